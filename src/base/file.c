@@ -1,0 +1,80 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int read_to_end(int fd, struct buf *out)
+{
+	uint8_t block[16384];
+
+	for (;;) {
+		const ssize_t size = read(fd, block, sizeof(block));
+
+		if (size < 0 && errno == EINTR)
+			continue;
+		if (size < 0)
+			return -errno;
+		buf_append(out, block, (size_t)size);
+		if (out->failed)
+			return -ENOMEM;
+		if (size == 0)
+			return 0;
+	}
+}
+
+int file_read_at(int dir_fd, const char *path, struct buf *out)
+{
+	const int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+
+	const int rc = read_to_end(fd, out);
+	close(fd);
+	return rc;
+}
+
+int file_read(const char *path, struct buf *out)
+{
+	return file_read_at(AT_FDCWD, path, out);
+}
+
+int file_read_number(const char *path, int64_t *out)
+{
+	struct buf text = { 0 };
+	int rc = file_read(path, &text);
+
+	if (rc == 0) {
+		char *end;
+		const int64_t value = strtoll(buf_text(&text), &end, 10);
+
+		if (end == buf_text(&text))
+			rc = -EINVAL;
+		else
+			*out = value;
+	}
+	buf_free(&text);
+	return rc;
+}
+
+int file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t written = write(fd, (const uint8_t *)bytes + done, size - done);
+
+		if (written < 0 && errno != EINTR)
+			return -errno;
+		if (written > 0)
+			done += (size_t)written;
+	}
+	return 0;
+}
+
+void file_close(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}

@@ -1,0 +1,158 @@
+/*
+ * event.h - from the text after -e to open descriptors.
+ *
+ * Use: create a list; parse, filter and assign cgroups in command-line order; configure it once; open each event.
+ * Threads: one at a time. Once every event has been opened somewhere, nothing in the list changes.
+ */
+#ifndef FASTREC_CORE_EVENT_EVENT_H
+#define FASTREC_CORE_EVENT_EVENT_H
+
+#include "base/cpu_set.h"
+#include "io/record.h"
+
+#include <sys/types.h>
+#include <time.h>
+
+#define EVENT_LIMIT 16384
+
+enum event_role {
+	EVENT_SAMPLING, /* asked for with -e */
+	EVENT_TRACKING, /* the dummy that reports forks, execs and mappings */
+	EVENT_TRIGGER,	/* --switch-output-event: each hit rotates, and it is not recorded */
+};
+
+struct event_details;
+
+struct event {
+	char *name; /* as perf would name it */
+	enum event_role role;
+	struct perf_event_attr attr;
+	size_t leader;		       /* index of its group's leader, never above its own; its own if it leads */
+	char *group_name;	       /* on the leader of a {group}, "{anon_group}" unless named; else NULL */
+	char *cgroup;		       /* as given to -G, or NULL */
+	struct cpu_set *cpus;	       /* the only CPUs that its PMU counts on, or NULL for any */
+	bool cpu_wide;		       /* opened once on each CPU whatever the target, as BPF output is */
+	struct event_details *details; /* private to this module */
+};
+
+struct event_list_details;
+
+/* After event_list_configure(): the sampling events, then exactly one tracking event, then any triggers. */
+struct event_list {
+	struct event *events;
+	size_t count;
+	struct event_list_details *details; /* private to this module */
+};
+
+enum call_graph {
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_LBR,
+};
+
+/* What the command line says about all events. Zeroed memory is perf's defaults, except for the clock. */
+struct event_options {
+	uint64_t frequency; /* -F; 0 if not given, UINT64_MAX for "max" */
+	uint64_t period;    /* -c; 0 if not given */
+	bool strict_frequency;
+
+	enum call_graph call_graph;
+	uint32_t stack_bytes; /* dwarf,N; 0 for the default */
+	uint32_t max_stack;   /* fp,N; 0 for the default */
+	bool user_callchains, kernel_callchains;
+	bool all_user, all_kernel;
+
+	bool raw;	    /* -R */
+	bool data;	    /* -d */
+	bool physical_data; /* --phys-data */
+	bool weight;	    /* -W */
+	bool sample_cpu;
+	bool with_period;	 /* -P */
+	bool without_period;	 /* --no-period */
+	uint64_t branch_type;	 /* -b, -j */
+	uint64_t interrupt_regs; /* -I */
+	uint64_t user_regs;
+
+	bool no_inherit; /* -i, or -t without --inherit */
+	bool switch_events, namespaces, all_cgroups, no_bpf_event, build_id_mmap;
+	bool overwrite;
+
+	bool kernel_clock; /* -k perf */
+	clockid_t clock;   /* otherwise */
+
+	bool per_cpu;  /* -a, -C or -G: events watch CPUs and not tasks */
+	bool launched; /* the target is the launched command, so events start at its exec */
+	bool delayed;  /* -D: sampling events start disabled */
+};
+
+/* These parse the argument of --call-graph, of -j, and of -I or --user-regs (NULL for every register). */
+int event_parse_call_graph(const char *text, struct event_options *options, struct error *err);
+int event_parse_branch_filter(const char *text, uint64_t *branch_type, struct error *err);
+int event_parse_registers(const char *text, uint64_t *mask, struct error *err);
+
+/* sysfs is where sysfs is mounted; NULL means /sys. The notifier is copied. */
+int event_list_create(struct event_list **out, const char *sysfs, const struct notifier *notifier, struct error *err);
+void event_list_destroy(struct event_list *list); /* NULL is fine. Detaches BPF programs. */
+
+/* Adds the events of one -e (EVENT_SAMPLING) or one --switch-output-event (EVENT_TRIGGER). */
+int event_list_parse(struct event_list *list, const char *text, enum event_role role, struct error *err);
+
+/* --filter and --exclude-perf: each applies to the events that perf would apply it to, those of the last -e. */
+int event_list_add_filter(struct event_list *list, const char *filter, struct error *err);
+int event_list_exclude_process(struct event_list *list, pid_t pid, struct error *err);
+
+/* -G: a comma-separated list of cgroups, one for each event so far, by perf's rules. */
+int event_list_set_cgroups(struct event_list *list, const char *text, struct error *err);
+
+/*
+ * Adds the default event if there is none and the tracking event, and completes every attr. All then share:
+ *  - sample_id_all, the clock, and IDENTIFIER, IP, TID and TIME in sample_type, but never ID or STREAM_ID;
+ *  - CPU in sample_type, on all or on none, so that every trailer is alike;
+ *  - ID and, where the kernel has it, LOST in read_format.
+ * Leaders are disabled, with enable_on_exec as `launched` and `delayed` require. Only sampling events are ever
+ * write_backward. A trigger has period 1 unless it says otherwise, and wakeup_events 1.
+ */
+int event_list_configure(struct event_list *list, const struct event_options *options, struct error *err);
+
+/* Where to open an event. */
+struct event_site {
+	pid_t tid; /* -1 for every task */
+	uint32_t cpu;
+	int group_fd;  /* the leader's descriptor at this site, or -1 */
+	int cgroup_fd; /* or -1 */
+};
+
+/*
+ * Opens events[index], close-on-exec and with its filter set, and returns the descriptor or a negative errno.
+ *
+ * Until an event has been opened once, a refusal is answered by perf's fallbacks (lower precision, cpu-clock for
+ * cycles, user space only) and by dropping what an older kernel lacks; these change its attr and name. -ESRCH means
+ * that the task has gone, -ENODEV that the CPU is offline and -EMFILE that descriptors have run out.
+ */
+int event_open(struct event_list *list, size_t index, const struct event_site *site, struct error *err);
+
+/* Opens a disabled dummy on the caller, with the list's clock, to own one CPU's ring. Returns its descriptor. */
+int event_open_ring_owner(const struct event_list *list, uint32_t cpu, bool backward, uint32_t wakeup_bytes,
+			  struct error *err);
+
+/* Attaches the programs of the list's BPF objects, if any. Call it once, when every event is open and has a ring. */
+int event_list_attach_programs(struct event_list *list, struct error *err);
+
+/* Appends the body of the TRACING_DATA feature for the sampling events; nothing if none is a tracepoint. */
+int event_list_tracing_data(const struct event_list *list, struct buf *out, struct error *err);
+
+enum event_listing {
+	EVENT_LISTING_NAMES,
+	EVENT_LISTING_VERBOSE,
+	EVENT_LISTING_GROUPS,
+	EVENT_LISTING_FREQUENCY,
+};
+
+/* Appends lines of text like those of `perf evlist`, plain or with -v, -g or -F. */
+void event_list_describe(const struct event_list *list, enum event_listing listing, struct buf *out);
+
+/* Appends every event name that this machine offers, one a line. */
+void event_list_known_names(const struct event_list *list, struct buf *out);
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * stats.h - the figures of a recording.
+ */
+#ifndef FASTREC_CORE_STATS_H
+#define FASTREC_CORE_STATS_H
+
+#include "io/write/report.h"
+
+struct cpu_stats {
+	uint32_t cpu;
+	struct record_counts counts;
+};
+
+struct run_stats {
+	uint64_t elapsed_ns;
+	struct record_counts counts;
+	uint64_t unwritten_samples; /* taken from the rings but in no file, after a failure or at the size limit */
+	uint64_t expired_samples;   /* left out of a dump for being older than the history that could name them */
+	bool loss_is_mixed;	    /* the kernel gave only totals, so lost_samples may include tracking records */
+	uint64_t files;		    /* finished */
+	uint64_t bytes;		    /* written, the unfinished file included */
+	uint64_t raw_bytes;	    /* what those would be without compression */
+	uint64_t live_bytes;	    /* of the unfinished file */
+	bool compressed;
+	const struct cpu_stats *cpus;
+	size_t cpu_count;
+};
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * build_ids.h - finds the build ids of the binaries that each output file mentions, on a thread of its own.
+ *
+ * Threads: one notes, and another may write at the same time.
+ */
+#ifndef FASTREC_CORE_TASK_BUILD_IDS_H
+#define FASTREC_CORE_TASK_BUILD_IDS_H
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "io/record.h"
+
+struct build_ids;
+
+int build_ids_create(struct build_ids **out, struct error *err);
+void build_ids_destroy(struct build_ids *ids); /* NULL is fine. */
+
+/*
+ * Notes that output file number `sequence`, which never falls, holds this record. Anything but an executable MMAP or
+ * MMAP2 is ignored. It never waits for I/O. Returns 0 or -ENOMEM.
+ */
+int build_ids_note(struct build_ids *ids, const struct perf_event_header *record, uint32_t sequence);
+
+/*
+ * Appends the body of the BUILD_ID feature for one output file, waiting up to wait_ns for binaries not yet read.
+ * It may be called more than once for a file, and forgets binaries that only earlier files mention.
+ */
+void build_ids_write(struct build_ids *ids, uint32_t sequence, uint64_t wait_ns, struct buf *out);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * scan.h - describes what already exists, from /proc and /sys, as the records that the kernel would have sent.
+ *
+ * What cannot be read, because it has gone or is not ours to see, is left out and is no error. Each function returns
+ * 0, -ENOMEM or what the sink returned. Lists are runs of uint32_t.
+ * Threads: any number at once.
+ */
+#ifndef FASTREC_CORE_TASK_SCAN_H
+#define FASTREC_CORE_TASK_SCAN_H
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "io/record.h"
+
+#include <sys/types.h>
+
+struct scan_options {
+	bool tasks;	   /* FORK and COMM */
+	bool maps;	   /* MMAP2 of executable mappings */
+	bool data_maps;	   /* and of the others */
+	bool build_ids;	   /* in MMAP2, in place of the inode */
+	bool namespaces;   /* NAMESPACES */
+	bool cgroups;	   /* CGROUP */
+	bool bpf_programs; /* KSYMBOL */
+};
+
+/* Whether the pids in /proc are those that the kernel's records will hold: it may belong to another namespace. */
+bool scan_proc_is_ours(void);
+
+/* These append to out. scan_list_threads() returns -ESRCH if the process does not exist. */
+int scan_list_processes(struct buf *out);
+int scan_list_threads(uint32_t pid, struct buf *out);
+int scan_list_user_processes(uid_t uid, struct buf *out);
+
+/* Adds to a list of pids every live descendant of its members. */
+int scan_add_descendants(struct buf *pids);
+
+/* The process that a thread belongs to. Returns 0 or -ESRCH. */
+int scan_process_of(uint32_t tid, uint32_t *pid);
+
+/* Emits one process, leader first. To a task table or to perf, the records replace what it knew of the process. */
+int scan_process(uint32_t pid, const struct scan_options *options, const struct record_sink *sink);
+
+/* Emits the kernel's text and its modules, and BPF programs and cgroups if asked. Warns if addresses are hidden. */
+int scan_kernel(const struct scan_options *options, const struct record_sink *sink, const struct notifier *notifier);
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * format.h - the structures of a perf.data file, and fastrec's own additions. docs/file-format.md has the layout.
+ */
+#ifndef FASTREC_IO_FORMAT_H
+#define FASTREC_IO_FORMAT_H
+
+#include "io/record.h"
+
+#define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" on a little-endian machine */
+
+struct file_section {
+	uint64_t offset, size;
+};
+
+struct file_header {
+	uint64_t magic;
+	uint64_t size;	    /* of this header */
+	uint64_t attr_size; /* of one entry of attrs: a perf_event_attr, then the section that holds its ids */
+	struct file_section attrs, data, event_types;
+	uint64_t features[4]; /* one section for each set bit follows the data, in rising order */
+};
+
+struct pipe_header {
+	uint64_t magic;
+	uint64_t size;
+};
+
+enum feature {
+	FEATURE_TRACING_DATA = 1,
+	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3,
+	FEATURE_OSRELEASE = 4,
+	FEATURE_VERSION = 5,
+	FEATURE_ARCH = 6,
+	FEATURE_NRCPUS = 7,
+	FEATURE_CPUDESC = 8,
+	FEATURE_CPUID = 9,
+	FEATURE_TOTAL_MEM = 10,
+	FEATURE_CMDLINE = 11,
+	FEATURE_EVENT_DESC = 12,
+	FEATURE_CPU_TOPOLOGY = 13,
+	FEATURE_BRANCH_STACK = 15,
+	FEATURE_PMU_MAPPINGS = 16,
+	FEATURE_GROUP_DESC = 17,
+	FEATURE_SAMPLE_TIME = 21,
+	FEATURE_CLOCKID = 23,
+	FEATURE_COMPRESSED = 27,
+	FEATURE_CLOCK_DATA = 29,
+	FEATURE_LIMIT = 32, /* above every feature that fastrec writes */
+};
+
+/* The body of FEATURE_COMPRESSED. */
+struct compression_feature {
+	uint32_t version; /* 0 */
+	uint32_t type;	  /* COMPRESSION_ZSTD */
+	uint32_t level, ratio;
+	uint32_t output_bytes; /* the most that one compressed record expands to; a multiple of 4096 */
+};
+
+#define COMPRESSION_ZSTD 1
+
+/* What one file holds, or a whole run. */
+struct record_counts {
+	uint64_t samples;
+	uint64_t lost_samples;	/* dropped by the kernel for want of room in a ring, or shed */
+	uint64_t shed_samples;	/* the part of lost_samples that a reader dropped because its lane was full */
+	uint64_t lost_tracking; /* fork, exec, mmap and like records that the kernel dropped */
+	uint64_t late;		/* records written after a newer one */
+	uint64_t throttled;	/* times that the kernel paused an event for firing too fast */
+};
+
+#define FILE_NOTE_MAGIC "FASTREC"
+#define FILE_NOTE_VERSION 1
+#define FILE_NOTE_CLOSED 1U /* the recorder finished the file; without it, this is a checkpoint */
+
+/* Follows the feature table directly, where other readers do not look. Later versions only add fields at the end. */
+struct file_note {
+	char magic[8];
+	uint32_t version;
+	uint32_t size; /* of the note */
+	uint32_t flags;
+	uint32_t sequence;	    /* 0 for the first file of a run */
+	uint64_t first_ns, last_ns; /* the oldest and newest sample; 0 if there is none */
+	uint64_t raw_bytes;	    /* of records, before compression */
+	struct record_counts counts;
+};
+
+#endif

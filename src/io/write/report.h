@@ -1,0 +1,18 @@
+/*
+ * report.h - what the writer says about a file that it has finished.
+ */
+#ifndef FASTREC_IO_WRITE_REPORT_H
+#define FASTREC_IO_WRITE_REPORT_H
+
+#include "io/format.h"
+
+#include <limits.h>
+
+struct file_report {
+	char path[PATH_MAX];
+	uint64_t device, inode; /* to tell it from a file that takes its name later; 0 for a pipe */
+	uint64_t bytes;
+	struct file_note note;
+};
+
+#endif

@@ -1,0 +1,158 @@
+#include "sort/lane.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
+struct lane_segment {
+	uint32_t used_bytes;
+	uint32_t next;
+};
+
+static uint8_t *segment_start(const struct lane *lane, uint32_t segment)
+{
+	return lane->memory + (size_t)segment * LANE_SEGMENT_BYTES;
+}
+
+static void write_to_segment(struct lane *lane, uint32_t segment)
+{
+	lane->write_segment = segment;
+	lane->write_at = segment_start(lane, segment);
+	/* Never quite full, so that a published position always names its own segment. */
+	lane->write_end = lane->write_at + LANE_SEGMENT_BYTES - 8;
+}
+
+size_t lane_capacity(const struct lane *lane)
+{
+	return (size_t)lane->segment_count * LANE_SEGMENT_BYTES;
+}
+
+int lane_create(struct lane **out, size_t size_bytes)
+{
+	const uint32_t count = (uint32_t)(clamp_u64(size_bytes, LANE_MIN_BYTES, 1024 * GIB) / LANE_SEGMENT_BYTES);
+	struct lane *lane = aligned_alloc(CACHE_LINE, sizeof(*lane));
+
+	if (!lane)
+		return -ENOMEM;
+	*lane = (struct lane){ .segment_count = count, .reserve_count = (count + 7) / 8 };
+	lane->segments = calloc(count, sizeof(*lane->segments));
+	lane->returned = calloc(count, sizeof(*lane->returned));
+	lane->spare = calloc(count, sizeof(*lane->spare));
+
+	void *memory = mmap(NULL, lane_capacity(lane), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	lane->memory = memory == MAP_FAILED ? NULL : memory;
+	if (!lane->segments || !lane->returned || !lane->spare || !lane->memory) {
+		lane_destroy(lane);
+		return -ENOMEM;
+	}
+	/* Where huge pages are the default, one record would make a quiet lane cost 2 MiB. */
+	madvise(memory, min_u64(lane_capacity(lane), 2 * MIB), MADV_NOHUGEPAGE);
+
+	for (uint32_t segment = count - 1; segment > 0; segment--)
+		lane->spare[lane->spare_count++] = segment;
+	write_to_segment(lane, 0);
+	lane->read_at = lane->read_end = lane->memory;
+	*out = lane;
+	return 0;
+}
+
+void lane_destroy(struct lane *lane)
+{
+	if (!lane)
+		return;
+	if (lane->memory)
+		munmap(lane->memory, lane_capacity(lane));
+	free(lane->segments);
+	free(lane->returned);
+	free(lane->spare);
+	free(lane);
+}
+
+static void collect_returned(struct lane *lane)
+{
+	/* Acquire, paired with lane_release(): the consumer is done with these segments, and their numbers are set. */
+	const uint64_t released = atomic_load_explicit(&lane->released, memory_order_acquire);
+
+	for (; lane->collected < released; lane->collected++)
+		lane->spare[lane->spare_count++] = lane->returned[lane->collected % lane->segment_count];
+}
+
+bool lane_is_down_to_reserve(struct lane *lane)
+{
+	collect_returned(lane);
+	return lane->spare_count <= lane->reserve_count;
+}
+
+bool lane_open_segment(struct lane *lane, bool use_reserve)
+{
+	if (lane_is_down_to_reserve(lane) && (!use_reserve || !lane->spare_count))
+		return false;
+
+	const uint32_t next = lane->spare[--lane->spare_count];
+	lane->segments[lane->write_segment] = (struct lane_segment){
+		.used_bytes = (uint32_t)(lane->write_at - segment_start(lane, lane->write_segment)),
+		.next = next,
+	};
+	lane->opened++;
+	write_to_segment(lane, next);
+	return true;
+}
+
+void lane_publish(struct lane *lane, uint64_t watermark_ns)
+{
+	const uint64_t offset = (uint64_t)(lane->write_at - segment_start(lane, lane->write_segment));
+
+	/* Release, paired with load_published(): the entries and the links between their segments are complete. */
+	atomic_store_explicit(&lane->published, lane->opened * LANE_SEGMENT_BYTES + offset, memory_order_release);
+	/* Relaxed: only this thread stores it. Then release, paired with lane_watermark(): whoever sees this time also
+	 * sees the records published before it. */
+	if (watermark_ns > atomic_load_explicit(&lane->watermark_ns, memory_order_relaxed))
+		atomic_store_explicit(&lane->watermark_ns, watermark_ns, memory_order_release);
+}
+
+uint64_t lane_watermark(struct lane *lane)
+{
+	/* Acquire, paired with lane_publish(). */
+	return atomic_load_explicit(&lane->watermark_ns, memory_order_acquire);
+}
+
+static uint64_t load_published(struct lane *lane)
+{
+	/* Acquire, paired with lane_publish(). */
+	return atomic_load_explicit(&lane->published, memory_order_acquire);
+}
+
+bool lane_refill(struct lane *lane)
+{
+	const uint64_t published = load_published(lane);
+
+	while (lane->finished < published / LANE_SEGMENT_BYTES) {
+		const struct lane_segment segment = lane->segments[lane->read_segment];
+
+		lane->read_end = segment_start(lane, lane->read_segment) + segment.used_bytes;
+		if (lane->read_at != lane->read_end)
+			return true;
+		lane->returned[lane->finished++ % lane->segment_count] = lane->read_segment;
+		lane->read_segment = segment.next;
+		lane->read_at = segment_start(lane, segment.next);
+	}
+	lane->read_end = segment_start(lane, lane->read_segment) + published % LANE_SEGMENT_BYTES;
+	return lane->read_at != lane->read_end;
+}
+
+void lane_release(struct lane *lane)
+{
+	/* Relaxed: only this thread stores it. Then release, paired with collect_returned(): our reads of these
+	 * segments come before the producer's next writes. */
+	if (atomic_load_explicit(&lane->released, memory_order_relaxed) != lane->finished)
+		atomic_store_explicit(&lane->released, lane->finished, memory_order_release);
+}
+
+size_t lane_backlog(struct lane *lane)
+{
+	const uint64_t offset = (uint64_t)(lane->read_at - segment_start(lane, lane->read_segment));
+
+	return load_published(lane) - (lane->finished * LANE_SEGMENT_BYTES + offset);
+}

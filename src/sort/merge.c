@@ -1,0 +1,162 @@
+/*
+ * A loser tree over the lanes that have something to give in this round. A key packs the time, counted from the
+ * round's oldest record, above the lane's place in the tree, so that one comparison orders two lanes and breaks their
+ * tie, and a replay is a branch-free chain of minima and maxima.
+ */
+#include "sort/merge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define PLACE_BITS 14
+#define PLACE_MASK ((UINT64_C(1) << PLACE_BITS) - 1)
+#define SPAN_NS (UINT64_C(1) << (63 - PLACE_BITS)) /* six days; a longer round is taken in parts */
+#define EXHAUSTED UINT64_MAX
+#define PREFETCH_BYTES 384
+
+_Static_assert(MERGE_MAX_LANES <= PLACE_MASK + 1, "a key must have room for every place");
+
+struct merge {
+	struct lane **lanes;
+	size_t lane_count;
+	uint64_t horizon_ns;
+
+	struct lane **active; /* by place, in the order of `lanes` */
+	size_t active_count;
+	size_t leaves;	   /* a power of two */
+	uint64_t *losers;  /* [1, leaves) are the tree's inner nodes */
+	uint64_t *winners; /* scratch for building it */
+	uint64_t winner;
+	uint64_t base_ns, limit_ns; /* the times that keys cover */
+
+	struct lane **to_release; /* lanes that may have finished a segment in the last pull */
+	size_t release_count;
+};
+
+int merge_create(struct merge **out, struct lane *const *lanes, size_t count)
+{
+	if (count > MERGE_MAX_LANES)
+		return -EINVAL;
+
+	const size_t leaves = ceil_pow2(count);
+	struct merge *merge = calloc(1, sizeof(*merge));
+	if (!merge)
+		return -ENOMEM;
+	merge->lanes = calloc(leaves, sizeof(struct lane *));
+	merge->active = calloc(leaves, sizeof(struct lane *));
+	merge->to_release = calloc(leaves, sizeof(struct lane *));
+	merge->losers = calloc(leaves, sizeof(uint64_t));
+	merge->winners = calloc(2 * leaves, sizeof(uint64_t));
+	if (!merge->lanes || !merge->active || !merge->to_release || !merge->losers || !merge->winners) {
+		merge_destroy(merge);
+		return -ENOMEM;
+	}
+	for (size_t i = 0; i < count; i++)
+		merge->lanes[i] = lanes[i];
+	merge->lane_count = count;
+	merge->winner = EXHAUSTED;
+	*out = merge;
+	return 0;
+}
+
+void merge_destroy(struct merge *merge)
+{
+	if (!merge)
+		return;
+	free(merge->lanes);
+	free(merge->active);
+	free(merge->to_release);
+	free(merge->losers);
+	free(merge->winners);
+	free(merge);
+}
+
+static inline uint64_t key_of(const struct lane_entry *entry, uint64_t base_ns, uint64_t limit_ns, uint64_t place)
+{
+	if (UNLIKELY(!entry || entry->time_ns >= limit_ns))
+		return EXHAUSTED;
+	if (UNLIKELY(entry->time_ns < base_ns))
+		return place;
+	return (entry->time_ns - base_ns) << PLACE_BITS | place;
+}
+
+static void choose_active_lanes(struct merge *merge)
+{
+	merge->active_count = 0;
+	merge->base_ns = merge->horizon_ns;
+	for (size_t i = 0; i < merge->lane_count; i++) {
+		const struct lane_entry *entry = lane_peek(merge->lanes[i]);
+
+		lane_release(merge->lanes[i]);
+		if (entry && entry->time_ns < merge->horizon_ns) {
+			merge->active[merge->active_count++] = merge->lanes[i];
+			merge->base_ns = min_u64(merge->base_ns, entry->time_ns);
+		}
+	}
+	merge->limit_ns = merge->base_ns + min_u64(merge->horizon_ns - merge->base_ns, SPAN_NS);
+	merge->release_count = 0;
+}
+
+static void build_tree(struct merge *merge)
+{
+	uint64_t *winners = merge->winners;
+
+	merge->leaves = ceil_pow2(merge->active_count);
+	for (size_t place = 0; place < merge->leaves; place++) {
+		const struct lane_entry *entry = place < merge->active_count ? lane_peek(merge->active[place]) : NULL;
+
+		winners[merge->leaves + place] = key_of(entry, merge->base_ns, merge->limit_ns, place);
+	}
+	for (size_t node = merge->leaves - 1; node > 0; node--) {
+		winners[node] = min_u64(winners[2 * node], winners[2 * node + 1]);
+		merge->losers[node] = max_u64(winners[2 * node], winners[2 * node + 1]);
+	}
+	merge->winner = winners[1];
+}
+
+void merge_begin(struct merge *merge, uint64_t horizon_ns)
+{
+	merge->horizon_ns = horizon_ns;
+	choose_active_lanes(merge);
+	build_tree(merge);
+}
+
+size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max)
+{
+	while (merge->release_count)
+		lane_release(merge->to_release[--merge->release_count]);
+	if (merge->winner == EXHAUSTED && merge->limit_ns < merge->horizon_ns)
+		merge_begin(merge, merge->horizon_ns);
+
+	struct lane *const *const active = merge->active;
+	uint64_t *const losers = merge->losers;
+	const uint64_t base_ns = merge->base_ns, limit_ns = merge->limit_ns;
+	const size_t leaves = merge->leaves;
+	uint64_t winner = merge->winner;
+	size_t count = 0;
+
+	while (count < max && winner != EXHAUSTED) {
+		const uint64_t place = winner & PLACE_MASK;
+		struct lane *lane = active[place];
+		const struct lane_entry *entry = (const void *)lane->read_at;
+
+		out[count++] = entry;
+		lane_pop(lane, entry);
+		__builtin_prefetch(lane->read_at + PREFETCH_BYTES);
+		__builtin_prefetch(lane->read_at + PREFETCH_BYTES + 64);
+		if (UNLIKELY(lane->read_at == lane->read_end)) {
+			merge->to_release[merge->release_count++] = lane;
+			if (merge->release_count == merge->lane_count)
+				max = count;
+		}
+		winner = key_of(lane_peek(lane), base_ns, limit_ns, place);
+		for (size_t node = (leaves + place) / 2; node > 0; node /= 2) {
+			const uint64_t rival = losers[node];
+
+			losers[node] = max_u64(rival, winner);
+			winner = min_u64(rival, winner);
+		}
+	}
+	merge->winner = winner;
+	return count;
+}

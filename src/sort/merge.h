@@ -1,0 +1,30 @@
+/*
+ * merge.h - pulls the records of many lanes out in time order. It does no I/O and never waits.
+ *
+ * Release rule: a round yields every record older than its horizon. The caller takes the horizon from the lanes'
+ * watermarks, before the round begins, so nothing older can still be on its way. Equal times go by lane number, then
+ * by order within the lane. A record that breaks its lane's promise comes out as soon as it is seen.
+ *
+ * Threads: one, which is the consumer of every lane.
+ * Memory:  all taken by merge_create().
+ */
+#ifndef FASTREC_SORT_MERGE_H
+#define FASTREC_SORT_MERGE_H
+
+#include "sort/lane.h"
+
+#define MERGE_MAX_LANES 16384
+
+struct merge;
+
+/* Returns 0, -EINVAL (too many lanes) or -ENOMEM. The array is copied; the lanes must outlive the merge. */
+int merge_create(struct merge **out, struct lane *const *lanes, size_t count);
+void merge_destroy(struct merge *merge); /* NULL is fine. */
+
+/* Begins a round. Entries pulled before are no longer valid. */
+void merge_begin(struct merge *merge, uint64_t horizon_ns);
+
+/* Fills out with up to max entries, valid until the next call. Returns how many; 0 when the round is over. */
+size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max);
+
+#endif
