@@ -10,7 +10,6 @@
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.SECONDARY:
 
 VARIANT :=
 BUILD := build

@@ -13,7 +13,10 @@
 #include <sched.h>
 #include <stdbool.h>
 
-enum { FIRST_FD = 1000000, MAX_THREADS = 4096 };
+enum {
+	FIRST_FD = 1000000,
+	MAX_THREADS = 4096
+};
 
 struct storm {
 	uint64_t calls, rate_hz;
