@@ -1,0 +1,303 @@
+#include "io/read/data_reader.h"
+
+#include "io/read/preamble.h"
+#include "io/read/problem.h"
+#include "io/read/swap.h"
+#include "io/read/tool_records.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define BEFORE_SAMPLE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
+#define AFTER_TRAILER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
+
+struct data_reader {
+	struct framer framer;
+	struct data_info info;
+	struct buf name;      /* of the file being read */
+	struct buf directory; /* of the directory layout */
+	uint32_t part_count, next_part;
+	uint64_t earlier_parts_bytes;
+	struct error failure;
+	struct error later; /* reported after the last record */
+	union {
+		struct perf_event_header header;
+		_Alignas(8) uint8_t bytes[UINT16_MAX];
+	} copy; /* of a record that cannot be used where it lies */
+};
+
+static int open_failure(struct error *err, int code, const char *name)
+{
+	if (code == -ENOMEM)
+		return error_no_memory(err);
+	return error_set(err, code, "cannot open %s: %s%s", name, strerror(-code),
+			 code == -EACCES ? "; a recording can be read only by its owner" : "");
+}
+
+/* Starts on the file that reader->name names, or on fd unless it is negative. */
+static int open_source(struct data_reader *reader, int fd)
+{
+	const bool owns_fd = fd < 0;
+
+	if (reader->name.failed)
+		return -ENOMEM;
+	if (owns_fd)
+		fd = open(buf_text(&reader->name), O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	reader->framer.name = buf_text(&reader->name);
+	return source_open(&reader->framer.source, fd, owns_fd);
+}
+
+static void name_part(const struct data_reader *reader, uint32_t part, struct buf *out)
+{
+	buf_truncate(out, 0);
+	buf_printf(out, "%s/data.%" PRIu32, buf_text(&reader->directory), part);
+}
+
+static int count_parts(struct data_reader *reader, struct error *err)
+{
+	struct buf path = { 0 };
+	struct stat status;
+
+	for (;; reader->part_count++) {
+		name_part(reader, reader->part_count, &path);
+		if (path.failed || stat(buf_text(&path), &status) < 0)
+			break;
+		reader->info.input_bytes += (uint64_t)status.st_size;
+	}
+	/* Without parts, it is the directory of `perf record --kcore`, which holds an ordinary file. */
+	if (reader->part_count)
+		reader->info.layout = DATA_LAYOUT_DIRECTORY;
+
+	const bool failed = path.failed;
+	buf_free(&path);
+	return failed ? error_no_memory(err) : 0;
+}
+
+static int open_reader(struct data_reader **out, int fd, const char *name, bool is_directory, struct error *err)
+{
+	struct data_reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader)
+		return error_no_memory(err);
+	buf_printf(&reader->name, "%s%s", name, is_directory ? "/data" : "");
+	if (is_directory)
+		buf_printf(&reader->directory, "%s", name);
+
+	int rc = reader->directory.failed ? -ENOMEM : open_source(reader, fd);
+	if (rc < 0)
+		open_failure(err, rc, buf_text(&reader->name));
+	else
+		rc = preamble_read(&reader->framer.source, reader->framer.name, &reader->info, &reader->later, err);
+	if (rc == 0 && is_directory)
+		rc = count_parts(reader, err);
+	if (rc < 0) {
+		data_reader_close(reader);
+		return rc;
+	}
+	reader->framer.swapped = reader->info.swapped;
+	*out = reader;
+	return 0;
+}
+
+int data_reader_open(struct data_reader **out, const char *path, struct error *err)
+{
+	struct stat status;
+
+	return open_reader(out, -1, path, stat(path, &status) == 0 && S_ISDIR(status.st_mode), err);
+}
+
+int data_reader_open_fd(struct data_reader **out, int fd, const char *name, struct error *err)
+{
+	return fd < 0 ? open_failure(err, -EBADF, name) : open_reader(out, fd, name, false, err);
+}
+
+void data_reader_close(struct data_reader *reader)
+{
+	if (!reader)
+		return;
+	framer_free(&reader->framer);
+	data_info_free(&reader->info);
+	buf_free(&reader->name);
+	buf_free(&reader->directory);
+	free(reader);
+}
+
+const struct data_info *data_reader_info(const struct data_reader *reader)
+{
+	return &reader->info;
+}
+
+void data_reader_set_wait_hook(struct data_reader *reader, struct wait_hook hook)
+{
+	reader->framer.source.wait = hook;
+}
+
+uint64_t data_reader_position(const struct data_reader *reader)
+{
+	return reader->earlier_parts_bytes + reader->framer.source.offset;
+}
+
+/* The id in a kernel record, or 0. All events of a recording keep it in the same place. */
+static inline uint64_t id_of(const struct data_info *info, const struct frame *frame)
+{
+	const struct perf_event_attr *attr = &info->events[0]->attr;
+	const bool is_sample = frame->header.type == PERF_RECORD_SAMPLE;
+	size_t skipped = 0;
+
+	if (!(attr->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) || (!is_sample && !attr->sample_id_all))
+		return 0;
+	if (!(attr->sample_type & PERF_SAMPLE_IDENTIFIER))
+		skipped = 8 * (size_t)__builtin_popcountll(attr->sample_type &
+							   (is_sample ? BEFORE_SAMPLE_ID : AFTER_TRAILER_ID));
+	if (frame->header.size < sizeof(frame->header) + skipped + 8)
+		return 0;
+
+	const uint64_t id = load_u64(frame->bytes +
+				     (is_sample ? sizeof(frame->header) + skipped : frame->header.size - skipped - 8));
+	return info->swapped ? __builtin_bswap64(id) : id;
+}
+
+/* NULL if the record belongs to no event. Only a sample has to: made-up records carry any id, or none. */
+static inline const struct data_event *event_of(const struct data_info *info, const struct frame *frame)
+{
+	if (info->event_count <= 1)
+		return info->event_count ? info->events[0] : NULL;
+
+	const uint64_t id = id_of(info, frame);
+	const struct data_event *event = id ? data_info_event(info, id) : NULL;
+	return event || (id && frame->header.type == PERF_RECORD_SAMPLE) ? event : info->events[0];
+}
+
+static bool has_fixed_part(const struct perf_event_header *record, size_t trailer_size)
+{
+	static const struct {
+		uint8_t size;
+		bool has_name;
+	} shapes[] = {
+		[PERF_RECORD_MMAP] = { sizeof(struct record_mmap), true },
+		[PERF_RECORD_MMAP2] = { sizeof(struct record_mmap2), true },
+		[PERF_RECORD_COMM] = { sizeof(struct record_comm), true },
+		[PERF_RECORD_KSYMBOL] = { sizeof(struct record_ksymbol), true },
+		[PERF_RECORD_CGROUP] = { sizeof(struct record_cgroup), true },
+		[PERF_RECORD_FORK] = { sizeof(struct record_task), false },
+		[PERF_RECORD_EXIT] = { sizeof(struct record_task), false },
+		[PERF_RECORD_LOST] = { sizeof(struct record_lost), false },
+		[PERF_RECORD_LOST_SAMPLES] = { sizeof(struct record_lost_samples), false },
+		[PERF_RECORD_THROTTLE] = { sizeof(struct record_throttle), false },
+		[PERF_RECORD_UNTHROTTLE] = { sizeof(struct record_throttle), false },
+		[PERF_RECORD_SWITCH_CPU_WIDE] = { sizeof(*record) + 8, false },
+	};
+
+	if (record->type >= ARRAY_SIZE(shapes))
+		return true;
+	if (shapes[record->type].has_name && !record_string(record, shapes[record->type].size))
+		return false;
+	return record->size >= shapes[record->type].size + trailer_size;
+}
+
+static bool parse_trailer(struct data_record *record)
+{
+	const uint64_t type = record->event->attr.sample_id_all ? record->event->attr.sample_type : 0;
+	struct record_trailer trailer;
+
+	if (!record_trailer_read(record->header, type, &trailer))
+		return false;
+	record->sample = (struct sample){
+		.id = trailer.id,
+		.pid = trailer.pid,
+		.tid = trailer.tid,
+		.time_ns = trailer.time_ns == UINT64_MAX ? 0 : trailer.time_ns, /* perf's other way to say "none" */
+		.cpu = trailer.cpu,
+	};
+	return has_fixed_part(record->header, record_trailer_size(type));
+}
+
+bool data_record_parse(struct data_record *record)
+{
+	if (LIKELY(record->header->type == PERF_RECORD_SAMPLE))
+		return sample_parse(&record->event->attr, record->header, &record->sample);
+	if (record->event)
+		return parse_trailer(record);
+	record->sample = (struct sample){ 0 };
+	return true;
+}
+
+static inline int decode(struct data_reader *reader, const struct frame *frame, struct data_record *out,
+			 struct error *err)
+{
+	const bool is_kernel = frame->header.type < RECORD_USER_TYPE_START;
+
+	out->stored = frame->bytes;
+	out->offset = frame->offset;
+	out->event = is_kernel ? event_of(&reader->info, frame) : NULL;
+	if (UNLIKELY(is_kernel && !out->event))
+		return problem_damaged(err, reader->framer.name, frame->offset, "a record belongs to no known event");
+	if (LIKELY(!reader->info.swapped && (uintptr_t)frame->bytes % 8 == 0)) {
+		out->header = out->stored;
+	} else {
+		memcpy(reader->copy.bytes, frame->bytes, frame->header.size);
+		reader->copy.header = frame->header;
+		if (reader->info.swapped && is_kernel)
+			swap_record_body(&reader->copy.header, &out->event->attr);
+		out->header = &reader->copy.header;
+	}
+	if (UNLIKELY(!data_record_parse(out)))
+		return problem_damaged(err, reader->framer.name, frame->offset,
+				       "a record of type %" PRIu32 " does not fit in its %u bytes", frame->header.type,
+				       frame->header.size);
+	return 1;
+}
+
+/* Returns 1 if another file of the directory follows, else as data_reader_next() does at the end. */
+static int finish_part(struct data_reader *reader, struct error *err)
+{
+	if (reader->next_part < reader->part_count) {
+		reader->earlier_parts_bytes += reader->framer.source.size;
+		framer_free(&reader->framer);
+		reader->framer.swapped = reader->info.swapped;
+		name_part(reader, reader->next_part++, &reader->name);
+
+		const int rc = open_source(reader, -1);
+		return rc < 0 ? open_failure(err, rc, buf_text(&reader->name)) : 1;
+	}
+	if (!reader->info.event_count)
+		return problem_cut(err, reader->framer.name, reader->framer.source.offset, "the list of events");
+	if (reader->later.code)
+		*err = reader->later;
+	return reader->later.code;
+}
+
+static inline int next_record(struct data_reader *reader, struct data_record *out, struct error *err)
+{
+	for (;;) {
+		struct frame frame;
+		int rc = framer_next(&reader->framer, &frame, err);
+
+		if (UNLIKELY(rc == 0)) {
+			rc = finish_part(reader, err);
+			if (rc > 0)
+				continue;
+		}
+		if (UNLIKELY(rc <= 0))
+			return rc;
+		reader->info.compressed |= frame.was_compressed;
+		if (UNLIKELY(frame.header.type >= RECORD_USER_TYPE_START))
+			rc = tool_record_learn(&reader->framer, &frame, &reader->info, err);
+		if (rc != 0)
+			return rc < 0 ? rc : decode(reader, &frame, out, err);
+	}
+}
+
+int data_reader_next(struct data_reader *reader, struct data_record *out, struct error *err)
+{
+	const int rc = reader->failure.code ? reader->failure.code : next_record(reader, out, &reader->failure);
+
+	if (UNLIKELY(rc < 0))
+		*err = reader->failure;
+	return rc;
+}

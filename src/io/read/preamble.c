@@ -1,0 +1,230 @@
+#include "io/read/preamble.h"
+
+#include "io/read/problem.h"
+#include "io/read/swap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define FIRST_MAGIC UINT64_C(0x454c494646524550) /* "PERFFILE", before Linux 3.4 */
+#define HEADER_WITHOUT_FEATURES_BYTES offsetof(struct file_header, features)
+
+struct preamble {
+	struct source *source;
+	const char *name;
+	struct data_info *info;
+	struct file_header header;
+	struct buf table, body; /* scratch */
+};
+
+static struct data_cursor cursor_on(const struct preamble *preamble, const struct buf *bytes)
+{
+	return (struct data_cursor){ .at = bytes->data, .left = bytes->size, .swapped = preamble->info->swapped };
+}
+
+static struct file_section take_section(struct data_cursor *cursor)
+{
+	const uint64_t offset = cursor_u64(cursor);
+
+	return (struct file_section){ offset, cursor_u64(cursor) };
+}
+
+static int read_section(struct preamble *preamble, struct file_section section, const char *what, struct buf *out,
+			struct error *err)
+{
+	const int rc = section.size > DATA_MAX_INFO_BYTES
+			       ? -E2BIG
+			       : source_read_at(preamble->source, section.offset, section.size, out);
+
+	return rc > 0 ? 0 : problem_from_code(err, rc, preamble->name, section.offset, what);
+}
+
+static bool is_magic(uint64_t value)
+{
+	return value == PERF_MAGIC || value == FIRST_MAGIC;
+}
+
+/* Learns the byte order and the size of the header. */
+static int read_magic(struct preamble *preamble, struct error *err)
+{
+	const struct window *window = &preamble->source->window;
+	const int rc = source_fill(preamble->source, sizeof(struct pipe_header));
+
+	if (rc < 0)
+		return problem_from_code(err, rc, preamble->name, 0, "the header");
+	if (!window_size(window))
+		return error_set(err, -EBADMSG,
+				 "%s is empty: there is nothing at offset 0; check that the recorder ran",
+				 preamble->name);
+
+	const uint64_t magic = window_size(window) >= 8 ? load_u64(window->at) : 0;
+	if (!is_magic(magic) && !is_magic(__builtin_bswap64(magic)))
+		return error_set(err, -EBADMSG,
+				 "%s is not a recording: there is no perf.data signature at offset 0; "
+				 "name a file that fastrec or perf wrote",
+				 preamble->name);
+	if (rc == 0)
+		return problem_cut(err, preamble->name, 0, "the header");
+
+	/* The first magic is the same in both byte orders, so the size has to tell. */
+	const uint64_t size = load_u64(window->at + 8);
+	preamble->info->swapped = size > UINT32_MAX;
+	preamble->header.size = preamble->info->swapped ? __builtin_bswap64(size) : size;
+	if (preamble->header.size != sizeof(struct pipe_header) &&
+	    (preamble->header.size < HEADER_WITHOUT_FEATURES_BYTES || preamble->header.size > 4 * KIB))
+		return problem_damaged(err, preamble->name, 8, "no header has this size");
+	return 0;
+}
+
+static int read_header(struct preamble *preamble, struct error *err)
+{
+	struct file_header *header = &preamble->header;
+	const int rc =
+		read_section(preamble, (struct file_section){ 0, header->size }, "the header", &preamble->body, err);
+
+	if (rc < 0)
+		return rc;
+
+	struct data_cursor cursor = cursor_on(preamble, &preamble->body);
+	cursor_bytes(&cursor, sizeof(struct pipe_header));
+	header->attr_size = cursor_u64(&cursor);
+	header->attrs = take_section(&cursor);
+	header->data = take_section(&cursor);
+	header->event_types = take_section(&cursor);
+	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+		header->features[i] = cursor_u64(&cursor);
+
+	/* The bitmap is made of the writer's longs. Every writer names the host, so that shows if they had 32 bits. */
+	const uint64_t hostname = UINT64_C(1) << FEATURE_HOSTNAME;
+	if (!(header->features[0] & hostname) && (header->features[0] >> 32 & hostname)) {
+		for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+			header->features[i] = header->features[i] << 32 | header->features[i] >> 32;
+	}
+
+	if (header->attr_size < DATA_MIN_ATTR_BYTES + sizeof(struct file_section) || !header->attrs.size ||
+	    header->attrs.size % header->attr_size)
+		return problem_damaged(err, preamble->name, offsetof(struct file_header, attr_size),
+				       "the list of events has an impossible size");
+	if (header->data.offset < header->size || header->data.offset > INT64_MAX / 2 ||
+	    header->data.size > INT64_MAX / 2)
+		return problem_damaged(err, preamble->name, offsetof(struct file_header, data),
+				       "the records cannot lie where the header says");
+	return 0;
+}
+
+static int read_events(struct preamble *preamble, struct error *err)
+{
+	const struct file_header *header = &preamble->header;
+	const size_t attr_size = header->attr_size - sizeof(struct file_section);
+	int rc = read_section(preamble, header->attrs, "the list of events", &preamble->table, err);
+	struct data_cursor cursor = cursor_on(preamble, &preamble->table);
+
+	while (rc == 0 && cursor.left) {
+		const uint8_t *attr = cursor_bytes(&cursor, attr_size);
+		const struct file_section ids = take_section(&cursor);
+
+		rc = read_section(preamble, ids, "an event's ids", &preamble->body, err);
+		if (rc < 0)
+			return rc;
+		rc = data_info_add_event(preamble->info, attr, attr_size, preamble->body.data, ids.size / 8);
+		if (rc < 0)
+			return problem_from_code(err, rc, preamble->name, header->attrs.offset, "the list of events");
+	}
+	return rc;
+}
+
+static int read_note(struct preamble *preamble, uint64_t offset, struct error *err)
+{
+	struct data_info *info = preamble->info;
+	const int rc = source_read_at(preamble->source, offset, sizeof(info->note), &preamble->body);
+
+	if (rc < 0)
+		return problem_from_code(err, rc, preamble->name, offset, "the note");
+	if (rc == 0 || memcmp(preamble->body.data, FILE_NOTE_MAGIC, sizeof(info->note.magic)) != 0)
+		return 0;
+	memcpy(&info->note, preamble->body.data, sizeof(info->note));
+	if (info->swapped)
+		swap_note(&info->note);
+	info->has_note = true;
+	return 0;
+}
+
+static int read_feature(struct preamble *preamble, unsigned int feature, struct file_section section, struct error *err)
+{
+	int rc = read_section(preamble, section, "a feature", &preamble->body, err);
+
+	if (rc < 0)
+		return rc;
+	rc = data_info_add_feature(preamble->info, feature, preamble->body.data, preamble->body.size);
+	return rc < 0 ? problem_from_code(err, rc, preamble->name, section.offset, "a feature") : 0;
+}
+
+static int read_features(struct preamble *preamble, struct error *err)
+{
+	const struct file_header *header = &preamble->header;
+	struct file_section table = { .offset = header->data.offset + header->data.size };
+
+	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+		table.size += sizeof(struct file_section) * (size_t)__builtin_popcountll(header->features[i]);
+
+	int rc = read_section(preamble, table, "the feature table", &preamble->table, err);
+	if (rc == 0)
+		rc = read_note(preamble, table.offset + table.size, err);
+
+	struct data_cursor cursor = cursor_on(preamble, &preamble->table);
+	for (unsigned int feature = 0; feature < DATA_FEATURE_COUNT && rc == 0; feature++) {
+		if (header->features[feature / 64] >> feature % 64 & 1)
+			rc = read_feature(preamble, feature, take_section(&cursor), err);
+	}
+	return rc;
+}
+
+static int read_file_layout(struct preamble *preamble, struct error *later, struct error *err)
+{
+	const struct file_section *data = &preamble->header.data;
+	int rc = preamble->source->seekable ? 0 : source_make_seekable(preamble->source);
+
+	if (rc < 0)
+		return error_set(err, rc, "cannot copy %s to a temporary file: %s; set TMPDIR, or name the file itself",
+				 preamble->name, strerror(-rc));
+	rc = read_header(preamble, err);
+	if (rc < 0)
+		return rc;
+	/* A file that is being recorded may have grown, to where the header now says that it ends. */
+	source_measure(preamble->source);
+	rc = read_events(preamble, err);
+	if (rc < 0)
+		return rc;
+
+	source_select(preamble->source, data->offset, data->size ? data->offset + data->size : SOURCE_NO_LIMIT);
+	if (!data->size) {
+		error_set(later, -EBADMSG,
+			  "%s was never finished: the size of its records, at offset %zu, is 0; "
+			  "its recorder was killed or is still running",
+			  preamble->name, offsetof(struct file_header, data.size));
+		return 0;
+	}
+	rc = read_features(preamble, later);
+	if (rc == 0 || rc == -EBADMSG)
+		return 0;
+	*err = *later;
+	return rc;
+}
+
+int preamble_read(struct source *source, const char *name, struct data_info *info, struct error *later,
+		  struct error *err)
+{
+	struct preamble preamble = { .source = source, .name = name, .info = info };
+	int rc = read_magic(&preamble, err);
+
+	if (rc == 0 && preamble.header.size == sizeof(struct pipe_header)) {
+		info->layout = DATA_LAYOUT_PIPE;
+		source_use(source, sizeof(struct pipe_header));
+	} else if (rc == 0) {
+		rc = read_file_layout(&preamble, later, err);
+	}
+	info->input_bytes = source->size;
+	buf_free(&preamble.table);
+	buf_free(&preamble.body);
+	return rc;
+}

@@ -1,0 +1,120 @@
+#include "io/read/tool_records.h"
+
+#include "io/read/problem.h"
+
+#include <errno.h>
+
+#define EVENT_UPDATE_NAME 2
+#define CUT (-ENODATA)
+
+static int learn_attr(struct data_cursor *body, struct data_info *info)
+{
+	struct data_cursor head = *body;
+
+	cursor_u32(&head);
+
+	const uint32_t stated_size = cursor_u32(&head);
+	const uint32_t size = stated_size ? stated_size : DATA_MIN_ATTR_BYTES;
+	const uint8_t *attr = cursor_bytes(body, size);
+	if (!attr || size < DATA_MIN_ATTR_BYTES)
+		return -EBADMSG;
+	return data_info_add_event(info, attr, size, body->at, body->left / 8);
+}
+
+static int learn_feature(struct data_cursor *body, struct data_info *info)
+{
+	const uint64_t feature = cursor_u64(body);
+
+	if (body->overrun || feature >= DATA_FEATURE_COUNT)
+		return -EBADMSG;
+	/* perf ends the features with an empty one, whose number differs between its versions. */
+	if (!body->left || info->has_feature[feature])
+		return 0;
+	return data_info_add_feature(info, (unsigned int)feature, body->at, body->left);
+}
+
+static int learn_update(struct data_cursor *body, struct data_info *info)
+{
+	const uint64_t kind = cursor_u64(body);
+	const uint64_t id = cursor_u64(body);
+	const char *name = kind == EVENT_UPDATE_NAME ? cursor_text(body) : NULL;
+
+	if (body->overrun)
+		return -EBADMSG;
+	return name ? data_info_name_event(info, id, name) : 0;
+}
+
+/* A payload follows its record, outside the size in the header. */
+static int take_payload(struct framer *framer, const struct frame *frame, const struct data_cursor *body, uint64_t size,
+			struct buf *out)
+{
+	if (body->overrun || frame->was_compressed)
+		return -EBADMSG;
+
+	const int rc = source_take(&framer->source, size, out);
+	if (rc == 0)
+		return CUT;
+	return rc < 0 ? rc : 0;
+}
+
+static int learn_tracing_data(struct framer *framer, const struct frame *frame, struct data_cursor *body,
+			      struct data_info *info)
+{
+	const uint32_t size = cursor_u32(body);
+	struct buf payload = { 0 };
+	int rc = size > DATA_MAX_INFO_BYTES ? -E2BIG : take_payload(framer, frame, body, size, &payload);
+
+	if (rc == 0 && !info->has_feature[FEATURE_TRACING_DATA])
+		rc = data_info_add_feature(info, FEATURE_TRACING_DATA, payload.data, payload.size);
+	buf_free(&payload);
+	return rc;
+}
+
+static int skip_hardware_trace(struct framer *framer, const struct frame *frame, struct data_cursor *body,
+			       struct data_info *info)
+{
+	const uint64_t size = cursor_u64(body);
+	const int rc = take_payload(framer, frame, body, size, NULL);
+
+	if (rc == 0)
+		info->skipped_trace_bytes += size;
+	return rc;
+}
+
+static int learn(struct framer *framer, const struct frame *frame, struct data_info *info)
+{
+	struct data_cursor body = { .at = frame->bytes + sizeof(frame->header),
+				    .left = frame->header.size - sizeof(frame->header),
+				    .swapped = info->swapped };
+	int rc;
+
+	switch (frame->header.type) {
+	case RECORD_HEADER_ATTR:
+		return learn_attr(&body, info);
+	case RECORD_HEADER_FEATURE:
+		return learn_feature(&body, info);
+	case RECORD_BUILD_ID:
+		return data_info_add_feature(info, FEATURE_BUILD_ID, frame->bytes, frame->header.size);
+	case RECORD_TRACING_DATA:
+		return learn_tracing_data(framer, frame, &body, info);
+	case RECORD_AUXTRACE:
+		return skip_hardware_trace(framer, frame, &body, info);
+	case RECORD_FILLER:
+		return 0;
+	case RECORD_FINISHED_ROUND:
+		/* In a directory it would speak for one of the files only. */
+		return info->layout != DATA_LAYOUT_DIRECTORY;
+	case RECORD_EVENT_UPDATE:
+		rc = learn_update(&body, info);
+		return rc < 0 ? rc : 1;
+	default:
+		return 1;
+	}
+}
+
+int tool_record_learn(struct framer *framer, const struct frame *frame, struct data_info *info, struct error *err)
+{
+	const int rc = learn(framer, frame, info);
+
+	return rc >= 0 ? rc : problem_from_code(err, rc == CUT ? 0 : rc, framer->name, frame->offset, "the record");
+}
