@@ -1,6 +1,8 @@
 /*
  * build_ids.h - finds the build ids of the binaries that each output file mentions, on a thread of its own.
  *
+ * Left out are: [vdso], which perf would look for only in its own cache; a path that stands for two different binaries
+ * within one file; a binary that can no longer be reached; and any beyond 65,536 in one file.
  * Threads: one notes, and another may write at the same time.
  */
 #ifndef FASTREC_CORE_TASK_BUILD_IDS_H
@@ -13,7 +15,9 @@
 struct build_ids;
 
 int build_ids_create(struct build_ids **out, struct error *err);
-void build_ids_destroy(struct build_ids *ids); /* NULL is fine. */
+
+/* NULL is fine. If a file system does not answer within half a second, the thread is left behind to end by itself. */
+void build_ids_destroy(struct build_ids *ids);
 
 /*
  * Notes that output file number `sequence`, which never falls, holds this record. Anything but an executable MMAP or

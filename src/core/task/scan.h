@@ -35,10 +35,13 @@ int scan_list_user_processes(uid_t uid, struct buf *out);
 /* Adds to a list of pids every live descendant of its members. */
 int scan_add_descendants(struct buf *pids);
 
-/* The process that a thread belongs to. Returns 0 or -ESRCH. */
+/* The process that a thread belongs to. Returns 0, -ESRCH or -ENOMEM. */
 int scan_process_of(uint32_t tid, uint32_t *pid);
 
-/* Emits one process, leader first. To a task table or to perf, the records replace what it knew of the process. */
+/*
+ * Emits one process, leader first. To a task table or to perf, the records replace what it knew of the process, but
+ * for its mappings if none can be read. A leader that is a zombie ends with an EXIT.
+ */
 int scan_process(uint32_t pid, const struct scan_options *options, const struct record_sink *sink);
 
 /* Emits the kernel's text and its modules, and BPF programs and cgroups if asked. Warns if addresses are hidden. */

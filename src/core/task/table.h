@@ -8,12 +8,33 @@
 #define FASTREC_CORE_TASK_TABLE_H
 
 #include "base/buf.h"
+#include "base/clock.h"
 #include "io/record.h"
+
+/*
+ * Samples follow an EXIT, so a process keeps its mappings for a while, and a thread its name for longer. Each period
+ * shrinks to 100 ms while thousands of tasks are in it. The mappings from before an exec get the first one too.
+ */
+#define TASK_MAPS_GRACE_NS (500 * NS_PER_MS)
+#define TASK_NAME_GRACE_NS (10 * NS_PER_S)
+
+/* EXIT records can be lost, and none tells of munmap or a cgroup's end. Past a limit, the least likely to be used go.
+ */
+struct task_limits {
+	size_t tasks;
+	size_t mappings;      /* of one process; also modules, and KSYMBOLs. 8 at least */
+	size_t mapping_bytes; /* the memory for all processes' mappings */
+	size_t cgroups;
+};
+
+#define TASK_LIMITS_DEFAULT \
+	((struct task_limits){ .tasks = 262144, .mappings = 65536, .mapping_bytes = 256 * MIB, .cgroups = 16384 })
 
 struct task_table;
 
-/* Returns 0 or -ENOMEM. */
+/* Both return 0 or -ENOMEM. */
 int task_table_create(struct task_table **out);
+int task_table_create_limited(struct task_table **out, struct task_limits limits);
 void task_table_destroy(struct task_table *table); /* NULL is fine. */
 
 /*
@@ -28,6 +49,13 @@ int task_table_emit(struct task_table *table, uint64_t time_ns, const struct rec
 /* Appends the pid of each process that has not exited, as a uint32_t. */
 void task_table_list_processes(const struct task_table *table, struct buf *out);
 
+struct task_table_usage {
+	size_t tasks, mapping_bytes, cgroups;
+	uint64_t forgotten; /* tasks, mappings and cgroups that were dropped for a limit while they may have existed */
+};
+
+struct task_table_usage task_table_usage(const struct task_table *table);
+
 /* A mapped file, the kernel, a module or a BPF program. */
 struct task_mapping {
 	uint64_t start, end, file_offset;
@@ -38,9 +66,9 @@ struct task_mapping {
 	bool is_symbol; /* it came from a KSYMBOL record */
 };
 
-/* What lookups return is valid until the next task_table_apply(). */
+/* What lookups return is valid until the next task_table_apply() or task_table_emit(). */
 
-/* The thread's name, or NULL if it is unknown. */
+/* The thread's name, or NULL if it is unknown. The idle task, 0, is "swapper". */
 const char *task_table_name(const struct task_table *table, uint32_t pid, uint32_t tid);
 
 /* Each returns false if nothing is known to be mapped at the address. */

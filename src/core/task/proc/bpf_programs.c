@@ -1,0 +1,148 @@
+/* It asks bpf(2), because /proc/kallsyms lists the programs after every other symbol, and without their sizes. */
+#include "core/task/proc/bpf_programs.h"
+
+#include <inttypes.h>
+#include <linux/bpf.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifdef HAVE_LIBBPF
+#include <bpf/btf.h>
+#endif
+
+#define FUNCTIONS_MAX 257 /* the verifier's limit, and an exception callback */
+#define SYMBOL_BYTES 512
+
+struct program {
+	struct bpf_prog_info info;
+	uint64_t addresses[FUNCTIONS_MAX];
+	uint32_t lengths[FUNCTIONS_MAX];
+	uint8_t tags[FUNCTIONS_MAX][BPF_TAG_SIZE];
+	struct bpf_func_info functions[FUNCTIONS_MAX];
+	struct btf *types; /* NULL if they are not needed or cannot be had */
+};
+
+#ifdef HAVE_LIBBPF
+/* The program's own name serves unless it was cut short or there are several functions. */
+static void load_types(struct program *program)
+{
+	const struct bpf_prog_info *info = &program->info;
+
+	if (info->btf_id && (info->nr_jited_ksyms > 1 || strlen(info->name) == sizeof(info->name) - 1))
+		program->types = btf__load_from_kernel_by_id(info->btf_id);
+}
+
+static void free_types(struct program *program)
+{
+	btf__free(program->types);
+}
+
+static const char *name_from_types(const struct program *program, size_t index)
+{
+	if (!program->types || index >= program->info.nr_func_info)
+		return NULL;
+
+	const struct btf_type *type = btf__type_by_id(program->types, program->functions[index].type_id);
+	return type ? btf__name_by_offset(program->types, type->name_off) : NULL;
+}
+#else
+static void load_types(struct program *program)
+{
+	(void)program;
+}
+
+static void free_types(struct program *program)
+{
+	(void)program;
+}
+
+static const char *name_from_types(const struct program *program, size_t index)
+{
+	(void)program;
+	(void)index;
+	return NULL;
+}
+#endif
+
+static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
+{
+	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+}
+
+static bool read_program(uint32_t id, struct program *program)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_id = id;
+
+	const int fd = call_bpf(BPF_PROG_GET_FD_BY_ID, &attr);
+	if (fd < 0)
+		return false;
+	memset(program, 0, sizeof(*program));
+	program->info.nr_jited_ksyms = FUNCTIONS_MAX;
+	program->info.jited_ksyms = (uintptr_t)program->addresses;
+	program->info.nr_jited_func_lens = FUNCTIONS_MAX;
+	program->info.jited_func_lens = (uintptr_t)program->lengths;
+	program->info.nr_prog_tags = FUNCTIONS_MAX;
+	program->info.prog_tags = (uintptr_t)program->tags;
+	program->info.nr_func_info = FUNCTIONS_MAX;
+	program->info.func_info_rec_size = sizeof(program->functions[0]);
+	program->info.func_info = (uintptr_t)program->functions;
+	attr.info.bpf_fd = (uint32_t)fd;
+	attr.info.info_len = sizeof(program->info);
+	attr.info.info = (uintptr_t)&program->info;
+
+	const bool ok = call_bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0;
+	close(fd);
+	return ok;
+}
+
+/* Names it as the kernel does: bpf_prog_TAG_NAME. */
+static int emit_function(const struct program *program, size_t index, const struct record_sink *sink)
+{
+	const struct record_ksymbol symbol = { .header.type = PERF_RECORD_KSYMBOL,
+					       .address = program->addresses[index],
+					       .length = program->lengths[index],
+					       .type = PERF_RECORD_KSYMBOL_TYPE_BPF };
+	const char *function = name_from_types(program, index);
+	char name[SYMBOL_BYTES];
+	uint64_t tag = 0;
+
+	if (!symbol.address || !symbol.length)
+		return 0;
+	if (!function)
+		function = index == 0 ? program->info.name : "F";
+	for (size_t i = 0; i < BPF_TAG_SIZE; i++)
+		tag = tag << 8 | program->tags[index][i];
+	snprintf(name, sizeof(name), "bpf_prog_%016" PRIx64 "%s%s", tag, *function ? "_" : "", function);
+	return record_emit(sink, &symbol.header, sizeof(symbol), name);
+}
+
+static int emit_program(uint32_t id, const struct record_sink *sink)
+{
+	struct program program;
+	int rc = 0;
+
+	if (!read_program(id, &program))
+		return 0;
+	load_types(&program);
+	for (size_t i = 0; i < min_u64(program.info.nr_jited_ksyms, FUNCTIONS_MAX) && rc == 0; i++)
+		rc = emit_function(&program, i, sink);
+	free_types(&program);
+	return rc;
+}
+
+int bpf_programs_emit(const struct record_sink *sink)
+{
+	union bpf_attr attr;
+	int rc = 0;
+
+	memset(&attr, 0, sizeof(attr));
+	while (rc == 0 && call_bpf(BPF_PROG_GET_NEXT_ID, &attr) == 0) {
+		attr.start_id = attr.next_id;
+		rc = emit_program(attr.next_id, sink);
+	}
+	return rc;
+}

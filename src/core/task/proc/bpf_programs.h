@@ -1,0 +1,12 @@
+/*
+ * bpf_programs.h - describes the BPF programs that are loaded already.
+ */
+#ifndef FASTREC_CORE_TASK_PROC_BPF_PROGRAMS_H
+#define FASTREC_CORE_TASK_PROC_BPF_PROGRAMS_H
+
+#include "io/record.h"
+
+/* Emits a KSYMBOL for each compiled function; none without CAP_SYS_ADMIN. Returns 0, -ENOMEM or the sink's error. */
+int bpf_programs_emit(const struct record_sink *sink);
+
+#endif

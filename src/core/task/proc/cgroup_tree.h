@@ -1,0 +1,12 @@
+/*
+ * cgroup_tree.h - describes the cgroups that exist already.
+ */
+#ifndef FASTREC_CORE_TASK_PROC_CGROUP_TREE_H
+#define FASTREC_CORE_TASK_PROC_CGROUP_TREE_H
+
+#include "io/record.h"
+
+/* Emits a CGROUP for each in the hierarchy that samples refer to. Returns 0, -ENOMEM or what the sink returned. */
+int cgroup_tree_emit(const struct record_sink *sink);
+
+#endif

@@ -1,0 +1,24 @@
+/*
+ * modules.h - lists the loaded kernel modules and describes them as records.
+ *
+ * A list is a run of struct proc_module. Each function returns 0, -ENOMEM or what the sink returned.
+ */
+#ifndef FASTREC_CORE_TASK_PROC_MODULES_H
+#define FASTREC_CORE_TASK_PROC_MODULES_H
+
+#include "base/buf.h"
+#include "core/task/proc/text.h"
+
+/* Fills an empty list, in order of address. Modules whose address is hidden are left out. */
+int modules_list(struct buf *out);
+
+/* The same from the text of /proc/modules, which it changes. */
+int modules_parse(char *text, struct buf *out);
+
+int modules_emit(const struct buf *modules, const struct record_sink *sink);
+
+/* Emits the MMAP of a module or of the kernel's text. */
+int emit_kernel_map(const struct record_sink *sink, uint64_t start, uint64_t length, uint64_t file_offset,
+		    const char *path);
+
+#endif
