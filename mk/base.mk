@@ -21,6 +21,8 @@ PKG_CONFIG ?= pkg-config
 # The distribution's own, which sees the distribution's Python packages.
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
+# Where scripts/install-packages may leave a link to perf.
+export PATH := $(if $(filter 0,$(MAKELEVEL)),$(CURDIR)/build/bin:)$(PATH)
 
 # V=1 shows whole commands.
 say = $(if $(V),,@printf '  %-4s %s\n' $(1) $@;)

@@ -1,7 +1,7 @@
-# The linters. FILES='a.c b.h' narrows those that read C to some files; `make lint-c FILES=...` runs just those.
+# The linters. FILES='a.c folder' narrows those that read C to some files.
 
-C_LINT_TARGETS := lint-format lint-layers lint-gcc lint-clang lint-tidy lint-minimal lint-musl lint-arm64
-LINT_TARGETS += $(C_LINT_TARGETS) lint-shell lint-python
+LINT_TARGETS += lint-format lint-layers lint-gcc lint-clang lint-tidy lint-minimal lint-musl lint-arm64 \
+	lint-shell lint-python lint-checks
 
 FILES := src tools bench tests
 LINT_FILES := $(sort $(shell find $(FILES) -name '*.[ch]' 2>/dev/null))
@@ -44,7 +44,32 @@ lint-format:
 format: ## lay out the C files
 	@clang-format -i $(LINT_FILES)
 
+lint-layers:
+	@scripts/check-layers.py $(LINT_FILES)
+
+lint-minimal:
+	@$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/minimal WITH_LIBBPF=0 WITH_LIBPFM=0 CFLAGS=-O0 WERROR=1 tools
+
+# Scripts are known by their first line, wherever they are.
+SCRIPT_FOLDERS := $(wildcard .ci scripts packaging completion tools bench tests)
+lint-shell:
+	@grep -rlIE '^#!.*[/ ](ba)?sh$$|^# shellcheck shell=' $(SCRIPT_FOLDERS) | xargs -r shellcheck -x
+
+# One folder at a time, as a program's modules import each other by their bare names.
+PYTHON_FOLDERS = $(sort $(dir $(shell find $(filter-out tests,$(SCRIPT_FOLDERS)) -name '*.py')))
+lint-python:
+	@status=0; for folder in $(PYTHON_FOLDERS); do \
+		$(PYTHON) -m mypy --no-error-summary "$$folder"*.py || status=1; done; exit $$status
+
+# Plants a fault for each check, in a tree of its own, to see that it can fail.
+lint-checks:
+	$(PYTEST) tests/checks
+
+lint: ## install missing linters, then run them all
+	@scripts/install-packages build test lint
+	+@MAKE='$(MAKE)' scripts/run-targets $(RESULTS) $(LINT_TARGETS)
+
 lint-c: ## the quick linters and clang-tidy, for FILES='...'
-	@$(MAKE) -k lint-format lint-gcc lint-clang lint-tidy
+	@$(MAKE) -k lint-format lint-layers lint-gcc lint-clang lint-tidy
 
 .PHONY: lint lint-c format $(LINT_TARGETS)

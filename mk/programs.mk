@@ -11,3 +11,15 @@ $(OUT)/tool-$(1).a: $(filter-out %/$(1)/main.o,$(call objects,tools/$(1))) $(LIN
 	$$(ARCHIVE)
 endef
 $(foreach tool,fastrec fastread,$(eval $(call tool_rules,$(tool))))
+
+tools: $(TOOLS:%=$(OUT)/%)
+
+setup: ## install the packages that the build needs
+	@scripts/install-packages build
+
+demo: ## install missing packages, record, rotate once and show a report
+	@scripts/install-packages build perf
+	@$(MAKE) -s $(PARALLEL) tools
+	@scripts/demo $(OUT)/fastrec $(BUILD)/demo
+
+.PHONY: tools setup demo

@@ -74,7 +74,7 @@ test-e2e-asan: ## the same, with the programs under ASan and UBSan
 	FASTREC_BUILD=$(BUILD) FASTREC_VARIANT=asan $(PYTEST) tests/e2e
 
 test: ## install missing packages, then run every test
-	@scripts/install-packages build test
+	@scripts/install-packages build perf test
 	+@MAKE='$(MAKE)' scripts/run-targets $(RESULTS) $(TEST_TARGETS)
 
 .PHONY: workloads nothing test test-unit test-threads test-fuzz test-e2e test-e2e-asan

@@ -1,0 +1,71 @@
+#!/usr/bin/python3
+"""check-layers.py FILE...: checks which way includes point, and that nothing in src/ prints or exits."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+SRC = ("src/base", "src/sort", "src/io", "src/core")
+# What each layer may include besides itself. Tests may include anything.
+MAY_INCLUDE = {
+    "src/base": (),
+    "src/sort": ("src/base",),
+    "src/io": ("src/base",),
+    "src/core": ("src/base", "src/sort", "src/io"),
+    "tools/fastrec": SRC,
+    "tools/fastread": SRC,
+    "bench": SRC,
+}
+INCLUDE_PATH = ("src", "tools", "tests", "bench")
+
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)
+COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL)
+PRINTS_OR_EXITS = re.compile(
+    r"(?<![\w.>])(stdout|stderr|STDERR_FILENO)\b"
+    r"|(?<![\w.>])(v?printf|puts|putchar|perror|v?errx?|v?warnx?|error|v?syslog|exit|_exit|_Exit|quick_exit)[ \t]*\("
+)
+
+
+def layer_of(path: Path) -> str | None:
+    return next((layer for layer in MAY_INCLUDE if path.is_relative_to(layer)), None)
+
+
+def resolve(name: str, includer: Path) -> Path | None:
+    """None for a header from outside the project."""
+    candidates = (Path(os.path.relpath(Path(folder, name))) for folder in (includer.parent, *INCLUDE_PATH))
+    return next((path for path in candidates if path.is_file() and path.parts[0] != ".."), None)
+
+
+def blank_comments_and_literals(text: str) -> str:
+    return COMMENT_OR_LITERAL.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
+
+
+def find_faults(path: Path) -> Iterator[tuple[int, str]]:
+    """Yields line numbers with what is wrong there."""
+    if path.is_relative_to("tests"):
+        return
+    layer = layer_of(path)
+    if layer is None:
+        yield 1, f"this file is in none of {', '.join(MAY_INCLUDE)}"
+        return
+    text = path.read_text()
+    for match in INCLUDE.finditer(text):
+        header = resolve(match[1], path)
+        if header and layer_of(header) not in (layer, *MAY_INCLUDE[layer]):
+            yield text.count("\n", 0, match.start()) + 1, f"{layer} may not include {header}"
+    if layer in SRC:
+        for match in PRINTS_OR_EXITS.finditer(blank_comments_and_literals(text)):
+            yield text.count("\n", 0, match.start()) + 1, f"{match[1] or match[2]}: only tools print or exit"
+
+
+def main() -> int:
+    faults = [f"{name}:{line}: {fault}" for name in sys.argv[1:] for line, fault in find_faults(Path(name))]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
