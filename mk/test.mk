@@ -21,7 +21,8 @@ $(SUPPORT): $(filter-out $(UNIT_SOURCES:%.c=$(OUT)/obj/%.o) $(OUT)/obj/tests/fuz
 	$(ARCHIVE)
 
 TESTED := $(SUPPORT) $(OUT)/tool-fastrec.a $(OUT)/tool-fastread.a $(LIBRARY)
-.SECONDARY: $(call objects,tests)
+# Naming these keeps make from deleting them as intermediate files.
+$(call objects,tests):
 
 $(OUT)/tests/unit/%: private EXTRA_LIBS += -lcriterion
 $(OUT)/tests/unit/tools/fastread/%: $(OUT)/obj/tests/unit/tools/fastread/%.o $(filter-out %/tool-fastrec.a,$(TESTED))

@@ -34,7 +34,7 @@ def layer_of(path: Path) -> str | None:
 
 def resolve(name: str, includer: Path) -> Path | None:
     """None for a header from outside the project."""
-    candidates = (Path(os.path.relpath(Path(folder, name))) for folder in (includer.parent, *INCLUDE_PATH))
+    candidates = (Path(os.path.relpath(f"{folder}/{name}")) for folder in (includer.parent, *INCLUDE_PATH))
     return next((path for path in candidates if path.is_file() and path.parts[0] != ".."), None)
 
 
