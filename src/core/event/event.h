@@ -14,6 +14,8 @@
 #include <time.h>
 
 #define EVENT_LIMIT 16384
+#define EVENT_TEXT_LIMIT 100000 /* bytes in one -e */
+#define EVENT_TERM_LIMIT 64	/* terms of one event */
 
 enum event_role {
 	EVENT_SAMPLING, /* asked for with -e */
@@ -32,6 +34,7 @@ struct event {
 	char *cgroup;		       /* as given to -G, or NULL */
 	struct cpu_set *cpus;	       /* the only CPUs that its PMU counts on, or NULL for any */
 	bool cpu_wide;		       /* opened once on each CPU whatever the target, as BPF output is */
+	pid_t excluded_pid;	       /* --exclude-perf: the caller drops this process's samples; else 0 */
 	struct event_details *details; /* private to this module */
 };
 
@@ -98,7 +101,10 @@ void event_list_destroy(struct event_list *list); /* NULL is fine. Detaches BPF 
 /* Adds the events of one -e (EVENT_SAMPLING) or one --switch-output-event (EVENT_TRIGGER). */
 int event_list_parse(struct event_list *list, const char *text, enum event_role role, struct error *err);
 
-/* --filter and --exclude-perf: each applies to the events that perf would apply it to, those of the last -e. */
+/*
+ * --filter and --exclude-perf: each applies to the events that perf would apply it to, those of the last -e. The kernel
+ * can filter out only the process's first thread; excluded_pid leaves the others to the caller.
+ */
 int event_list_add_filter(struct event_list *list, const char *filter, struct error *err);
 int event_list_exclude_process(struct event_list *list, pid_t pid, struct error *err);
 
@@ -110,8 +116,8 @@ int event_list_set_cgroups(struct event_list *list, const char *text, struct err
  *  - sample_id_all, the clock, and IDENTIFIER, IP, TID and TIME in sample_type, but never ID or STREAM_ID;
  *  - CPU in sample_type, on all or on none, so that every trailer is alike;
  *  - ID and, where the kernel has it, LOST in read_format.
- * Leaders are disabled, with enable_on_exec as `launched` and `delayed` require. Only sampling events are ever
- * write_backward. A trigger has period 1 unless it says otherwise, and wakeup_events 1.
+ * Leaders are disabled, with enable_on_exec as `launched` and `delayed` require, but never if they are cpu_wide. Only
+ * sampling events are ever write_backward. A trigger has period 1 unless it says otherwise, and wakeup_events 1.
  */
 int event_list_configure(struct event_list *list, const struct event_options *options, struct error *err);
 
@@ -132,7 +138,7 @@ struct event_site {
  */
 int event_open(struct event_list *list, size_t index, const struct event_site *site, struct error *err);
 
-/* Opens a disabled dummy on the caller, with the list's clock, to own one CPU's ring. Returns its descriptor. */
+/* Opens a disabled dummy that outlives every target, with the list's clock, to own one CPU's ring. Returns its fd. */
 int event_open_ring_owner(const struct event_list *list, uint32_t cpu, bool backward, uint32_t wakeup_bytes,
 			  struct error *err);
 

@@ -1,0 +1,146 @@
+/*
+ * configure.c - makes a parsed list ready to open: adds the events that nobody asked for, and completes them all.
+ */
+#include "core/event/bpf/objects.h"
+#include "core/event/kernel/attr.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int check_options(const struct event_options *options, struct error *err)
+{
+	if (options->frequency && options->period)
+		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
+				      "-F and -c both set how often to sample; give one of them");
+	if (options->period > INT64_MAX)
+		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
+				      "the period is too large; give -c at most %" PRId64, INT64_MAX);
+	if (options->all_user && options->all_kernel)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "--all-user and --all-kernel exclude each other; give one of them");
+	if (options->user_callchains && options->kernel_callchains)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "--user-callchains and --kernel-callchains exclude each other; "
+				      "for whole call chains, give neither");
+	return 0;
+}
+
+static int limit_frequency(struct event_list *list, uint64_t top, struct error *err)
+{
+	struct event_options *options = &list->details->options;
+
+	if (options->frequency <= top)
+		return 0;
+	if (options->frequency == UINT64_MAX)
+		notify(&list->details->notifier, NOTE_DETAIL, "sampling at the kernel's limit of %" PRIu64 " Hz", top);
+	else if (options->strict_frequency)
+		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
+				      "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64
+				      " Hz; lower -F or raise kernel.perf_event_max_sample_rate",
+				      options->frequency, top);
+	else
+		notify(&list->details->notifier, NOTE_WARNING,
+		       "sampling at %" PRIu64 " Hz, the kernel's limit, instead of %" PRIu64
+		       " Hz; raise kernel.perf_event_max_sample_rate for more",
+		       top, options->frequency);
+	options->frequency = top;
+	return 0;
+}
+
+static int add_default_event(struct event_list *list, struct error *err)
+{
+	const size_t start = list->count;
+
+	for (size_t i = 0; i < start; i++)
+		if (list->events[i].role == EVENT_SAMPLING)
+			return 0;
+
+	const int rc = event_list_parse(list, "cycles", EVENT_SAMPLING, err);
+
+	for (size_t i = start; i < list->count; i++) {
+		list->events[i].attr.exclude_guest = 0;
+		list->events[i].details->is_default = true;
+		list->events[i].details->most_precise = true;
+	}
+	return rc;
+}
+
+static int add_tracking_event(struct event_list *list, struct error *err)
+{
+	struct event *event = event_list_append(list, "dummy:HG", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, err);
+
+	if (!event)
+		return err->code;
+	event->role = EVENT_TRACKING;
+	return 0;
+}
+
+/* A group's members are neighbours of one role, so each stays as far from its leader as it was. */
+static int sort_by_role(struct event_list *list, struct error *err)
+{
+	struct event *sorted = calloc(list->count, sizeof(*sorted));
+	size_t count = 0;
+
+	if (!sorted)
+		return error_no_memory(err);
+	for (enum event_role role = EVENT_SAMPLING; role <= EVENT_TRIGGER; role++) {
+		for (size_t i = 0; i < list->count; i++) {
+			if (list->events[i].role != role)
+				continue;
+			sorted[count] = list->events[i];
+			sorted[count].leader = count - (i - list->events[i].leader);
+			count++;
+		}
+	}
+	free(list->events);
+	list->events = sorted;
+	list->details->capacity = count;
+	return 0;
+}
+
+static int complete_event(struct event_list *list, struct event *event, uint64_t top_frequency, struct error *err)
+{
+	const struct event *leader = &list->events[event->leader];
+
+	if (strcmp(event->cgroup ? event->cgroup : "", leader->cgroup ? leader->cgroup : "") != 0)
+		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
+				      "'%s' and '%s' are in one group but not in one cgroup; give -G the same for both",
+				      leader->name, event->name);
+	if (event->role == EVENT_TRACKING)
+		attr_complete_tracking(list, event);
+	else if (event->role == EVENT_TRIGGER)
+		attr_complete_trigger(list, event, top_frequency);
+	else if (attr_complete_sampling(list, event, top_frequency, err) < 0)
+		return err->code;
+	if (event != leader)
+		attr_follow_leader(event, leader);
+	return 0;
+}
+
+static void make_trailers_alike(struct event_list *list)
+{
+	uint64_t cpu = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		cpu |= list->events[i].attr.sample_type & PERF_SAMPLE_CPU;
+	for (size_t i = 0; i < list->count; i++)
+		list->events[i].attr.sample_type |= cpu;
+}
+
+int event_list_configure(struct event_list *list, const struct event_options *options, struct error *err)
+{
+	const int64_t limit = event_host_sysctl(&list->details->host, "perf_event_max_sample_rate", 100000);
+	const uint64_t top_frequency = limit > 0 ? (uint64_t)limit : 1;
+
+	list->details->options = *options;
+	if (check_options(options, err) < 0 || limit_frequency(list, top_frequency, err) < 0 ||
+	    bpf_objects_load(list, err) < 0 || add_default_event(list, err) < 0 || add_tracking_event(list, err) < 0 ||
+	    sort_by_role(list, err) < 0)
+		return err->code;
+	for (size_t i = 0; i < list->count; i++)
+		if (complete_event(list, &list->events[i], top_frequency, err) < 0)
+			return err->code;
+	make_trailers_alike(list);
+	return 0;
+}

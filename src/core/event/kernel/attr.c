@@ -1,0 +1,259 @@
+#include "core/event/kernel/attr.h"
+
+#include "base/arch.h"
+#include "core/event/syntax/sample_flags.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define DEFAULT_FREQUENCY 4000
+#define DEFAULT_STACK_BYTES 8192
+
+void attr_set_clock(struct perf_event_attr *attr, const struct event_options *options)
+{
+	attr->use_clockid = !options->kernel_clock;
+	attr->clockid = options->kernel_clock ? 0 : options->clock;
+}
+
+static bool decide(enum choice choice, bool otherwise)
+{
+	return choice == CHOICE_UNSET ? otherwise : choice == CHOICE_YES;
+}
+
+static void set_common(const struct event_list *list, struct event *event)
+{
+	const struct event_options *options = &list->details->options;
+	struct perf_event_attr *attr = &event->attr;
+	const bool leads = &list->events[event->leader] == event;
+	const bool waits = options->delayed && event->role == EVENT_SAMPLING;
+
+	attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	attr->read_format |= PERF_FORMAT_ID | READ_FORMAT_LOST;
+	attr->sample_id_all = 1;
+	attr->disabled = leads;
+	attr->enable_on_exec = leads && options->launched && !waits && !event->cpu_wide;
+	/* A BPF map refuses an event that is inherited. */
+	attr->inherit = decide(event->details->overrides.inherit, !options->no_inherit) && !event->cpu_wide;
+	if (event->details->most_precise)
+		attr->precise_ip = 3;
+	attr_set_clock(attr, options);
+}
+
+static bool has_payload(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_TRACEPOINT || event->cpu_wide;
+}
+
+static void set_frequency(const struct event_list *list, struct event *event, uint64_t wanted, uint64_t top)
+{
+	if (wanted > top && event->details->overrides.frequency == wanted)
+		notify(&list->details->notifier, NOTE_WARNING,
+		       "'%s' samples at %" PRIu64
+		       " Hz, the kernel's limit; raise kernel.perf_event_max_sample_rate for more",
+		       event->name, top);
+	event->attr.freq = 1;
+	event->attr.sample_freq = min_u64(wanted, top);
+	event->attr.sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static void set_rate(const struct event_list *list, struct event *event, uint64_t top_frequency)
+{
+	const struct event_options *options = &list->details->options;
+	const struct event_overrides *own = &event->details->overrides;
+	const bool has_own =
+		(own->period || own->frequency) && !(own->rate_is_default && (options->period || options->frequency));
+	const uint64_t period = has_own ? own->period : options->period;
+	const uint64_t frequency = has_own ? own->frequency : options->frequency;
+	struct perf_event_attr *attr = &event->attr;
+
+	if (period)
+		attr->sample_period = period;
+	else if (frequency)
+		set_frequency(list, event, frequency, top_frequency);
+	else if (has_payload(event) || attr->type == PERF_TYPE_BREAKPOINT)
+		attr->sample_period = 1;
+	else
+		set_frequency(list, event, DEFAULT_FREQUENCY, top_frequency);
+
+	/* With PERIOD in its samples, the kernel samples every hit of a tracepoint whatever its period. */
+	if (options->with_period || (has_payload(event) && !(has_own && period > 1)))
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (options->without_period)
+		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+}
+
+static void set_fields(const struct event_options *options, struct event *event)
+{
+	const struct event_overrides *own = &event->details->overrides;
+	struct perf_event_attr *attr = &event->attr;
+
+	if (options->raw || has_payload(event))
+		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	if (options->per_cpu || options->sample_cpu)
+		attr->sample_type |= PERF_SAMPLE_CPU;
+	if (options->data || options->call_graph == CALL_GRAPH_DWARF)
+		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+	if (options->physical_data)
+		attr->sample_type |= PERF_SAMPLE_PHYS_ADDR;
+	if (options->weight)
+		attr->sample_type |= arch_has_weight_parts() ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT;
+	if (options->all_cgroups)
+		attr->sample_type |= PERF_SAMPLE_CGROUP;
+	attr->branch_sample_type = own->has_branch_type ? own->branch_type : options->branch_type;
+	attr->sample_regs_intr = options->interrupt_regs;
+	attr->sample_regs_user = options->user_regs;
+}
+
+static int set_stack_dump(const struct event_options *options, struct event *event, struct error *err)
+{
+	const uint32_t own_bytes = event->details->overrides.stack_bytes;
+	const uint32_t bytes = own_bytes ? own_bytes : options->stack_bytes;
+
+	if (arch_all_registers() == 0)
+		return error_set(err, -EOPNOTSUPP, "dwarf call graphs are not supported on this architecture; use -g");
+	event->attr.sample_type |= PERF_SAMPLE_STACK_USER;
+	event->attr.sample_stack_user = bytes ? bytes : DEFAULT_STACK_BYTES;
+	event->attr.sample_regs_user |= options->user_regs ? arch_unwinding_registers() : arch_all_registers();
+	event->attr.exclude_callchain_user = 1;
+	return 0;
+}
+
+static void set_branch_call_stack(const struct event_list *list, struct event *event)
+{
+	if (event->attr.branch_sample_type || event->attr.exclude_user) {
+		notify(&list->details->notifier, NOTE_WARNING, "'%s' uses frame pointers, since an lbr call graph %s",
+		       event->name,
+		       event->attr.exclude_user ? "covers only user space" : "cannot be had with -b or -j");
+		return;
+	}
+	event->attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					 PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS |
+					 BRANCH_HARDWARE_INDEX;
+}
+
+static enum call_graph choose_call_graph(const struct event_options *options, const struct event_overrides *own)
+{
+	if (own->has_call_graph)
+		return own->call_graph;
+	return options->call_graph == CALL_GRAPH_NONE && own->max_stack ? CALL_GRAPH_FP : options->call_graph;
+}
+
+static int set_call_graph(const struct event_list *list, struct event *event, struct error *err)
+{
+	const struct event_options *options = &list->details->options;
+	const struct event_details *details = event->details;
+	const enum call_graph mode = choose_call_graph(options, &details->overrides);
+	struct perf_event_attr *attr = &event->attr;
+
+	if (details->overrides.stack_bytes && mode != CALL_GRAPH_DWARF)
+		notify(&list->details->notifier, NOTE_WARNING,
+		       "stack-size does nothing in '%s'; add the term call-graph=dwarf", event->name);
+	if (mode == CALL_GRAPH_NONE)
+		return 0;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack =
+		(uint16_t)(details->overrides.max_stack ? details->overrides.max_stack : options->max_stack);
+	attr->exclude_callchain_kernel = options->user_callchains;
+	attr->exclude_callchain_user = options->kernel_callchains;
+
+	/* The function tracer may run inside a page fault, so the kernel will not read user stacks for it. */
+	if (details->tracepoint && strcmp(details->tracepoint, "ftrace/function") == 0)
+		attr->exclude_callchain_user = 1;
+	else if (mode == CALL_GRAPH_DWARF)
+		return set_stack_dump(options, event, err);
+	else if (mode == CALL_GRAPH_LBR)
+		set_branch_call_stack(list, event);
+	else
+		attr->sample_regs_user |= arch_link_register();
+	return 0;
+}
+
+static void set_counter_reading(const struct event_list *list, struct event *event)
+{
+	if (!event->details->reads_counters)
+		return;
+	event->attr.sample_type |= PERF_SAMPLE_READ;
+	event->attr.inherit = 0; /* the kernel before 6.12 refuses both together */
+	if (event->leader + 1 < list->count && list->events[event->leader + 1].leader == event->leader)
+		event->attr.read_format |= PERF_FORMAT_GROUP;
+}
+
+int attr_complete_sampling(const struct event_list *list, struct event *event, uint64_t top_frequency,
+			   struct error *err)
+{
+	const struct event_options *options = &list->details->options;
+	struct perf_event_attr *attr = &event->attr;
+
+	set_common(list, event);
+	set_rate(list, event, top_frequency);
+	set_fields(options, event);
+	set_counter_reading(list, event);
+	attr->write_backward = decide(event->details->overrides.overwrite, options->overwrite);
+	if (options->all_user || options->all_kernel) {
+		attr->exclude_kernel = options->all_user;
+		attr->exclude_user = options->all_kernel;
+	}
+
+	const int rc = set_call_graph(list, event, err);
+
+	if (attr->branch_sample_type)
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	if (attr->sample_regs_user)
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	if (attr->sample_regs_intr)
+		attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+	return rc;
+}
+
+void attr_complete_trigger(const struct event_list *list, struct event *event, uint64_t top_frequency)
+{
+	const struct event_overrides *own = &event->details->overrides;
+
+	set_common(list, event);
+	event->attr.wakeup_events = 1;
+	if (own->frequency)
+		set_frequency(list, event, own->frequency, top_frequency);
+	else
+		event->attr.sample_period = own->period ? own->period : 1;
+}
+
+void attr_complete_tracking(const struct event_list *list, struct event *event)
+{
+	const struct event_options *options = &list->details->options;
+	struct perf_event_attr *attr = &event->attr;
+
+	set_common(list, event);
+	attr->sample_period = 1;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
+	attr->bpf_event = !options->no_bpf_event;
+	attr->build_id = options->build_id_mmap;
+	attr->context_switch = options->switch_events;
+	attr->namespaces = options->namespaces;
+	attr->cgroup = options->all_cgroups;
+	for (size_t i = 0; i < list->count && list->events[i].role == EVENT_SAMPLING; i++) {
+		if (list->events[i].attr.inherit)
+			attr->inherit = 1;
+		if (list->events[i].attr.sample_type & PERF_SAMPLE_ADDR)
+			attr->mmap_data = 1;
+	}
+}
+
+void attr_follow_leader(struct event *member, const struct event *leader)
+{
+	const struct event_overrides *own = &member->details->overrides;
+	struct perf_event_attr *attr = &member->attr;
+
+	attr->inherit = leader->attr.inherit; /* the kernel copies a group to a child as a whole */
+	if (!leader->details->reads_counters || ((own->period || own->frequency) && !own->rate_is_default))
+		return;
+	attr->freq = 0;
+	attr->sample_period = 0;
+	attr->write_backward = 0;
+
+	/* Readers hand the member a copy of the leader's sample, and expect its fields. */
+	attr->sample_type = leader->attr.sample_type;
+	attr->read_format = leader->attr.read_format;
+	attr->sample_regs_user = leader->attr.sample_regs_user;
+	attr->sample_stack_user = leader->attr.sample_stack_user;
+	attr->branch_sample_type = leader->attr.branch_sample_type;
+}

@@ -1,0 +1,20 @@
+/*
+ * refusal.h - works out why the kernel would not open an event.
+ */
+#ifndef FASTREC_CORE_EVENT_KERNEL_REFUSAL_H
+#define FASTREC_CORE_EVENT_KERNEL_REFUSAL_H
+
+#include "core/event/list.h"
+
+struct refusal {
+	const struct event_host *host;
+	const char *name;
+	const struct perf_event_attr *attr; /* as last tried */
+	const struct event_site *site;
+	int code;
+};
+
+/* Sets *err to the cause and its remedy, and returns the refusal's code. */
+int refusal_explain(const struct refusal *refusal, struct error *err);
+
+#endif

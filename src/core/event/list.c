@@ -1,0 +1,157 @@
+#include "core/event/list.h"
+
+#include "base/file.h"
+#include "core/event/bpf/objects.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int open_in_kernel(void *context, const struct perf_event_attr *attr, const struct event_site *site)
+{
+	struct perf_event_attr copy = *attr; /* on E2BIG the kernel overwrites the size */
+	const bool in_cgroup = site->cgroup_fd >= 0;
+	const unsigned long flags = PERF_FLAG_FD_CLOEXEC | (in_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	const long fd = syscall(SYS_perf_event_open, &copy, in_cgroup ? site->cgroup_fd : site->tid, (int)site->cpu,
+				site->group_fd, flags);
+
+	(void)context;
+	return fd < 0 ? -errno : (int)fd;
+}
+
+int event_list_create(struct event_list **out, const char *sysfs, const struct notifier *notifier, struct error *err)
+{
+	struct event_list *list = calloc(1, sizeof(*list));
+	struct event_list_details *details = calloc(1, sizeof(*details));
+	char *sysfs_copy = strdup(sysfs ? sysfs : "/sys");
+
+	if (!list || !details || !sysfs_copy) {
+		free(list);
+		free(details);
+		free(sysfs_copy);
+		return error_no_memory(err);
+	}
+	details->host = (struct event_host){ .sysfs = sysfs_copy, .procfs = "/proc", .open = open_in_kernel };
+	if (notifier)
+		details->notifier = *notifier;
+	list->details = details;
+	*out = list;
+	return 0;
+}
+
+void event_list_destroy(struct event_list *list)
+{
+	if (!list)
+		return;
+	bpf_objects_destroy(list->details->objects);
+	event_list_truncate(list, 0);
+	free(list->events);
+	buf_free(&list->details->cores);
+	free(list->details->host.sysfs);
+	free(list->details);
+	free(list);
+}
+
+static int make_room(struct event_list *list, struct error *err)
+{
+	if (list->count == EVENT_LIMIT)
+		return error_set_kind(err, ERROR_USAGE, -E2BIG, "more than %d events were asked for; choose fewer",
+				      EVENT_LIMIT);
+	if (list->count < list->details->capacity)
+		return 0;
+
+	const size_t capacity = list->count ? 2 * list->count : 4;
+	struct event *events = realloc(list->events, capacity * sizeof(*events));
+
+	if (!events)
+		return error_no_memory(err);
+	list->events = events;
+	list->details->capacity = capacity;
+	return 0;
+}
+
+struct event *event_list_append(struct event_list *list, const char *name, uint32_t type, uint64_t config,
+				struct error *err)
+{
+	if (make_room(list, err) < 0)
+		return NULL;
+
+	struct event *event = &list->events[list->count];
+
+	*event = (struct event){
+		.name = strdup(name),
+		.attr = { .type = type, .size = EVENT_ATTR_BYTES, .config = config },
+		.leader = list->count,
+		.details = calloc(1, sizeof(*event->details)),
+	};
+	if (!event->name || !event->details) {
+		free(event->name);
+		free(event->details);
+		error_no_memory(err);
+		return NULL;
+	}
+	list->count++;
+	return event;
+}
+
+void event_list_truncate(struct event_list *list, size_t count)
+{
+	while (list->count > count) {
+		struct event *event = &list->events[--list->count];
+
+		free(event->name);
+		free(event->group_name);
+		free(event->cgroup);
+		free(event->cpus);
+		free(event->details->tracepoint);
+		free(event->details->filter);
+		free(event->details);
+	}
+}
+
+size_t event_list_group_end(const struct event_list *list, size_t leader)
+{
+	size_t end = leader + 1;
+
+	while (end < list->count && list->events[end].leader == leader)
+		end++;
+	return end;
+}
+
+int event_set_text(char **text, struct error *err, const char *format, ...)
+{
+	char *made;
+	va_list args;
+
+	va_start(args, format);
+	const int length = vasprintf(&made, format, args);
+	va_end(args);
+	if (length < 0)
+		return error_no_memory(err);
+	free(*text);
+	*text = made;
+	return 0;
+}
+
+int event_set_cpus(struct event *event, const struct cpu_set *cpus, struct error *err)
+{
+	if (!event->cpus)
+		event->cpus = malloc(sizeof(*event->cpus));
+	if (!event->cpus)
+		return error_no_memory(err);
+	*event->cpus = *cpus;
+	return 0;
+}
+
+int64_t event_host_sysctl(const struct event_host *host, const char *name, int64_t otherwise)
+{
+	char path[PATH_MAX];
+	int64_t value;
+
+	snprintf(path, sizeof(path), "%s/sys/kernel/%s", host->procfs, name);
+	return file_read_number(path, &value) == 0 ? value : otherwise;
+}

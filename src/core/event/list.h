@@ -1,0 +1,91 @@
+/*
+ * list.h - the inside of an event list, shared by the files of this module.
+ */
+#ifndef FASTREC_CORE_EVENT_LIST_H
+#define FASTREC_CORE_EVENT_LIST_H
+
+#include "core/event/event.h"
+
+/* The size that perf 6.1 knows; it refuses a file whose attrs are larger. */
+#define EVENT_ATTR_BYTES 128
+
+enum choice {
+	CHOICE_UNSET,
+	CHOICE_NO,
+	CHOICE_YES,
+};
+
+/* What an event's own /terms/ decide. They override the command line's options. 0 means not given. */
+struct event_overrides {
+	uint64_t period, frequency;
+	bool rate_is_default; /* it came with a PMU's alias, so -F and -c override it */
+	bool has_call_graph;
+	enum call_graph call_graph;
+	uint32_t stack_bytes, max_stack;
+	bool has_branch_type;
+	uint64_t branch_type;
+	enum choice inherit, overwrite;
+};
+
+struct event_details {
+	struct event_overrides overrides;
+	char *tracepoint; /* "system/name" */
+	char *filter;
+	bool is_default;      /* added because no event was asked for */
+	bool has_given_name;  /* by a name= term */
+	bool most_precise;    /* :P */
+	bool reads_counters;  /* :S */
+	bool has_chosen_host; /* :G or :H */
+	bool opened;
+};
+
+/* The machine that events are looked up and opened on. Tests put a made-up one here. */
+struct event_host {
+	char *sysfs;
+	const char *procfs;
+	const char *tracefs; /* NULL until it is needed */
+	/* perf_event_open(2), returning a descriptor or a negative errno. */
+	int (*open)(void *context, const struct perf_event_attr *attr, const struct event_site *site);
+	void *context;
+};
+
+struct bpf_objects;
+
+struct event_list_details {
+	struct event_host host;
+	struct notifier notifier;
+	struct event_options options; /* once configured */
+	size_t capacity;
+	size_t last_start, last_end; /* the events of the last -e */
+	size_t cgroups_given;
+	struct buf cores; /* a struct pmu for each kind of core; see pmu_load_cores() */
+	size_t core_count;
+	bool cores_loaded;
+	bool kernel_probed;
+	struct bpf_objects *objects;
+};
+
+/* Appends a sampling event that leads itself. Returns NULL with *err set. Earlier events may move. */
+struct event *event_list_append(struct event_list *list, const char *name, uint32_t type, uint64_t config,
+				struct error *err);
+
+/* Removes all but the first count events. */
+void event_list_truncate(struct event_list *list, size_t count);
+
+/* The index after the last member of the group that events[leader] leads. */
+size_t event_list_group_end(const struct event_list *list, size_t leader);
+
+/* Replaces *text, which may be NULL and may be an argument, by a new string. */
+int event_set_text(char **text, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);
+
+int event_set_cpus(struct event *event, const struct cpu_set *cpus, struct error *err);
+
+/* The value of the sysctl kernel.NAME, or `otherwise` if it cannot be read. */
+int64_t event_host_sysctl(const struct event_host *host, const char *name, int64_t otherwise);
+
+static inline bool event_is_software(const struct perf_event_attr *attr, uint64_t config)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
+#endif

@@ -1,0 +1,113 @@
+/*
+ * open.c - from a configured event to a descriptor.
+ */
+#include "core/event/bpf/objects.h"
+#include "core/event/kernel/attr.h"
+#include "core/event/kernel/fallback.h"
+#include "core/event/kernel/features.h"
+#include "core/event/kernel/refusal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* Tries *attr, which starts as the event's own, and then its fallbacks. It is left as last tried. */
+static int open_with_fallbacks(struct event_list *list, const struct event *event, const struct event_site *site,
+			       struct perf_event_attr *attr)
+{
+	const struct event_host *host = &list->details->host;
+
+	for (;;) {
+		const int fd = host->open(host->context, attr, site);
+
+		if (fd >= 0 || event->details->opened)
+			return fd;
+		if (fd == -EINVAL && features_drop_unknown(list))
+			*attr = event->attr;
+		else if (!fallback_next(list, event, attr, fd))
+			return fd;
+	}
+}
+
+static int set_filter(const struct event_list *list, const struct event *event, int fd, struct error *err)
+{
+	const struct event_details *details = event->details;
+
+	if (!details->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, details->filter) == 0)
+		return 0;
+	if (errno == ENOMEM)
+		return error_no_memory(err);
+	return error_set(err, -EINVAL,
+			 "the kernel refuses the filter '%.300s' for '%s'; compare its fields with %s/events/%s/format",
+			 details->filter, event->name, list->details->host.tracefs, details->tracepoint);
+}
+
+/*
+ * An event that starts enabled would record unfiltered samples until its filter is set, were it not that it has no
+ * ring until the caller gives it one.
+ */
+static int prepare(struct event_list *list, struct event *event, const struct perf_event_attr *attr, int fd,
+		   uint32_t cpu, struct error *err)
+{
+	if (!event->details->opened) {
+		if (fallback_adopt(list, event, attr, err) < 0)
+			return err->code;
+		event->details->opened = true;
+	}
+	if (set_filter(list, event, fd, err) < 0)
+		return err->code;
+	return event->cpu_wide ? bpf_objects_connect(list, event, cpu, fd, err) : 0;
+}
+
+int event_open(struct event_list *list, size_t index, const struct event_site *site, struct error *err)
+{
+	struct event *event = &list->events[index];
+	struct perf_event_attr attr = event->attr;
+	const int fd = open_with_fallbacks(list, event, site, &attr);
+
+	if (fd < 0) {
+		char name[200];
+
+		if (event->role == EVENT_TRACKING)
+			snprintf(name, sizeof(name), "the event that follows processes");
+		else
+			snprintf(name, sizeof(name), "the event '%.180s'", event->name);
+		return refusal_explain(&(struct refusal){ &list->details->host, name, &attr, site, fd }, err);
+	}
+	if (prepare(list, event, &attr, fd, site->cpu, err) < 0) {
+		close(fd);
+		return err->code;
+	}
+	return fd;
+}
+
+int event_open_ring_owner(const struct event_list *list, uint32_t cpu, bool backward, uint32_t wakeup_bytes,
+			  struct error *err)
+{
+	const struct event_host *host = &list->details->host;
+	struct event_site site = { .tid = -1, .cpu = cpu, .group_fd = -1, .cgroup_fd = -1 };
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = EVENT_ATTR_BYTES,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.watermark = 1,
+		.wakeup_watermark = wakeup_bytes,
+		.write_backward = backward,
+	};
+	int fd = -EACCES;
+
+	attr_set_clock(&attr, &list->details->options);
+
+	/* A machine's first event on a task takes milliseconds and slows context switches, so -a does without any. */
+	if (list->details->options.per_cpu)
+		fd = host->open(host->context, &attr, &site);
+	if (fd == -EACCES || fd == -ENODEV) {
+		site.tid = 0;
+		fd = host->open(host->context, &attr, &site);
+	}
+	return fd >= 0 ? fd : refusal_explain(&(struct refusal){ host, "a perf event", &attr, &site, fd }, err);
+}

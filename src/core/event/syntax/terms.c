@@ -1,0 +1,190 @@
+#include "core/event/syntax/terms.h"
+
+#include "core/event/syntax/sample_flags.h"
+#include "core/event/syntax/spelling.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+int term_number(const struct event_term *term, uint64_t low, uint64_t high, uint64_t *value, struct error *err)
+{
+	*value = 1;
+	if ((term->value && !spec_parse_number(term->value, value)) || *value < low || *value > high)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "the term %s=%.100s is out of range; give a number from %" PRIu64 " to %" PRIu64,
+				      term->key, term->value ? term->value : "1", low, high);
+	return 0;
+}
+
+static int set_config(struct event *event, const struct event_term *term, struct error *err)
+{
+	const char which = term->key[strlen("config")];
+	uint64_t value;
+
+	if (event->details->tracepoint || event->attr.type == PERF_TYPE_BREAKPOINT)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "the term %s would turn '%s' into another event; leave it out", term->key,
+				      event->name);
+	if (term_number(term, 0, UINT64_MAX, &value, err) < 0)
+		return err->code;
+	if (which == '1')
+		event->attr.config1 = value;
+	else if (which == '2')
+		event->attr.config2 = value;
+	else
+		event->attr.config = value;
+	return 0;
+}
+
+static int set_name(struct event *event, const struct event_term *term, struct error *err)
+{
+	event->details->has_given_name = true;
+	return event_set_text(&event->name, err, "%s", term->value);
+}
+
+static int set_rate(struct event *event, const struct event_term *term, struct error *err)
+{
+	struct event_overrides *overrides = &event->details->overrides;
+	const bool is_period = strcmp(term->key, "period") == 0;
+
+	overrides->period = overrides->frequency = 0;
+	overrides->rate_is_default = false;
+	return term_number(term, 1, INT64_MAX, is_period ? &overrides->period : &overrides->frequency, err);
+}
+
+static int set_call_graph(struct event *event, const struct event_term *term, struct error *err)
+{
+	event->details->overrides.has_call_graph = true;
+	return parse_call_graph_mode(term->value, strlen(term->value), &event->details->overrides.call_graph, err);
+}
+
+static int set_stack_size(struct event *event, const struct event_term *term, struct error *err)
+{
+	return parse_stack_bytes(term->value, &event->details->overrides.stack_bytes, err);
+}
+
+static int set_max_stack(struct event *event, const struct event_term *term, struct error *err)
+{
+	return parse_max_stack(term->value, &event->details->overrides.max_stack, err);
+}
+
+static int set_branch_type(struct event *event, const struct event_term *term, struct error *err)
+{
+	struct event_overrides *overrides = &event->details->overrides;
+
+	overrides->has_branch_type = true;
+	overrides->branch_type = 0;
+	return strcmp(term->value, "no") == 0 ? 0
+					      : event_parse_branch_filter(term->value, &overrides->branch_type, err);
+}
+
+static int set_choice(enum choice *choice, const struct event_term *term, struct error *err)
+{
+	const bool negated = strncmp(term->key, "no-", 3) == 0;
+	uint64_t value;
+	const int rc = term_number(term, 0, 1, &value, err);
+
+	*choice = (value == 1) != negated ? CHOICE_YES : CHOICE_NO;
+	return rc;
+}
+
+static int set_inherit(struct event *event, const struct event_term *term, struct error *err)
+{
+	return set_choice(&event->details->overrides.inherit, term, err);
+}
+
+static int set_overwrite(struct event *event, const struct event_term *term, struct error *err)
+{
+	return set_choice(&event->details->overrides.overwrite, term, err);
+}
+
+static int require_time(struct event *event, const struct event_term *term, struct error *err)
+{
+	enum choice choice;
+	const int rc = set_choice(&choice, term, err);
+
+	if (rc == 0 && choice == CHOICE_NO)
+		return error_set_kind(
+			err, ERROR_USAGE, -EINVAL,
+			"'%s' cannot do without timestamps, since records are ordered by them; remove time=0",
+			event->name);
+	return rc;
+}
+
+static const struct common_term {
+	const char *key;
+	int (*apply)(struct event *event, const struct event_term *term, struct error *err);
+	bool needs_value;
+	const char *refusal; /* why there is no function */
+} common_terms[] = {
+	{ .key = "config", .apply = set_config, .needs_value = true },
+	{ .key = "config1", .apply = set_config, .needs_value = true },
+	{ .key = "config2", .apply = set_config, .needs_value = true },
+	{ .key = "name", .apply = set_name, .needs_value = true },
+	{ .key = "period", .apply = set_rate, .needs_value = true },
+	{ .key = "freq", .apply = set_rate, .needs_value = true },
+	{ .key = "call-graph", .apply = set_call_graph, .needs_value = true },
+	{ .key = "stack-size", .apply = set_stack_size, .needs_value = true },
+	{ .key = "max-stack", .apply = set_max_stack, .needs_value = true },
+	{ .key = "branch_type", .apply = set_branch_type, .needs_value = true },
+	{ .key = "inherit", .apply = set_inherit },
+	{ .key = "no-inherit", .apply = set_inherit },
+	{ .key = "overwrite", .apply = set_overwrite },
+	{ .key = "no-overwrite", .apply = set_overwrite },
+	{ .key = "time", .apply = require_time },
+	{ .key = "nr", .refusal = "it limits what perf trace prints" },
+	{ .key = "percore", .refusal = "it concerns the sums of perf stat" },
+	{ .key = "metric-id", .refusal = "it concerns the metrics of perf stat" },
+	{ .key = "aux-output", .refusal = "hardware traces are not recorded" },
+	{ .key = "aux-sample-size", .refusal = "hardware traces are not recorded" },
+};
+
+static const struct common_term *find(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(common_terms); i++)
+		if (strcmp(common_terms[i].key, key) == 0)
+			return &common_terms[i];
+	return NULL;
+}
+
+bool term_is_common(const struct event_term *term)
+{
+	return find(term->key) != NULL;
+}
+
+int term_apply(struct event *event, const struct event_term *term, struct error *err)
+{
+	const struct common_term *common = find(term->key);
+
+	if (!common)
+		return term_refuse(event, term, "", err);
+	if (common->refusal)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL, "the term %s is not supported, as %s; leave it out",
+				      term->key, common->refusal);
+	if (common->needs_value && (!term->value || term->value[0] == '\0'))
+		return error_set_kind(err, ERROR_USAGE, -EINVAL, "the term %s needs a value; write %s=VALUE", term->key,
+				      term->key);
+	return common->apply(event, term, err);
+}
+
+int term_refuse(const struct event *event, const struct event_term *term, const char *other_keys, struct error *err)
+{
+	struct buf keys = { 0 };
+	char nearest[SPELLING_LIMIT];
+
+	buf_printf(&keys, "%s", other_keys);
+	for (size_t i = 0; i < ARRAY_SIZE(common_terms); i++)
+		if (common_terms[i].apply)
+			buf_printf(&keys, "%s\n", common_terms[i].key);
+
+	const bool found = spelling_nearest(term->key, buf_text(&keys), nearest);
+
+	buf_free(&keys);
+	if (found)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "unknown term '%.100s' in '%.200s'; did you mean '%s'?", term->key, event->name,
+				      nearest);
+	return error_set_kind(err, ERROR_USAGE, -EINVAL,
+			      "unknown term '%.100s' in '%.200s'; the usual ones are period, freq, name and call-graph",
+			      term->key, event->name);
+}
