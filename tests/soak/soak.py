@@ -1,0 +1,100 @@
+"""Records the whole machine through many rotations and short processes; fails unless the recorder's use stays flat."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from harness import PerfData, perf_script
+from harness.lab import Lab, Programs
+
+PERIODS = 10
+# The first periods fill the buffers and the task table.
+WARM_PERIODS = 3
+KEPT_FILES = 20
+# What the last period may have above the first warm one. At full length, 1 MiB is 18 bytes for each process.
+ALLOWED_GROWTH = {"resident KiB": 1024, "descriptors": 0, "threads": 0, "mappings": 4}
+
+
+def usage(pid):
+    proc = Path(f"/proc/{pid}")
+    status = dict(line.split(":", 1) for line in (proc / "status").read_text().splitlines())
+    # The kernel starts and ends io_uring's workers as it sees fit.
+    threads = [name for name in thread_names(proc) if not name.startswith("iou-")]
+    return {
+        "resident KiB": int(status["VmRSS"].split()[0]),
+        "descriptors": len(os.listdir(proc / "fd")),
+        "threads": len(threads),
+        "mappings": len((proc / "maps").read_text().splitlines()),
+    }
+
+
+def thread_names(proc):
+    for task in (proc / "task").iterdir():
+        try:
+            yield (task / "comm").read_text()
+        except OSError:
+            continue
+
+
+def run_period(recorder, rotations, processes_each):
+    """Returns the median of each measure."""
+    program, readings = shutil.which("true"), []
+    for _ in range(rotations):
+        for _ in range(processes_each):
+            os.waitpid(os.posix_spawn(program, [program], {}), 0)
+        recorder.rotate()
+        readings.append(usage(recorder.pid))
+    return {name: int(median(reading[name] for reading in readings)) for name in ALLOWED_GROWTH}
+
+
+def check_files(recorder, rotations):
+    files = recorder.rotated()
+    assert len(files) == KEPT_FILES, files
+    assert PerfData(files[-1]).note.sequence == rotations
+    assert "true" in [line.strip() for path in files for line in perf_script(path, "-F", "comm")]
+
+
+def soak(lab, rotations, processes):
+    recorder = lab.start("-a", "-g", "--switch-output", f"--switch-max-files={KEPT_FILES}", "--on-file", "true")
+    rotations_each, processes_each = rotations // PERIODS, processes // rotations
+    start, periods = time.monotonic(), []
+    print(*(f"{name:>13}" for name in ("seconds", "rotations", "processes", *ALLOWED_GROWTH)))
+    for number in range(1, PERIODS + 1):
+        periods.append(run_period(recorder, rotations_each, processes_each))
+        done = number * rotations_each
+        row = (round(time.monotonic() - start), done, done * processes_each, *periods[-1].values())
+        print(*(f"{value:>13}" for value in row), flush=True)
+    print(*recorder.stop().stderr.splitlines()[-3:], sep="\n")
+    check_files(recorder, PERIODS * rotations_each)
+
+    growth = {name: periods[-1][name] - periods[WARM_PERIODS][name] for name in ALLOWED_GROWTH}
+    print("growth after warming up:", ", ".join(f"{value:+} {name}" for name, value in growth.items()))
+    return [name for name, value in growth.items() if value > ALLOWED_GROWTH[name]]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rotations", type=int, default=2000)
+    parser.add_argument("--processes", type=int, default=100_000)
+    args = parser.parse_args()
+    if not 2 * KEPT_FILES <= args.rotations <= args.processes:
+        parser.error(f"it takes at least {2 * KEPT_FILES} rotations, and as many processes")
+    if os.geteuid() != 0:
+        parser.error("recording the whole machine needs root")
+
+    with tempfile.TemporaryDirectory(prefix="fastrec-soak-") as folder:
+        lab = Lab(Path(folder), Programs(Path(folder)))
+        try:
+            grown = soak(lab, args.rotations, args.processes)
+        finally:
+            lab.close()
+    return f"not flat: {', '.join(grown)}" if grown else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
