@@ -175,6 +175,7 @@ static void splice(struct map_pool *pool, struct map_set *set, size_t first, siz
 		   const struct map_entry *entries, size_t count)
 {
 	for (size_t i = first; i < last; i++)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not follow reference counts */
 		source_release(pool, set->entries[i].source);
 	if (first + count != last)
 		memmove(&set->entries[first + count], &set->entries[last], (set->count - last) * sizeof(*entries));

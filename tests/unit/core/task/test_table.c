@@ -290,11 +290,11 @@ Test(table, records_cut_short_are_not_read_past_their_end)
 	const struct task_table_usage before = task_table_usage(feed.table);
 
 	for (uint32_t type = 0; type < 32; type++) {
-		for (uint16_t size = 8; size < (type == PERF_RECORD_FORK ? 32 : 96); size += 8) {
+		for (size_t size = 8; size < (type == PERF_RECORD_FORK ? 32 : 96); size += 8) {
 			struct perf_event_header *record = malloc(size);
 
 			memset(record, 1, size);
-			*record = (struct perf_event_header){ .type = type, .size = size };
+			*record = (struct perf_event_header){ .type = type, .size = (uint16_t)size };
 			cr_expect_eq(task_table_apply(feed.table, record, feed.now_ns), 0);
 			free(record);
 		}

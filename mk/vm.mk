@@ -1,0 +1,24 @@
+# The end-to-end tests in an emulated machine with Debian's kernel, and the tests that would disturb a real one.
+#   VM_SUITES  vm (tests/vm), e2e (tests/e2e) or both; or single files of either
+#   VM_KERNEL  the Debian package of the kernel; it is unpacked under build/, not installed
+# ONLY and PYTEST_ARGS work as they do for test-e2e.
+
+VM_SUITES ?= vm e2e
+VM_KERNEL ?= linux-image-amd64
+VM_CPUS ?= 8
+VM_MINUTES ?= 180
+VM_IMAGE := $(BUILD)/vm/$(VM_KERNEL)
+
+$(VM_IMAGE)/vmlinuz: tests/vm/fetch-kernel
+	tests/vm/fetch-kernel $(VM_KERNEL) $(@D)
+
+$(VM_IMAGE)/initramfs: $(VM_IMAGE)/vmlinuz tests/vm/make-initramfs tests/vm/init
+	tests/vm/make-initramfs $(@D)
+
+test-vm: ## end-to-end tests in a qemu guest, with CPU hotplug and modules (slow; VM_SUITES, ONLY)
+	@scripts/install-packages build perf test vm
+	@$(MAKE) $(PARALLEL) all workloads $(VM_IMAGE)/initramfs
+	PYTHON=$(PYTHON) FASTREC_BUILD=$(BUILD) VM_CPUS=$(VM_CPUS) VM_MINUTES=$(VM_MINUTES) VM_SUITES='$(VM_SUITES)' \
+		tests/vm/boot $(VM_IMAGE) $(RESULTS)/$@ $(if $(ONLY),-k $(call quote,$(ONLY))) $(PYTEST_ARGS)
+
+.PHONY: test-vm
