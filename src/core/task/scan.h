@@ -44,6 +44,9 @@ int scan_process_of(uint32_t tid, uint32_t *pid);
  */
 int scan_process(uint32_t pid, const struct scan_options *options, const struct record_sink *sink);
 
+/* Emits an EXIT for each listed process that no longer exists. To a task table it ends all the process's threads. */
+int scan_report_gone(const struct buf *pids, const struct record_sink *sink);
+
 /* Emits the kernel's text and its modules, and BPF programs and cgroups if asked. Warns if addresses are hidden. */
 int scan_kernel(const struct scan_options *options, const struct record_sink *sink, const struct notifier *notifier);
 

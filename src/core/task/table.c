@@ -129,8 +129,11 @@ static int apply_fork_or_exit(struct task_set *tasks, const struct perf_event_he
 								 : apply_fork(tasks, change);
 
 	struct task *task = find_task(tasks, change->pid, change->tid);
-	if (task)
-		task_set_mark_exited(tasks, task);
+	if (!task)
+		return 0;
+	if (record->misc & EXIT_MISC_WHOLE_PROCESS)
+		task_set_end_threads(tasks, task);
+	task_set_mark_exited(tasks, task);
 	return 0;
 }
 
@@ -234,7 +237,7 @@ static int emit_thread(const struct task_set *tasks, const struct task *task, co
 	int rc = 0;
 
 	if (task->named) {
-		rc = emit_fork_or_exit(&sink, PERF_RECORD_FORK, parent_to_name(tasks, task));
+		rc = emit_fork(&sink, parent_to_name(tasks, task));
 		/* Until an exec has finished, call chains still lead into the program that called it. */
 		if (rc == 0)
 			rc = map_set_emit(task->maps_before_exec, task->pid, task->tid, &sink);

@@ -13,6 +13,9 @@
 /* Marks a CGROUP that was found by a scan. The kernel's have a misc of 0, and other readers do not look. */
 #define CGROUP_MISC_SCANNED PERF_RECORD_MISC_USER
 
+/* Marks a leader's EXIT that stands for those of its threads too, which were lost. */
+#define EXIT_MISC_WHOLE_PROCESS PERF_RECORD_MISC_FORK_EXEC
+
 static inline bool is_kernel_text(const char *path)
 {
 	return strncmp(path, KERNEL_TEXT_NAME, sizeof(KERNEL_TEXT_NAME) - 1) == 0;
@@ -23,7 +26,7 @@ static inline bool is_kernel_record(const struct perf_event_header *record)
 	return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
-/* A copy of the sink whose trailers name the thread. The next two take one. */
+/* A copy of the sink whose trailers name the thread. The next three take one. */
 static inline struct record_sink sink_for_task(const struct record_sink *sink, uint32_t pid, uint32_t tid)
 {
 	struct record_sink copy = *sink;
@@ -33,11 +36,10 @@ static inline struct record_sink sink_for_task(const struct record_sink *sink, u
 	return copy;
 }
 
-/* type is PERF_RECORD_FORK or PERF_RECORD_EXIT. Such a FORK starts afresh: it copies no mappings from the parent. */
-static inline int emit_fork_or_exit(const struct record_sink *sink, uint32_t type, uint32_t parent_pid)
+static inline int emit_task_change(const struct record_sink *sink, uint32_t type, uint16_t misc, uint32_t parent_pid)
 {
 	const struct record_task task = {
-		.header = { .type = type, .misc = type == PERF_RECORD_FORK ? PERF_RECORD_MISC_FORK_EXEC : 0 },
+		.header = { .type = type, .misc = misc },
 		.pid = sink->trailer.pid,
 		.parent_pid = parent_pid,
 		.tid = sink->trailer.tid,
@@ -46,6 +48,12 @@ static inline int emit_fork_or_exit(const struct record_sink *sink, uint32_t typ
 	};
 
 	return record_emit(sink, &task.header, sizeof(task), NULL);
+}
+
+/* A FORK that starts afresh: a reader copies no mappings from the parent. */
+static inline int emit_fork(const struct record_sink *sink, uint32_t parent_pid)
+{
+	return emit_task_change(sink, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, parent_pid);
 }
 
 static inline int emit_comm(const struct record_sink *sink, uint16_t misc, const char *name)

@@ -2,6 +2,7 @@
 #include "core/task/proc/task_file.h"
 #include "core/task/scan.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -93,9 +94,9 @@ static int emit_thread(const struct process_scan *scan, uint32_t tid, const stru
 
 	/* A leader's FORK wipes the mappings that a reader has. They are better than none, if none could be read. */
 	if (tid != scan->pid)
-		rc = emit_fork_or_exit(&sink, PERF_RECORD_FORK, scan->pid);
+		rc = emit_fork(&sink, scan->pid);
 	else if (scan->maps.size || !wants_maps(scan))
-		rc = emit_fork_or_exit(&sink, PERF_RECORD_FORK, stat->parent_pid);
+		rc = emit_fork(&sink, stat->parent_pid);
 	if (rc == 0)
 		rc = emit_comm(&sink, 0, stat->name);
 	if (rc == 0 && scan->options->namespaces)
@@ -169,7 +170,7 @@ static int emit_process(struct process_scan *scan)
 			rc = emit_map(scan, &map, &sink);
 	/* The kernel has sent a zombie's EXIT already. Without another, a task table would take it for alive. */
 	if (rc == 0 && scan->options->tasks && scan->leader.is_dead)
-		rc = emit_fork_or_exit(&sink, PERF_RECORD_EXIT, scan->leader.parent_pid);
+		rc = emit_task_change(&sink, PERF_RECORD_EXIT, 0, scan->leader.parent_pid);
 	return rc;
 }
 
@@ -185,5 +186,20 @@ int scan_process(uint32_t pid, const struct scan_options *options, const struct 
 	buf_free(&scan.tids);
 	buf_free(&scan.maps);
 	buf_free(&scan.scratch);
+	return rc;
+}
+
+int scan_report_gone(const struct buf *pids, const struct record_sink *sink)
+{
+	int rc = 0;
+
+	for (size_t at = 0; at < pids->size && rc == 0; at += sizeof(uint32_t)) {
+		const uint32_t pid = load_u32(pids->data + at);
+		const struct record_sink own = sink_for_task(sink, pid, pid);
+
+		/* Signal 0 only asks. Unlike a read of /proc, it tells what is gone from what is hidden. */
+		if (kill((pid_t)pid, 0) < 0 && errno == ESRCH)
+			rc = emit_task_change(&own, PERF_RECORD_EXIT, EXIT_MISC_WHOLE_PROCESS, 0);
+	}
 	return rc;
 }

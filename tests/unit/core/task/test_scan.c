@@ -119,6 +119,20 @@ Test(scan, a_missing_process_is_no_error)
 	cr_expect_eq(records.size, 0);
 }
 
+Test(scan, processes_whose_exits_were_lost_are_reported_gone)
+{
+	const uint32_t pid = (uint32_t)getpid();
+	const struct record_sink sink = feed_sink(&feed);
+
+	feed_rename(&feed, pid, pid, "here");
+	feed_rename(&feed, INT32_MAX, INT32_MAX - 1, "gone");
+	task_table_list_processes(feed.table, &records);
+	cr_assert_eq(scan_report_gone(&records, &sink), 0);
+	buf_truncate(&records, 0);
+	task_table_list_processes(feed.table, &records);
+	cr_expect(records.size == sizeof(pid) && holds(&records, pid));
+}
+
 Test(scan, lists)
 {
 	const uint32_t pid = start_zombie(true);
