@@ -37,6 +37,7 @@ struct data_info {
 	bool by_fastrec; /* so its records are in time order, apart from late ones */
 	bool has_note;
 	struct file_note note;
+	uint64_t note_offset;
 	uint64_t input_bytes;	      /* 0 if unknown */
 	uint64_t skipped_trace_bytes; /* of hardware trace, so far */
 

@@ -146,6 +146,7 @@ static int read_note(struct preamble *preamble, uint64_t offset, struct error *e
 	if (info->swapped)
 		swap_note(&info->note);
 	info->has_note = true;
+	info->note_offset = offset;
 	return 0;
 }
 

@@ -1,0 +1,251 @@
+/*
+ * fastread unpack. Records are copied as they were stored, so nothing that this program does not understand is lost.
+ */
+#include "fastread/commands.h"
+
+#include "fastread/files/plain_file.h"
+#include "fastread/input/stream.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	RECORD_AUXTRACE_INFO = 70,
+	FEATURE_AUXTRACE = 18,
+	FEATURE_DIR_FORMAT = 24,
+};
+
+struct unpack {
+	struct stream stream;
+	struct plain_file file;
+	struct data_info merged; /* the features and the note of the result */
+	struct dictionary build_ids;
+	struct buf events; /* the first input's, as written; the others' must be the same */
+	uint32_t event_count;
+	uint32_t admitted_file;
+	uint64_t newest_ns, late, record_bytes;
+	bool refused;
+};
+
+static void fail(struct unpack *unpack, const struct error *err)
+{
+	stream_fail(&unpack->stream, err);
+	unpack->stream.stopped = unpack->refused = true;
+}
+
+static void fail_for_memory(struct unpack *unpack)
+{
+	struct error err;
+
+	error_no_memory(&err);
+	fail(unpack, &err);
+}
+
+static void describe_events(const struct data_info *info, struct buf *out)
+{
+	for (uint32_t i = 0; i < info->event_count; i++) {
+		buf_append(out, info->events[i]->stored_attr.data, info->events[i]->stored_attr.size);
+		buf_append(out, info->events[i]->stored_ids.data, info->events[i]->stored_ids.size);
+	}
+}
+
+/* Begins the output with the first input's events, and refuses any that differ from those. */
+static void admit_events(struct unpack *unpack)
+{
+	const struct data_info *info = unpack->stream.info;
+	struct buf events = { 0 };
+	struct error err;
+
+	unpack->admitted_file = unpack->stream.file_number;
+	if (!unpack->event_count) {
+		unpack->event_count = info->event_count;
+		unpack->merged.swapped = info->swapped;
+		describe_events(info, &unpack->events);
+		plain_file_begin(&unpack->file, info);
+	}
+	describe_events(info, &events);
+	if (events.failed || unpack->events.failed) {
+		fail_for_memory(unpack);
+	} else if (events.size != unpack->events.size ||
+		   memcmp(buf_text(&events), buf_text(&unpack->events), events.size) != 0) {
+		error_set(&err, -EINVAL,
+			  "%s has other events than what came before it; only the files of one run can be joined",
+			  unpack->stream.name);
+		fail(unpack, &err);
+	}
+	buf_free(&events);
+}
+
+static uint64_t as_stored(const struct unpack *unpack, uint64_t value)
+{
+	return unpack->merged.swapped ? __builtin_bswap64(value) : value;
+}
+
+/* Viewers apply a record of time 0 at once, ahead of those that they are still sorting, or drop it. */
+static void stamp_opening_record(const struct unpack *unpack, const struct data_record *record, uint8_t *copy)
+{
+	const uint64_t type = record->event->attr.sample_type;
+
+	if (record->header->type != PERF_RECORD_SAMPLE && record->event->attr.sample_id_all &&
+	    (type & PERF_SAMPLE_TIME))
+		store_u64(copy + record->header->size - record_trailer_size(type & ~(uint64_t)PERF_SAMPLE_TID),
+			  as_stored(unpack, unpack->newest_ns));
+}
+
+static void copy_record(struct unpack *unpack, const struct data_record *record)
+{
+	const bool is_joined = unpack->stream.total.records > 0;
+	const uint32_t type = record->header->type;
+	const uint64_t time_ns = record->sample.time_ns;
+
+	if (!unpack->stream.info->event_count || type == RECORD_AUXTRACE_INFO ||
+	    (is_joined && type == RECORD_FINISHED_INIT))
+		return;
+	if (unpack->admitted_file != unpack->stream.file_number)
+		admit_events(unpack);
+
+	uint8_t *copy = plain_file_add(&unpack->file, record->stored, record->header->size);
+	if (!copy) {
+		unpack->stream.stopped = true;
+		return;
+	}
+	if (is_joined && record->event && !time_ns)
+		stamp_opening_record(unpack, record, copy);
+	unpack->record_bytes += record->header->size;
+	unpack->late += time_ns && time_ns < unpack->newest_ns;
+	unpack->newest_ns = max_u64(unpack->newest_ns, time_ns);
+}
+
+static void add_feature(struct unpack *unpack, unsigned int feature, const void *body, size_t size)
+{
+	unpack->merged.has_feature[feature] = true;
+	buf_append(&unpack->merged.features[feature], body, size);
+	if (unpack->merged.features[feature].failed)
+		fail_for_memory(unpack);
+}
+
+static void merge_build_ids(struct unpack *unpack, const struct data_info *info)
+{
+	struct data_cursor cursor = data_info_feature(info, FEATURE_BUILD_ID);
+	struct data_build_id id;
+
+	for (const uint8_t *start = cursor.at; data_info_next_build_id(&cursor, &id); start = cursor.at) {
+		const size_t known = unpack->build_ids.count, size = (size_t)(cursor.at - start);
+
+		if (!dictionary_add(&unpack->build_ids, start, size))
+			fail_for_memory(unpack);
+		else if (unpack->build_ids.count > known)
+			add_feature(unpack, FEATURE_BUILD_ID, start, size);
+	}
+}
+
+static bool carries_over(unsigned int feature)
+{
+	return feature != FEATURE_BUILD_ID && feature != FEATURE_SAMPLE_TIME && feature != FEATURE_COMPRESSED &&
+	       feature != FEATURE_AUXTRACE && feature != FEATURE_DIR_FORMAT;
+}
+
+static void merge_features(void *context)
+{
+	struct unpack *unpack = context;
+	const struct data_info *info = unpack->stream.info;
+
+	if (!info->event_count)
+		return;
+	admit_events(unpack);
+	merge_build_ids(unpack, info);
+	for (unsigned int feature = 0; feature < DATA_FEATURE_COUNT; feature++) {
+		if (info->has_feature[feature] && !unpack->merged.has_feature[feature] && carries_over(feature))
+			add_feature(unpack, feature, info->features[feature].data, info->features[feature].size);
+	}
+	if (info->by_fastrec && !unpack->merged.has_note) {
+		unpack->merged.has_note = true;
+		unpack->merged.note.sequence = info->note.sequence;
+	}
+	if (info->skipped_trace_bytes)
+		console_warn(unpack->stream.console, "leaving out the %" PRIu64 " bytes of hardware trace in %s",
+			     info->skipped_trace_bytes, unpack->stream.name);
+}
+
+static void complete_features(struct unpack *unpack)
+{
+	const struct tally *total = &unpack->stream.total;
+	const uint64_t times[] = { as_stored(unpack, total->first_sample_ns),
+				   as_stored(unpack, total->last_sample_ns) };
+	struct {
+		uint32_t size;
+		char text[8];
+	} host = { unpack->merged.swapped ? __builtin_bswap32(8) : 8, "unknown" };
+
+	add_feature(unpack, FEATURE_SAMPLE_TIME, times, sizeof(times));
+	/* Viewers find the width of the feature bitmap's words by this bit. */
+	if (!unpack->merged.has_feature[FEATURE_HOSTNAME])
+		add_feature(unpack, FEATURE_HOSTNAME, &host, sizeof(host));
+	unpack->merged.note = (struct file_note){
+		.magic = FILE_NOTE_MAGIC,
+		.version = FILE_NOTE_VERSION,
+		.size = sizeof(struct file_note),
+		.flags = FILE_NOTE_CLOSED,
+		.sequence = unpack->merged.note.sequence,
+		.first_ns = total->first_sample_ns,
+		.last_ns = total->last_sample_ns,
+		.raw_bytes = unpack->record_bytes,
+		.counts = total->counts,
+	};
+	unpack->merged.note.counts.late = unpack->late;
+}
+
+static int refuse_own_input(const struct options *options, struct error *err)
+{
+	struct stat output, input;
+
+	if (stat(options->output, &output) < 0)
+		return 0;
+	for (size_t i = 0; i < options->input_count; i++) {
+		const char *path = options->inputs[i];
+
+		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) == 0 &&
+		    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+			return error_set(err, -EINVAL, "%s is also an input; give -o another name", options->output);
+	}
+	return 0;
+}
+
+static void finish(struct unpack *unpack)
+{
+	const uint64_t samples = unpack->stream.total.counts.samples;
+	struct console *console = unpack->stream.console;
+	struct error err;
+
+	complete_features(unpack);
+	if (unpack->refused || !unpack->event_count || (unpack->stream.stopped && !unpack->file.code))
+		return;
+	if (plain_file_finish(&unpack->file, &unpack->merged, &err) < 0)
+		console_error(console, "%s", err.text);
+	else if (console->failed)
+		console_error(console, "wrote what is sound, %" PRIu64 " sample%s, to %s", samples, plural(samples),
+			      unpack->file.path);
+}
+
+enum exit_status unpack_run(const struct options *options, struct console *console)
+{
+	struct unpack unpack = { .file.fd = -1 };
+	const struct stream_hooks hooks = { .as_stored = true, .on_file_end = merge_features, .context = &unpack };
+	struct data_record record;
+	struct error err;
+
+	if (stream_open(&unpack.stream, options, console, hooks) &&
+	    (refuse_own_input(options, &err) < 0 || plain_file_open(&unpack.file, options->output, &err) < 0))
+		fail(&unpack, &err);
+	while (stream_next(&unpack.stream, &record))
+		copy_record(&unpack, &record);
+	finish(&unpack);
+	plain_file_close(&unpack.file);
+	data_info_free(&unpack.merged);
+	dictionary_free(&unpack.build_ids);
+	buf_free(&unpack.events);
+	stream_close(&unpack.stream);
+	return EXIT_SOUND;
+}

@@ -1,0 +1,130 @@
+#include "fastread/input/sorter.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define LANE_BYTES (sizeof(void *) < 8 ? 64 * MIB : GIB) /* of address space; only what is used takes memory */
+#define BATCH_RECORDS 256
+
+struct sorter {
+	struct lane *lanes[SORTER_MAX_LANES];
+	uint64_t tails_ns[SORTER_MAX_LANES]; /* each lane's newest record; they never rise from one lane to the next */
+	size_t lane_count;
+	uint64_t previous_round_ns; /* the newest time at the last marker */
+
+	struct merge *merge;
+	size_t merged_lanes;
+	bool releasing;
+	const struct lane_entry *batch[BATCH_RECORDS];
+	size_t batch_size, batch_used;
+};
+
+int sorter_create(struct sorter **out)
+{
+	*out = calloc(1, sizeof(**out));
+	return *out ? 0 : -ENOMEM;
+}
+
+void sorter_destroy(struct sorter *sorter)
+{
+	if (!sorter)
+		return;
+	merge_destroy(sorter->merge);
+	for (size_t i = 0; i < sorter->lane_count; i++)
+		lane_destroy(sorter->lanes[i]);
+	free(sorter);
+}
+
+static size_t first_lane_not_newer(const struct sorter *sorter, uint64_t time_ns)
+{
+	size_t low = 0, high = sorter->lane_count;
+
+	while (low < high) {
+		const size_t middle = (low + high) / 2;
+
+		if (sorter->tails_ns[middle] <= time_ns)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+/* Under a limit on address space, a smaller lane is better than none. */
+static int add_lane(struct sorter *sorter)
+{
+	if (sorter->lane_count == SORTER_MAX_LANES)
+		return -ENOSPC;
+	for (size_t size = LANE_BYTES; size >= 16 * MIB; size /= 4) {
+		if (lane_create(&sorter->lanes[sorter->lane_count], size) == 0) {
+			sorter->lane_count++;
+			return 0;
+		}
+	}
+	return -ENOMEM;
+}
+
+int sorter_add(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag)
+{
+	time_ns = min_u64(time_ns, TIME_NEVER - 1);
+
+	const size_t lane = first_lane_not_newer(sorter, time_ns);
+	const int rc = lane < sorter->lane_count ? 0 : add_lane(sorter);
+	if (rc < 0)
+		return rc;
+
+	void *copy = lane_append(sorter->lanes[lane], time_ns, (uint32_t)align_up(record->size, 8), tag, true);
+	if (!copy)
+		return -ENOSPC;
+	memcpy(copy, record, record->size);
+	sorter->tails_ns[lane] = time_ns;
+	return 0;
+}
+
+static int release_before(struct sorter *sorter, uint64_t horizon_ns)
+{
+	if (!sorter->lane_count)
+		return 0;
+	if (sorter->merged_lanes != sorter->lane_count) {
+		merge_destroy(sorter->merge);
+		sorter->merge = NULL;
+		sorter->merged_lanes = 0;
+		if (merge_create(&sorter->merge, sorter->lanes, sorter->lane_count) < 0)
+			return -ENOMEM;
+		sorter->merged_lanes = sorter->lane_count;
+	}
+	for (size_t i = 0; i < sorter->lane_count; i++)
+		lane_publish(sorter->lanes[i], horizon_ns);
+	merge_begin(sorter->merge, horizon_ns);
+	sorter->releasing = true;
+	return 0;
+}
+
+int sorter_end_round(struct sorter *sorter)
+{
+	const uint64_t horizon_ns = sorter->previous_round_ns + 1;
+
+	sorter->previous_round_ns = sorter->tails_ns[0];
+	return release_before(sorter, horizon_ns);
+}
+
+int sorter_release_all(struct sorter *sorter)
+{
+	memset(sorter->tails_ns, 0, sorter->lane_count * sizeof(sorter->tails_ns[0]));
+	sorter->previous_round_ns = 0;
+	return release_before(sorter, TIME_NEVER);
+}
+
+const struct lane_entry *sorter_take(struct sorter *sorter)
+{
+	if (!sorter->releasing)
+		return NULL;
+	if (sorter->batch_used == sorter->batch_size) {
+		sorter->batch_size = merge_pull(sorter->merge, sorter->batch, BATCH_RECORDS);
+		sorter->batch_used = 0;
+		sorter->releasing = sorter->batch_size > 0;
+	}
+	return sorter->releasing ? sorter->batch[sorter->batch_used++] : NULL;
+}

@@ -1,0 +1,114 @@
+#include "fastread/input/tally.h"
+
+#include "fastread/cli/console.h"
+
+#include <inttypes.h>
+
+#define LOST_SAMPLES_BY_FILTER (1U << 15) /* in misc: perf's BPF filter dropped them, as it was asked to */
+
+static uint64_t earlier(uint64_t a_ns, uint64_t b_ns)
+{
+	return a_ns && b_ns ? min_u64(a_ns, b_ns) : a_ns | b_ns;
+}
+
+void tally_record(struct tally *tally, const struct data_record *record)
+{
+	const struct perf_event_header *header = record->header;
+	const uint64_t time_ns = record->sample.time_ns;
+
+	tally->records++;
+	if (time_ns && time_ns < tally->newest_ns && !tally->counts.late++)
+		tally->first_late_offset = record->offset;
+	tally->oldest_ns = earlier(tally->oldest_ns, time_ns);
+	tally->newest_ns = max_u64(tally->newest_ns, time_ns);
+	if (header->type == PERF_RECORD_SAMPLE) {
+		tally->counts.samples++;
+		tally->first_sample_ns = earlier(tally->first_sample_ns, time_ns);
+		tally->last_sample_ns = max_u64(tally->last_sample_ns, time_ns);
+	} else if (header->type == PERF_RECORD_LOST) {
+		tally->lost_records += ((const struct record_lost *)header)->count;
+	} else if (header->type == PERF_RECORD_LOST_SAMPLES && !(header->misc & LOST_SAMPLES_BY_FILTER)) {
+		tally->counts.lost_samples += ((const struct record_lost_samples *)header)->count;
+	} else if (header->type == PERF_RECORD_THROTTLE) {
+		tally->counts.throttled++;
+	}
+}
+
+void tally_finish_file(struct tally *file, const struct data_info *info)
+{
+	file->files = 1;
+	if (!info->has_note)
+		return;
+	file->unfinished_files = !(info->note.flags & FILE_NOTE_CLOSED);
+	file->counts.lost_samples = max_u64(file->counts.lost_samples, info->note.counts.lost_samples);
+	file->counts.shed_samples = info->note.counts.shed_samples;
+	file->counts.lost_tracking = info->note.counts.lost_tracking;
+}
+
+void tally_add(struct tally *sum, const struct tally *file)
+{
+	sum->files += file->files;
+	sum->unfinished_files += file->unfinished_files;
+	sum->records += file->records;
+	sum->counts.samples += file->counts.samples;
+	sum->counts.lost_samples += file->counts.lost_samples;
+	sum->counts.shed_samples += file->counts.shed_samples;
+	sum->counts.lost_tracking += file->counts.lost_tracking;
+	sum->counts.late += file->counts.late;
+	sum->counts.throttled += file->counts.throttled;
+	sum->lost_records += file->lost_records;
+	sum->oldest_ns = earlier(sum->oldest_ns, file->oldest_ns);
+	sum->newest_ns = max_u64(sum->newest_ns, file->newest_ns);
+	sum->first_sample_ns = earlier(sum->first_sample_ns, file->first_sample_ns);
+	sum->last_sample_ns = max_u64(sum->last_sample_ns, file->last_sample_ns);
+}
+
+bool tally_has_loss(const struct tally *tally)
+{
+	return tally->counts.lost_samples || tally->counts.lost_tracking || tally->lost_records;
+}
+
+void tally_describe_loss(const struct tally *tally, struct buf *out)
+{
+	const struct record_counts *counts = &tally->counts;
+
+	if (!tally_has_loss(tally)) {
+		buf_printf(out, "nothing");
+		return;
+	}
+	if (!counts->lost_samples && !counts->lost_tracking) {
+		buf_printf(out, "%" PRIu64 " record%s of unknown kind", tally->lost_records,
+			   plural(tally->lost_records));
+		return;
+	}
+	buf_printf(out, "%" PRIu64 " sample%s", counts->lost_samples, plural(counts->lost_samples));
+	if (counts->shed_samples)
+		buf_printf(out, ", %" PRIu64 " of them shed by the recorder", counts->shed_samples);
+	if (counts->lost_tracking)
+		buf_printf(out, ", and %" PRIu64 " tracking record%s", counts->lost_tracking,
+			   plural(counts->lost_tracking));
+	if (tally->lost_records > counts->lost_samples + counts->lost_tracking)
+		buf_printf(out, ", among %" PRIu64 " records of all kinds", tally->lost_records);
+}
+
+void tally_write_json(const struct tally *tally, struct buf *out)
+{
+	const struct {
+		const char *key;
+		uint64_t value;
+	} members[] = {
+		{ "files", tally->files },
+		{ "records", tally->records },
+		{ "samples", tally->counts.samples },
+		{ "first_ns", tally->first_sample_ns },
+		{ "last_ns", tally->last_sample_ns },
+		{ "lost_samples", tally->counts.lost_samples },
+		{ "shed_samples", tally->counts.shed_samples },
+		{ "lost_tracking", tally->counts.lost_tracking },
+		{ "lost_records", tally->lost_records },
+		{ "throttled", tally->counts.throttled },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		buf_printf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", members[i].key, members[i].value);
+}

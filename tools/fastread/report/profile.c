@@ -1,0 +1,171 @@
+#include "fastread/report/profile.h"
+
+#include <stdlib.h>
+
+/* Where one sample was taken. */
+struct origin {
+	const struct data_record *record;
+	const char *command;
+	struct location location;
+};
+
+void profile_free(struct profile *profile)
+{
+	dictionary_free(&profile->rows);
+	dictionary_free(&profile->totals);
+	dictionary_free(&profile->counters);
+}
+
+const struct entry *profile_total(const struct profile *profile, uint32_t event)
+{
+	return dictionary_find(&profile->totals, &event, sizeof(event));
+}
+
+static struct entry *row_by_keys(struct profile *profile, const struct origin *origin, uint32_t event)
+{
+	const struct sample *sample = &origin->record->sample;
+	const bool *has = profile->keys.has;
+	struct row_key key;
+
+	memset(&key, 0, sizeof(key));
+	key.event = event;
+	if (has[SORT_COMM] || has[SORT_TID])
+		key.command = origin->command;
+	if (has[SORT_PID]) {
+		key.pid = sample->pid;
+		key.process = resolver_command(profile->resolver, sample->pid, sample->pid);
+	}
+	if (has[SORT_TID])
+		key.tid = sample->tid;
+	if (has[SORT_CPU])
+		key.cpu = origin->record->event->attr.sample_type & PERF_SAMPLE_CPU ? sample->cpu : NO_CPU;
+	if (has[SORT_DSO])
+		key.image = origin->location.image->name;
+	if (has[SORT_SYM]) {
+		key.symbol = origin->location.symbol;
+		key.mode = origin->location.mode;
+	}
+	return dictionary_add(&profile->rows, &key, sizeof(key));
+}
+
+static struct entry *row_by_stack(struct profile *profile, const struct origin *origin, uint32_t event)
+{
+	struct frame_walk walk = { .record = origin->record };
+	struct location frame;
+	size_t count = 0;
+
+	profile->stack[count++] = event;
+	profile->stack[count++] = (uintptr_t)origin->command;
+	while (resolver_next_frame(profile->resolver, &walk, &frame)) {
+		const uintptr_t name =
+			frame.symbol ? (uintptr_t)frame.symbol : (uintptr_t)frame.image->name | FRAME_IS_IMAGE;
+
+		profile->stack[count++] = name | (is_kernel_mode(frame.mode) ? FRAME_IN_KERNEL : 0);
+	}
+	return dictionary_add(&profile->rows, profile->stack, count * sizeof(profile->stack[0]));
+}
+
+static void count_unresolved(struct profile *profile, const struct origin *origin)
+{
+	const struct sample *sample = &origin->record->sample;
+
+	if (UNLIKELY(origin->command[0] == ':'))
+		profile->unknown_command += !resolver_knows(profile->resolver, sample->pid, sample->tid);
+	if (UNLIKELY(!origin->location.symbol)) {
+		profile->unknown_symbol++;
+		origin->location.image->unresolved_samples++;
+	}
+}
+
+static void count(struct profile *profile, const struct origin *origin, const struct data_event *source,
+		  uint64_t period)
+{
+	const struct stream_event *event = stream_event(profile->stream, source);
+
+	if (!event)
+		return;
+	if (!profile->last_total || load_u32(profile->last_total->key) != event->index)
+		profile->last_total = dictionary_add(&profile->totals, &event->index, sizeof(event->index));
+
+	struct entry *row = profile->by_stack ? row_by_stack(profile, origin, event->index)
+					      : row_by_keys(profile, origin, event->index);
+	if (!row || !profile->last_total) {
+		stream_no_memory(profile->stream);
+		return;
+	}
+	row->samples++;
+	row->period += period;
+	profile->last_total->samples++;
+	profile->last_total->period += period;
+	count_unresolved(profile, origin);
+}
+
+/* A sample that reads counters stands for one sample of each that has moved, and weighs what it has moved by. */
+static void count_read_values(struct profile *profile, const struct origin *origin)
+{
+	const struct data_record *record = origin->record;
+	const struct read_layout layout = read_layout_of(record->event->attr.read_format);
+
+	for (size_t at = 0; layout.size + at <= record->sample.read_size; at += layout.stride) {
+		const uint64_t value = load_u64(record->sample.read_values + layout.first + at);
+		const uint64_t id = load_u64(record->sample.read_values + layout.id + at);
+		/* Where a counter is inherited, the kernel gives each thread's own value. */
+		const uint64_t counter[] = { id, record->event->attr.inherit ? record->sample.tid : 0 };
+		const struct data_event *event = data_info_event(profile->stream->info, id);
+		struct entry *last = dictionary_add(&profile->counters, counter, sizeof(counter));
+
+		if (!last) {
+			stream_no_memory(profile->stream);
+			return;
+		}
+		if (event && value != last->period)
+			count(profile, origin, event, value > last->period ? value - last->period : value);
+		last->period = value;
+	}
+}
+
+void profile_add(struct profile *profile, const struct data_record *record)
+{
+	const struct perf_event_attr *attr = &record->event->attr;
+	const struct sample *sample = &record->sample;
+	const struct origin origin = {
+		.record = record,
+		.command = resolver_command(profile->resolver, sample->pid, sample->tid),
+		.location = resolver_locate(profile->resolver, mode_of(record), sample->pid, sample->ip),
+	};
+
+	profile->has_stack_dumps |= sample->stack_size != 0;
+	if (UNLIKELY(sample->read_values && (attr->read_format & PERF_FORMAT_ID)))
+		count_read_values(profile, &origin);
+	else
+		count(profile, &origin, record->event,
+		      attr->sample_type & PERF_SAMPLE_PERIOD ? sample->period : attr->sample_period);
+}
+
+static int by_unresolved_samples(const void *left, const void *right)
+{
+	const struct image *a = *(const struct image *const *)left, *b = *(const struct image *const *)right;
+
+	if (a->unresolved_samples != b->unresolved_samples)
+		return a->unresolved_samples > b->unresolved_samples ? -1 : 1;
+	return strcmp(a->path, b->path);
+}
+
+const struct image **profile_unresolved_images(const struct profile *profile)
+{
+	const struct dictionary *images = &resolver_images(profile->resolver)->images;
+	const struct image **list = calloc(images->count + 1, sizeof(struct image *));
+	struct dictionary_walk walk = { 0 };
+	size_t found = 0;
+
+	if (!list)
+		return NULL;
+	for (const struct entry *entry; (entry = dictionary_next(images, &walk));) {
+		const struct image *image = entry->pointer;
+
+		if (image && image->unresolved_samples)
+			list[found++] = image;
+	}
+	qsort(list, found, sizeof(struct image *), by_unresolved_samples);
+	return list;
+}

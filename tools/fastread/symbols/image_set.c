@@ -1,0 +1,159 @@
+#include "fastread/symbols/image_set.h"
+
+#include "core/task/proc/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+static void free_with_values(struct dictionary *dictionary)
+{
+	struct dictionary_walk walk = { 0 };
+
+	for (const struct entry *entry; (entry = dictionary_next(dictionary, &walk));)
+		free(entry->pointer);
+	dictionary_free(dictionary);
+}
+
+void image_set_free(struct image_set *set)
+{
+	struct dictionary_walk walk = { 0 };
+
+	for (const struct entry *entry; (entry = dictionary_next(&set->images, &walk));) {
+		if (entry->pointer)
+			image_free(entry->pointer);
+	}
+	free_with_values(&set->images);
+	free_with_values(&set->recorded_ids);
+	dictionary_free(&set->names);
+	buf_free(&set->scratch);
+}
+
+void image_set_learn_ids(struct image_set *set, const struct data_info *info)
+{
+	struct data_cursor cursor = data_info_feature(info, FEATURE_BUILD_ID);
+	struct data_build_id listed;
+
+	free_with_values(&set->recorded_ids);
+	while (data_info_next_build_id(&cursor, &listed)) {
+		if (listed.cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL || listed.cpu_mode == PERF_RECORD_MISC_GUEST_USER)
+			continue;
+
+		struct entry *entry = dictionary_add(&set->recorded_ids, listed.path, strlen(listed.path));
+		if (entry && !entry->pointer)
+			entry->pointer = malloc(sizeof(struct build_id));
+		if (!entry || !entry->pointer) {
+			set->images.failed = true;
+			return;
+		}
+
+		struct build_id *id = entry->pointer;
+		*id = (struct build_id){ .size = listed.size };
+		memcpy(id->bytes, listed.id, listed.size);
+	}
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:",
+					      "/SYSV",	"[heap]",    "[stack",	       "[anon" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		if (starts_with(path, starts[i]))
+			return true;
+	}
+	return false;
+}
+
+static enum image_kind kind_of(const struct task_mapping *mapping, bool in_kernel)
+{
+	if (mapping->is_symbol)
+		return IMAGE_BARE;
+	if (in_kernel)
+		return is_kernel_text(mapping->path) ? IMAGE_KERNEL : IMAGE_MODULE;
+	if (is_anonymous(mapping->path))
+		return IMAGE_JIT;
+	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
+	if (strcmp(mapping->path, "[vdso]") == 0 && (sizeof(void *) < 8 || mapping->start > UINT32_MAX))
+		return IMAGE_VDSO;
+	return mapping->path[0] == '/' ? IMAGE_FILE : IMAGE_BARE;
+}
+
+static struct build_id id_of(const struct image_set *set, const struct task_mapping *mapping, enum image_kind kind)
+{
+	const char *path = kind == IMAGE_KERNEL ? KERNEL_NAME : mapping->path;
+	struct build_id id = { 0 };
+
+	if (mapping->has_build_id && build_id_from_record(&mapping->file, &id))
+		return id;
+
+	const struct entry *entry = dictionary_find(&set->recorded_ids, path, strlen(path));
+	return entry && entry->pointer ? *(const struct build_id *)entry->pointer : id;
+}
+
+/* The names are those of `perf report`. */
+static const char *name_of(struct image_set *set, const struct image *image)
+{
+	char module[MODULE_NAME_BYTES];
+
+	buf_truncate(&set->scratch, 0);
+	if (image->kind == IMAGE_KERNEL)
+		buf_printf(&set->scratch, KERNEL_NAME);
+	else if (image->kind == IMAGE_MODULE && module_name_of(image->path, module))
+		buf_printf(&set->scratch, "[%s]", module);
+	else if (image->kind == IMAGE_JIT)
+		buf_printf(&set->scratch, "[JIT] tid %" PRIu32, image->pid);
+	else
+		buf_printf(&set->scratch, "%s",
+			   image->kind == IMAGE_FILE ? strrchr(image->path, '/') + 1 : image->path);
+	return dictionary_text(&set->names, buf_text(&set->scratch));
+}
+
+static struct image *find_or_add(struct image_set *set, const struct image *wanted)
+{
+	const bool is_jit = wanted->kind == IMAGE_JIT;
+
+	buf_truncate(&set->scratch, 0);
+	buf_append_u32(&set->scratch, wanted->kind);
+	buf_append_u32(&set->scratch, is_jit ? wanted->pid : 0);
+	buf_append(&set->scratch, &wanted->id, sizeof(wanted->id));
+	buf_append(&set->scratch, wanted->path, is_jit ? 0 : strlen(wanted->path));
+
+	struct entry *entry =
+		set->scratch.failed ? NULL : dictionary_add(&set->images, set->scratch.data, set->scratch.size);
+	if (entry && entry->pointer)
+		return entry->pointer;
+
+	struct image *image = entry ? malloc(sizeof(*image)) : NULL;
+	if (image) {
+		*image = *wanted;
+		image->path = dictionary_text(&set->names, wanted->path);
+		image->name = name_of(set, wanted);
+		entry->pointer = image;
+	}
+	set->images.failed |= !image || set->names.failed || set->scratch.failed;
+	return set->images.failed ? NULL : image;
+}
+
+struct image *image_set_mapped(struct image_set *set, const struct task_mapping *mapping, bool in_kernel, uint32_t pid)
+{
+	const enum image_kind kind = kind_of(mapping, in_kernel);
+	const struct image wanted = {
+		.kind = kind, .path = mapping->path, .id = id_of(set, mapping, kind), .pid = pid
+	};
+
+	return find_or_add(set, &wanted);
+}
+
+struct image *image_set_bare(struct image_set *set, const char *name, const char *problem)
+{
+	const struct image wanted = { .kind = IMAGE_BARE, .path = name, .problem = problem };
+
+	return find_or_add(set, &wanted);
+}

@@ -1,0 +1,33 @@
+/*
+ * lines.h - the parts that a trace's lines are made of. All of them escape what they append.
+ */
+#ifndef FASTREAD_TRACE_LINES_H
+#define FASTREAD_TRACE_LINES_H
+
+#include "fastread/symbols/resolver.h"
+
+/* Who a line is about. */
+struct actor {
+	const char *command;
+	uint32_t pid, tid, cpu;
+	bool has_cpu;
+};
+
+struct actor actor_of(struct resolver *resolver, const struct data_record *record);
+
+/* The columns that start every line: time, CPU, command, process and thread. */
+void line_begin(struct buf *out, uint64_t time_ns, const struct actor *actor);
+
+/* Seconds with nine decimals. */
+void line_add_time(struct buf *out, uint64_t time_ns);
+
+/* "symbol+0x1a (image)", or "0x401a (image)". */
+void line_add_location(struct buf *out, const struct location *location);
+
+/* Bytes of no known format: quoted if they are text, in hexadecimal if not, and both ways if they may be either. */
+void line_add_payload(struct buf *out, const uint8_t *bytes, size_t size);
+
+/* Ends the line, and puts the record's call chain, if it has one, below it. */
+void line_end(struct buf *out, struct resolver *resolver, const struct data_record *record);
+
+#endif

@@ -1,0 +1,326 @@
+#include "fastread/commands.h"
+
+#include "base/escape.h"
+#include "fastread/trace/style.h"
+#include "fastread/trace/syscall_names.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define SYSCALL_ARGUMENTS 6
+
+struct trace {
+	struct stream stream;
+	struct console *console;
+	struct buf *out;
+	struct resolver *resolver;
+	struct tracepoints *tracepoints;
+	struct syscalls syscalls;
+	struct buf styles;		 /* for each event of the current input */
+	struct dictionary syscall_names; /* by architecture and number */
+	struct dictionary names;
+	uint32_t architecture;
+	uint64_t steps_back;
+	bool is_live;
+};
+
+static const struct style *find_style(struct trace *trace, const struct data_event *event)
+{
+	const size_t needed = (event->index + 1) * sizeof(struct style);
+
+	if (needed > trace->styles.size && !buf_extend(&trace->styles, needed - trace->styles.size))
+		return NULL;
+
+	struct style *style = (struct style *)(void *)trace->styles.data + event->index;
+	if (style->kind != STYLE_UNDECIDED)
+		return style;
+	*style = style_of(trace->tracepoints, trace->stream.info, event);
+	trace->architecture = syscall_architecture(data_info_text(trace->stream.info, FEATURE_ARCH));
+	if (style->kind == STYLE_PAYLOAD && event->attr.type == PERF_TYPE_TRACEPOINT)
+		console_warn(trace->console, "%s has no usable format for tracepoint %" PRIu64 "; showing its bytes",
+			     trace->stream.name, (uint64_t)event->attr.config);
+	return style;
+}
+
+static const char *name_syscall(struct trace *trace, int64_t number)
+{
+	const int64_t key[] = { trace->architecture, number };
+	struct entry *entry = dictionary_add(&trace->syscall_names, key, sizeof(key));
+	struct buf name = { 0 };
+
+	if (entry && !entry->pointer) {
+		syscall_add_name(&name, trace->architecture, number);
+		entry->pointer = (void *)dictionary_text(&trace->names, buf_text(&name));
+	}
+	trace->out->failed |= !entry || name.failed || trace->names.failed;
+	buf_free(&name);
+	return entry ? entry->pointer : "";
+}
+
+static struct syscall_edge edge_of(struct trace *trace, const struct style *style, const struct data_record *record)
+{
+	struct syscall_edge edge = { style->family, actor_of(trace->resolver, record), record->sample.time_ns,
+				     style->syscall };
+	uint64_t number = UINT64_MAX;
+
+	if (style->family == SYSCALL_NAMED)
+		return edge;
+	tracepoint_number(style->format, &record->sample, "id", 0, 1, &number);
+	/* rt_sigreturn replaces the registers, so its exit has no number. */
+	if (number != UINT64_MAX || style->kind == STYLE_SYSCALL_ENTRY)
+		edge.name = name_syscall(trace, (int64_t)number);
+	return edge;
+}
+
+static void add_arguments(struct trace *trace, const struct style *style, const struct sample *sample, struct buf *out)
+{
+	uint64_t value;
+
+	if (style->family == SYSCALL_NAMED) {
+		tracepoints_print(trace->tracepoints, style->format, sample, out);
+		return;
+	}
+	for (size_t i = 0;
+	     i < SYSCALL_ARGUMENTS && tracepoint_number(style->format, sample, "args", i, SYSCALL_ARGUMENTS, &value);
+	     i++)
+		buf_printf(out, "%s%#" PRIx64, i ? ", " : "", value);
+}
+
+static void print_entry(struct trace *trace, const struct style *style, const struct data_record *record)
+{
+	const struct syscall_edge entry = edge_of(trace, style, record);
+	const bool returns = strcmp(entry.name, "exit") != 0 && strcmp(entry.name, "exit_group") != 0;
+
+	if (style->has_exit && returns) {
+		struct buf *arguments = syscalls_enter(&trace->syscalls, &entry);
+
+		if (arguments)
+			add_arguments(trace, style, &record->sample, arguments);
+		return;
+	}
+	line_begin(trace->out, entry.time_ns, &entry.actor);
+	escape_terminal(trace->out, entry.name);
+	buf_append(trace->out, "(", 1);
+	add_arguments(trace, style, &record->sample, trace->out);
+	buf_append(trace->out, ")", 1);
+	line_end(trace->out, trace->resolver, record);
+}
+
+static void print_exit(struct trace *trace, const struct style *style, const struct data_record *record)
+{
+	const struct syscall_edge edge = edge_of(trace, style, record);
+	uint64_t result = 0;
+
+	tracepoint_number(style->format, &record->sample, "ret", 0, 1, &result);
+	syscalls_exit(&trace->syscalls, &edge, (int64_t)result);
+	line_end(trace->out, trace->resolver, record);
+}
+
+static void add_touched(struct trace *trace, uint32_t pid, uint64_t address)
+{
+	struct task_mapping mapping;
+
+	buf_printf(trace->out, " touched 0x%" PRIx64, address);
+	if (!resolver_mapping(trace->resolver, pid, address, &mapping)) {
+		buf_printf(trace->out, " in no known mapping");
+		return;
+	}
+
+	/* The kernel gives an anonymous mapping its own address for an offset. */
+	const bool is_file = mapping.path[0] == '/' && mapping.path[1] != '/';
+	buf_printf(trace->out, " in ");
+	escape_terminal(trace->out, mapping.path);
+	buf_printf(trace->out, "+0x%" PRIx64, address - mapping.start + (is_file ? mapping.file_offset : 0));
+}
+
+static void add_fault(struct trace *trace, const struct style *style, const struct data_record *record)
+{
+	const struct sample *sample = &record->sample;
+	bool has_address = record->event->attr.sample_type & PERF_SAMPLE_ADDR;
+	uint64_t ip = sample->ip, address = sample->address;
+	uint16_t mode = mode_of(record);
+
+	if (style->format && tracepoint_number(style->format, sample, "ip", 0, 1, &ip)) {
+		has_address = tracepoint_number(style->format, sample, "address", 0, 1, &address);
+		mode = PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+	}
+
+	const struct location location = resolver_locate(trace->resolver, mode, sample->pid, ip);
+	line_add_location(trace->out, &location);
+	if (has_address)
+		add_touched(trace, sample->pid, address);
+}
+
+static void add_counter_sample(struct trace *trace, const struct data_record *record)
+{
+	const struct sample *sample = &record->sample;
+	const struct location location = resolver_locate(trace->resolver, mode_of(record), sample->pid, sample->ip);
+
+	line_add_location(trace->out, &location);
+	if (sample->address)
+		add_touched(trace, sample->pid, sample->address);
+}
+
+static void begin_line(struct trace *trace, const struct data_record *record)
+{
+	const struct actor actor = actor_of(trace->resolver, record);
+
+	line_begin(trace->out, record->sample.time_ns ? record->sample.time_ns : trace->syscalls.now_ns, &actor);
+}
+
+static void print_event(struct trace *trace, enum style_kind kind, const struct style *style,
+			const struct data_record *record)
+{
+	const struct stream_event *event = stream_event(&trace->stream, record->event);
+
+	begin_line(trace, record);
+	escape_terminal(trace->out, event ? event->name : "");
+	buf_append(trace->out, ": ", 2);
+	if (kind == STYLE_FIELDS)
+		tracepoints_print(trace->tracepoints, style->format, &record->sample, trace->out);
+	else if (kind == STYLE_PAYLOAD)
+		line_add_payload(trace->out, record->sample.raw, record->sample.raw_size);
+	else if (kind == STYLE_FAULT)
+		add_fault(trace, style, record);
+	else
+		add_counter_sample(trace, record);
+	line_end(trace->out, trace->resolver, record);
+}
+
+static void print_sample(struct trace *trace, const struct data_record *record)
+{
+	const struct style *style = find_style(trace, record->event);
+
+	if (!style)
+		stream_no_memory(&trace->stream);
+	else if (style->format && !tracepoint_fits(style->format, &record->sample))
+		print_event(trace, STYLE_PAYLOAD, style, record);
+	else if (style->kind == STYLE_SYSCALL_ENTRY)
+		print_entry(trace, style, record);
+	else if (style->kind == STYLE_SYSCALL_EXIT)
+		print_exit(trace, style, record);
+	else
+		print_event(trace, style->kind, style, record);
+}
+
+static void print_notice(struct trace *trace, const struct data_record *record, const char *text)
+{
+	begin_line(trace, record);
+	buf_printf(trace->out, "%s\n", text);
+}
+
+static void print_loss(struct trace *trace, const struct data_record *record, uint64_t count, const char *what)
+{
+	if (!count)
+		return;
+	begin_line(trace, record);
+	buf_printf(trace->out, "LOST %" PRIu64 " %s%s\n", count, what, plural(count));
+}
+
+static void print_record(struct trace *trace, const struct data_record *record)
+{
+	const struct perf_event_header *header = record->header;
+
+	switch (header->type) {
+	case PERF_RECORD_SAMPLE:
+		print_sample(trace, record);
+		break;
+	case PERF_RECORD_EXIT:
+		syscalls_end_thread(&trace->syscalls, ((const struct record_task *)header)->tid);
+		break;
+	case PERF_RECORD_LOST:
+		/* The next exit may belong to a later call than the entry that waits for one. */
+		syscalls_end_all(&trace->syscalls);
+		print_loss(trace, record, ((const struct record_lost *)header)->count, "record");
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		print_loss(trace, record, ((const struct record_lost_samples *)header)->count, "sample");
+		break;
+	case PERF_RECORD_THROTTLE:
+		print_notice(trace, record, "THROTTLED");
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		print_notice(trace, record, header->misc & PERF_RECORD_MISC_SWITCH_OUT ? "switch out" : "switch in");
+		break;
+	default:
+		break;
+	}
+}
+
+static bool shows_kernel_symbols(const struct data_info *info)
+{
+	for (uint32_t i = 0; i < info->event_count; i++) {
+		const struct perf_event_attr *attr = &info->events[i]->attr;
+		const bool has_no_location = attr->type == PERF_TYPE_TRACEPOINT ||
+					     (attr->type == PERF_TYPE_SOFTWARE && attr->config >= PERF_COUNT_SW_DUMMY);
+
+		if (!attr->exclude_kernel && (!has_no_location || (attr->sample_type & PERF_SAMPLE_CALLCHAIN)))
+			return true;
+	}
+	return false;
+}
+
+/* The input has run out for now: show all that is known. */
+static int on_wait(void *context)
+{
+	struct trace *trace = context;
+	const int timeout_ms = syscalls_announce(&trace->syscalls, clock_now_ns(CLOCK_MONOTONIC));
+
+	console_flush(trace->console);
+	if (!trace->is_live && trace->stream.info->event_count) {
+		trace->is_live = true;
+		resolver_go_live(trace->resolver, shows_kernel_symbols(trace->stream.info));
+	}
+	return timeout_ms;
+}
+
+static void on_file_end(void *context)
+{
+	struct trace *trace = context;
+
+	buf_truncate(&trace->styles, 0);
+}
+
+static void print_all(struct trace *trace)
+{
+	struct data_record record;
+
+	while (console_drain(trace->console) && stream_next(&trace->stream, &record)) {
+		const uint64_t time_ns = record.sample.time_ns;
+
+		trace->steps_back +=
+			record.header->type == PERF_RECORD_SAMPLE && time_ns && time_ns < trace->syscalls.now_ns;
+		trace->syscalls.now_ns = max_u64(trace->syscalls.now_ns, time_ns);
+		resolver_learn(trace->resolver, &record);
+		print_record(trace, &record);
+	}
+	syscalls_end_all(&trace->syscalls);
+	if (trace->steps_back)
+		console_warn(trace->console, "%" PRIu64 " event%s came too late to be shown in order%s",
+			     trace->steps_back, plural(trace->steps_back),
+			     trace->stream.overlapping_files ? "; name the files from the oldest to the newest" : "");
+}
+
+enum exit_status trace_run(const struct options *options, struct console *console)
+{
+	struct trace trace = { .console = console, .out = &console->out, .syscalls.out = &console->out };
+	const struct stream_hooks hooks = { .on_wait = on_wait, .on_file_end = on_file_end, .context = &trace };
+
+	if (stream_open(&trace.stream, options, console, hooks))
+		trace.resolver = resolver_create(&trace.stream);
+	if (trace.resolver) {
+		trace.tracepoints = tracepoints_create(trace.resolver);
+		if (!trace.tracepoints)
+			stream_no_memory(&trace.stream);
+	}
+	print_all(&trace);
+	syscalls_free(&trace.syscalls);
+	tracepoints_destroy(trace.tracepoints);
+	resolver_destroy(trace.resolver);
+	dictionary_free(&trace.syscall_names);
+	dictionary_free(&trace.names);
+	buf_free(&trace.styles);
+	stream_close(&trace.stream);
+	return EXIT_SOUND;
+}

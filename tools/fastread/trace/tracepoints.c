@@ -1,0 +1,207 @@
+#include "fastread/trace/tracepoints.h"
+
+#include "base/escape.h"
+#include "fastread/input/tracing_data.h"
+
+#include <errno.h>
+#include <event-parse.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A dynamic field has a 16-bit offset and length, and a format may take the length in units of 8 bytes. */
+#define PADDED_DATA_BYTES (10 * (size_t)UINT16_MAX)
+#define TRIAL_SECONDS 2
+
+struct tracepoints {
+	struct resolver *resolver;
+	struct dictionary formats; /* by their text; each has a parser of its own, as ids differ between boots */
+	struct trace_seq text;
+	uint8_t *data; /* the sample's, followed by zeros */
+};
+
+struct tracepoints *tracepoints_create(struct resolver *resolver)
+{
+	struct tracepoints *tracepoints = calloc(1, sizeof(*tracepoints));
+
+	if (!tracepoints)
+		return NULL;
+	tep_set_loglevel(TEP_LOG_NONE);
+	tracepoints->resolver = resolver;
+	tracepoints->data = calloc(1, PADDED_DATA_BYTES);
+	trace_seq_init(&tracepoints->text);
+	if (tracepoints->data && tracepoints->text.buffer)
+		return tracepoints;
+	tracepoints_destroy(tracepoints);
+	return NULL;
+}
+
+void tracepoints_destroy(struct tracepoints *tracepoints)
+{
+	struct dictionary_walk walk = { 0 };
+
+	if (!tracepoints)
+		return;
+	for (const struct entry *entry; (entry = dictionary_next(&tracepoints->formats, &walk));) {
+		const struct tep_event *format = entry->pointer;
+
+		if (format)
+			tep_free(format->tep);
+	}
+	dictionary_free(&tracepoints->formats);
+	if (tracepoints->text.buffer)
+		trace_seq_destroy(&tracepoints->text);
+	free(tracepoints->data);
+	free(tracepoints);
+}
+
+static char *name_kernel_address(void *context, unsigned long long *address, char **module)
+{
+	const struct tracepoints *tracepoints = context;
+	const struct location location = resolver_locate(tracepoints->resolver, PERF_RECORD_MISC_KERNEL, 0, *address);
+
+	*module = NULL;
+	if (location.symbol)
+		*address -= location.offset;
+	return (char *)location.symbol;
+}
+
+static struct tep_event *parse(struct tracepoints *tracepoints, const struct tracepoint_format *source)
+{
+	struct tep_handle *tep = tep_alloc();
+	struct tep_event *format = NULL;
+
+	if (!tep)
+		return NULL;
+	tep_set_file_bigendian(tep, source->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+	tep_set_long_size(tep, source->long_size == 4 ? 4 : 8);
+	tep_set_function_resolver(tep, name_kernel_address, tracepoints);
+	/* If only the way to print is beyond the library, it still gives the event, and prints the fields by name. */
+	tep_parse_format(tep, &format, source->text, source->size, source->system);
+	if (!format) {
+		tep_free(tep);
+		return NULL;
+	}
+
+	char *strings = source->strings && memmem(source->text, source->size, "%s", 2)
+				? strndup(source->strings, source->strings_size)
+				: NULL;
+	if (strings)
+		tep_parse_printk_formats(tep, strings);
+	free(strings);
+	return format;
+}
+
+static void print_data(struct tracepoints *tracepoints, struct tep_event *format, uint32_t size)
+{
+	struct tep_record record = { .data = tracepoints->data, .size = (int)size };
+	const uint16_t id = (uint16_t)format->id;
+	const uint16_t stored_id =
+		tep_is_file_bigendian(format->tep) == tep_is_bigendian() ? id : __builtin_bswap16(id);
+
+	/* The library finds the format by the first field, in which a probe that was defined again has another id. */
+	memcpy(tracepoints->data, &stored_id, sizeof(stored_id));
+	trace_seq_reset(&tracepoints->text);
+	tep_print_event(format->tep, &tracepoints->text, &record, "%s", TEP_PRINT_INFO);
+}
+
+/* A damaged format can crash the library or send it into a loop, so a child process tries it first. */
+static bool survives_trial(struct tracepoints *tracepoints, const struct tracepoint_format *source)
+{
+	const pid_t child = fork();
+	int status = 0;
+
+	if (child == 0) {
+		const struct rlimit no_core = { 0, 0 }, cpu_time = { TRIAL_SECONDS, TRIAL_SECONDS };
+
+		close(STDERR_FILENO);
+		setrlimit(RLIMIT_CORE, &no_core);
+		setrlimit(RLIMIT_CPU, &cpu_time);
+
+		struct tep_event *format = parse(tracepoints, source);
+		if (format) {
+			tep_reset_function_resolver(format->tep);
+			print_data(tracepoints, format, UINT16_MAX);
+			tep_free(format->tep);
+		}
+		_exit(0);
+	}
+	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+		continue;
+	return status == 0;
+}
+
+struct tep_event *tracepoints_format(struct tracepoints *tracepoints, const struct data_info *info,
+				     const struct data_event *event)
+{
+	struct tracepoint_format source;
+
+	if (!tracing_data_find(info, event->attr.config, &source))
+		return NULL;
+
+	const size_t known = tracepoints->formats.count;
+	struct entry *entry = dictionary_add(&tracepoints->formats, source.text, source.size);
+	if (!entry || tracepoints->formats.count == known)
+		return entry ? entry->pointer : NULL;
+	if (survives_trial(tracepoints, &source))
+		entry->pointer = parse(tracepoints, &source);
+	return entry->pointer;
+}
+
+const char *tracepoint_system(const struct tep_event *format)
+{
+	return format->system;
+}
+
+const char *tracepoint_name(const struct tep_event *format)
+{
+	return format->name;
+}
+
+bool tracepoint_fits(const struct tep_event *format, const struct sample *sample)
+{
+	const struct tep_format_field *const lists[] = { format->format.common_fields, format->format.fields };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		for (const struct tep_format_field *field = lists[i]; field; field = field->next) {
+			if (field->offset < 0 || field->size < 0 ||
+			    (uint64_t)field->offset + (uint64_t)field->size > sample->raw_size)
+				return false;
+		}
+	}
+	return sample->raw_size >= 2;
+}
+
+bool tracepoint_number(struct tep_event *format, const struct sample *sample, const char *field, size_t index,
+		       size_t count, uint64_t *out)
+{
+	const struct tep_format_field *found = tep_find_field(format, field);
+	const size_t size = found ? (size_t)found->size / count : 0;
+
+	if (size != 4 && size != 8)
+		return false;
+	*out = tep_read_number(format->tep, sample->raw + found->offset + index * size, (int)size);
+	if (size == 4 && (found->flags & TEP_FIELD_IS_SIGNED))
+		*out = (uint64_t)(int64_t)(int32_t)*out;
+	return true;
+}
+
+void tracepoints_print(struct tracepoints *tracepoints, struct tep_event *format, const struct sample *sample,
+		       struct buf *out)
+{
+	const struct trace_seq *text = &tracepoints->text;
+
+	memcpy(tracepoints->data, sample->raw, sample->raw_size);
+	print_data(tracepoints, format, sample->raw_size);
+	memset(tracepoints->data, 0, sample->raw_size);
+	if (text->state != TRACE_SEQ__GOOD) {
+		out->failed = true;
+		return;
+	}
+
+	size_t length = text->len;
+	while (length && (text->buffer[length - 1] == '\n' || text->buffer[length - 1] == ' '))
+		length--;
+	escape_terminal_bytes(out, text->buffer, length);
+}
