@@ -71,6 +71,7 @@ struct event_options {
 	bool physical_data; /* --phys-data */
 	bool weight;	    /* -W */
 	bool sample_cpu;
+	bool data_page_size, code_page_size, transaction;
 	bool with_period;	 /* -P */
 	bool without_period;	 /* --no-period */
 	uint64_t branch_type;	 /* -b, -j */

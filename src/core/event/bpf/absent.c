@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-#if 1
+#ifndef HAVE_LIBBPF
 
 int bpf_objects_add(struct event_list *list, const struct event_spec *spec, struct error *err)
 {

@@ -97,6 +97,12 @@ static void set_fields(const struct event_options *options, struct event *event)
 		attr->sample_type |= PERF_SAMPLE_PHYS_ADDR;
 	if (options->weight)
 		attr->sample_type |= arch_has_weight_parts() ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT;
+	if (options->data_page_size)
+		attr->sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
+	if (options->code_page_size)
+		attr->sample_type |= PERF_SAMPLE_CODE_PAGE_SIZE;
+	if (options->transaction)
+		attr->sample_type |= PERF_SAMPLE_TRANSACTION;
 	if (options->all_cgroups)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
 	attr->branch_sample_type = own->has_branch_type ? own->branch_type : options->branch_type;

@@ -17,6 +17,10 @@ static const struct feature features[] = {
 	{ "counts of lost samples for each event", "6.0", NOTE_DETAIL, { .read_format = READ_FORMAT_LOST } },
 	{ "the parts of a sample's weight", "5.12", NOTE_DETAIL, { .sample_type = PERF_SAMPLE_WEIGHT_STRUCT } },
 	{ "build ids in mappings", "5.12", NOTE_WARNING, { .build_id = 1 } },
+	{ "page sizes",
+	  "5.11",
+	  NOTE_WARNING,
+	  { .sample_type = PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE } },
 	{ "the cgroups of samples", "5.7", NOTE_WARNING, { .sample_type = PERF_SAMPLE_CGROUP, .cgroup = 1 } },
 	{ "the hardware's index of branches", "5.7", NOTE_DETAIL, { .branch_sample_type = BRANCH_HARDWARE_INDEX } },
 };
