@@ -26,6 +26,14 @@ static int check_options(const struct event_options *options, struct error *err)
 	return 0;
 }
 
+static int refuse_frequency(uint64_t wanted, uint64_t top, struct error *err)
+{
+	return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
+			      "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64 " Hz; "
+			      "ask for less, or raise kernel.perf_event_max_sample_rate",
+			      wanted, top);
+}
+
 static int limit_frequency(struct event_list *list, uint64_t top, struct error *err)
 {
 	struct event_options *options = &list->details->options;
@@ -35,10 +43,7 @@ static int limit_frequency(struct event_list *list, uint64_t top, struct error *
 	if (options->frequency == UINT64_MAX)
 		notify(&list->details->notifier, NOTE_DETAIL, "sampling at the kernel's limit of %" PRIu64 " Hz", top);
 	else if (options->strict_frequency)
-		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
-				      "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64
-				      " Hz; lower -F or raise kernel.perf_event_max_sample_rate",
-				      options->frequency, top);
+		return refuse_frequency(options->frequency, top, err);
 	else
 		notify(&list->details->notifier, NOTE_WARNING,
 		       "sampling at %" PRIu64 " Hz, the kernel's limit, instead of %" PRIu64
@@ -107,6 +112,8 @@ static int complete_event(struct event_list *list, struct event *event, uint64_t
 		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
 				      "'%s' and '%s' are in one group but not in one cgroup; give -G the same for both",
 				      leader->name, event->name);
+	if (list->details->options.strict_frequency && event->details->overrides.frequency > top_frequency)
+		return refuse_frequency(event->details->overrides.frequency, top_frequency, err);
 	if (event->role == EVENT_TRACKING)
 		attr_complete_tracking(list, event);
 	else if (event->role == EVENT_TRIGGER)
@@ -134,6 +141,7 @@ int event_list_configure(struct event_list *list, const struct event_options *op
 	const uint64_t top_frequency = limit > 0 ? (uint64_t)limit : 1;
 
 	list->details->options = *options;
+	list->details->completing = true;
 	if (check_options(options, err) < 0 || limit_frequency(list, top_frequency, err) < 0 ||
 	    bpf_objects_load(list, err) < 0 || add_default_event(list, err) < 0 || add_tracking_event(list, err) < 0 ||
 	    sort_by_role(list, err) < 0)

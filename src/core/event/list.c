@@ -58,7 +58,7 @@ void event_list_destroy(struct event_list *list)
 
 static int make_room(struct event_list *list, struct error *err)
 {
-	if (list->count == EVENT_LIMIT)
+	if (list->count >= EVENT_LIMIT && !list->details->completing)
 		return error_set_kind(err, ERROR_USAGE, -E2BIG, "more than %d events were asked for; choose fewer",
 				      EVENT_LIMIT);
 	if (list->count < list->details->capacity)

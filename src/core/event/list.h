@@ -58,6 +58,7 @@ struct event_list_details {
 	size_t capacity;
 	size_t last_start, last_end; /* the events of the last -e */
 	size_t cgroups_given;
+	bool completing;  /* the events added from here on were not asked for, and escape the limit */
 	struct buf cores; /* a struct pmu for each kind of core; see pmu_load_cores() */
 	size_t core_count;
 	bool cores_loaded;

@@ -35,9 +35,9 @@ static bool is_output(const struct bpf_map *map)
 static int refuse_unknown_map(const struct object_maps *maps, const char *name, struct error *err)
 {
 	struct buf names = { 0 };
-	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, maps->object) buf_printf(&names, " %s", bpf_map__name(map));
+	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(maps->object, map));)
+		buf_printf(&names, " %s", bpf_map__name(map));
 	error_set_kind(err, ERROR_USAGE, -ENOENT, "%s has no map '%s'; it has%s", maps->path, name,
 		       names.size ? buf_text(&names) : " none");
 	buf_free(&names);
@@ -129,7 +129,6 @@ static int add_own_event(struct object_maps *maps, struct bpf_map *map, struct e
 int maps_choose_events(struct object_maps *maps, struct event_list *list, struct error *err)
 {
 	const int cpu_count = libbpf_num_possible_cpus();
-	struct bpf_map *map;
 
 	for (size_t i = 0; i < setting_count(maps); i++) {
 		struct setting *setting = &first_setting(maps)[i];
@@ -141,8 +140,7 @@ int maps_choose_events(struct object_maps *maps, struct event_list *list, struct
 				"no BPF output event is named '%s'; declare it with -e bpf-output/name=%s/", name,
 				name);
 	}
-	bpf_object__for_each_map(map, maps->object)
-	{
+	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(maps->object, map));) {
 		if (!is_output(map))
 			continue;
 		if (!has_setting(maps, map) && add_own_event(maps, map, list, err) < 0)

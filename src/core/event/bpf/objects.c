@@ -192,11 +192,11 @@ static int attach_program(struct event_list *list, struct bpf_objects *entry, co
 int event_list_attach_programs(struct event_list *list, struct error *err)
 {
 	for (struct bpf_objects *entry = list->details->objects; entry; entry = entry->next) {
-		struct bpf_program *program;
+		struct bpf_program *program = NULL;
 
-		bpf_object__for_each_program(program, entry->maps.object) if (bpf_program__autoload(program) &&
-									      attach_program(list, entry, program,
-											     err) < 0) return err->code;
+		while ((program = bpf_object__next_program(entry->maps.object, program)))
+			if (bpf_program__autoload(program) && attach_program(list, entry, program, err) < 0)
+				return err->code;
 		if (entry->links.size == 0)
 			return error_set(err, -EINVAL,
 					 "%s has no program that can be attached; give one a section such as "

@@ -46,10 +46,10 @@ static bool has_payload(const struct event *event)
 
 static void set_frequency(const struct event_list *list, struct event *event, uint64_t wanted, uint64_t top)
 {
-	if (wanted > top && event->details->overrides.frequency == wanted)
+	if (wanted > top)
 		notify(&list->details->notifier, NOTE_WARNING,
-		       "'%s' samples at %" PRIu64
-		       " Hz, the kernel's limit; raise kernel.perf_event_max_sample_rate for more",
+		       "'%s' samples at %" PRIu64 " Hz, the kernel's limit; "
+		       "raise kernel.perf_event_max_sample_rate for more",
 		       event->name, top);
 	event->attr.freq = 1;
 	event->attr.sample_freq = min_u64(wanted, top);

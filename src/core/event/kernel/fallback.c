@@ -85,7 +85,7 @@ static int rename_to_match(struct event *event, const struct perf_event_attr *at
 	if (attr->exclude_kernel == event->attr.exclude_kernel)
 		return 0;
 
-	const char *last = strrchr(event->name, ':');
+	const char *last = event->details->tracepoint ? NULL : strrchr(event->name, ':');
 	const bool has_modifiers = strchr(event->name, '/') || (last && modifiers_recognised(last + 1));
 
 	return event_set_text(&event->name, err, "%s%su", event->name, has_modifiers ? "" : ":");
