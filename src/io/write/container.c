@@ -1,0 +1,378 @@
+#include "io/write/container.h"
+
+#include "io/write/sink.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define CHECKPOINT_MAX_BYTES \
+	(sizeof(struct perf_event_header) + FEATURE_LIMIT * sizeof(struct file_section) + sizeof(struct file_note))
+#define KEPT_BOUNDARIES 4
+
+/* The end of a piece that is on disk in full. */
+struct boundary {
+	uint64_t offset;
+	struct file_note note;
+};
+
+struct container {
+	struct container_config config;
+	bool stream;
+	struct sink *sink;
+	struct features features;
+	struct buf start;   /* all that precedes the data, less a file's header */
+	size_t attrs_bytes; /* the part of `start` that is the same in every file */
+	struct buf ending;
+
+	/* The file being written. */
+	int fd; /* -1 between files */
+	bool published;
+	struct file_header header;
+	struct file_section early_bodies[FEATURE_LIMIT]; /* the copies before the data, for checkpoints to point at */
+	uint32_t early_features;
+	uint64_t size;
+	uint64_t largest_chunk;
+	struct boundary checkpoint;		     /* where the last one starts */
+	uint64_t checkpoint_end;		     /* and ends */
+	struct boundary boundaries[KEPT_BOUNDARIES]; /* the newest first */
+};
+
+static void describe_compression(struct container *container, uint64_t ratio, uint64_t largest_chunk)
+{
+	const struct compression_feature body = {
+		.type = COMPRESSION_ZSTD,
+		.level = (uint32_t)container->config.level,
+		.ratio = (uint32_t)ratio,
+		.output_bytes = (uint32_t)align_up(max_u64(largest_chunk, 1), 4096),
+	};
+
+	if (container->config.compressed)
+		buf_append(features_begin(&container->features, FEATURE_COMPRESSED), &body, sizeof(body));
+}
+
+/* Sets the features that differ from file to file to what is known at a file's start. */
+static void describe_new_file(struct container *container)
+{
+	const struct container_config *config = &container->config;
+
+	container->features.present &= ~(1U << FEATURE_BUILD_ID | 1U << FEATURE_SAMPLE_TIME);
+	describe_compression(container, 0, config->chunk_bytes);
+	description_add_clock(config->description->events[0].attr, record_clock_now(config->clock),
+			      &container->features);
+}
+
+static int prepare(struct container *container, struct error *err)
+{
+	const struct container_config *config = &container->config;
+
+	if (sink_create(&container->sink, config->notifier) < 0)
+		return error_no_memory(err);
+	description_add_features(config->description, &container->features);
+	describe_new_file(container);
+	if (features_failed(&container->features))
+		return error_no_memory(err);
+	if (container->stream)
+		return description_write_pipe_start(config->description, &container->features, &container->start, err);
+	container->header = (struct file_header){ .magic = PERF_MAGIC, .size = sizeof(container->header) };
+	description_write_attrs(config->description, &container->header, &container->start);
+	container->attrs_bytes = container->start.size;
+	return container->start.failed ? error_no_memory(err) : 0;
+}
+
+int container_create(struct container **out, const struct container_config *config, struct error *err)
+{
+	struct container *container = calloc(1, sizeof(*container));
+
+	if (!container)
+		return error_no_memory(err);
+	container->config = *config;
+	container->stream = destination_is_stream(config->destination);
+	container->fd = -1;
+	if (prepare(container, err) < 0) {
+		container_destroy(container);
+		return err->code;
+	}
+	*out = container;
+	return 0;
+}
+
+void container_destroy(struct container *container)
+{
+	if (!container)
+		return;
+	sink_destroy(container->sink);
+	features_free(&container->features);
+	buf_free(&container->start);
+	buf_free(&container->ending);
+	free(container);
+}
+
+uint64_t container_live_bytes(const struct container *container)
+{
+	return container->fd < 0 ? 0 : container->size;
+}
+
+uint64_t container_overhead(const struct container *container)
+{
+	if (container->stream)
+		return container->start.size;
+
+	/* The last file's build ids stand in for the next one's. */
+	uint64_t total = sizeof(struct file_header) + container->attrs_bytes + 2 * CHECKPOINT_MAX_BYTES;
+	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++)
+		total += container->features.bodies[feature].size * (feature == FEATURE_BUILD_ID ? 1 : 2);
+	return total;
+}
+
+static int explain_failure(const struct container *container, int code, struct error *err)
+{
+	const char *remedy = "check the device, or choose another place with -o";
+
+	if (code == -ENOMEM)
+		return error_no_memory(err);
+	if (code == -ENOSPC || code == -EDQUOT)
+		remedy = "free some space, or cap the recording with --max-size or --switch-max-bytes";
+	else if (code == -EFBIG)
+		remedy = "raise `ulimit -f`, or rotate by size with --switch-output";
+	else if (code == -EPIPE)
+		remedy = "the reader has closed it; keep the reader running, or write to a file";
+	return error_set(err, code, "cannot write %s: %s; %s", destination_name(container->config.destination),
+			 strerror(-code), remedy);
+}
+
+static int write_at(struct container *container, void *bytes, size_t size, uint64_t offset)
+{
+	uint64_t written;
+
+	return sink_write(container->sink, container->fd, &(struct iovec){ bytes, size }, 1,
+			  container->stream ? SINK_AT_END : offset, &written);
+}
+
+/* Points the header at a feature table. One write within one page, so a kill cannot tear it. */
+static int commit(struct container *container, uint64_t table_offset, uint32_t features)
+{
+	container->header.data.size = table_offset - container->header.data.offset;
+	container->header.features[0] = features;
+	return write_at(container, &container->header, sizeof(container->header), 0);
+}
+
+/* Appends the bodies of the present features to out, whose first byte has that offset in the file. */
+static void lay_out_bodies(const struct features *features, struct buf *out, uint64_t offset,
+			   struct file_section sections[FEATURE_LIMIT])
+{
+	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++) {
+		const struct buf *body = &features->bodies[feature];
+
+		if (!(features->present >> feature & 1))
+			continue;
+		sections[feature] = (struct file_section){ offset + out->size, body->size };
+		buf_append(out, body->data, body->size);
+	}
+}
+
+static size_t table_size(uint32_t features)
+{
+	return (size_t)__builtin_popcount(features) * sizeof(struct file_section);
+}
+
+/* Writes the table of the features and, after it, the note. */
+static void write_table(uint8_t *to, uint32_t features, const struct file_section sections[FEATURE_LIMIT],
+			const struct file_note *note, uint32_t flags)
+{
+	struct file_note stored = *note;
+
+	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++) {
+		if (features >> feature & 1) {
+			memcpy(to, &sections[feature], sizeof(*sections));
+			to += sizeof(*sections);
+		}
+	}
+	memcpy(stored.magic, FILE_NOTE_MAGIC, sizeof(stored.magic));
+	stored.version = FILE_NOTE_VERSION;
+	stored.size = sizeof(stored);
+	stored.flags = flags;
+	memcpy(to, &stored, sizeof(stored));
+}
+
+/* Writes a filler record that holds a feature table, and makes the data end just after that record's header. */
+static int write_checkpoint(struct container *container, const struct boundary *at)
+{
+	const uint32_t features = container->early_features | 1U << FEATURE_SAMPLE_TIME;
+	const size_t note_offset = sizeof(struct perf_event_header) + table_size(features);
+	const struct perf_event_header header = { .type = RECORD_FILLER,
+						  .size = (uint16_t)(note_offset + sizeof(struct file_note)) };
+	uint8_t record[CHECKPOINT_MAX_BYTES];
+
+	/* The note's two times are laid out as that feature's body is. */
+	container->early_bodies[FEATURE_SAMPLE_TIME] =
+		(struct file_section){ at->offset + note_offset + offsetof(struct file_note, first_ns), 16 };
+	memcpy(record, &header, sizeof(header));
+	write_table(record + sizeof(header), features, container->early_bodies, &at->note, 0);
+
+	int rc = write_at(container, record, header.size, at->offset);
+	if (rc == 0)
+		rc = commit(container, at->offset + sizeof(header), features);
+	if (rc < 0)
+		return rc;
+	container->checkpoint = *at;
+	container->checkpoint_end = container->size = at->offset + header.size;
+	return 0;
+}
+
+static int write_ending(struct container *container, const struct file_note *note)
+{
+	struct features *features = &container->features;
+	struct buf *ending = &container->ending;
+	struct file_section sections[FEATURE_LIMIT];
+	const uint64_t data_bytes = max_u64(container->size - container->header.data.offset, 1);
+
+	if (container->config.write_build_ids) {
+		struct buf *body = features_begin(features, FEATURE_BUILD_ID);
+
+		container->config.write_build_ids(container->config.context, note->sequence, body);
+		if (!body->size)
+			features->present &= ~(1U << FEATURE_BUILD_ID);
+	}
+	buf_append_u64(features_begin(features, FEATURE_SAMPLE_TIME), note->first_ns);
+	buf_append_u64(&features->bodies[FEATURE_SAMPLE_TIME], note->last_ns);
+	describe_compression(container, (note->raw_bytes + data_bytes / 2) / data_bytes, container->largest_chunk);
+
+	buf_truncate(ending, 0);
+	buf_extend(ending, table_size(features->present) + sizeof(*note));
+	lay_out_bodies(features, ending, container->size, sections);
+	if (ending->failed || features_failed(features))
+		return -ENOMEM;
+	write_table(ending->data, features->present, sections, note, FILE_NOTE_CLOSED);
+
+	int rc = write_at(container, ending->data, ending->size, container->size);
+	if (rc == 0)
+		rc = commit(container, container->size, features->present);
+	if (rc == 0)
+		container->size += ending->size;
+	return rc;
+}
+
+static int write_start(struct container *container)
+{
+	struct buf *start = &container->start;
+	const uint64_t offset = container->stream ? 0 : sizeof(container->header);
+
+	if (!container->stream) {
+		describe_new_file(container);
+		buf_truncate(start, container->attrs_bytes);
+		lay_out_bodies(&container->features, start, offset, container->early_bodies);
+		buf_pad(start, 8);
+		if (start->failed || features_failed(&container->features))
+			return -ENOMEM;
+	}
+	container->early_features = container->features.present;
+	container->header.data.offset = container->size = offset + start->size;
+	container->largest_chunk = 0;
+	memset(container->boundaries, 0, sizeof(container->boundaries));
+	return write_at(container, start->data, start->size, offset);
+}
+
+static int write_pieces(struct container *container, const struct piece *pieces, size_t count)
+{
+	struct boundary *boundaries = container->boundaries;
+	struct iovec parts[CONTAINER_MAX_PIECES];
+	uint64_t written;
+
+	for (size_t i = 0; i < count; i++)
+		parts[i] = (struct iovec){ pieces[i].bytes, pieces[i].size };
+
+	const int rc = sink_write(container->sink, container->fd, parts, count,
+				  container->stream ? SINK_AT_END : container->size, &written);
+	for (size_t i = 0; i < count && pieces[i].size <= written; i++) {
+		written -= pieces[i].size;
+		container->size += pieces[i].size;
+		container->largest_chunk =
+			max_u64(container->largest_chunk, pieces[i].note->raw_bytes - boundaries[0].note.raw_bytes);
+		memmove(boundaries + 1, boundaries, (KEPT_BOUNDARIES - 1) * sizeof(*boundaries));
+		boundaries[0] = (struct boundary){ container->size, *pieces[i].note };
+	}
+	return rc;
+}
+
+static int write_step(struct container *container, const struct piece *pieces, size_t count, enum container_step step)
+{
+	int rc = container->published ? 0 : write_start(container);
+
+	if (rc == 0)
+		rc = write_pieces(container, pieces, count);
+	if (rc < 0 || container->stream)
+		return rc;
+	/* A file without a checkpoint has nothing to fall back on, and perf takes empty data for a killed recording. */
+	if (step == CONTAINER_CHECKPOINT || !container->published)
+		return write_checkpoint(container, &container->boundaries[0]);
+	return 0;
+}
+
+static int end_file(struct container *container, const struct file_note *note, struct file_report *report,
+		    struct error *err)
+{
+	*report = (struct file_report){ .bytes = container->size, .note = *note };
+	container->fd = -1;
+	container->published = false;
+
+	const int rc = destination_finish(container->config.destination, report, err);
+	if (rc == -ENOENT)
+		*report->path = 0;
+	return rc;
+}
+
+/*
+ * After a failed write, keeps what can be kept. A full disk has no room for a checkpoint after the last piece, so each
+ * earlier try gives up one more piece and writes over it.
+ */
+static void salvage(struct container *container, struct file_report *report)
+{
+	struct error later_failure;
+
+	if (container->stream) {
+		end_file(container, &container->boundaries[0].note, report, &later_failure);
+		return;
+	}
+
+	bool moved_on = false;
+	for (size_t i = 0; i < KEPT_BOUNDARIES && !moved_on; i++)
+		if (container->boundaries[i].offset >= container->checkpoint_end)
+			moved_on = write_checkpoint(container, &container->boundaries[i]) == 0;
+	if (ftruncate(container->fd, (off_t)container->checkpoint_end) == 0)
+		container->size = container->checkpoint_end;
+	end_file(container, &container->checkpoint.note, report, &later_failure);
+}
+
+int container_append(struct container *container, const struct piece *pieces, size_t count, enum container_step step,
+		     struct file_report *report, struct error *err)
+{
+	struct file_note note = *pieces[count - 1].note;
+
+	*report->path = 0;
+	if (container->fd < 0)
+		container->fd = destination_begin(container->config.destination, err);
+	if (container->fd < 0)
+		return err->code;
+
+	int rc = write_step(container, pieces, count, step);
+	if (rc == 0 && !container->published) {
+		if (destination_publish(container->config.destination, err) < 0) {
+			container->fd = -1;
+			return err->code;
+		}
+		container->published = true;
+	}
+	if (step == CONTAINER_ROTATE)
+		destination_use_stamps(container->config.destination);
+	if (rc == 0 && step >= CONTAINER_ROTATE && !container->stream)
+		rc = write_ending(container, &note);
+	if (rc < 0) {
+		if (container->published)
+			salvage(container, report);
+		container->fd = -1;
+		return explain_failure(container, rc, err);
+	}
+	note.flags = FILE_NOTE_CLOSED;
+	return step >= CONTAINER_ROTATE ? end_file(container, &note, report, err) : 0;
+}

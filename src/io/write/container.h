@@ -1,0 +1,65 @@
+/*
+ * container.h - lays finished runs of records out as perf.data files, one after another, or as one stream.
+ *
+ * From the moment that a file has a name it is valid: its header points at the feature table of the last checkpoint,
+ * and moves on only when all that it then covers is written.
+ * Threads: one at a time.
+ */
+#ifndef FASTREC_IO_WRITE_CONTAINER_H
+#define FASTREC_IO_WRITE_CONTAINER_H
+
+#include "base/record_clock.h"
+#include "io/write/description.h"
+#include "io/write/destination.h"
+
+#define CONTAINER_MAX_PIECES 64
+
+/* What it points to must outlive the container. */
+struct container_config {
+	struct destination *destination;
+	const struct description *description;
+	const struct record_clock *clock;
+	bool compressed;
+	int32_t level;
+	size_t chunk_bytes; /* the most that one piece holds before compression */
+
+	/* Appends the body of one file's BUILD_ID feature. It may be NULL. */
+	void (*write_build_ids)(void *context, uint32_t sequence, struct buf *out);
+	void *context;
+	const struct notifier *notifier;
+};
+
+/* Whole records, and the file's figures as of their end. */
+struct piece {
+	uint8_t *bytes;
+	size_t size;
+	const struct file_note *note;
+};
+
+enum container_step {
+	CONTAINER_CONTINUE,
+	CONTAINER_CHECKPOINT, /* a reader must see everything so far, even if the recorder is killed */
+	CONTAINER_ROTATE,     /* the file ends here, and another follows */
+	CONTAINER_FINISH,     /* the last file ends here */
+};
+
+struct container;
+
+int container_create(struct container **out, const struct container_config *config, struct error *err);
+void container_destroy(struct container *container); /* NULL is fine. */
+
+/*
+ * Appends the pieces, to a new file if the last was finished, and takes the step. report->path is set if that ended
+ * a file, and is otherwise empty. A failure ends the file too, at the last piece that can be kept; after it, only
+ * container_destroy() may be called.
+ */
+int container_append(struct container *container, const struct piece *pieces, size_t count, enum container_step step,
+		     struct file_report *report, struct error *err);
+
+/* The size of the unfinished file, or 0. */
+uint64_t container_live_bytes(const struct container *container);
+
+/* About how many bytes a finished file holds besides its pieces. */
+uint64_t container_overhead(const struct container *container);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * description.h - what a file says about its recording, apart from the records: the events and the machine.
+ */
+#ifndef FASTREC_IO_WRITE_DESCRIPTION_H
+#define FASTREC_IO_WRITE_DESCRIPTION_H
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "io/format.h"
+
+#include <time.h>
+
+struct described_event {
+	const char *name;
+	const struct perf_event_attr *attr;
+	const uint64_t *ids;
+	size_t id_count;
+	const char *group_name; /* on the leader of a group; else NULL */
+	uint32_t group_size;	/* the leader included */
+};
+
+struct description {
+	const struct described_event *events;
+	size_t event_count;
+	const struct buf *tracing_data;	 /* NULL or empty if there is no tracepoint */
+	const char *const *command_line; /* ends with NULL */
+};
+
+/* The bodies of feature sections, by feature number. */
+struct features {
+	uint32_t present; /* a bit for each */
+	struct buf bodies[FEATURE_LIMIT];
+};
+
+/* Marks the feature present and returns its body, emptied. */
+struct buf *features_begin(struct features *features, enum feature feature);
+void features_free(struct features *features);
+
+/* Whether building any body ran out of memory. */
+bool features_failed(const struct features *features);
+
+/* Adds the features that are the same in every file of a run. */
+void description_add_features(const struct description *description, struct features *features);
+
+/* Adds the features that tie the records' clock, now at clock_ns, to the wall clock; unless it is the kernel's own. */
+void description_add_clock(const struct perf_event_attr *attr, uint64_t clock_ns, struct features *features);
+
+/* Appends the ids and attrs that follow a file's header, and sets the header's fields for them. */
+void description_write_attrs(const struct description *description, struct file_header *header, struct buf *out);
+
+/* Appends all that comes before the first record in the pipe layout. */
+int description_write_pipe_start(const struct description *description, const struct features *features,
+				 struct buf *out, struct error *err);
+
+#endif

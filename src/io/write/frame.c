@@ -1,0 +1,135 @@
+/*
+ * Readers decompress one COMPRESSED record at a time and have three rules. A frame must start a record. Nothing may
+ * follow a frame's end in its record. And every record must yield output, so it must hold the end of a zstd block.
+ */
+#include "io/write/frame.h"
+
+#include "io/record.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+#define PAYLOAD_BYTES (RECORD_MAX_BYTES - sizeof(struct perf_event_header))
+#define SAFE_BLOCK_BYTES (60 * KIB) /* a block no longer than this ends within any full payload */
+#define PADDING_MAX_BYTES 15
+#define BLOCK_HEADER_BYTES 3
+
+struct frame_packer {
+	ZSTD_CCtx *context;
+	bool noisy; /* the last chunk hardly shrank, so whole-chunk frames would have oversized blocks */
+};
+
+int frame_packer_create(struct frame_packer **out)
+{
+	struct frame_packer *packer = calloc(1, sizeof(*packer));
+
+	if (packer)
+		packer->context = ZSTD_createCCtx();
+	if (!packer || !packer->context) {
+		free(packer);
+		return -ENOMEM;
+	}
+	*out = packer;
+	return 0;
+}
+
+void frame_packer_destroy(struct frame_packer *packer)
+{
+	if (packer)
+		ZSTD_freeCCtx(packer->context);
+	free(packer);
+}
+
+/* As RFC 8878 lays it out, for a frame that has no dictionary. */
+static size_t frame_header_size(const uint8_t *frame)
+{
+	const uint8_t descriptor = frame[4];
+	const bool single_segment = descriptor & 0x20;
+	const size_t content_size_bytes = descriptor >> 6 ? (size_t)1 << (descriptor >> 6) : single_segment;
+
+	return (single_segment ? 5U : 6U) + content_size_bytes;
+}
+
+static bool blocks_are_safe(const uint8_t *frame, size_t size)
+{
+	for (size_t at = frame_header_size(frame); at + BLOCK_HEADER_BYTES <= size;) {
+		const uint32_t header = frame[at] | (uint32_t)frame[at + 1] << 8 | (uint32_t)frame[at + 2] << 16;
+		const bool one_repeated_byte = (header >> 1 & 3) == 1;
+		const size_t length = one_repeated_byte ? 1 : header >> 3;
+
+		if (length > SAFE_BLOCK_BYTES)
+			return false;
+		at += BLOCK_HEADER_BYTES + length;
+	}
+	return true;
+}
+
+/* Puts a skippable frame in front of the frame if that is needed to reach a multiple of 8. Returns its length. */
+static size_t pad_in_front(uint8_t *frame, size_t size)
+{
+	if (size % 8 == 0)
+		return 0;
+
+	const size_t filling = 8 - size % 8;
+	const uint8_t skippable[PADDING_MAX_BYTES] = { 0x50, 0x2a, 0x4d, 0x18, (uint8_t)filling };
+	memcpy(frame - 8 - filling, skippable, 8 + filling);
+	return 8 + filling;
+}
+
+/* Packs the bytes as one frame. Returns the size of its records; 0 if they do not fit or break the rules. */
+static size_t pack_frame(struct frame_packer *packer, const uint8_t *bytes, size_t size, uint8_t *out, size_t room)
+{
+	/* Compress a little way in, so that the records can be laid out by moving the frame towards the front. */
+	const size_t gap = PADDING_MAX_BYTES + (size / PAYLOAD_BYTES + 2) * sizeof(struct perf_event_header);
+	if (room <= gap)
+		return 0;
+
+	uint8_t *frame = out + gap;
+	size_t left = ZSTD_compress2(packer->context, frame, room - gap, bytes, size);
+	if (ZSTD_isError(left) || !blocks_are_safe(frame, left))
+		return 0;
+
+	const size_t padding = pad_in_front(frame, left);
+	uint8_t *to = out;
+	frame -= padding;
+	for (left += padding; left;) {
+		const size_t payload = min_u64(left, PAYLOAD_BYTES);
+		const struct perf_event_header header = { .type = RECORD_COMPRESSED,
+							  .size = (uint16_t)(sizeof(header) + payload) };
+
+		memcpy(to, &header, sizeof(header));
+		memmove(to + sizeof(header), frame, payload);
+		to += header.size;
+		frame += payload;
+		left -= payload;
+	}
+	return (size_t)(to - out);
+}
+
+static size_t pack_small_frames(struct frame_packer *packer, const uint8_t *chunk, size_t size, uint8_t *out)
+{
+	size_t total = 0;
+
+	for (size_t at = 0; at < size; at += SAFE_BLOCK_BYTES) {
+		const size_t packed =
+			pack_frame(packer, chunk + at, min_u64(size - at, SAFE_BLOCK_BYTES), out + total, size - total);
+
+		if (!packed)
+			return 0;
+		total += packed;
+	}
+	return total;
+}
+
+size_t frame_pack(struct frame_packer *packer, int32_t level, const uint8_t *chunk, size_t size, uint8_t *out)
+{
+	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_and_parameters);
+	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, level);
+
+	size_t packed = packer->noisy ? 0 : pack_frame(packer, chunk, size, out, size);
+	if (!packed)
+		packed = pack_small_frames(packer, chunk, size, out);
+	packer->noisy = size > SAFE_BLOCK_BYTES && (!packed || packed > size / 5 * 2);
+	return packed;
+}

@@ -1,0 +1,439 @@
+/*
+ * Chunks are numbered as they are submitted and pass three marks: claimed by a worker, packed, written. One mutex
+ * guards the numbers; it is taken a few times for each chunk and never while compressing or writing.
+ */
+#include "io/write/writer.h"
+
+#include "base/clock.h"
+#include "base/doorbell.h"
+#include "io/write/frame.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define HURRIED_LEVEL (-5)
+#define MARKER_ROOM_BYTES (4 * KIB) /* after each buffer, for round markers */
+
+struct slot {
+	struct chunk chunk; /* first, so that a chunk is its slot */
+	uint8_t *packed;
+	struct piece piece; /* what to write, once `ready` */
+	bool ready;
+	uint64_t file; /* counts the files finished before it */
+};
+
+struct worker {
+	struct writer *writer;
+	struct frame_packer *packer;
+	struct thread thread;
+};
+
+struct writer {
+	struct writer_config config;
+	bool stream;
+	uint8_t *memory;
+	size_t memory_bytes;
+	struct slot slots[WRITER_MAX_CHUNKS];
+	struct chunk discard; /* for the caller to fill in vain, once a stuck write holds all the others */
+	struct worker *workers;
+	struct container *container; /* the I/O thread's */
+	struct thread io_thread;
+
+	struct doorbell work_bell;   /* for workers: a chunk to pack */
+	struct doorbell io_bell;     /* for the I/O thread: a chunk to write */
+	struct doorbell caller_bell; /* for the caller: a chunk packed or freed */
+
+	pthread_mutex_t lock;		       /* guards the rest, and each slot's `ready` */
+	struct slot *spare[WRITER_MAX_CHUNKS]; /* a stack, so that few chunks are ever touched */
+	size_t spare_count;
+	struct slot *queue[WRITER_MAX_CHUNKS]; /* by number */
+	uint64_t submitted, claimed, written;
+	size_t unpacked;  /* submitted and not ready */
+	size_t in_flight; /* chunks from `written` on that the I/O thread is writing */
+	bool closing, failed, abandoned;
+	uint64_t file;
+	struct writer_sizes sizes; /* of the pieces, and of finished files' headers */
+	uint64_t overhead;
+	struct writer_progress finished; /* the finished files' part of progress */
+	struct writer_progress progress;
+};
+
+static struct slot *queued(const struct writer *writer, uint64_t number)
+{
+	return writer->queue[number % WRITER_MAX_CHUNKS];
+}
+
+/* With the lock held: sleeps without it. The caller looks again afterwards. */
+static void sleep_unlocked(struct writer *writer, struct doorbell *bell)
+{
+	/* News is made under the lock and rung after it, so a ticket taken here cannot miss any. */
+	const uint32_t ticket = doorbell_ticket(bell);
+
+	pthread_mutex_unlock(&writer->lock);
+	doorbell_wait(bell, ticket, TIME_NEVER);
+	pthread_mutex_lock(&writer->lock);
+}
+
+/* Tells readers that nothing older follows. They act one marker late, so a stream that pauses gets two. */
+static void set_piece(const struct writer *writer, struct slot *slot, uint8_t *bytes, size_t size)
+{
+	const struct perf_event_header marker = { .type = RECORD_FINISHED_ROUND, .size = sizeof(marker) };
+	size_t markers = size ? 1 : 0;
+
+	if (writer->stream && slot->chunk.step == CONTAINER_CHECKPOINT)
+		markers++;
+	for (; markers; markers--, size += sizeof(marker))
+		memcpy(bytes + size, &marker, sizeof(marker));
+	slot->piece = (struct piece){ bytes, size, &slot->chunk.note };
+}
+
+static void pack(const struct worker *worker, struct slot *slot, enum chunk_effort effort)
+{
+	const struct chunk *chunk = &slot->chunk;
+	int32_t level = worker->writer->config.container.level;
+	size_t size = 0;
+
+	if (effort == EFFORT_HURRIED && level > HURRIED_LEVEL)
+		level = level > 1 ? 1 : HURRIED_LEVEL;
+	if (effort < EFFORT_DESPERATE)
+		size = frame_pack(worker->packer, level, chunk->bytes, chunk->size, slot->packed);
+	if (size)
+		set_piece(worker->writer, slot, slot->packed, size);
+	else
+		set_piece(worker->writer, slot, chunk->bytes, chunk->size);
+}
+
+/* With the lock held. If more chunks wait for the disk than for a worker, larger ones would only make that worse. */
+static enum chunk_effort choose_effort(struct writer *writer, const struct slot *slot)
+{
+	const uint64_t ready = writer->submitted - writer->written - writer->unpacked;
+
+	if (writer->failed)
+		return EFFORT_NONE;
+	if (slot->chunk.effort == EFFORT_FULL || ready > writer->unpacked)
+		return EFFORT_FULL;
+	writer->progress.hurried_chunks++;
+	return slot->chunk.effort;
+}
+
+/* With the lock held. Returns the next chunk that needs a worker, or NULL. */
+static struct slot *claim(struct writer *writer)
+{
+	for (writer->claimed = max_u64(writer->claimed, writer->written); writer->claimed < writer->submitted;) {
+		struct slot *slot = queued(writer, writer->claimed++);
+
+		if (!slot->ready)
+			return slot;
+	}
+	return NULL;
+}
+
+static void run_worker(void *argument)
+{
+	const struct worker *worker = argument;
+	struct writer *writer = worker->writer;
+
+	pthread_mutex_lock(&writer->lock);
+	for (;;) {
+		struct slot *slot = claim(writer);
+
+		if (!slot && writer->closing)
+			break;
+		if (!slot) {
+			sleep_unlocked(writer, &writer->work_bell);
+			continue;
+		}
+
+		const enum chunk_effort effort = choose_effort(writer, slot);
+		pthread_mutex_unlock(&writer->lock);
+		pack(worker, slot, effort);
+		pthread_mutex_lock(&writer->lock);
+
+		const uint64_t change = slot->piece.size - slot->chunk.size; /* wraps when it shrank */
+		writer->sizes.run_bytes += change;
+		if (slot->file == writer->file)
+			writer->sizes.file_bytes += change;
+		slot->ready = true;
+		writer->unpacked--;
+		pthread_mutex_unlock(&writer->lock);
+		doorbell_ring(&writer->io_bell);
+		doorbell_ring(&writer->caller_bell);
+		pthread_mutex_lock(&writer->lock);
+	}
+	pthread_mutex_unlock(&writer->lock);
+}
+
+/* With the lock held. Gathers the ready chunks that are next in order, up to the first with a step to take. */
+static size_t gather(const struct writer *writer, struct piece *pieces, enum container_step *step)
+{
+	size_t count = 0;
+
+	for (*step = CONTAINER_CONTINUE; *step == CONTAINER_CONTINUE && writer->written + count < writer->submitted;) {
+		const struct slot *slot = queued(writer, writer->written + count);
+
+		if (!slot->ready)
+			break;
+		pieces[count++] = slot->piece;
+		*step = slot->chunk.step;
+	}
+	return count;
+}
+
+/* With the lock held. live is the note of the unfinished file, if there is one. */
+static void account(struct writer *writer, const struct file_report *report, const struct file_note *live)
+{
+	struct writer_progress *finished = &writer->finished, *progress = &writer->progress;
+
+	if (*report->path) {
+		finished->files++;
+		finished->samples += report->note.counts.samples;
+		finished->bytes += report->bytes;
+		finished->raw_bytes += report->note.raw_bytes;
+	}
+	progress->files = finished->files;
+	progress->live_bytes = container_live_bytes(writer->container);
+	progress->bytes = finished->bytes + progress->live_bytes;
+	progress->samples = finished->samples + (progress->live_bytes ? live->counts.samples : 0);
+	progress->raw_bytes = finished->raw_bytes + (progress->live_bytes ? live->raw_bytes : 0);
+	writer->overhead = container_overhead(writer->container);
+}
+
+/* With the lock held, which it gives up meanwhile. */
+static void write_batch(struct writer *writer, const struct piece *pieces, size_t count, enum container_step step)
+{
+	const struct writer_config *config = &writer->config;
+	const bool begins = !writer->progress.live_bytes;
+	struct file_report report;
+	struct error err;
+
+	writer->in_flight = count;
+	pthread_mutex_unlock(&writer->lock);
+	const int rc = container_append(writer->container, pieces, count, step, &report, &err);
+	pthread_mutex_lock(&writer->lock);
+	writer->in_flight = 0;
+	if (writer->abandoned)
+		return;
+	account(writer, &report, pieces[count - 1].note);
+	writer->failed = rc < 0;
+
+	pthread_mutex_unlock(&writer->lock);
+	if (rc == 0 && begins)
+		config->on_begun(config->container.context);
+	if (*report.path)
+		config->on_file(config->container.context, &report);
+	if (rc < 0)
+		config->on_failure(config->container.context, &err);
+	pthread_mutex_lock(&writer->lock);
+}
+
+static void run_io(void *argument)
+{
+	struct writer *writer = argument;
+
+	pthread_mutex_lock(&writer->lock);
+	while (!writer->closing || writer->written < writer->submitted) {
+		struct piece pieces[CONTAINER_MAX_PIECES];
+		enum container_step step;
+		const size_t count = gather(writer, pieces, &step);
+
+		if (!count) {
+			sleep_unlocked(writer, &writer->io_bell);
+			continue;
+		}
+		if (!writer->failed)
+			write_batch(writer, pieces, count, step);
+		for (size_t i = 0; i < count; i++)
+			writer->spare[writer->spare_count++] = queued(writer, writer->written++);
+		pthread_mutex_unlock(&writer->lock);
+		doorbell_ring(&writer->caller_bell);
+		pthread_mutex_lock(&writer->lock);
+	}
+	pthread_mutex_unlock(&writer->lock);
+}
+
+static int reserve_slots(struct writer *writer)
+{
+	const size_t count = writer->config.chunk_count;
+	const size_t buffer_bytes = align_up(writer->config.container.chunk_bytes + MARKER_ROOM_BYTES, 4 * KIB);
+
+	writer->memory_bytes = (2 * count + 1) * buffer_bytes;
+
+	void *memory = mmap(NULL, writer->memory_bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (memory == MAP_FAILED)
+		return -ENOMEM;
+	writer->memory = memory;
+	for (size_t i = count; i-- > 0;) {
+		writer->slots[i].chunk.bytes = writer->memory + 2 * i * buffer_bytes;
+		writer->slots[i].packed = writer->slots[i].chunk.bytes + buffer_bytes;
+		writer->spare[writer->spare_count++] = &writer->slots[i];
+	}
+	writer->discard.bytes = writer->memory + 2 * count * buffer_bytes;
+	return 0;
+}
+
+static int start(struct writer *writer, struct error *err)
+{
+	const struct writer_config *config = &writer->config;
+
+	writer->workers = calloc(config->worker_count + 1, sizeof(*writer->workers));
+	if (!writer->workers || reserve_slots(writer) < 0)
+		return error_no_memory(err);
+	if (container_create(&writer->container, &config->container, err) < 0)
+		return err->code;
+	writer->overhead = container_overhead(writer->container);
+	for (size_t i = 0; i < config->worker_count; i++) {
+		struct worker *worker = &writer->workers[i];
+
+		worker->writer = writer;
+		if (frame_packer_create(&worker->packer) < 0)
+			return error_no_memory(err);
+		if (thread_start(&worker->thread, "fastrec-zstd", config->priority, run_worker, worker, err) < 0)
+			return err->code;
+	}
+	return thread_start(&writer->io_thread, "fastrec-write", config->priority, run_io, writer, err);
+}
+
+int writer_create(struct writer **out, const struct writer_config *config, struct error *err)
+{
+	struct writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer)
+		return error_no_memory(err);
+	writer->config = *config;
+	writer->config.worker_count = config->container.compressed ? max_u64(config->worker_count, 1) : 0;
+	writer->stream = destination_is_stream(config->container.destination);
+	pthread_mutex_init(&writer->lock, NULL);
+	if (start(writer, err) < 0) {
+		writer_destroy(writer);
+		return err->code;
+	}
+	*out = writer;
+	return 0;
+}
+
+void writer_finish(struct writer *writer)
+{
+	uint64_t compress_cpu_ns = 0;
+
+	pthread_mutex_lock(&writer->lock);
+	writer->closing = true;
+	pthread_mutex_unlock(&writer->lock);
+	for (size_t i = 0; i < writer->config.worker_count; i++)
+		doorbell_ring(&writer->work_bell);
+	doorbell_ring(&writer->io_bell);
+	for (size_t i = 0; writer->workers && i < writer->config.worker_count; i++) {
+		thread_join(&writer->workers[i].thread);
+		compress_cpu_ns += writer->workers[i].thread.cpu_ns;
+	}
+
+	pthread_mutex_lock(&writer->lock);
+	while (writer->written < writer->submitted && !writer->abandoned)
+		sleep_unlocked(writer, &writer->caller_bell);
+	const bool stuck = writer->in_flight;
+	pthread_mutex_unlock(&writer->lock);
+	if (stuck)
+		return;
+	thread_join(&writer->io_thread);
+
+	pthread_mutex_lock(&writer->lock);
+	writer->progress.compress_cpu_ns = compress_cpu_ns;
+	writer->progress.write_cpu_ns = writer->io_thread.cpu_ns;
+	pthread_mutex_unlock(&writer->lock);
+}
+
+bool writer_destroy(struct writer *writer)
+{
+	if (!writer)
+		return true;
+	writer_finish(writer);
+	if (writer->io_thread.started)
+		return false;
+	for (size_t i = 0; writer->workers && i < writer->config.worker_count; i++)
+		frame_packer_destroy(writer->workers[i].packer);
+	free(writer->workers);
+	container_destroy(writer->container);
+	if (writer->memory)
+		munmap(writer->memory, writer->memory_bytes);
+	pthread_mutex_destroy(&writer->lock);
+	free(writer);
+	return true;
+}
+
+struct chunk *writer_take_chunk(struct writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	while (!writer->spare_count && !writer->abandoned)
+		sleep_unlocked(writer, &writer->caller_bell);
+	struct chunk *chunk = writer->abandoned ? &writer->discard : &writer->spare[--writer->spare_count]->chunk;
+	pthread_mutex_unlock(&writer->lock);
+
+	*chunk = (struct chunk){ .bytes = chunk->bytes };
+	return chunk;
+}
+
+void writer_submit(struct writer *writer, struct chunk *chunk)
+{
+	if (chunk == &writer->discard)
+		return;
+
+	struct slot *slot = (struct slot *)chunk;
+	const bool plain = !writer->config.worker_count || chunk->effort == EFFORT_NONE || !chunk->size;
+	if (plain)
+		set_piece(writer, slot, chunk->bytes, chunk->size);
+
+	const size_t size = plain ? slot->piece.size : chunk->size;
+	pthread_mutex_lock(&writer->lock);
+	slot->ready = plain;
+	slot->file = writer->file;
+	writer->unpacked += !plain;
+	writer->queue[writer->submitted++ % WRITER_MAX_CHUNKS] = slot;
+	writer->sizes.file_bytes += size;
+	writer->sizes.run_bytes += size;
+	if (chunk->step >= CONTAINER_ROTATE) {
+		writer->file++;
+		writer->sizes.file_bytes = 0;
+		writer->sizes.run_bytes += writer->overhead;
+	}
+	pthread_mutex_unlock(&writer->lock);
+	doorbell_ring(plain ? &writer->io_bell : &writer->work_bell);
+}
+
+struct writer_sizes writer_sizes(struct writer *writer, bool exact)
+{
+	pthread_mutex_lock(&writer->lock);
+	while (exact && writer->unpacked)
+		sleep_unlocked(writer, &writer->caller_bell);
+	const struct writer_sizes sizes = { writer->sizes.file_bytes + writer->overhead,
+					    writer->sizes.run_bytes + writer->overhead };
+	pthread_mutex_unlock(&writer->lock);
+	return sizes;
+}
+
+struct writer_progress writer_progress(struct writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	const struct writer_progress progress = writer->progress;
+	pthread_mutex_unlock(&writer->lock);
+	return progress;
+}
+
+void writer_abandon(struct writer *writer)
+{
+	const struct container_config *config = &writer->config.container;
+	struct error err;
+
+	pthread_mutex_lock(&writer->lock);
+	const bool gives_up = !writer->failed && writer->in_flight;
+	if (gives_up)
+		writer->failed = writer->abandoned = true;
+	pthread_mutex_unlock(&writer->lock);
+	if (!gives_up)
+		return;
+	error_set(&err, -ETIMEDOUT,
+		  "gave up on %s, which takes no more data; keep its reader running, or write elsewhere",
+		  destination_name(config->destination));
+	writer->config.on_failure(config->context, &err);
+	doorbell_ring(&writer->caller_bell);
+}
