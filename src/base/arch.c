@@ -78,3 +78,19 @@ uint64_t arch_instruction_breakpoint_bytes(void)
 {
 	return INSTRUCTION_BREAKPOINT_BYTES;
 }
+
+bool arch_read_cycles(uint64_t *cycles)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_lfence();
+	*cycles = __builtin_ia32_rdtsc();
+	__builtin_ia32_lfence();
+	return true;
+#elif defined(__aarch64__)
+	__asm__ volatile("isb; mrs %0, cntvct_el0; isb" : "=r"(*cycles) : : "memory");
+	return true;
+#else
+	*cycles = 0;
+	return false;
+#endif
+}

@@ -29,4 +29,7 @@ bool arch_has_weight_parts(void);
 /* The length that the kernel wants for a breakpoint on an instruction. */
 uint64_t arch_instruction_breakpoint_bytes(void);
 
+/* Reads the counter that the kernel's own clock is made from. Returns false where a program cannot. */
+bool arch_read_cycles(uint64_t *cycles);
+
 #endif

@@ -23,7 +23,7 @@ static void write_to_segment(struct lane *lane, uint32_t segment)
 	lane->write_end = lane->write_at + LANE_SEGMENT_BYTES - 8;
 }
 
-size_t lane_capacity(const struct lane *lane)
+static size_t memory_size(const struct lane *lane)
 {
 	return (size_t)lane->segment_count * LANE_SEGMENT_BYTES;
 }
@@ -40,7 +40,7 @@ int lane_create(struct lane **out, size_t size_bytes)
 	lane->returned = calloc(count, sizeof(*lane->returned));
 	lane->spare = calloc(count, sizeof(*lane->spare));
 
-	void *memory = mmap(NULL, lane_capacity(lane), PROT_READ | PROT_WRITE,
+	void *memory = mmap(NULL, memory_size(lane), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	lane->memory = memory == MAP_FAILED ? NULL : memory;
 	if (!lane->segments || !lane->returned || !lane->spare || !lane->memory) {
@@ -48,7 +48,7 @@ int lane_create(struct lane **out, size_t size_bytes)
 		return -ENOMEM;
 	}
 	/* Where huge pages are the default, one record would make a quiet lane cost 2 MiB. */
-	madvise(memory, min_u64(lane_capacity(lane), 2 * MIB), MADV_NOHUGEPAGE);
+	madvise(memory, min_u64(memory_size(lane), 2 * MIB), MADV_NOHUGEPAGE);
 
 	for (uint32_t segment = count - 1; segment > 0; segment--)
 		lane->spare[lane->spare_count++] = segment;
@@ -63,7 +63,7 @@ void lane_destroy(struct lane *lane)
 	if (!lane)
 		return;
 	if (lane->memory)
-		munmap(lane->memory, lane_capacity(lane));
+		munmap(lane->memory, memory_size(lane));
 	free(lane->segments);
 	free(lane->returned);
 	free(lane->spare);
@@ -152,7 +152,10 @@ void lane_release(struct lane *lane)
 
 size_t lane_backlog(struct lane *lane)
 {
-	const uint64_t offset = (uint64_t)(lane->read_at - segment_start(lane, lane->read_segment));
+	return (load_published(lane) / LANE_SEGMENT_BYTES - lane->finished) * LANE_SEGMENT_BYTES;
+}
 
-	return load_published(lane) - (lane->finished * LANE_SEGMENT_BYTES + offset);
+size_t lane_capacity(const struct lane *lane)
+{
+	return (size_t)(lane->segment_count - lane->reserve_count - 1) * LANE_SEGMENT_BYTES;
 }

@@ -121,7 +121,7 @@ static inline void lane_pop(struct lane *lane, const struct lane_entry *entry)
 /* Gives the memory of popped entries back to the producer. */
 void lane_release(struct lane *lane);
 
-/* Roughly how many published bytes are not yet popped. */
+/* The bytes of the full segments that wait to be popped. While they are below the capacity, the producer has room. */
 size_t lane_backlog(struct lane *lane);
 
 size_t lane_capacity(const struct lane *lane);

@@ -1,0 +1,26 @@
+/*
+ * readiness.h - gathers descriptors and timers into an epoll set, which polls as readable when any of them does.
+ */
+#ifndef FASTREC_BASE_READINESS_H
+#define FASTREC_BASE_READINESS_H
+
+#include "base/clock.h"
+#include "base/error.h"
+
+/* Returns the set's descriptor. */
+int readiness_create(struct error *err);
+
+/* Returns 0 or a negative errno. Adding a member again is fine. */
+int readiness_add(int epoll_fd, int fd);
+void readiness_remove(int epoll_fd, int fd);
+
+/* Returns the descriptor of a new timer in the set. */
+int readiness_add_timer(int epoll_fd, struct error *err);
+
+/* Makes the timer unreadable until delay_ns from now; with 0, for good. */
+void readiness_set_timer(int timer_fd, uint64_t delay_ns);
+
+/* A member that is readable now, or -1. */
+int readiness_next(int epoll_fd);
+
+#endif

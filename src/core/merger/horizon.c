@@ -1,0 +1,99 @@
+#include "core/merger/horizon.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct watch {
+	struct reader *reader;
+	struct lane *lane;
+	uint64_t complete_ns;
+	uint64_t asked_ns;    /* the last request; it is open while complete_ns is below it */
+	uint64_t passes;      /* the reader's count when it last showed life */
+	uint64_t deadline_ns; /* by when it must show life again */
+};
+
+struct horizon {
+	size_t count;
+	struct watch watches[];
+};
+
+int horizon_create(struct horizon **out, struct reader *const *readers, size_t count)
+{
+	struct horizon *horizon = calloc(1, sizeof(*horizon) + count * sizeof(horizon->watches[0]));
+
+	if (!horizon)
+		return -ENOMEM;
+	horizon->count = count;
+	for (size_t i = 0; i < count; i++)
+		horizon->watches[i] = (struct watch){ .reader = readers[i], .lane = reader_lane(readers[i]) };
+	*out = horizon;
+	return 0;
+}
+
+void horizon_destroy(struct horizon *horizon)
+{
+	free(horizon);
+}
+
+struct horizon_view horizon_look(struct horizon *horizon, uint64_t now_ns)
+{
+	const uint64_t idle_ns = sub_or_zero(now_ns, READER_SLACK_NS);
+	struct horizon_view view = { .complete_ns = TIME_NEVER };
+
+	for (size_t i = 0; i < horizon->count; i++) {
+		struct watch *watch = &horizon->watches[i];
+
+		watch->complete_ns = max_u64(watch->complete_ns, lane_watermark(watch->lane));
+		/* Only a lagging lane's ring is looked at: the look takes a cache line from the CPU that writes it. */
+		if (watch->complete_ns < idle_ns && reader_ring_is_empty(watch->reader))
+			watch->complete_ns = idle_ns;
+		view.complete_ns = min_u64(view.complete_ns, watch->complete_ns);
+		view.trigger_ns = max_u64(view.trigger_ns, reader_status(watch->reader).trigger_ns);
+	}
+	return view;
+}
+
+static uint64_t pursue(struct watch *watch, uint64_t target_ns, bool urgent, uint64_t now_ns)
+{
+	const uint64_t passes = reader_status(watch->reader).passes;
+	const bool open = watch->complete_ns < watch->asked_ns;
+
+	if (!open && !urgent && reader_ring_is_empty(watch->reader))
+		return target_ns + READER_SLACK_NS;
+	if (!open) {
+		watch->asked_ns = target_ns;
+		reader_request(watch->reader, target_ns);
+	} else if (passes == watch->passes && now_ns < watch->deadline_ns) {
+		return watch->deadline_ns;
+	} else if (passes == watch->passes && !reader_status(watch->reader).needs_room) {
+		reader_displace(watch->reader);
+	}
+	watch->passes = passes;
+	watch->deadline_ns = now_ns + HORIZON_PATIENCE_NS;
+	return watch->deadline_ns;
+}
+
+uint64_t horizon_pursue(struct horizon *horizon, uint64_t target_ns, bool urgent, uint64_t now_ns)
+{
+	uint64_t again_ns = TIME_NEVER;
+
+	for (size_t i = 0; i < horizon->count; i++)
+		if (horizon->watches[i].complete_ns < target_ns)
+			again_ns = min_u64(again_ns, pursue(&horizon->watches[i], target_ns, urgent, now_ns));
+	return again_ns;
+}
+
+struct backlog horizon_relieve(struct horizon *horizon)
+{
+	struct backlog fullest = { .capacity = lane_capacity(horizon->watches[0].lane) };
+
+	for (size_t i = 0; i < horizon->count; i++) {
+		const struct watch *watch = &horizon->watches[i];
+		const size_t bytes = lane_backlog(watch->lane);
+
+		if (bytes < fullest.capacity && reader_status(watch->reader).needs_room)
+			reader_offer_room(watch->reader);
+		fullest.bytes = max_u64(fullest.bytes, bytes);
+	}
+	return fullest;
+}

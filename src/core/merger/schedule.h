@@ -1,0 +1,58 @@
+/*
+ * schedule.h - the times at which the stream is cut: its start, its rotations and its end.
+ *
+ * Threads: any one thread gives orders; the rest is the merger's. An order is stamped when it is given, and carried
+ *          out when the ordered stream gets to that time.
+ */
+#ifndef FASTREC_CORE_MERGER_SCHEDULE_H
+#define FASTREC_CORE_MERGER_SCHEDULE_H
+
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#define SCHEDULE_MAX_REQUESTS 1024	  /* more than this many waiting rotations merge into the last */
+#define TRIGGER_QUIET_NS (10 * NS_PER_MS) /* hits this soon after one that rotated are merged into it */
+
+struct schedule_orders {
+	uint64_t start_ns;   /* TIME_NEVER until it is ordered */
+	bool released;	     /* the stream may pass its start */
+	uint64_t stop_ns;    /* TIME_NEVER until it is ordered */
+	uint64_t request_ns; /* the oldest rotation that waits, or TIME_NEVER */
+};
+
+struct schedule {
+	pthread_mutex_t lock; /* guards the orders and the queue */
+	struct schedule_orders orders;
+	uint64_t requests[SCHEDULE_MAX_REQUESTS];
+	uint64_t requested, served;
+
+	/* The merger's. */
+	struct schedule_orders seen; /* as of the last schedule_refresh() */
+	bool started;
+	uint64_t period_ns, tick_ns;
+	uint64_t trigger_ns, quiet_until_ns;
+};
+
+/* period_ns is 0 for no timed rotation. */
+void schedule_init(struct schedule *schedule, uint64_t period_ns);
+void schedule_free(struct schedule *schedule);
+
+void schedule_order_start(struct schedule *schedule, uint64_t time_ns);
+void schedule_order_release(struct schedule *schedule);
+void schedule_order_rotation(struct schedule *schedule, uint64_t time_ns);
+void schedule_order_stop(struct schedule *schedule, uint64_t time_ns);
+
+void schedule_refresh(struct schedule *schedule);
+
+/* A trigger event fired: the file ends just after it. */
+void schedule_note_trigger(struct schedule *schedule, uint64_t time_ns);
+
+/* The time of the next cut, the start being the first; TIME_NEVER if none is planned. */
+uint64_t schedule_next_cut(const struct schedule *schedule);
+
+/* That cut has been made. Nothing came between it and resumes_ns, so timed cuts in between are skipped. */
+void schedule_cut_made(struct schedule *schedule, uint64_t resumes_ns);
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * pipeline.h - rings in, files out: builds the readers, the merger and the writer, and runs them.
+ *
+ * It knows nothing of perf_event_open(), so the recorder, ringstress and the simulation all run this same code.
+ * Use: create; add ids; run; mark the start; begin; rotate at will; stop; wait; destroy.
+ * Threads: one caller. The listener is called on the pipeline's threads.
+ */
+#ifndef FASTREC_CORE_PIPELINE_H
+#define FASTREC_CORE_PIPELINE_H
+
+#include "core/merger/losses.h"
+#include "core/merger/scanner.h"
+#include "core/ring/reader.h"
+#include "core/settings.h"
+#include "core/stats.h"
+#include "io/write/description.h"
+#include "io/write/destination.h"
+
+/* Any function may be NULL. */
+struct pipeline_listener {
+	void (*on_begun)(void *context); /* a file has got its name, or a stream its first bytes */
+	void (*on_file)(void *context, const struct file_report *report);
+	void (*on_size_limit)(void *context);
+	void (*on_failure)(void *context, const struct error *error);
+	void (*on_finished)(void *context); /* the last call */
+	void *context;
+};
+
+/* The config is copied. What it points to must outlive the pipeline. */
+struct pipeline_config {
+	const struct reader_source *sources;
+	size_t source_count;
+	const struct event *events; /* only role and attr are used; the first is a sampling event */
+	size_t event_count;
+	const struct description *description;
+	struct destination *destination;
+	const struct record_clock *clock;
+
+	struct buffer_settings buffers; /* only total_bytes and realtime_priority are used */
+	struct output_settings output;	/* all but the path and timestamp_name */
+	struct rotation_settings rotation;
+
+	const struct scan_scope *scan; /* NULL to leave /proc and /sys alone */
+	struct loss_counters loss_counters;
+	const uint32_t *suspects; /* threads that may hold an event twice */
+	size_t suspect_count;
+
+	/* For rings whose writers wait for room, as a benchmark's do: never shed, nor compress less than asked. */
+	bool never_give_way;
+
+	struct pipeline_listener listener;
+	const struct notifier *notifier;
+};
+
+/* The CPU time of each stage's threads. */
+struct pipeline_costs {
+	uint64_t read_ns, merge_ns, compress_ns, write_ns;
+};
+
+struct pipeline;
+
+int pipeline_create(struct pipeline **out, const struct pipeline_config *config, struct error *err);
+
+/* Tells the pipeline an event's id in one source's rings, at any time before the event is enabled. */
+int pipeline_add_id(struct pipeline *pipeline, size_t source, uint64_t id, size_t event, uint64_t file_id,
+		    struct error *err);
+
+/* Starts draining the rings, and scans. Until the start, records only teach the task table. */
+int pipeline_run(struct pipeline *pipeline, struct error *err);
+
+/* The recording starts now. Sampling is enabled between this call and the next, so that a file means "ready". */
+void pipeline_mark_start(struct pipeline *pipeline);
+void pipeline_begin(struct pipeline *pipeline);
+
+void pipeline_rotate(struct pipeline *pipeline);
+
+/* Tracking had a gap: read /proc again. */
+void pipeline_rescan(struct pipeline *pipeline);
+
+/* The events have been disabled: drain the rings and finish the file. */
+void pipeline_stop(struct pipeline *pipeline);
+
+/* Gives up on a write that is stuck. */
+void pipeline_abandon(struct pipeline *pipeline);
+
+/* Stops if need be, and waits until all is written. */
+struct pipeline_costs pipeline_wait(struct pipeline *pipeline);
+
+/* Exact once on_finished has been called. stats->cpus is valid until the next call. */
+void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats);
+
+/* Waits first. NULL is fine. Returns false if an abandoned write is stuck: what the config points to must then stay. */
+bool pipeline_destroy(struct pipeline *pipeline);
+
+#endif

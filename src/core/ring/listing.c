@@ -1,0 +1,104 @@
+#include "core/ring/listing.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define PREFETCH_BYTES 1024
+
+int listing_init(struct listing *listing, uint64_t ring_bytes, uint64_t sample_type)
+{
+	*listing = (struct listing){ .capacity = ring_bytes / RING_MIN_RECORD_BYTES,
+				     .trailer_bytes = record_trailer_size(sample_type) };
+	listing->records = malloc(listing->capacity * sizeof(*listing->records));
+	return listing->records ? 0 : -ENOMEM;
+}
+
+void listing_free(struct listing *listing)
+{
+	free(listing->records);
+	listing->records = NULL;
+}
+
+/* Returns false unless a whole record lies between position and end. */
+static inline bool read_record(const struct ring *ring, size_t trailer_bytes, uint64_t position, uint64_t end,
+			       struct listed_record *out)
+{
+	const struct perf_event_header *header = ring_at(ring, position);
+	const size_t size = header->size;
+	const size_t time_offset = header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET : size - trailer_bytes + 8;
+
+	if (UNLIKELY(size < RING_MIN_RECORD_BYTES || size % 8 || size > end - position || time_offset >= size))
+		return false;
+	*out = (struct listed_record){ .time_ns = load_u64(ring_at(ring, position + time_offset)),
+				       .position = (uint32_t)position,
+				       .size = (uint16_t)size,
+				       .type = (uint16_t)header->type };
+	return true;
+}
+
+/* Moves records[index] back to its place among those before it, after any of the same time. */
+static void sink_into_place(struct listed_record *records, size_t index)
+{
+	const struct listed_record record = records[index];
+
+	for (; index > 0 && records[index - 1].time_ns > record.time_ns; index--)
+		records[index] = records[index - 1];
+	records[index] = record;
+}
+
+bool listing_extend(struct listing *listing, const struct ring *ring, uint64_t head)
+{
+	const struct ring view = *ring; /* a copy that stores to the list cannot alias */
+	const size_t trailer_bytes = listing->trailer_bytes;
+	struct listed_record *records = listing->records;
+	size_t count = listing->count;
+	uint64_t newest_ns = count ? records[count - 1].time_ns : 0;
+	uint64_t position = listing->end;
+
+	for (; position != head && count < listing->capacity; count++) {
+		struct listed_record record;
+
+		__builtin_prefetch(ring_at(&view, position + PREFETCH_BYTES));
+		if (!read_record(&view, trailer_bytes, position, head, &record))
+			break;
+		position += record.size;
+		records[count] = record;
+		if (UNLIKELY(record.time_ns < newest_ns))
+			sink_into_place(records, count);
+		else
+			newest_ns = record.time_ns;
+	}
+	listing->count = count;
+	listing->end = head;
+	return position == head;
+}
+
+void listing_read_backward(struct listing *listing, const struct ring *copy, uint64_t size)
+{
+	struct listed_record *records = listing->records;
+	size_t count = 0;
+
+	for (uint64_t position = 0; position < size; position += records[count++].size)
+		if (!read_record(copy, listing->trailer_bytes, position, size, &records[count]))
+			break;
+	for (size_t i = 0; i < count / 2; i++) {
+		const struct listed_record newer = records[i];
+
+		records[i] = records[count - 1 - i];
+		records[count - 1 - i] = newer;
+	}
+	for (size_t i = 1; i < count; i++)
+		sink_into_place(records, i);
+	listing->count = count;
+}
+
+uint64_t listing_drop(struct listing *listing, size_t count)
+{
+	uint32_t held_bytes = 0;
+
+	listing->count -= count;
+	memmove(listing->records, listing->records + count, listing->count * sizeof(*listing->records));
+	for (size_t i = 0; i < listing->count; i++)
+		held_bytes = (uint32_t)max_u64(held_bytes, (uint32_t)listing->end - listing->records[i].position);
+	return listing->end - held_bytes;
+}

@@ -1,0 +1,40 @@
+/*
+ * listing.h - the records that wait in one ring, listed in time order.
+ *
+ * A ring is only almost sorted: an interrupt can write between another record's stamping and its writing, and a LOST
+ * record is stamped after the record that follows it. Sorting this list, not the bytes, repairs both.
+ * Threads: one.
+ */
+#ifndef FASTREC_CORE_RING_LISTING_H
+#define FASTREC_CORE_RING_LISTING_H
+
+#include "core/ring/ring.h"
+
+struct listed_record {
+	uint64_t time_ns;
+	uint32_t position; /* its low bits, which are enough to index any ring */
+	uint16_t size;
+	uint16_t type;
+};
+
+struct listing {
+	struct listed_record *records; /* room for a ring full of the smallest, touched only when needed */
+	size_t capacity, count;
+	size_t trailer_bytes;
+	uint64_t end; /* the position up to which the ring is listed */
+};
+
+/* Returns 0 or -ENOMEM. */
+int listing_init(struct listing *listing, uint64_t ring_bytes, uint64_t sample_type);
+void listing_free(struct listing *listing);
+
+/* Adds the records up to head. Returns false if it had to skip some bytes that were not records. */
+bool listing_extend(struct listing *listing, const struct ring *ring, uint64_t head);
+
+/* Lists afresh the whole records in the first size bytes of a copy of a backward ring, where the newest is first. */
+void listing_read_backward(struct listing *listing, const struct ring *copy, uint64_t size);
+
+/* Forgets the oldest records. Returns the position before which the ring holds none of the others. */
+uint64_t listing_drop(struct listing *listing, size_t count);
+
+#endif
