@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 /* The perf_event controller belongs to the unified hierarchy unless a version 1 mount has claimed it. */
-static bool find_mount(char folder[PATH_MAX])
+bool cgroup_tree_find_mount(char folder[PATH_MAX])
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char line[2 * PATH_MAX];
@@ -54,7 +54,7 @@ int cgroup_tree_emit(const struct record_sink *sink)
 	struct buf queue = { 0 };
 	char path[PATH_MAX];
 
-	if (!find_mount(path))
+	if (!cgroup_tree_find_mount(path))
 		return 0;
 
 	const size_t mount_length = strlen(path);

@@ -1,0 +1,127 @@
+#include "core/mailbox.h"
+
+#include "base/file.h"
+
+int mailbox_open(struct mailbox *mailbox, struct error *err)
+{
+	*mailbox = (struct mailbox){ .waker = waker_create(err) };
+	pthread_mutex_init(&mailbox->lock, NULL);
+	return mailbox->waker < 0 ? err->code : 0;
+}
+
+void mailbox_close(struct mailbox *mailbox)
+{
+	file_close(&mailbox->waker);
+	buf_free(&mailbox->files);
+	pthread_mutex_destroy(&mailbox->lock);
+}
+
+static void unlock_and_wake(struct mailbox *mailbox)
+{
+	pthread_mutex_unlock(&mailbox->lock);
+	waker_signal(mailbox->waker);
+}
+
+void mailbox_post(struct mailbox *mailbox, enum news_kind kind)
+{
+	pthread_mutex_lock(&mailbox->lock);
+	mailbox->posted |= 1U << kind;
+	unlock_and_wake(mailbox);
+}
+
+static void post_begun(void *context)
+{
+	struct mailbox *mailbox = context;
+
+	pthread_mutex_lock(&mailbox->lock);
+	mailbox->begun = true;
+	unlock_and_wake(mailbox);
+}
+
+static void post_failure(void *context, const struct error *error)
+{
+	struct mailbox *mailbox = context;
+
+	pthread_mutex_lock(&mailbox->lock);
+	if (!mailbox->error.code)
+		mailbox->error = *error;
+	mailbox->posted |= 1U << NEWS_FAILED;
+	unlock_and_wake(mailbox);
+}
+
+static void post_file(void *context, const struct file_report *report)
+{
+	struct mailbox *mailbox = context;
+	struct error err;
+
+	pthread_mutex_lock(&mailbox->lock);
+	buf_append(&mailbox->files, report, sizeof(*report));
+	const bool failed = mailbox->files.failed;
+	unlock_and_wake(mailbox);
+	if (failed) {
+		error_no_memory(&err);
+		post_failure(mailbox, &err);
+	}
+}
+
+static void post_size_limit(void *context)
+{
+	mailbox_post(context, NEWS_SIZE_LIMIT);
+}
+
+static void post_finished(void *context)
+{
+	mailbox_post(context, NEWS_FINISHED);
+}
+
+struct pipeline_listener mailbox_listener(struct mailbox *mailbox)
+{
+	return (struct pipeline_listener){ .on_begun = post_begun,
+					   .on_file = post_file,
+					   .on_size_limit = post_size_limit,
+					   .on_failure = post_failure,
+					   .on_finished = post_finished,
+					   .context = mailbox };
+}
+
+int mailbox_await_begun(struct mailbox *mailbox, struct error *err)
+{
+	pthread_mutex_lock(&mailbox->lock);
+	while (!mailbox->begun && !mailbox->error.code) {
+		pthread_mutex_unlock(&mailbox->lock);
+		waker_wait(mailbox->waker, -1, TIME_NEVER);
+		pthread_mutex_lock(&mailbox->lock);
+	}
+
+	const int rc = mailbox->begun ? 0 : mailbox->error.code;
+	if (rc < 0) {
+		*err = mailbox->error;
+		mailbox->taken |= 1U << NEWS_FAILED;
+	}
+	unlock_and_wake(mailbox); /* for any other news that the wait has cleared */
+	return rc;
+}
+
+bool mailbox_take(struct mailbox *mailbox, struct news *news)
+{
+	waker_clear(mailbox->waker);
+	pthread_mutex_lock(&mailbox->lock);
+
+	const uint32_t untaken = mailbox->posted & ~mailbox->taken;
+	const bool has_file = mailbox->files.size;
+	if (has_file) {
+		news->kind = NEWS_FILE;
+		memcpy(&news->file, mailbox->files.data + mailbox->files_taken++ * sizeof(news->file),
+		       sizeof(news->file));
+		if (mailbox->files_taken * sizeof(news->file) == mailbox->files.size) {
+			buf_truncate(&mailbox->files, 0);
+			mailbox->files_taken = 0;
+		}
+	} else if (untaken) {
+		news->kind = (enum news_kind)__builtin_ctz(untaken);
+		news->error = mailbox->error;
+		mailbox->taken |= 1U << news->kind;
+	}
+	pthread_mutex_unlock(&mailbox->lock);
+	return has_file || untaken;
+}

@@ -1,0 +1,36 @@
+/*
+ * mailbox.h - carries the pipeline's news from its threads to the recorder's caller.
+ */
+#ifndef FASTREC_CORE_MAILBOX_H
+#define FASTREC_CORE_MAILBOX_H
+
+#include "core/pipeline.h"
+#include "core/recorder.h"
+
+struct mailbox {
+	int waker; /* readable while there may be news */
+
+	pthread_mutex_t lock; /* guards the rest */
+	struct buf files;     /* of struct file_report */
+	size_t files_taken;
+	bool begun;
+	uint32_t posted, taken; /* a bit for each other kind of news, as each comes only once */
+	struct error error;
+};
+
+/* mailbox_close() is due whatever it returns. */
+int mailbox_open(struct mailbox *mailbox, struct error *err);
+void mailbox_close(struct mailbox *mailbox);
+
+struct pipeline_listener mailbox_listener(struct mailbox *mailbox);
+
+/* For any kind but NEWS_FILE and NEWS_FAILED. */
+void mailbox_post(struct mailbox *mailbox, enum news_kind kind);
+
+/* Waits until the first file has its name. Returns the failure instead, which then is no longer news. */
+int mailbox_await_begun(struct mailbox *mailbox, struct error *err);
+
+/* Files come first, and NEWS_FINISHED last. */
+bool mailbox_take(struct mailbox *mailbox, struct news *news);
+
+#endif

@@ -1,0 +1,381 @@
+#include "core/recorder.h"
+
+#include "base/arch.h"
+#include "base/file.h"
+#include "base/readiness.h"
+#include "core/mailbox.h"
+#include "core/target/attach.h"
+#include "core/target/exit_watch.h"
+#include "core/target/hotplug.h"
+#include "core/target/manifest.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct recorder {
+	struct recorder_config config;
+	struct destination *destination;
+	struct rings rings;
+	struct record_clock clock;
+	struct descriptors *descriptors;
+	struct attachment attachment;
+	struct manifest manifest;
+	struct scan_scope scan;
+	struct pipeline *pipeline;
+
+	int epoll_fd; /* of the three below */
+	struct mailbox mailbox;
+	struct hotplug hotplug;
+	struct exit_watch *exit_watch;
+	bool stopped;
+};
+
+static bool attaches(const struct target_settings *target)
+{
+	return target->pid_count || target->tid_count || target->has_uid;
+}
+
+static int check_cpus(const struct recorder *recorder, struct error *err)
+{
+	const struct cpu_set *cpus = recorder->config.target.cpus, *online = &recorder->hotplug.online;
+	uint32_t missing = CPU_LIMIT;
+	bool any_online = false;
+
+	if (!cpus)
+		return 0;
+	for (uint32_t cpu = cpu_set_next(cpus, 0); cpu < CPU_LIMIT; cpu = cpu_set_next(cpus, cpu + 1)) {
+		any_online |= cpu_set_has(online, cpu);
+		if (missing == CPU_LIMIT && !cpu_set_has(&recorder->rings.present, cpu))
+			missing = cpu;
+	}
+	if (any_online && missing == CPU_LIMIT)
+		return 0;
+
+	struct buf choices = { 0 };
+	cpu_set_format(online, &choices);
+	if (missing < CPU_LIMIT)
+		error_set_kind(err, ERROR_NO_CPU, -ENODEV, "there is no CPU %u; give -C some of %s", missing,
+			       buf_text(&choices));
+	else
+		error_set_kind(err, ERROR_NO_CPU, -ENODEV, "no CPU of -C is online; give it some of %s",
+			       buf_text(&choices));
+	buf_free(&choices);
+	return err->code;
+}
+
+static int choose_clock(struct recorder *recorder, struct error *err)
+{
+	const struct perf_event_attr *attr = &recorder->config.events->events[0].attr;
+	struct cycle_conversion conversion;
+	uint64_t cycles;
+
+	if (attr->use_clockid) {
+		recorder->clock = record_clock_of(attr->clockid);
+		return 0;
+	}
+	recorder->clock = (struct record_clock){ .id = CLOCK_MONOTONIC, .page = recorder->rings.sources[0].ring.page };
+	if (cycle_conversion_read(recorder->clock.page, &conversion) && arch_read_cycles(&cycles))
+		return 0;
+	return error_set(
+		err, -EOPNOTSUPP,
+		"-k perf cannot be used here: the readers must read the same clock as the kernel, and this kernel "
+		"offers no conversion from the cycle counter (TSC) to it, as in most virtual machines; use -k mono");
+}
+
+static int open_events(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_config *config = &recorder->config;
+	const struct target_settings *target = &config->target;
+	struct attachment *attachment = &recorder->attachment;
+
+	if (descriptors_create(&recorder->descriptors, config->events, &recorder->rings, target->cpus, err) < 0 ||
+	    descriptors_make_room(recorder->descriptors, 1, err) < 0 ||
+	    descriptors_open_cpus(recorder->descriptors, target->per_cpu && !attaches(target), err) < 0)
+		return err->code;
+	if (attaches(target)) {
+		if (attach(attachment, recorder->descriptors, config->events, target, config->delayed,
+			   &config->notifier, err) < 0)
+			return err->code;
+		return exit_watch_create(&recorder->exit_watch, target, recorder->epoll_fd, err);
+	}
+	if (target->per_cpu)
+		return 0;
+	buf_append_u32(&attachment->pids, (uint32_t)target->command_pid);
+	if (attachment->pids.failed)
+		return error_no_memory(err);
+	return descriptors_open_task(recorder->descriptors, (uint32_t)target->command_pid, err);
+}
+
+static void plan_scan(struct recorder *recorder)
+{
+	const struct recorder_config *config = &recorder->config;
+	const struct perf_event_attr *tracking =
+		recorder->manifest.events[recorder->manifest.description.event_count - 1].attr;
+	const bool proc_is_ours = scan_proc_is_ours();
+
+	recorder->scan = (struct scan_scope){
+		.options = { .tasks = config->scan_tasks && proc_is_ours,
+			     .maps = config->scan_maps && proc_is_ours,
+			     .data_maps = tracking->mmap_data,
+			     .build_ids = tracking->build_id,
+			     .namespaces = tracking->namespaces,
+			     .cgroups = config->scan_cgroups && tracking->cgroup,
+			     .bpf_programs = tracking->bpf_event },
+		.held = !attaches(&config->target) && !config->target.per_cpu,
+		.whole_system = !recorder->attachment.pids.size,
+		.pids = (const void *)recorder->attachment.pids.data,
+		.pid_count = recorder->attachment.pids.size / sizeof(uint32_t),
+	};
+	for (size_t i = 0; i < config->events->count; i++)
+		recorder->scan.samples_kernel |= config->events->events[i].role == EVENT_SAMPLING &&
+						 !config->events->events[i].attr.exclude_kernel;
+	if (!proc_is_ours && recorder->scan.whole_system)
+		notify(&config->notifier, NOTE_WARNING,
+		       "/proc belongs to another pid namespace, so processes that are already running get no names; "
+		       "mount a fresh /proc");
+}
+
+static int introduce_ids(struct recorder *recorder, size_t lane, struct error *err)
+{
+	size_t count;
+	const struct descriptor *list = descriptors_of_lane(recorder->descriptors, lane, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (pipeline_add_id(recorder->pipeline, lane, list[i].id, list[i].event, list[i].file_id, err) < 0)
+			return err->code;
+	return 0;
+}
+
+static int create_pipeline(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_config *config = &recorder->config;
+	const struct pipeline_config pipeline = {
+		.sources = recorder->rings.sources,
+		.source_count = recorder->rings.count,
+		.events = config->events->events,
+		.event_count = config->events->count,
+		.description = &recorder->manifest.description,
+		.destination = recorder->destination,
+		.clock = &recorder->clock,
+		.buffers = config->buffers,
+		.output = config->output,
+		.rotation = config->rotation,
+		.scan = &recorder->scan,
+		.loss_counters = descriptors_loss_counters(recorder->descriptors),
+		.suspects = (const void *)recorder->attachment.suspects.data,
+		.suspect_count = recorder->attachment.suspects.size / sizeof(uint32_t),
+		.listener = mailbox_listener(&recorder->mailbox),
+		.notifier = &config->notifier,
+	};
+
+	plan_scan(recorder);
+	if (pipeline_create(&recorder->pipeline, &pipeline, err) < 0)
+		return err->code;
+	for (size_t lane = 0; lane < recorder->rings.count; lane++)
+		if (introduce_ids(recorder, lane, err) < 0)
+			return err->code;
+	return 0;
+}
+
+static int prepare(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_config *config = &recorder->config;
+
+	if (mailbox_open(&recorder->mailbox, err) < 0)
+		return err->code;
+	recorder->epoll_fd = readiness_create(err);
+	if (recorder->epoll_fd < 0)
+		return err->code;
+	if (readiness_add(recorder->epoll_fd, recorder->mailbox.waker) < 0)
+		return error_no_memory(err);
+	if (destination_open(&recorder->destination, config->output.path, config->output.timestamp_name, err) < 0 ||
+	    hotplug_open(&recorder->hotplug, recorder->epoll_fd, err) < 0 ||
+	    rings_open(&recorder->rings, config->events, &config->buffers, &config->notifier, err) < 0 ||
+	    check_cpus(recorder, err) < 0 || choose_clock(recorder, err) < 0 || open_events(recorder, err) < 0 ||
+	    manifest_build(&recorder->manifest, config->events, recorder->descriptors, recorder->rings.count,
+			   config->command_line, err) < 0)
+		return err->code;
+	return create_pipeline(recorder, err);
+}
+
+int recorder_open(struct recorder **out, const struct recorder_config *config, struct error *err)
+{
+	struct recorder *recorder = malloc(sizeof(*recorder));
+
+	if (!recorder)
+		return error_no_memory(err);
+	*recorder = (struct recorder){ .config = *config, .epoll_fd = -1, .hotplug.fd = -1 };
+	if (prepare(recorder, err) < 0) {
+		recorder_close(recorder);
+		return err->code;
+	}
+	*out = recorder;
+	return 0;
+}
+
+static bool is_tracking_to_enable(const struct event *event, const void *unused)
+{
+	(void)unused;
+	return event->role == EVENT_TRACKING && !event->attr.enable_on_exec;
+}
+
+static bool is_other_to_enable(const struct event *event, const void *argument)
+{
+	const struct recorder_config *config = argument;
+
+	if (event->role == EVENT_TRACKING || (event->role == EVENT_SAMPLING && config->delayed))
+		return false;
+	return !config->events->events[event->leader].attr.enable_on_exec;
+}
+
+static bool is_sampling_named(const struct event *event, const void *name)
+{
+	return event->role == EVENT_SAMPLING && (!name || strcmp(event->name, name) == 0);
+}
+
+static bool is_not_sampling(const struct event *event, const void *unused)
+{
+	(void)unused;
+	return event->role != EVENT_SAMPLING;
+}
+
+int recorder_start(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_config *config = &recorder->config;
+
+	descriptors_set_enabled(recorder->descriptors, true, is_tracking_to_enable, NULL);
+	if (pipeline_run(recorder->pipeline, err) < 0 || event_list_attach_programs(config->events, err) < 0)
+		return err->code;
+	if (attaches(&config->target))
+		descriptors_forget_losses(recorder->descriptors);
+	pipeline_mark_start(recorder->pipeline);
+	descriptors_set_enabled(recorder->descriptors, true, is_other_to_enable, config);
+	pipeline_begin(recorder->pipeline);
+	/* A pipe's reader may take its time. */
+	return destination_is_stream(recorder->destination) ? 0 : mailbox_await_begun(&recorder->mailbox, err);
+}
+
+int recorder_fd(const struct recorder *recorder)
+{
+	return recorder->epoll_fd;
+}
+
+static bool has_cpu_wide_events(const struct recorder *recorder, size_t lane)
+{
+	size_t count;
+	const struct descriptor *list = descriptors_of_lane(recorder->descriptors, lane, &count);
+
+	return count && list[0].cpu_wide; /* they are opened first */
+}
+
+static void resume_cpu(struct recorder *recorder, size_t lane)
+{
+	const uint32_t cpu = recorder->rings.sources[lane].cpu;
+	struct error err;
+
+	if (descriptors_reopen_cpu(recorder->descriptors, lane, &err) < 0 || introduce_ids(recorder, lane, &err) < 0) {
+		notify(&recorder->config.notifier, NOTE_WARNING, "CPU %u came online but cannot be recorded: %s", cpu,
+		       err.text);
+		return;
+	}
+	descriptors_restore_cpu(recorder->descriptors, lane);
+	pipeline_rescan(recorder->pipeline);
+	notify(&recorder->config.notifier, NOTE_WARNING, "CPU %u came online; it is recorded from now on", cpu);
+}
+
+static void follow_hotplug(struct recorder *recorder)
+{
+	struct cpu_set arrived;
+
+	hotplug_poll(&recorder->hotplug, &arrived);
+	for (size_t lane = 0; lane < recorder->rings.count && !recorder->stopped; lane++) {
+		if (cpu_set_has(&arrived, recorder->rings.sources[lane].cpu) && has_cpu_wide_events(recorder, lane))
+			resume_cpu(recorder, lane);
+		cpu_set_remove(&arrived, recorder->rings.sources[lane].cpu);
+	}
+	for (uint32_t cpu = cpu_set_next(&arrived, 0); cpu < CPU_LIMIT && !recorder->stopped;
+	     cpu = cpu_set_next(&arrived, cpu + 1))
+		notify(&recorder->config.notifier, NOTE_WARNING,
+		       "CPU %u was added to the machine after the start and is not recorded; restart to include it",
+		       cpu);
+}
+
+static void stop_watching_exits(struct recorder *recorder)
+{
+	exit_watch_destroy(recorder->exit_watch);
+	recorder->exit_watch = NULL;
+}
+
+bool recorder_poll(struct recorder *recorder, struct news *news)
+{
+	const int ready_fd = readiness_next(recorder->epoll_fd);
+
+	if (ready_fd >= 0 && ready_fd == recorder->hotplug.fd) {
+		follow_hotplug(recorder);
+	} else if (ready_fd >= 0 && ready_fd != recorder->mailbox.waker && exit_watch_all_gone(recorder->exit_watch)) {
+		stop_watching_exits(recorder);
+		mailbox_post(&recorder->mailbox, NEWS_TARGETS_GONE);
+	}
+	return mailbox_take(&recorder->mailbox, news);
+}
+
+void recorder_rotate(struct recorder *recorder)
+{
+	if (recorder->config.rotation.enabled)
+		pipeline_rotate(recorder->pipeline);
+}
+
+int recorder_set_enabled(struct recorder *recorder, const char *name, bool enabled, struct error *err)
+{
+	const struct event_list *events = recorder->config.events;
+	bool known = false;
+
+	for (size_t i = 0; i < events->count; i++)
+		known |= is_sampling_named(&events->events[i], name);
+	if (!known)
+		return error_set(err, -ENOENT, "no event is called '%s'; the evlist command lists their names", name);
+	if (!recorder->stopped)
+		descriptors_set_enabled(recorder->descriptors, enabled, is_sampling_named, name);
+	return 0;
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	if (recorder->stopped)
+		return;
+	recorder->stopped = true;
+	descriptors_set_enabled(recorder->descriptors, false, is_sampling_named, NULL);
+	descriptors_set_enabled(recorder->descriptors, false, is_not_sampling, NULL);
+	pipeline_stop(recorder->pipeline);
+	stop_watching_exits(recorder);
+}
+
+void recorder_abandon(struct recorder *recorder)
+{
+	pipeline_abandon(recorder->pipeline);
+}
+
+void recorder_stats(struct recorder *recorder, struct run_stats *stats)
+{
+	pipeline_stats(recorder->pipeline, stats);
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	if (recorder->pipeline)
+		recorder_stop(recorder);
+	if (!pipeline_destroy(recorder->pipeline))
+		return;
+	stop_watching_exits(recorder);
+	manifest_free(&recorder->manifest);
+	attachment_free(&recorder->attachment);
+	descriptors_destroy(recorder->descriptors);
+	rings_close(&recorder->rings);
+	destination_close(recorder->destination);
+	hotplug_close(&recorder->hotplug);
+	mailbox_close(&recorder->mailbox);
+	file_close(&recorder->epoll_fd);
+	free(recorder);
+}

@@ -1,0 +1,27 @@
+#include "core/target/cgroup.h"
+
+#include "core/task/proc/cgroup_tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+int cgroup_open(const char *name, struct error *err)
+{
+	char mount[PATH_MAX], path[2 * PATH_MAX];
+
+	if (!cgroup_tree_find_mount(mount))
+		return error_set(err, -ENOENT, "-G needs the cgroup file system; mount cgroup2 on /sys/fs/cgroup");
+
+	const size_t length = strlen(mount);
+	if (strncmp(name, mount, length) == 0 && (!name[length] || name[length] == '/'))
+		name += length;
+	snprintf(path, sizeof(path), "%s/%s", mount, name + (*name == '/'));
+
+	const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_set_kind(err, ERROR_USAGE, -errno,
+				      "cannot open the cgroup %s: %s; give -G a folder below %s", path, strerror(errno),
+				      mount);
+	return fd;
+}
