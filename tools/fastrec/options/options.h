@@ -1,0 +1,92 @@
+/*
+ * options.h - what a command line says. Reading one opens no event and changes no file.
+ *
+ * Use: options_parse(), options_resolve(), and options_free() whatever they returned. Strings point into argv.
+ */
+#ifndef FASTREC_TOOL_OPTIONS_H
+#define FASTREC_TOOL_OPTIONS_H
+
+#include "core/recorder.h"
+
+#define DEFAULT_OUTPUT "perf.data"
+
+/* A flag whose meaning depends on the events before it. */
+struct event_step {
+	enum {
+		STEP_EVENTS,
+		STEP_TRIGGER,
+		STEP_FILTER,
+		STEP_EXCLUDE_SELF,
+		STEP_CGROUPS,
+	} kind;
+	const char *text;
+};
+
+/* A stretch of -D in which to record, counted from the start. */
+struct window {
+	uint64_t start_ns;
+	uint64_t end_ns; /* TIME_NEVER for a plain delay */
+};
+
+/* --control: two paths, or two descriptors. The second of each is optional. */
+struct control_address {
+	bool given;
+	char *command_path;	/* NULL with fd: */
+	const char *ack_path;	/* lies in the allocation of command_path */
+	int command_fd, ack_fd; /* or -1 */
+};
+
+struct hook_settings {
+	const char *on_start, *on_file, *on_end;
+	uint64_t timeout_ns; /* 0 for the defaults */
+};
+
+struct retention_settings {
+	uint64_t max_files, max_bytes; /* 0 for no limit */
+};
+
+struct options {
+	/* These print something in place of a recording. */
+	bool help, version, list_options, list_events, dry_run;
+
+	bool quiet, no_status;
+	uint32_t verbosity;
+	const char *stats_path;
+
+	struct buf steps; /* of struct event_step, in the order given */
+	struct event_options events;
+	bool inherit_given;
+
+	bool all_cpus, has_cpus;
+	struct cpu_set cpus;
+	struct buf pids, tids;		 /* of uint32_t, each once */
+	char *const *command;		 /* ends with NULL; NULL if there is none */
+	const char *flag_before_command; /* the long name of a flag that might have been meant to take command[0] */
+
+	struct buf windows;   /* of struct window, rising */
+	bool wait_for_enable; /* -D -1 */
+	struct control_address control;
+
+	bool switch_output;
+	struct retention_settings retention;
+	struct hook_settings hooks;
+
+	/* options_resolve() completes this, but for the events, the command's pid and the command line. */
+	struct recorder_config recorder;
+	bool streaming; /* the output is a pipe or the like, and has no name to rotate */
+	bool uses_stdout;
+	bool rotates_on_signal;
+};
+
+/* argv[0] is the program's name, and argv[argc] is NULL. */
+int options_parse(struct options *options, int argc, char *const *argv, struct error *err);
+
+/* Applies the rules that involve several flags, or the kind of file that the output is. */
+int options_resolve(struct options *options, const struct notifier *notifier, struct error *err);
+
+/* Builds and configures the events of resolved options, and makes them options->recorder.events. */
+int options_build_events(struct options *options, struct error *err);
+
+void options_free(struct options *options);
+
+#endif

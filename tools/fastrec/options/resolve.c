@@ -1,0 +1,229 @@
+/* The rules that involve more than one flag. */
+#include "fastrec/options/options.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MIN_DISK_CAP_BYTES (64 * KIB)
+#define FILES_PER_DISK_CAP 8	 /* sets the size of files where the user gives none */
+#define MIN_FILES_PER_DISK_CAP 3 /* the live file, the room kept for it, and one finished */
+
+static int refuse(struct error *err, const char *text)
+{
+	return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL, "%s", text);
+}
+
+static bool names_cgroups(const struct options *options)
+{
+	const struct event_step *steps = (const struct event_step *)options->steps.data;
+
+	for (size_t i = 0; i < options->steps.size / sizeof(*steps); i++)
+		if (steps[i].kind == STEP_CGROUPS)
+			return true;
+	return false;
+}
+
+static int resolve_target(struct options *options, struct error *err)
+{
+	struct target_settings *target = &options->recorder.target;
+
+	target->cpus = options->has_cpus ? &options->cpus : NULL;
+	target->pids = (const uint32_t *)options->pids.data;
+	target->pid_count = options->pids.size / sizeof(uint32_t);
+	target->tids = (const uint32_t *)options->tids.data;
+	target->tid_count = options->tids.size / sizeof(uint32_t);
+
+	const bool processes = target->pid_count || target->has_uid;
+	const bool tasks = processes || target->tid_count;
+	if (tasks && names_cgroups(options))
+		return refuse(err,
+			      "-G cannot be combined with -p, -t or -u, as the kernel confines an event to a cgroup "
+			      "or to a task; leave one out");
+	if (tasks && options->all_cpus)
+		notify(&options->recorder.notifier, NOTE_WARNING,
+		       "-p, -t and -u override -a, so only their tasks are recorded");
+	target->per_cpu =
+		!tasks && (options->all_cpus || options->has_cpus || names_cgroups(options) || !options->command);
+	options->events.per_cpu = target->per_cpu;
+	options->events.launched = !tasks && !target->per_cpu;
+	if (target->tid_count && !processes && !options->inherit_given)
+		options->events.no_inherit = true;
+	return 0;
+}
+
+static int resolve_events(struct options *options, struct error *err)
+{
+	struct event_options *events = &options->events;
+	const struct window *first = options->windows.size ? (const struct window *)options->windows.data : NULL;
+
+	if (events->all_user && events->all_kernel)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "--all-user cannot be combined with --all-kernel; leave both out to sample both");
+	if (events->user_callchains && events->kernel_callchains)
+		return refuse(err, "--user-callchains with --kernel-callchains would leave nothing of a call graph; "
+				   "leave both out to get both parts");
+	if (events->frequency && events->period)
+		return refuse(err, "-F cannot be combined with -c, as both set how often to sample; leave one out");
+	if (options->wait_for_enable && !options->control.given)
+		return refuse(err, "-D -1 waits for an enable command, which nothing could send; add --control");
+	events->delayed = options->wait_for_enable || (first && first->start_ns > 0);
+	options->recorder.delayed = events->delayed;
+	options->recorder.scan_cgroups &= events->all_cgroups;
+	return 0;
+}
+
+static int resolve_output(struct options *options, struct error *err)
+{
+	struct output_settings *output = &options->recorder.output;
+	struct stat standard = { 0 }, named = { 0 };
+	const bool has_stdout = fstat(STDOUT_FILENO, &standard) == 0;
+
+	if (!output->path)
+		output->path = S_ISFIFO(standard.st_mode) ? "-" : DEFAULT_OUTPUT;
+
+	const bool dash = strcmp(output->path, "-") == 0;
+	if (!dash && stat(output->path, &named) < 0)
+		return 0;
+	options->streaming = dash || (!S_ISREG(named.st_mode) && !S_ISDIR(named.st_mode));
+	options->uses_stdout = dash || (has_stdout && S_ISFIFO(named.st_mode) && named.st_dev == standard.st_dev &&
+					named.st_ino == standard.st_ino);
+	if (dash && isatty(STDOUT_FILENO))
+		return error_set(err, -EINVAL,
+				 "-o - would write binary data to a terminal; pipe it to a reader, or give -o a file");
+	return 0;
+}
+
+/* The first flag in use that needs the output to be a named file, or NULL. */
+static const char *flag_needing_files(const struct options *options)
+{
+	if (options->switch_output)
+		return "--switch-output";
+	if (options->recorder.rotation.raw_bytes)
+		return "--switch-raw-size";
+	if (options->retention.max_bytes)
+		return "--switch-max-bytes";
+	if (options->retention.max_files)
+		return "--switch-max-files";
+	if (options->recorder.output.timestamp_name)
+		return "--timestamp-filename";
+	return options->hooks.on_file ? "--on-file" : NULL;
+}
+
+static int fit_files_to_disk_cap(struct options *options, struct error *err)
+{
+	const uint64_t cap = options->retention.max_bytes;
+	uint64_t *file_bytes = &options->recorder.rotation.file_bytes;
+
+	if (cap < MIN_DISK_CAP_BYTES)
+		return refuse(err, "--switch-max-bytes leaves no room for a file's own description; give 64K or more");
+	if (*file_bytes > cap)
+		return refuse(err,
+			      "the size in --switch-output is above --switch-max-bytes; lower it, or raise the cap");
+	if (*file_bytes == 0) {
+		*file_bytes = cap / FILES_PER_DISK_CAP;
+	} else if (*file_bytes > cap / MIN_FILES_PER_DISK_CAP) {
+		*file_bytes = cap / MIN_FILES_PER_DISK_CAP;
+		notify(&options->recorder.notifier, NOTE_WARNING,
+		       "files rotate at %" PRIu64 " bytes, a third of --switch-max-bytes, so that a finished one fits "
+		       "beside the live one",
+		       *file_bytes);
+	}
+	return 0;
+}
+
+static int resolve_rotation(struct options *options, struct error *err)
+{
+	struct recorder_config *recorder = &options->recorder;
+	const struct hook_settings *hooks = &options->hooks;
+	const char *flag = flag_needing_files(options);
+
+	if (flag && options->streaming)
+		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
+				      "%s needs files, but the output is %s; give -o a file", flag,
+				      options->uses_stdout ? "a stream to standard output" : "not a regular file");
+	if (hooks->timeout_ns && !hooks->on_start && !hooks->on_file && !hooks->on_end)
+		return refuse(err, "--hook-timeout has no hook to limit; add --on-start, --on-file or --on-end");
+
+	options->rotates_on_signal =
+		options->switch_output || recorder->rotation.raw_bytes || options->retention.max_bytes;
+	recorder->output.timestamp_name |= options->rotates_on_signal;
+	recorder->rotation.enabled = options->rotates_on_signal || (options->control.given && !options->streaming);
+	return options->retention.max_bytes ? fit_files_to_disk_cap(options, err) : 0;
+}
+
+static void round_ring_size(struct options *options)
+{
+	const uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t *bytes = &options->recorder.buffers.ring_bytes;
+	const uint64_t rounded = ceil_pow2(max_u64(*bytes, page_bytes));
+
+	if (*bytes == 0 || *bytes == rounded)
+		return;
+	*bytes = rounded;
+	notify(&options->recorder.notifier, NOTE_WARNING,
+	       "rounding -m up to %" PRIu64 "K (%" PRIu64 " pages), as a ring is a power of two", rounded / KIB,
+	       rounded / page_bytes);
+}
+
+int options_resolve(struct options *options, const struct notifier *notifier, struct error *err)
+{
+	options->recorder.notifier = *notifier;
+	if (resolve_events(options, err) < 0 || resolve_output(options, err) < 0 || resolve_target(options, err) < 0 ||
+	    resolve_rotation(options, err) < 0)
+		return err->code;
+	round_ring_size(options);
+	return 0;
+}
+
+static int take_step(struct event_list *list, const struct event_step *step, struct error *err)
+{
+	switch (step->kind) {
+	case STEP_EVENTS:
+		return event_list_parse(list, step->text, EVENT_SAMPLING, err);
+	case STEP_TRIGGER:
+		return event_list_parse(list, step->text, EVENT_TRIGGER, err);
+	case STEP_FILTER:
+		return event_list_add_filter(list, step->text, err);
+	case STEP_EXCLUDE_SELF:
+		return event_list_exclude_process(list, getpid(), err);
+	case STEP_CGROUPS:
+		break;
+	}
+	return event_list_set_cgroups(list, step->text, err);
+}
+
+/* An event's own terms can ask for call graphs or for a flight recorder, so these rules wait for the events. */
+static int resolve_terms(struct options *options, struct error *err)
+{
+	const struct event_list *list = options->recorder.events;
+	bool overwrites = false, has_call_graph = false;
+
+	for (size_t i = 0; i < list->count; i++) {
+		overwrites |= list->events[i].attr.write_backward;
+		has_call_graph |= (list->events[i].attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
+	}
+	if (overwrites && !options->streaming)
+		options->recorder.rotation.enabled = options->rotates_on_signal = true;
+	if (options->retention.max_files && !options->recorder.rotation.enabled)
+		return refuse(err, "--switch-max-files has nothing to limit without rotation; add --switch-output");
+	if ((options->events.user_callchains || options->events.kernel_callchains) && !has_call_graph)
+		notify(&options->recorder.notifier, NOTE_WARNING,
+		       "--%s-callchains has no effect, as no event has call graphs; add -g",
+		       options->events.user_callchains ? "user" : "kernel");
+	return 0;
+}
+
+int options_build_events(struct options *options, struct error *err)
+{
+	const struct event_step *steps = (const struct event_step *)options->steps.data;
+	struct recorder_config *recorder = &options->recorder;
+	int rc = event_list_create(&recorder->events, NULL, &recorder->notifier, err);
+
+	for (size_t i = 0; rc == 0 && i < options->steps.size / sizeof(*steps); i++)
+		rc = take_step(recorder->events, &steps[i], err);
+	if (rc == 0)
+		rc = event_list_configure(recorder->events, &options->events, err);
+	return rc < 0 ? rc : resolve_terms(options, err);
+}

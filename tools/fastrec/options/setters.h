@@ -1,0 +1,20 @@
+/*
+ * setters.h - what each row of the option table does with its value. The parser puts the flag's name before an error.
+ */
+#ifndef FASTREC_TOOL_SETTERS_H
+#define FASTREC_TOOL_SETTERS_H
+
+#include "fastrec/options/table.h"
+
+/* These store into the row's field. */
+option_setter set_switch, set_text, set_count, set_size, set_rotation_size, set_timeout, set_registers, add_tasks;
+
+/* These add a struct event_step. */
+option_setter add_events, add_trigger, add_filter, add_exclude_self, add_cgroups;
+
+option_setter set_cpus, set_user, set_no_inherit;
+option_setter set_frequency, set_period, enable_call_graph, set_call_graph, set_sample_period, set_branches, set_clock;
+option_setter set_delay, set_control, set_switch_output, set_synth;
+option_setter set_compression, set_no_compression, set_ring_size, set_affinity, set_realtime, add_verbosity;
+
+#endif

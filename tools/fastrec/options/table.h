@@ -1,0 +1,50 @@
+/*
+ * table.h - every flag, one row each. The parser, --help, completion and the test of the manual all read it.
+ */
+#ifndef FASTREC_TOOL_TABLE_H
+#define FASTREC_TOOL_TABLE_H
+
+#include "fastrec/options/options.h"
+
+enum option_group {
+	GROUP_TARGETS,
+	GROUP_EVENTS,
+	GROUP_SAMPLES,
+	GROUP_TIMING,
+	GROUP_OUTPUT,
+	GROUP_ROTATION,
+	GROUP_HOOKS,
+	GROUP_TUNING,
+	GROUP_MESSAGES,
+	GROUP_NEEDLESS, /* accepted, with nothing to do; the help says why */
+	GROUP_REFUSED,	/* the help is the reason */
+};
+
+/* One appearance of a flag on the command line. */
+struct option_use {
+	struct options *options;
+	void *field;	   /* the member of options that the row names */
+	const char *value; /* NULL if there is none */
+	bool negated;
+};
+
+typedef int option_setter(const struct option_use *use, struct error *err);
+
+struct option_spec {
+	char letter;	   /* or 0 */
+	const char *name;  /* or NULL */
+	const char *value; /* what the help calls its value; NULL if it takes none */
+	option_setter *set;
+	size_t field; /* an offset into struct options */
+	enum option_group group;
+	bool optional;	/* its value may be left out, and so must be attached */
+	bool negatable; /* --no-NAME is the opposite of --NAME, and --NAME of --no-NAME */
+	bool ours;	/* not in perf 6.1, so it leaves an abbreviation to a flag that is */
+	const char *help;
+};
+
+/* In the order of the help. */
+extern const struct option_spec option_table[];
+extern const size_t option_count;
+
+#endif

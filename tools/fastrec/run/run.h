@@ -1,0 +1,15 @@
+/*
+ * run.h - one run of the recorder, with all that surrounds it: the command, signals, control, hooks and reports.
+ */
+#ifndef FASTREC_TOOL_RUN_H
+#define FASTREC_TOOL_RUN_H
+
+#include "fastrec/options/options.h"
+#include "fastrec/process/heritage.h"
+#include "fastrec/report/console.h"
+#include "fastrec/run/outcome.h"
+
+/* Records as resolved options say, and reports whatever goes wrong. No child is left when it returns. */
+struct outcome run_recording(struct options *options, const struct heritage *heritage, struct console *console);
+
+#endif
