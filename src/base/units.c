@@ -144,11 +144,13 @@ static int refuse_text(const struct measure *measure, const char *text, struct e
 			      measure->examples);
 }
 
-static int refuse_comma(const struct term *term, struct error *err)
+static int refuse_separator(const struct term *term, struct error *err)
 {
+	const uint64_t number = term->ambiguous ? term->whole : term->whole * 1000 + term->billionths / 1000000;
+
 	return error_set_kind(err, ERROR_USAGE, -EINVAL,
 			      "'%.*s' could mean %" PRIu64 " or %" PRIu64 ".%03" PRIu64 "; write the one that you mean",
-			      term->digits_length, term->digits, term->whole, term->whole / 1000, term->whole % 1000);
+			      term->digits_length, term->digits, number, number / 1000, number % 1000);
 }
 
 static int refuse_bare(const struct term *term, const char *one, const char *other, struct error *err)
@@ -157,6 +159,15 @@ static int refuse_bare(const struct term *term, const char *one, const char *oth
 
 	return error_set_kind(err, ERROR_USAGE, -EINVAL, "'%.*s' could mean %.*s%s or %.*s%s; add the unit", length,
 			      term->digits, length, term->digits, one, length, term->digits, other);
+}
+
+/* Nobody writes a count of ten as 10.000, but in much of the world that is ten thousand. */
+static bool is_grouped_by_point(const struct term *term)
+{
+	const size_t whole_digits = strspn(term->digits, DIGITS);
+
+	return term->unit_length == 0 && term->whole > 0 && term->whole < 1000 && term->digits[whole_digits] == '.' &&
+	       (size_t)term->digits_length == whole_digits + 4;
 }
 
 static bool is_zero(const struct term *term)
@@ -176,8 +187,8 @@ static int parse(const struct measure *measure, const char *text, uint64_t bare_
 		at = take_term(at, &term);
 		if (!at || (*at && !measure->adds_terms))
 			return refuse_text(measure, text, err);
-		if (term.ambiguous)
-			return refuse_comma(&term, err);
+		if (term.ambiguous || (measure->whole && is_grouped_by_point(&term)))
+			return refuse_separator(&term, err);
 
 		const bool bare = term.unit_length == 0 && first && !*at;
 		if (bare && !bare_scale && !is_zero(&term))

@@ -164,7 +164,7 @@ static void round_ring_size(struct options *options)
 	*bytes = rounded;
 	notify(&options->recorder.notifier, NOTE_WARNING,
 	       "rounding -m up to %" PRIu64 "K (%" PRIu64 " pages), as a ring is a power of two", rounded / KIB,
-	       rounded / page_bytes);
+	       rounded >> __builtin_ctzll(page_bytes));
 }
 
 int options_resolve(struct options *options, const struct notifier *notifier, struct error *err)

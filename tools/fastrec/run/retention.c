@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define HEAD_START_BYTES (64 * MIB)
+
 struct kept_file {
 	char *path;
 	uint64_t device, inode, bytes;
@@ -136,7 +138,8 @@ static void delete_down_to(struct retention *retention, uint64_t allowed_bytes, 
 static void enforce_bytes(struct retention *retention, bool recording)
 {
 	/* The live file may grow to full size, and its successor makes a start before we hear of the rotation. */
-	const uint64_t room_bytes = recording ? 2 * retention->file_bytes : 0;
+	const uint64_t room_bytes =
+		recording ? retention->file_bytes + min_u64(retention->file_bytes, HEAD_START_BYTES) : 0;
 	const uint64_t allowed_bytes = sub_or_zero(retention->limits.max_bytes, room_bytes);
 
 	if (kept_bytes(retention) > allowed_bytes)
