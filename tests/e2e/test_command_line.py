@@ -42,6 +42,7 @@ def line(text, *marks):
         line("-R -m 1024 -c 1 --synth task -e sched:sched_process_exit --call-graph fp,8", TRACEPOINTS),
         line("-R -m 1024 -c 1 -e raw_syscalls:sys_enter,raw_syscalls:sys_exit --filter id~!=~0", TRACEPOINTS),
         line("--threads --aio=2 -NB --no-bpf-event --tail-synthesize --affinity=sys -k 1 -Pd --outp perf.data"),
+        line("-e faults -c 1 -d --data-page-size --code-page-size --transaction"),
         line("-r 1 --namespaces --all-cgroups --phys-data -W -I --user-regs --buildid-mmap", ROOT_ONLY),
     ],
 )

@@ -176,6 +176,13 @@ def test_a_closed_pipe_ends_the_run(lab):
     assert_no_orphan(recorder)
 
 
+def test_ctrl_c_that_also_ends_the_pipes_reader_gives_130(lab):
+    recorder = lab.start("-o", "-", lab.workload("spin"), 0, stdout=subprocess.PIPE)
+    recorder.signal_group(signal.SIGINT)
+    recorder.popen.stdout.close()
+    assert recorder.wait() == 130
+
+
 @pytest.mark.parametrize("signals", [1, 2])
 def test_a_stalled_pipe_is_given_up_after_a_signal(lab, signals):
     script = f"{lab.workload('spin')} 50; echo spun; exec sleep 600"

@@ -204,7 +204,7 @@ static int resolve_terms(struct options *options, struct error *err)
 		overwrites |= list->events[i].attr.write_backward;
 		has_call_graph |= (list->events[i].attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
 	}
-	if (overwrites && !options->streaming)
+	if (overwrites)
 		options->recorder.rotation.enabled = options->rotates_on_signal = true;
 	if (options->retention.max_files && !options->recorder.rotation.enabled)
 		return refuse(err, "--switch-max-files has nothing to limit without rotation; add --switch-output");

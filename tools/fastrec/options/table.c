@@ -56,6 +56,12 @@ const struct option_spec option_table[] = {
 	{ 0, "sample-cpu", SWITCH(events.sample_cpu), .group = GROUP_SAMPLES, .help = "the CPU" },
 	{ 'd', "data", SWITCH(events.data), .group = GROUP_SAMPLES, .help = "the data address and its source" },
 	{ 0, "phys-data", SWITCH(events.physical_data), .group = GROUP_SAMPLES, .help = "the physical data address" },
+	{ 0, "data-page-size", SWITCH(events.data_page_size), .group = GROUP_SAMPLES,
+	  .help = "the size of the page at the data address" },
+	{ 0, "code-page-size", SWITCH(events.code_page_size), .group = GROUP_SAMPLES,
+	  .help = "the size of the page at the instruction" },
+	{ 0, "transaction", SWITCH(events.transaction), .group = GROUP_SAMPLES,
+	  .help = "why a hardware memory transaction was aborted" },
 	{ 'W', "weight", SWITCH(events.weight), .group = GROUP_SAMPLES, .help = "the cost that the hardware reports" },
 	{ 'b', "branch-any", .set = set_branches, .group = GROUP_SAMPLES, .help = "the last taken branches" },
 	{ 'j', "branch-filter", "KINDS", set_branches, .group = GROUP_SAMPLES,
@@ -181,9 +187,6 @@ const struct option_spec option_table[] = {
 	  .help = "the data source comes only with the address; use -d" },
 	{ 0, "data-mmap", .ours = true, .group = GROUP_REFUSED,
 	  .help = "data mappings come only with data addresses; use -d" },
-	{ 0, "data-page-size", .group = GROUP_REFUSED, .help = "page sizes are not sampled; use perf record for them" },
-	{ 0, "code-page-size", .group = GROUP_REFUSED, .help = "page sizes are not sampled; use perf record for them" },
-	{ 0, "transaction", .group = GROUP_REFUSED, .help = "transaction flags are not sampled; use perf record for them" },
 };
 /* clang-format on */
 

@@ -1,6 +1,7 @@
 /* Waits for signals, news, commands and timers, and leads a run through its phases. Idle, it never wakes. */
 #include "fastrec/run/state.h"
 
+#include <errno.h>
 #include <poll.h>
 
 #define INTERRUPT_GRACE_NS (500 * NS_PER_MS) /* for a command to act on an INT that it may have had too */
@@ -39,7 +40,12 @@ void run_fail(struct run *run, const struct error *err)
 
 struct outcome run_outcome(const struct run *run)
 {
-	return run->failure.code ? outcome_of_error(&run->failure) : outcome_of_ending(&run->ending);
+	/* Ctrl-C also ends the reader of a pipe, and a script must still see an interrupt. */
+	const bool reader_stopped_too = run->failure.code == -EPIPE && run->ending.stop.number;
+
+	if (run->failure.code && !reader_stopped_too)
+		return outcome_of_error(&run->failure);
+	return outcome_of_ending(&run->ending);
 }
 
 static uint64_t bytes_written(const struct run *run)
