@@ -75,7 +75,8 @@ def test_max_bytes_caps_the_disk_with_the_live_file(lab):
 def test_a_flight_recorder_dumps_on_usr2_and_otherwise_keeps_the_plain_name(lab):
     lab.record("--overwrite", lab.workload("spin"), 20)
     assert PerfData(lab.data).samples()
-    recorder = lab.start("--overwrite", "-o", "flight", "sh", "-c", f"{lab.workload('spin')} 20; echo up; exec sleep 600")
+    script = f"{lab.workload('spin')} 20; echo up; exec sleep 600"
+    recorder = lab.start("--overwrite", "-o", "flight", "sh", "-c", script)
     recorder.wait_for(lambda: "up" in recorder.stdout, "the samples")
     assert PerfData(recorder.rotate()).samples()
     recorder.stop(signal.SIGTERM)
