@@ -50,12 +50,12 @@ static void write_frame(uintptr_t frame, struct buf *out)
 		buf_append(out, "_[k]", 4);
 }
 
-static void write_stack(const struct profile *profile, const struct entry *row, struct buf *out)
+static void write_stack(const struct profile *profile, const struct entry *row, bool with_event, struct buf *out)
 {
 	const uintptr_t *stack = (const void *)row->key;
 
 	/* Samples of different events do not add up, so each event gets a tower of its own. */
-	if (profile->totals.count > 1) {
+	if (with_event) {
 		escape_folded(out, profile->stream->events[stack[0]]->name);
 		buf_append(out, ";", 1);
 	}
@@ -93,7 +93,10 @@ void profile_write_folded(struct profile *profile, struct console *console)
 		return;
 	}
 	warn_of_gaps(profile, console);
+
+	const bool with_event =
+		rows[0] && memcmp(rows[0]->key, rows[profile->rows.count - 1]->key, sizeof(uintptr_t)) != 0;
 	for (size_t i = 0; rows[i] && console_drain(console); i++)
-		write_stack(profile, rows[i], &console->out);
+		write_stack(profile, rows[i], with_event, &console->out);
 	free(rows);
 }

@@ -12,13 +12,24 @@ struct origin {
 void profile_free(struct profile *profile)
 {
 	dictionary_free(&profile->rows);
-	dictionary_free(&profile->totals);
 	dictionary_free(&profile->counters);
 }
 
-const struct entry *profile_total(const struct profile *profile, uint32_t event)
+/* Hashing a whole key costs as much as all else that is done for a sample, so rows in recent use have a shortcut. */
+static inline struct entry *find_row(struct profile *profile, const struct row_key *key)
 {
-	return dictionary_find(&profile->totals, &event, sizeof(event));
+	const uint64_t mixed = (uintptr_t)key->symbol ^ (uintptr_t)key->image << 7 ^ (uintptr_t)key->command << 14 ^
+			       (uint64_t)key->event << 48 ^ (uint64_t)key->cpu << 36 ^ key->pid ^
+			       (uint64_t)key->tid << 20;
+	struct entry **recent = &profile->recent_rows[mixed * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_ROW_BITS)];
+	const struct row_key *known = *recent ? (const void *)(*recent)->key : NULL;
+
+	if (UNLIKELY(!known || known->symbol != key->symbol || known->image != key->image ||
+		     known->command != key->command || known->process != key->process || known->event != key->event ||
+		     known->pid != key->pid || known->tid != key->tid || known->cpu != key->cpu ||
+		     known->mode != key->mode))
+		*recent = dictionary_add(&profile->rows, key, sizeof(*key));
+	return *recent;
 }
 
 static struct entry *row_by_keys(struct profile *profile, const struct origin *origin, uint32_t event)
@@ -45,7 +56,7 @@ static struct entry *row_by_keys(struct profile *profile, const struct origin *o
 		key.symbol = origin->location.symbol;
 		key.mode = origin->location.mode;
 	}
-	return dictionary_add(&profile->rows, &key, sizeof(key));
+	return find_row(profile, &key);
 }
 
 static struct entry *row_by_stack(struct profile *profile, const struct origin *origin, uint32_t event)
@@ -84,19 +95,15 @@ static void count(struct profile *profile, const struct origin *origin, const st
 
 	if (!event)
 		return;
-	if (!profile->last_total || load_u32(profile->last_total->key) != event->index)
-		profile->last_total = dictionary_add(&profile->totals, &event->index, sizeof(event->index));
 
 	struct entry *row = profile->by_stack ? row_by_stack(profile, origin, event->index)
 					      : row_by_keys(profile, origin, event->index);
-	if (!row || !profile->last_total) {
+	if (!row) {
 		stream_no_memory(profile->stream);
 		return;
 	}
 	row->samples++;
 	row->period += period;
-	profile->last_total->samples++;
-	profile->last_total->period += period;
 	count_unresolved(profile, origin);
 }
 

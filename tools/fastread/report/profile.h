@@ -26,6 +26,7 @@ struct sort_keys {
 int sort_keys_parse(struct sort_keys *out, const char *text, struct error *err);
 
 #define NO_CPU UINT32_MAX
+#define RECENT_ROW_BITS 12
 
 /* The key of a row. What is not sorted by is 0. Names are the resolver's, so their addresses identify them. */
 struct row_key {
@@ -51,12 +52,11 @@ struct profile {
 	bool by_stack;
 
 	struct dictionary rows;			  /* with samples and period */
-	struct dictionary totals;		  /* the same for each event, by its index as a uint32_t */
 	uint64_t unknown_command, unknown_symbol; /* samples */
 	bool has_stack_dumps;
 
 	struct dictionary counters; /* the last value that a sample read from each counter, in `period` */
-	struct entry *last_total;
+	struct entry *recent_rows[1 << RECENT_ROW_BITS];
 	uintptr_t stack[3 + UINT16_MAX / 8]; /* more than a record has room for */
 };
 
@@ -64,9 +64,6 @@ void profile_free(struct profile *profile);
 
 /* If memory runs out, it stops the stream. */
 void profile_add(struct profile *profile, const struct data_record *record);
-
-/* The sums for an event; NULL if it has no samples. */
-const struct entry *profile_total(const struct profile *profile, uint32_t event);
 
 /* The images that have unresolved samples, most first, as an array that ends with NULL. The caller frees it. */
 const struct image **profile_unresolved_images(const struct profile *profile);

@@ -151,27 +151,43 @@ static void write_summary(const struct tally *total, struct buf *out)
 			   total->unfinished_files, plural(total->unfinished_files));
 }
 
+struct total {
+	uint64_t samples, period;
+};
+
+/* Of the event of the first row, whose other rows follow it. */
+static struct total total_from(struct entry *const *rows)
+{
+	struct total total = { 0 };
+
+	for (size_t i = 0; rows[i] && key_of(rows[i])->event == key_of(rows[0])->event; i++) {
+		total.samples += rows[i]->samples;
+		total.period += rows[i]->period;
+	}
+	return total;
+}
+
 static void write_rows(const struct profile *profile, struct entry *const *rows, struct console *console)
 {
 	struct buf *out = &console->out;
-	const struct entry *total = NULL;
+	struct total total = { 0 };
 	size_t widths[SORT_KEY_COUNT] = { 0 };
 
 	measure_columns(&profile->keys, rows, widths, out);
 	for (size_t i = 0; rows[i] && console_drain(console); i++) {
 		const struct row_key *key = key_of(rows[i]);
 
-		if (!total || key->event != key_of(rows[i - 1])->event) {
-			total = profile_total(profile, key->event);
+		if (!i || key->event != key_of(rows[i - 1])->event) {
+			total = total_from(rows + i);
 			buf_printf(out, "\n# Event: ");
 			escape_terminal(out, profile->stream->events[key->event]->name);
-			buf_printf(out, ", %" PRIu64 " sample%s\n#  Share    Samples", total->samples,
-				   plural(total->samples));
+			buf_printf(out, ", %" PRIu64 " sample%s\n#  Share    Samples", total.samples,
+				   plural(total.samples));
 			write_cells(&profile->keys, NULL, widths, out);
 		}
 
-		const double share = total->period ? (double)rows[i]->period / (double)total->period
-						   : (double)rows[i]->samples / (double)total->samples;
+		const double share = total.period ? (double)rows[i]->period / (double)total.period
+						  : (double)rows[i]->samples / (double)total.samples;
 		buf_printf(out, "%7.2f%% %10" PRIu64, 100 * share, rows[i]->samples);
 		write_cells(&profile->keys, key, widths, out);
 	}
@@ -238,10 +254,10 @@ static void write_json(const struct profile *profile, struct entry *const *rows,
 		if (i && event == key_of(rows[i - 1])->event) {
 			buf_printf(out, ",");
 		} else {
-			const struct entry *total = profile_total(profile, event);
+			const struct total total = total_from(rows + i);
 
 			buf_printf(out, "%s\n  {\"samples\": %" PRIu64 ", \"period\": %" PRIu64, i ? "]}," : "",
-				   total->samples, total->period);
+				   total.samples, total.period);
 			write_member("name", profile->stream->events[event]->name, out);
 			buf_printf(out, ", \"rows\": [");
 		}

@@ -37,6 +37,16 @@ static int compare_symbols(const void *left, const void *right)
 	return (a->name_offset > b->name_offset) - (a->name_offset < b->name_offset);
 }
 
+/* kallsyms, the largest listing, comes sorted. */
+static bool is_sorted(const struct symbol *symbols, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		if (compare_symbols(&symbols[i - 1], &symbols[i]) > 0)
+			return false;
+	}
+	return true;
+}
+
 bool symbol_table_sort(struct symbol_table *table)
 {
 	size_t count, kept = 0;
@@ -46,7 +56,7 @@ bool symbol_table_sort(struct symbol_table *table)
 		symbol_table_free(table);
 		return false;
 	}
-	if (count)
+	if (!is_sorted(symbols, count))
 		qsort(symbols, count, sizeof(*symbols), compare_symbols);
 	for (size_t i = 0; i < count; i++) {
 		const bool is_last = i + 1 == count;

@@ -67,7 +67,8 @@ static char *name_kernel_address(void *context, unsigned long long *address, cha
 	return (char *)location.symbol;
 }
 
-static struct tep_event *parse(struct tracepoints *tracepoints, const struct tracepoint_format *source)
+/* by_name sets aside the way that the format asks to be printed, for plain NAME=VALUE pairs. */
+static struct tep_event *parse(struct tracepoints *tracepoints, const struct tracepoint_format *source, bool by_name)
 {
 	struct tep_handle *tep = tep_alloc();
 	struct tep_event *format = NULL;
@@ -83,6 +84,8 @@ static struct tep_event *parse(struct tracepoints *tracepoints, const struct tra
 		tep_free(tep);
 		return NULL;
 	}
+	if (by_name)
+		format->flags |= TEP_EVENT_FL_PRINTRAW;
 
 	char *strings = source->strings && memmem(source->text, source->size, "%s", 2)
 				? strndup(source->strings, source->strings_size)
@@ -106,8 +109,9 @@ static void print_data(struct tracepoints *tracepoints, struct tep_event *format
 	tep_print_event(format->tep, &tracepoints->text, &record, "%s", TEP_PRINT_INFO);
 }
 
-/* A damaged format can crash the library or send it into a loop, so a child process tries it first. */
-static bool survives_trial(struct tracepoints *tracepoints, const struct tracepoint_format *source)
+/* A damaged format, or one that divides by a field, can crash the library or hang it, so a child process tries it
+ * first. */
+static bool survives_trial(struct tracepoints *tracepoints, const struct tracepoint_format *source, bool by_name)
 {
 	const pid_t child = fork();
 	int status = 0;
@@ -119,7 +123,7 @@ static bool survives_trial(struct tracepoints *tracepoints, const struct tracepo
 		setrlimit(RLIMIT_CORE, &no_core);
 		setrlimit(RLIMIT_CPU, &cpu_time);
 
-		struct tep_event *format = parse(tracepoints, source);
+		struct tep_event *format = parse(tracepoints, source, by_name);
 		if (format) {
 			tep_reset_function_resolver(format->tep);
 			print_data(tracepoints, format, UINT16_MAX);
@@ -144,8 +148,10 @@ struct tep_event *tracepoints_format(struct tracepoints *tracepoints, const stru
 	struct entry *entry = dictionary_add(&tracepoints->formats, source.text, source.size);
 	if (!entry || tracepoints->formats.count == known)
 		return entry ? entry->pointer : NULL;
-	if (survives_trial(tracepoints, &source))
-		entry->pointer = parse(tracepoints, &source);
+	if (survives_trial(tracepoints, &source, false))
+		entry->pointer = parse(tracepoints, &source, false);
+	else if (survives_trial(tracepoints, &source, true))
+		entry->pointer = parse(tracepoints, &source, true);
 	return entry->pointer;
 }
 
