@@ -34,7 +34,7 @@ static const struct unit time_units[] = {
 };
 
 static const struct unit count_units[] = { { "k", 1000 }, { "m", 1000000 }, { "g", BILLION }, { "", 0 } };
-static const struct unit rate_units[] = { { "hz", 1 }, { "k khz", 1000 }, { "mhz", 1000000 }, { "", 0 } };
+static const struct unit rate_units[] = { { "hz", 1 }, { "k khz", 1000 }, { "m mhz", 1000000 }, { "", 0 } };
 
 /* What is being read. */
 struct measure {
