@@ -169,6 +169,12 @@ def test_a_pipe_gets_the_stream_and_the_command_gets_stderr(lab):
     assert stream.is_pipe and stream.samples() and not list(lab.dir.iterdir())
 
 
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_a_redirected_stream_is_kept_from_the_command(lab, name):
+    result = lab.record("-o", name, "sh", "-c", f"echo hello; {lab.workload('spin')} 20")
+    assert "hello" in result.stderr and PerfData(result.stdout_path).samples()
+
+
 def test_a_closed_pipe_ends_the_run(lab):
     recorder = lab.start(*BUSY, "-o", "-", lab.workload("spin"), 0, stdout=subprocess.PIPE)
     recorder.popen.stdout.close()
@@ -185,7 +191,7 @@ def test_ctrl_c_that_also_ends_the_pipes_reader_gives_130(lab):
 
 @pytest.mark.parametrize("signals", [1, 2])
 def test_a_stalled_pipe_is_given_up_after_a_signal(lab, signals):
-    script = f"{lab.workload('spin')} 50; echo spun; exec sleep 600"
+    script = f"{lab.workload('spin')} 150; echo spun; exec sleep 600"
     recorder = lab.start(*BUSY, "-o", "-", "sh", "-c", script, stdout=subprocess.PIPE)
     recorder.wait_for(lambda: "spun" in recorder.stderr, "more samples than a pipe holds")
     for _ in range(signals):

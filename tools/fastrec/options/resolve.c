@@ -74,25 +74,24 @@ static int resolve_events(struct options *options, struct error *err)
 	return 0;
 }
 
-static int resolve_output(struct options *options, struct error *err)
+/* Only sorts the output into files and streams. Whether it can be used is for the recorder to say. */
+static void resolve_output(struct options *options)
 {
 	struct output_settings *output = &options->recorder.output;
-	struct stat standard = { 0 }, named = { 0 };
-	const bool has_stdout = fstat(STDOUT_FILENO, &standard) == 0;
+	struct stat standard = { 0 }, entry, target;
 
+	if (fstat(STDOUT_FILENO, &standard) == 0 && S_ISFIFO(standard.st_mode) && !output->path)
+		output->path = "-";
 	if (!output->path)
-		output->path = S_ISFIFO(standard.st_mode) ? "-" : DEFAULT_OUTPUT;
-
-	const bool dash = strcmp(output->path, "-") == 0;
-	if (!dash && stat(output->path, &named) < 0)
-		return 0;
-	options->streaming = dash || (!S_ISREG(named.st_mode) && !S_ISDIR(named.st_mode));
-	options->uses_stdout = dash || (has_stdout && S_ISFIFO(named.st_mode) && named.st_dev == standard.st_dev &&
-					named.st_ino == standard.st_ino);
-	if (dash && isatty(STDOUT_FILENO))
-		return error_set(err, -EINVAL,
-				 "-o - would write binary data to a terminal; pipe it to a reader, or give -o a file");
-	return 0;
+		output->path = DEFAULT_OUTPUT;
+	if (strcmp(output->path, "-") == 0) {
+		options->streaming = options->uses_stdout = true;
+	} else if (lstat(output->path, &entry) == 0 && !S_ISREG(entry.st_mode) && stat(output->path, &target) == 0) {
+		/* As with /dev/stdout. Sharing /dev/null with the command does no harm. */
+		options->uses_stdout = !S_ISCHR(target.st_mode) && target.st_dev == standard.st_dev &&
+				       target.st_ino == standard.st_ino;
+		options->streaming = options->uses_stdout || S_ISFIFO(target.st_mode) || S_ISCHR(target.st_mode);
+	}
 }
 
 /* The first flag in use that needs the output to be a named file, or NULL. */
@@ -170,8 +169,8 @@ static void round_ring_size(struct options *options)
 int options_resolve(struct options *options, const struct notifier *notifier, struct error *err)
 {
 	options->recorder.notifier = *notifier;
-	if (resolve_events(options, err) < 0 || resolve_output(options, err) < 0 || resolve_target(options, err) < 0 ||
-	    resolve_rotation(options, err) < 0)
+	resolve_output(options);
+	if (resolve_events(options, err) < 0 || resolve_target(options, err) < 0 || resolve_rotation(options, err) < 0)
 		return err->code;
 	round_ring_size(options);
 	return 0;

@@ -6,7 +6,7 @@
 
 #define INTERRUPT_GRACE_NS (500 * NS_PER_MS) /* for a command to act on an INT that it may have had too */
 #define PATIENCE_NS (2 * NS_PER_S)
-#define STALL_NS (2 * NS_PER_S)
+#define STALL_NS (3 * NS_PER_S)
 #define ECHO_NS (200 * NS_PER_MS) /* timeout(1) and others signal a process and then its group */
 
 static uint64_t now_ns(void)

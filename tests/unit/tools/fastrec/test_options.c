@@ -271,7 +271,6 @@ Test(options, refusals)
 		{ "-o /dev/null --on-file true", ERROR_BAD_VALUE, "needs files" },
 	};
 
-	cr_assert_not_null(freopen("/dev/null", "w", stdout));
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		expect_refusal(cases[i].line, cases[i].kind, cases[i].message);
 }
