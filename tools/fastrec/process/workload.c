@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -160,6 +161,28 @@ void workload_release(struct workload *workload)
 		return;
 	send(workload->channel, "", 1, MSG_NOSIGNAL); /* if it is dead already, reaping it will tell */
 	workload->released = true;
+}
+
+static bool mask_may_hold(const char *status, const char *label, int number)
+{
+	const char *line = strstr(status, label);
+
+	return !line || (strtoull(line + strlen(label), NULL, 16) >> (number - 1) & 1);
+}
+
+bool workload_handles_interrupt(const struct workload *workload)
+{
+	struct buf status = { 0 };
+	char path[32];
+
+	if (!workload->alive)
+		return false;
+	snprintf(path, sizeof(path), "/proc/%d/status", (int)workload->pid);
+
+	const bool handles = file_read(path, &status) < 0 || mask_may_hold(buf_text(&status), "\nSigCgt:", SIGINT) ||
+			     mask_may_hold(buf_text(&status), "\nSigBlk:", SIGINT);
+	buf_free(&status);
+	return handles;
 }
 
 void workload_terminate(const struct workload *workload)

@@ -27,6 +27,9 @@ int workload_fork(struct workload *workload, const char *path, char *const *argv
 
 void workload_release(struct workload *workload);
 
+/* Whether it has a handler for INT, or blocks it, and so may take a while to act on one. True if that is unknown. */
+bool workload_handles_interrupt(const struct workload *workload);
+
 /* Asks it to end, with TERM. */
 void workload_terminate(const struct workload *workload);
 

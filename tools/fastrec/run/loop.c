@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <poll.h>
 
-#define INTERRUPT_GRACE_NS (500 * NS_PER_MS) /* for a command to act on an INT that it may have had too */
+#define DELIVERY_NS (10 * NS_PER_MS) /* for a signal to a group to reach all of it */
+#define HANDLER_NS (500 * NS_PER_MS)
 #define PATIENCE_NS (2 * NS_PER_S)
 #define STALL_NS (3 * NS_PER_S)
 #define ECHO_NS (200 * NS_PER_MS) /* timeout(1) and others signal a process and then its group */
@@ -14,20 +15,23 @@ static uint64_t now_ns(void)
 	return clock_now_ns(CLOCK_MONOTONIC);
 }
 
-static void stop_after(struct run *run, uint64_t grace_ns)
+/* An INT may have gone to the command too, and our TERM must not cut short what it does about that. */
+static uint64_t grace_ns(const struct run *run)
+{
+	if (run->ending.stop.number != SIGINT)
+		return 0;
+	return workload_handles_interrupt(&run->workload) ? HANDLER_NS : DELIVERY_NS;
+}
+
+void run_stop(struct run *run)
 {
 	if (run->phase != PHASE_RECORDING)
 		return;
 	run->phase = PHASE_STOPPING;
 	recorder_stop(run->recorder);
 	run->schedule = (struct schedule){ 0 };
-	run->timers_ns[TIMER_TERMINATE] = now_ns() + grace_ns;
+	run->timers_ns[TIMER_TERMINATE] = now_ns() + grace_ns(run);
 	service_tell(&run->service, "STOPPING=1", run->notifier);
-}
-
-void run_stop(struct run *run)
-{
-	stop_after(run, 0);
 }
 
 void run_fail(struct run *run, const struct error *err)
@@ -90,7 +94,7 @@ static void take_stop_signal(struct run *run, struct signal_news news)
 	}
 	run->ending.stop = news;
 	run->first_stop_signal_ns = now_ns();
-	stop_after(run, news.number == SIGINT ? INTERRUPT_GRACE_NS : 0);
+	run_stop(run);
 	watch_for_stall(run);
 }
 
