@@ -10,7 +10,8 @@
  * A process that never stops making threads never gives a listing with nothing new in it. But once the threads that
  * make them are attached, every new one inherits, and each round leaves fewer that could have slipped through.
  */
-#define MAX_ROUNDS 12
+#define MAX_ROUNDS 16
+#define ROUNDS_PER_PAUSE 5
 
 /* Longer than a clone takes: a thread that copied its parent's events just before ours came is then listed. */
 #define BIRTH_NS (2 * NS_PER_MS)
@@ -149,7 +150,8 @@ static int run_round(struct attacher *attacher)
 	if (rc == 0)
 		rc = descriptors_make_room(attacher->descriptors, attacher->attached + unmet, attacher->err);
 	attacher->found = 0;
-	for (size_t i = 0; i < count && rc == 0; i++)
+	/* The newest first: where each thread makes the next, it is the one that must be caught. */
+	for (size_t i = count; i-- > 0 && rc == 0;)
 		rc = attach_thread(attacher, threads[i].pid, threads[i].tid, threads[i].optional);
 	buf_free(&list);
 	return rc;
@@ -159,12 +161,14 @@ static int run_rounds(struct attacher *attacher)
 {
 	const struct timespec birth = timespec_from_ns(BIRTH_NS);
 
-	for (; attacher->round < MAX_ROUNDS; attacher->round++) {
+	for (bool paused = false; attacher->round < MAX_ROUNDS; attacher->round++) {
 		if (run_round(attacher) < 0)
 			return attacher->err->code;
-		if (!attacher->found)
+		if (!attacher->found && paused)
 			break;
-		nanosleep(&birth, NULL);
+		paused = !attacher->found || attacher->round % ROUNDS_PER_PAUSE == 0;
+		if (paused)
+			nanosleep(&birth, NULL);
 	}
 	return 0;
 }

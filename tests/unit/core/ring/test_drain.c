@@ -1,0 +1,162 @@
+#include "core/ring/drain.h"
+#include "core/ring/tag.h"
+
+#include <criterion/criterion.h>
+
+#define RING_BYTES (256 * KIB)
+#define ID 11
+#define STACK_BYTES 64
+
+static struct perf_event_mmap_page page;
+static _Alignas(8) uint8_t data[RING_BYTES];
+static struct event event = { .attr.sample_type = RING_SAMPLE_TYPE };
+static struct catalog catalog = { .events = &event };
+static struct drain drain = { .ring = { &page, data, RING_BYTES, -1 },
+			      .sample_type = RING_SAMPLE_TYPE,
+			      .catalog = &catalog };
+
+static void create(void)
+{
+	cr_assert_eq(lane_create(&drain.lane, LANE_MIN_BYTES), 0);
+	cr_assert_eq(listing_init(&drain.listing, RING_BYTES, RING_SAMPLE_TYPE), 0);
+	/* Just short of both the ring's end and the end of 32-bit positions. */
+	page.data_head = page.data_tail = drain.listing.end = (UINT64_C(1) << 32) - 24;
+}
+
+static void destroy(void)
+{
+	lane_destroy(drain.lane);
+	listing_free(&drain.listing);
+	catalog_free(&catalog);
+}
+
+TestSuite(drain, .init = create, .fini = destroy);
+
+static bool write_record(uint32_t type, uint64_t *words, size_t count)
+{
+	if (page.data_head - page.data_tail + count * 8 > RING_BYTES)
+		return false;
+	memcpy(words, &(struct perf_event_header){ .type = type, .size = (uint16_t)(count * 8) }, 8);
+	for (size_t i = 0; i < count; i++, page.data_head += 8)
+		store_u64(data + page.data_head % RING_BYTES, words[i]);
+	return true;
+}
+
+static bool write_sample(uint64_t time_ns)
+{
+	return write_record(PERF_RECORD_SAMPLE, (uint64_t[]){ 0, ID, 0, 0, time_ns }, 5);
+}
+
+static void write_comm(uint64_t time_ns)
+{
+	cr_assert(write_record(PERF_RECORD_COMM, (uint64_t[]){ 0, 0, 'x', 0, time_ns, ID }, 6));
+}
+
+static const struct lane_entry *next_entry(void)
+{
+	const struct lane_entry *entry = lane_peek(drain.lane);
+
+	if (entry)
+		lane_pop(drain.lane, entry);
+	return entry;
+}
+
+static uint64_t word_of(const struct lane_entry *entry, size_t index)
+{
+	return ((const uint64_t *)lane_entry_data(entry))[index];
+}
+
+Test(drain, time_that_steps_back_is_repaired_across_the_wrap)
+{
+	write_sample(30);
+	write_comm(40);
+	write_sample(10);
+	write_sample(20);
+	cr_assert_eq(drain_pass(&drain, (struct drain_order){ .complete_ns = 50 }).watermark_ns, 50);
+	for (uint64_t time_ns = 10; time_ns <= 40; time_ns += 10) {
+		const struct lane_entry *entry = next_entry();
+
+		cr_assert(entry->time_ns == time_ns && word_of(entry, 4) == time_ns);
+	}
+	cr_assert(ring_is_empty(&drain.ring));
+}
+
+Test(drain, from_another_cpu_new_records_wait_for_one_that_they_overtook)
+{
+	write_sample(10);
+	write_sample(30);
+	drain_pass(&drain, (struct drain_order){ .complete_ns = 15, .hold_back = true });
+	cr_assert_not(ring_is_empty(&drain.ring));
+	write_sample(20);
+	drain_pass(&drain, (struct drain_order){ .complete_ns = 35, .hold_back = true });
+	for (uint64_t time_ns = 10; time_ns <= 30; time_ns += 10)
+		cr_assert_eq(next_entry()->time_ns, time_ns);
+}
+
+Test(drain, a_full_lane_holds_the_watermark_back_and_loses_nothing)
+{
+	struct drain_result result = { 0 };
+	uint64_t written = 0, read = 0;
+
+	while (!result.needs_room) {
+		while (write_sample(written))
+			written++;
+		result = drain_pass(&drain, (struct drain_order){ .complete_ns = written });
+	}
+	while (next_entry())
+		read++;
+	cr_assert_eq(result.watermark_ns, read + 1);
+	while (result.needs_room) {
+		lane_release(drain.lane);
+		result = drain_pass(&drain, (struct drain_order){ .complete_ns = written });
+		for (const struct lane_entry *entry; (entry = next_entry()); read++)
+			cr_assert_eq(entry->time_ns, read);
+	}
+	cr_assert_eq(read, written);
+}
+
+Test(drain, samples_are_shed_and_counted_while_tracking_gets_through)
+{
+	uint64_t time_ns = 0, samples = 0, comms = 0, shed = 0;
+
+	for (int pass = 0; pass < 50; pass++) {
+		write_comm(++time_ns);
+		comms++;
+		while (write_sample(++time_ns))
+			samples++;
+		drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns, .may_shed = true });
+	}
+	for (bool more = true; more; lane_release(drain.lane)) {
+		more = drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns }).needs_room;
+		for (const struct lane_entry *entry; (entry = next_entry());) {
+			const struct perf_event_header *record = lane_entry_data(entry);
+
+			samples -= record->type == PERF_RECORD_SAMPLE;
+			comms -= record->type == PERF_RECORD_COMM;
+			shed += entry->tag & TAG_SHED ? word_of(entry, 1) : 0;
+		}
+	}
+	cr_assert(shed > 0 && shed == samples && comms == 0);
+}
+
+Test(drain, bytes_that_are_no_record_are_reported_and_skipped)
+{
+	write_sample(1);
+	write_record(PERF_RECORD_SAMPLE, (uint64_t[]){ 0, 0 }, 2);
+	cr_assert(drain_pass(&drain, (struct drain_order){ .complete_ns = 2 }).damaged);
+	cr_assert(next_entry() && !next_entry() && ring_is_empty(&drain.ring));
+}
+
+Test(drain, a_reopened_event_keeps_its_id_and_unused_stack_is_zeroed)
+{
+	const uint64_t stale = 0xdead;
+	uint64_t words[] = { 0, ID, 0, 0, 1, STACK_BYTES, 7, 7, stale, stale, stale, stale, stale, stale, 16 };
+
+	event.attr.sample_type |= PERF_SAMPLE_STACK_USER;
+	cr_assert_eq(catalog_add(&catalog, ID, 0, 99), 0);
+	write_record(PERF_RECORD_SAMPLE, words, ARRAY_SIZE(words));
+	drain_pass(&drain, (struct drain_order){ .complete_ns = 2 });
+
+	const uint64_t expected[] = { words[0], 99, 0, 0, 1, STACK_BYTES, 7, 7, 0, 0, 0, 0, 0, 0, 16 };
+	cr_assert_arr_eq(lane_entry_data(next_entry()), expected, sizeof(expected));
+}

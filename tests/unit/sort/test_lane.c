@@ -1,0 +1,85 @@
+#include "sort/lane.h"
+
+#include <criterion/criterion.h>
+
+static struct lane *lane;
+
+static void create(void)
+{
+	cr_assert_eq(lane_create(&lane, 16 * LANE_SEGMENT_BYTES), 0);
+}
+
+static void destroy(void)
+{
+	lane_destroy(lane);
+}
+
+TestSuite(lane, .init = create, .fini = destroy);
+
+static size_t fill(uint32_t size, bool use_reserve)
+{
+	size_t count = 0;
+
+	while (lane_append(lane, count, size, 0, use_reserve))
+		count++;
+	lane_publish(lane, 0);
+	return count;
+}
+
+static size_t pop_all(void)
+{
+	size_t count = 0;
+
+	for (const struct lane_entry *entry; (entry = lane_peek(lane)); count++)
+		lane_pop(lane, entry);
+	return count;
+}
+
+Test(lane, a_record_is_hidden_until_published)
+{
+	store_u64(lane_append(lane, 7, 8, 3, false), 42);
+	cr_assert_null(lane_peek(lane));
+	lane_publish(lane, 8);
+
+	const struct lane_entry *entry = lane_peek(lane);
+	cr_assert(entry && entry->time_ns == 7 && entry->size == 8 && entry->tag == 3);
+	cr_assert_eq(load_u64(lane_entry_data(entry)), 42);
+}
+
+Test(lane, the_watermark_never_falls)
+{
+	lane_publish(lane, 100);
+	lane_publish(lane, 50);
+	cr_assert_eq(lane_watermark(lane), 100);
+}
+
+Test(lane, an_eighth_is_kept_in_reserve)
+{
+	cr_assert_eq(fill(LANE_RECORD_MAX_BYTES, false), 28);
+	cr_assert(lane_is_down_to_reserve(lane));
+	cr_assert_eq(lane_backlog(lane), lane_capacity(lane));
+	cr_assert_eq(fill(LANE_RECORD_MAX_BYTES, true), 4);
+}
+
+Test(lane, room_returns_only_on_release)
+{
+	const size_t count = fill(96, false);
+
+	cr_assert_eq(pop_all(), count);
+	cr_assert(lane_is_down_to_reserve(lane));
+	lane_release(lane);
+	cr_assert_not(lane_is_down_to_reserve(lane));
+	cr_assert_eq(lane_backlog(lane), 0);
+}
+
+Test(lane, without_a_backlog_it_stays_within_two_segments)
+{
+	for (uint64_t i = 0; i < 10000; i++) {
+		const uint8_t *bytes = lane_append(lane, i, 1008, 0, false);
+
+		cr_assert(bytes && bytes < lane->memory + 2 * LANE_SEGMENT_BYTES);
+		lane_publish(lane, i);
+		cr_assert_eq(pop_all(), 1);
+		lane_release(lane);
+	}
+}

@@ -1,0 +1,97 @@
+#include "sort/merge.h"
+
+#include <criterion/criterion.h>
+
+#define LANES 3
+
+static struct lane *lanes[LANES];
+static struct merge *merge;
+
+static void create(void)
+{
+	for (size_t i = 0; i < LANES; i++)
+		cr_assert_eq(lane_create(&lanes[i], 0), 0);
+	cr_assert_eq(merge_create(&merge, lanes, LANES), 0);
+}
+
+static void destroy(void)
+{
+	merge_destroy(merge);
+	for (size_t i = 0; i < LANES; i++)
+		lane_destroy(lanes[i]);
+}
+
+TestSuite(merge, .init = create, .fini = destroy);
+
+static void put(size_t lane, uint64_t time_ns, char name)
+{
+	cr_assert(lane_append(lanes[lane], time_ns, 8, (uint32_t)name, false));
+	lane_publish(lanes[lane], 0);
+}
+
+/* The names of one round's records. */
+static const char *round_up_to(uint64_t horizon_ns)
+{
+	static char names[32];
+	const struct lane_entry *batch[2];
+	size_t length = 0;
+
+	merge_begin(merge, horizon_ns);
+	for (size_t count; (count = merge_pull(merge, batch, ARRAY_SIZE(batch)));)
+		for (size_t i = 0; i < count; i++)
+			names[length++] = (char)batch[i]->tag;
+	names[length] = 0;
+	return names;
+}
+
+Test(merge, only_records_below_the_horizon_are_released)
+{
+	put(0, 10, 'a');
+	put(0, 30, 'c');
+	put(2, 20, 'b');
+	put(2, 40, 'd');
+	cr_assert_str_eq(round_up_to(10), "");
+	cr_assert_str_eq(round_up_to(30), "ab");
+	cr_assert_str_eq(round_up_to(UINT64_MAX), "cd");
+}
+
+Test(merge, equal_times_go_by_lane_and_then_by_arrival)
+{
+	put(2, 5, 'e');
+	put(1, 5, 'c');
+	put(1, 5, 'd');
+	put(0, 5, 'a');
+	put(0, 5, 'b');
+	cr_assert_str_eq(round_up_to(6), "abcde");
+}
+
+Test(merge, a_late_record_is_kept)
+{
+	put(0, 100, 'a');
+	put(0, 1, 'b');
+	put(1, 101, 'c');
+	cr_assert_str_eq(round_up_to(200), "abc");
+}
+
+Test(merge, times_too_far_apart_for_one_key_stay_in_order)
+{
+	put(1, 1, 'a');
+	put(0, UINT64_C(1) << 55, 'b');
+	put(2, UINT64_C(1) << 63, 'c');
+	put(1, UINT64_MAX - 1, 'd');
+	cr_assert_str_eq(round_up_to(UINT64_MAX), "abcd");
+}
+
+Test(merge, a_finished_round_has_given_all_room_back)
+{
+	while (lane_append(lanes[1], 1, 4096, 0, false))
+		continue;
+	lane_publish(lanes[1], 2);
+
+	const struct lane_entry *batch[16];
+	merge_begin(merge, 2);
+	cr_assert(lane_is_down_to_reserve(lanes[1]));
+	while (merge_pull(merge, batch, ARRAY_SIZE(batch)))
+		continue;
+	cr_assert_not(lane_is_down_to_reserve(lanes[1]));
+}
