@@ -48,7 +48,10 @@ struct horizon_view horizon_look(struct horizon *horizon, uint64_t now_ns)
 		if (watch->complete_ns < idle_ns && reader_ring_is_empty(watch->reader))
 			watch->complete_ns = idle_ns;
 		view.complete_ns = min_u64(view.complete_ns, watch->complete_ns);
-		view.trigger_ns = max_u64(view.trigger_ns, reader_status(watch->reader).trigger_ns);
+
+		const struct reader_status status = reader_status(watch->reader);
+		view.trigger_ns = max_u64(view.trigger_ns, status.trigger_ns);
+		view.full_passes += status.full_passes;
 	}
 	return view;
 }

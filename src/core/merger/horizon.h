@@ -16,6 +16,7 @@ struct horizon;
 struct horizon_view {
 	uint64_t complete_ns; /* every record older than this is in a lane; it never falls */
 	uint64_t trigger_ns;  /* of the newest trigger hit in any lane, or 0 */
+	uint64_t full_passes; /* the sum of the readers' */
 };
 
 /* How much waits in the fullest lane. */

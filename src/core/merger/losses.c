@@ -9,6 +9,7 @@ struct account {
 	uint64_t total;	       /* of the ring's LOST records */
 	uint64_t before_start; /* the part of it from before the recording */
 	uint64_t charged;      /* the part that no counter explained, and that has been reported */
+	uint64_t times_full;
 	bool pending;
 };
 
@@ -47,6 +48,13 @@ void losses_add(struct losses *losses, uint32_t lane, uint64_t count, bool befor
 	account->pending = losses->pending = true;
 }
 
+void losses_note_full(struct losses *losses, uint32_t lane, uint64_t times)
+{
+	if (times != losses->accounts[lane].times_full)
+		losses_add(losses, lane, 0, false);
+	losses->accounts[lane].times_full = times;
+}
+
 bool losses_are_pending(const struct losses *losses)
 {
 	return losses->pending;
@@ -82,9 +90,9 @@ void losses_settle(struct losses *losses)
 	losses->pending = false;
 }
 
-void losses_close(struct losses *losses, uint32_t lane, bool ring_was_full)
+void losses_close(struct losses *losses, uint32_t lane)
 {
 	/* A ring that was never full has dropped nothing, and reading thousands of counters takes time. */
-	if (ring_was_full || losses->accounts[lane].total)
+	if (losses->accounts[lane].times_full || losses->accounts[lane].total)
 		settle(losses, lane, true);
 }

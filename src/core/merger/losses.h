@@ -56,13 +56,16 @@ void losses_destroy(struct losses *losses); /* NULL is fine. */
 /* Takes a LOST record's count. One from before the recording began is never charged to anybody. */
 void losses_add(struct losses *losses, uint32_t lane, uint64_t count, bool before_start);
 
-/* Whether any LOST record has come since losses_settle(). */
+/* Takes how often a ring has been found full. A ring that then falls silent never sends a LOST record. */
+void losses_note_full(struct losses *losses, uint32_t lane, uint64_t times);
+
+/* Whether either has brought news since losses_settle(). */
 bool losses_are_pending(const struct losses *losses);
 
-/* Reports the losses of the rings that have had a LOST record since the last call. */
+/* Reports the losses of the rings that have had such news since the last call. */
 void losses_settle(struct losses *losses);
 
 /* Reports the rest of one ring's losses, when its events are disabled and it is drained. */
-void losses_close(struct losses *losses, uint32_t lane, bool ring_was_full);
+void losses_close(struct losses *losses, uint32_t lane);
 
 #endif

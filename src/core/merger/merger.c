@@ -29,6 +29,7 @@ struct merger {
 	uint64_t flush_due_ns;
 	uint64_t flush_target_ns; /* what a flush that is under way waits for; else TIME_NEVER */
 	uint64_t settle_due_ns;
+	uint64_t full_passes; /* the readers' sum, when it was last passed on to the losses */
 
 	uint64_t chunks;      /* the emitter's count when the strain was last judged */
 	size_t backlog_bytes; /* the fullest lane's, then */
@@ -225,6 +226,12 @@ static void begin_ending(struct merger *merger)
 		reader_request_end(config->readers[i], config->schedule->seen.stop_ns);
 }
 
+static void note_full_rings(struct merger *merger)
+{
+	for (uint32_t lane = 0; lane < merger->config.reader_count; lane++)
+		losses_note_full(merger->losses, lane, reader_status(merger->config.readers[lane]).full_passes);
+}
+
 /* Merges all that is complete. Returns the time of the newest trigger hit that a lane has had. */
 static uint64_t run_round(struct merger *merger, uint64_t now_ns)
 {
@@ -232,6 +239,10 @@ static uint64_t run_round(struct merger *merger, uint64_t now_ns)
 	const struct schedule_orders *orders = &config->schedule->seen;
 	const struct horizon_view view = horizon_look(merger->horizon, now_ns);
 	uint64_t horizon_ns = view.complete_ns;
+
+	if (view.full_passes != merger->full_passes)
+		note_full_rings(merger);
+	merger->full_passes = view.full_passes;
 
 	/* After the look: if no start has been ordered yet, sampling had not begun at this horizon either. */
 	schedule_refresh(config->schedule);
@@ -310,8 +321,9 @@ static void finish(struct merger *merger)
 {
 	const struct merger_config *config = &merger->config;
 
+	note_full_rings(merger);
 	for (uint32_t lane = 0; lane < config->reader_count && config->schedule->started; lane++) {
-		losses_close(merger->losses, lane, reader_saw_full_ring(config->readers[lane]));
+		losses_close(merger->losses, lane);
 		if (reader_saw_damage(config->readers[lane]))
 			notify(config->notifier, NOTE_WARNING,
 			       "the ring of CPU %u held bytes that were not records, and some records near them are "

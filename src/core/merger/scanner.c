@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 #define LANE_BYTES (8 * LANE_SEGMENT_BYTES)
-#define PATIENCE_NS (200 * NS_PER_MS) /* a process can block readers of its maps for ever; the merge waits this long \
-				       */
+#define PATIENCE_NS                                                                                      \
+	(200 * NS_PER_MS) /* a process can block readers of its maps for ever; the merge waits this long \
+			   */
 #define SHORTEST_REST_NS (100 * NS_PER_MS)
 #define REST_PER_SCAN_TIME 20
 #define MAX_ROUNDS 4
@@ -125,7 +126,17 @@ static void queue_collected(struct scanner *scanner, uint64_t time_ns)
 	buf_truncate(&scanner->records, 0);
 }
 
-/* Scans one process, or the kernel if pid is 0. */
+/* What is not about one process: the kernel, and in a repair the known processes whose EXIT was lost. */
+static int scan_machine(const struct scanner *scanner, const struct record_sink *sink)
+{
+	const struct scan_scope *scope = &scanner->config.scope;
+	const bool warns = scope->samples_kernel && !scanner->repairing;
+	const int rc = scan_kernel(&scope->options, sink, warns ? scanner->config.notifier : NULL);
+
+	return rc == 0 && scanner->repairing && scope->options.tasks ? scan_report_gone(&scanner->pids, sink) : rc;
+}
+
+/* Scans one process, or the machine if pid is 0. */
 static int scan_one(struct scanner *scanner, uint32_t pid)
 {
 	const struct scanner_config *config = &scanner->config;
@@ -140,9 +151,7 @@ static int scan_one(struct scanner *scanner, uint32_t pid)
 		doorbell_ring(config->merger_bell);
 	}
 
-	const int rc = pid ? scan_process(pid, &config->scope.options, &sink)
-			   : scan_kernel(&config->scope.options, &sink,
-					 config->scope.samples_kernel && !scanner->repairing ? config->notifier : NULL);
+	const int rc = pid ? scan_process(pid, &config->scope.options, &sink) : scan_machine(scanner, &sink);
 	const uint64_t now_ns = record_clock_now(config->clock);
 	if (scanner->repairing && now_ns - time_ns > PATIENCE_NS / 2) {
 		time_ns = now_ns;
@@ -259,8 +268,7 @@ uint64_t scanner_tend(struct scanner *scanner, const struct task_table *table, u
 	thread_join(&scanner->thread);
 	scanner->repairing = true;
 	scanner->started_ns = now_ns;
-	if (!scanner->config.scope.whole_system)
-		task_table_list_processes(table, &scanner->pids);
+	task_table_list_processes(table, &scanner->pids);
 	set_state(scanner, SCAN_REPAIRING);
 	if (thread_start(&scanner->thread, "fastrec-scan", (struct thread_priority){ 0 }, run_repair, scanner, &err) ==
 	    0)

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define CLOCK_MARGIN_NS (5 * NS_PER_US) /* the kernel's fast clock is not quite the vDSO's */
+#define EVERYTHING_NS (TIME_NEVER - 1)	/* a watermark above every record, but not yet the end of the lane */
 #define FIRST_RETURN_DELAY_NS (5 * NS_PER_S)
 #define LONGEST_RETURN_DELAY_NS (80 * NS_PER_S)
 
@@ -36,10 +37,10 @@ struct reader {
 
 	/* The thread writes, the merger reads. All relaxed: each stands alone, and the merger's bell, rung after a
 	 * store and read before a load, makes sure that the merger gets to see it. */
-	_Alignas(CACHE_LINE) _Atomic uint64_t passes;
+	_Alignas(CACHE_LINE) _Atomic uint64_t passes, full_passes;
 	_Atomic uint64_t trigger_ns;
 	_Atomic bool needs_room; /* the merger clears it */
-	_Atomic bool saw_full_ring, saw_damage;
+	_Atomic bool saw_damage;
 };
 
 static void note_result(struct reader *reader, const struct drain_result *result)
@@ -50,10 +51,15 @@ static void note_result(struct reader *reader, const struct drain_result *result
 	if (result->trigger_ns)
 		atomic_store_explicit(&reader->trigger_ns, result->trigger_ns, memory_order_relaxed);
 	if (result->ring_was_full)
-		atomic_store_explicit(&reader->saw_full_ring, true, memory_order_relaxed);
+		atomic_fetch_add_explicit(&reader->full_passes, 1, memory_order_relaxed);
 	if (result->damaged)
 		atomic_store_explicit(&reader->saw_damage, true, memory_order_relaxed);
 	reader->watermark_ns = max_u64(reader->watermark_ns, result->watermark_ns);
+	/* Only now, so that a merger that sees the end also sees the last pass's figures. */
+	if (reader->watermark_ns == EVERYTHING_NS) {
+		reader->watermark_ns = TIME_NEVER;
+		lane_publish(reader->drain.lane, TIME_NEVER);
+	}
 }
 
 /* A CPU that starved the reader, or went offline, may be fine by now. Each try that fails delays the next. */
@@ -85,7 +91,7 @@ static uint64_t make_pass(struct reader *reader)
 	};
 
 	if (order.complete_ns >= stop_ns)
-		order = (struct drain_order){ .complete_ns = TIME_NEVER };
+		order = (struct drain_order){ .complete_ns = EVERYTHING_NS };
 	pthread_mutex_lock(&reader->catalog_lock);
 	const struct drain_result result = drain_pass(&reader->drain, order);
 	pthread_mutex_unlock(&reader->catalog_lock);
@@ -241,14 +247,9 @@ struct reader_status reader_status(struct reader *reader)
 {
 	/* Relaxed: see the fields. */
 	return (struct reader_status){ .passes = atomic_load_explicit(&reader->passes, memory_order_relaxed),
+				       .full_passes = atomic_load_explicit(&reader->full_passes, memory_order_relaxed),
 				       .trigger_ns = atomic_load_explicit(&reader->trigger_ns, memory_order_relaxed),
 				       .needs_room = atomic_load_explicit(&reader->needs_room, memory_order_relaxed) };
-}
-
-bool reader_saw_full_ring(struct reader *reader)
-{
-	/* Relaxed: see the fields. */
-	return atomic_load_explicit(&reader->saw_full_ring, memory_order_relaxed);
 }
 
 bool reader_saw_damage(struct reader *reader)

@@ -65,15 +65,15 @@ struct lane *reader_snapshot_lane(const struct reader *reader);
 /* What the reader shows of itself. Each field may be a little stale. */
 struct reader_status {
 	uint64_t passes;
-	uint64_t trigger_ns; /* of the newest trigger hit in the lane, or 0 */
+	uint64_t full_passes; /* those that found the ring full, so that the kernel may have dropped records */
+	uint64_t trigger_ns;  /* of the newest trigger hit in the lane, or 0 */
 	bool needs_room;
 };
 
 /* Merger. */
 struct reader_status reader_status(struct reader *reader);
 
-/* Merger: whether the ring has ever been full, and whether it has held something that was no record. */
-bool reader_saw_full_ring(struct reader *reader);
+/* Merger: whether the ring has held something that was no record. */
 bool reader_saw_damage(struct reader *reader);
 
 /* Merger: whether all that the kernel has written so far is in the lane. */

@@ -43,8 +43,17 @@ Test(losses, what_the_counters_explain_is_not_charged_again)
 	cr_assert_eq(reported[LOSS_OF_SAMPLES], 0);
 	losses_add(losses, 0, 50, false);
 	losses_settle(losses);
-	losses_close(losses, 0, true);
+	losses_close(losses, 0);
 	cr_assert_eq(reported[LOSS_OF_SAMPLES], 30);
+}
+
+Test(losses, a_full_ring_is_looked_into_without_a_lost_record)
+{
+	losses_note_full(losses, 0, 1);
+	cr_assert(losses_are_pending(losses));
+	losses_settle(losses);
+	losses_note_full(losses, 0, 1);
+	cr_assert_not(losses_are_pending(losses));
 }
 
 Test(losses, without_counters_the_rings_totals_count_from_the_start_to_the_very_end)
@@ -54,6 +63,6 @@ Test(losses, without_counters_the_rings_totals_count_from_the_start_to_the_very_
 	losses_add(losses, 0, 30, false);
 	losses_settle(losses);
 	cr_assert_eq(reported[LOSS_OF_EITHER], 30);
-	losses_close(losses, 0, true);
+	losses_close(losses, 0);
 	cr_assert_eq(reported[LOSS_OF_EITHER], 34);
 }
