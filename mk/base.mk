@@ -62,7 +62,7 @@ endif
 ALL_CPPFLAGS := -D_GNU_SOURCE -DFASTREC_VERSION='"$(VERSION)"' $(call if_bpf,-DHAVE_LIBBPF) \
 	$(call if_pfm,-DHAVE_LIBPFM) -Isrc -Itools -Itests -Ibench $(MODULE_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(if $(WERROR),-Werror) $(CFLAGS) $(VARIANT_$(VARIANT))
-LIBS := $(ALLOCATOR_LIBS) -Wl,--as-needed $(MODULE_LIBS) $(call if_pfm,-lpfm) -liberty -lm $(LDLIBS)
+LIBS := $(ALLOCATOR_LIBS) -Wl,--as-needed $(MODULE_LIBS) $(call if_pfm,-ldl) -liberty -lm $(LDLIBS)
 
 # Files named *.bpf.c are for the BPF target; the tests that load them compile them.
 sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c' 2>/dev/null))

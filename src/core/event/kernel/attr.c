@@ -117,7 +117,7 @@ static int set_stack_dump(const struct event_options *options, struct event *eve
 
 	if (arch_all_registers() == 0)
 		return error_set(err, -EOPNOTSUPP, "dwarf call graphs are not supported on this architecture; use -g");
-	event->attr.sample_type |= PERF_SAMPLE_STACK_USER;
+	event->attr.sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 	event->attr.sample_stack_user = bytes ? bytes : DEFAULT_STACK_BYTES;
 	event->attr.sample_regs_user |= options->user_regs ? arch_unwinding_registers() : arch_all_registers();
 	event->attr.exclude_callchain_user = 1;
@@ -179,9 +179,10 @@ static void set_counter_reading(const struct event_list *list, struct event *eve
 	if (!event->details->reads_counters)
 		return;
 	event->attr.sample_type |= PERF_SAMPLE_READ;
-	event->attr.inherit = 0; /* the kernel before 6.12 refuses both together */
-	if (event->leader + 1 < list->count && list->events[event->leader + 1].leader == event->leader)
+	if (event->leader + 1 < list->count && list->events[event->leader + 1].leader == event->leader) {
 		event->attr.read_format |= PERF_FORMAT_GROUP;
+		event->attr.inherit = 0;
+	}
 }
 
 int attr_complete_sampling(const struct event_list *list, struct event *event, uint64_t top_frequency,

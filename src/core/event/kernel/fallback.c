@@ -28,6 +28,12 @@ static bool is_generic(const struct perf_event_attr *attr)
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
+static bool is_counted_by_hardware(const struct perf_event_attr *attr)
+{
+	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+	       attr->type != PERF_TYPE_BREAKPOINT;
+}
+
 /* Each of these changes the attr in one direction only, so trying them over and over comes to an end. */
 static bool ask_less_of_pmu(const struct event *event, struct perf_event_attr *attr, int code)
 {
@@ -42,7 +48,7 @@ static bool ask_less_of_pmu(const struct event *event, struct perf_event_attr *a
 
 	/* Some PMUs cannot tell a guest from its host, and others can only count the host. */
 	if (!event->details->has_chosen_host && attr->exclude_guest == event->attr.exclude_guest &&
-	    attr->type != PERF_TYPE_SOFTWARE && code == (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP)) {
+	    is_counted_by_hardware(attr) && code == (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP)) {
 		attr->exclude_guest = !attr->exclude_guest;
 		return true;
 	}
@@ -62,6 +68,12 @@ bool fallback_next(const struct event_list *list, const struct event *event, str
 		return false;
 	if ((code == -EACCES || code == -EPERM) && stay_in_user_space(list, event, attr))
 		return true;
+
+	/* Before Linux 6.12, an event whose samples hold its count cannot be inherited. */
+	if (code == -EINVAL && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ)) {
+		attr->inherit = 0;
+		return true;
+	}
 	if (event->details->most_precise && attr->precise_ip > 0) {
 		attr->precise_ip--;
 		return true;
@@ -100,6 +112,9 @@ int fallback_adopt(const struct event_list *list, struct event *event, const str
 		notify(notifier, NOTE_DETAIL, "no hardware counter can sample '%s'; using cpu-clock", event->name);
 	if (attr->precise_ip != event->attr.precise_ip)
 		notify(notifier, NOTE_DETAIL, "'%s' has precision %d of 3", event->name, (int)attr->precise_ip);
+	if (attr->inherit != event->attr.inherit)
+		notify(notifier, NOTE_WARNING,
+		       "'%s' does not follow new threads and children; :S needs Linux 6.12 for that", event->name);
 	if (attr->exclude_kernel != event->attr.exclude_kernel && event->role != EVENT_TRACKING)
 		notify(notifier, event->details->tracepoint ? NOTE_WARNING : NOTE_DETAIL,
 		       "'%s' is recorded in user space only; the kernel needs CAP_PERFMON or "

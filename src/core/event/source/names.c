@@ -9,12 +9,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-#ifdef HAVE_LIBPFM
-#define GENERAL_ADVICE "names look like cycles, sched:sched_switch or cpu/event=0x3c/"
-#else
-#define GENERAL_ADVICE "this build has no libpfm4 for vendors' names, so spell those as rNNN or cpu/event=NNN/"
-#endif
-
 void event_list_known_names(const struct event_list *list, struct buf *out)
 {
 	builtin_names(out);
@@ -64,7 +58,10 @@ static const char *advice_for(const struct lookup *lookup)
 		return "this machine has no hardware counters, so try cpu-clock";
 	if (strchr(lookup->name, ':'))
 		return "no tracepoint of this kernel matches it";
-	return GENERAL_ADVICE;
+	if (!vendor_names_available())
+		return "a vendor's name needs libpfm4, both to build and to run; without it, write rNNN or "
+		       "cpu/event=NNN/";
+	return "names look like cycles, sched:sched_switch or cpu/event=0x3c/";
 }
 
 int source_refuse_unknown(const struct lookup *lookup, struct error *err)

@@ -37,6 +37,9 @@ int source_vendor(struct lookup *lookup, struct error *err);	 /* inst_retired.an
 bool builtin_encode(const char *name, struct perf_event_attr *attr);
 bool vendor_encode(const char *name, struct perf_event_attr *attr);
 
+/* Whether libpfm4 was there for the build, and is here now. */
+bool vendor_names_available(void);
+
 /* Each appends the names that it knows, one a line. */
 void builtin_names(struct buf *out);
 void pmu_alias_names(const struct event_host *host, struct buf *out);

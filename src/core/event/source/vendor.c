@@ -1,20 +1,56 @@
 /*
- * vendor.c - the names in processor manuals, through libpfm4. It is started only for a name that nothing else knows.
+ * vendor.c - the names in processor manuals, through libpfm4. It is loaded only for a name that nothing else knows:
+ * linking it would make every run spend milliseconds on relocating its tables.
  */
 #include "core/event/source/pmu.h"
 #include "core/event/source/source.h"
 
 #ifdef HAVE_LIBPFM
 
+#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
+
+struct pfm {
+	__typeof__(pfm_initialize) *initialize;
+	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+	__typeof__(pfm_get_pmu_info) *get_pmu_info;
+	__typeof__(pfm_get_event_info) *get_event_info;
+	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+	__typeof__(pfm_get_event_next) *get_event_next;
+};
+
+#define FIND(name) (pfm->name = (__typeof__(pfm->name))dlsym(library, "pfm_" #name))
+
+/* The library stays loaded and initialised, so only the first call is slow. */
+static bool load(struct pfm *pfm)
+{
+	void *library = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_NODELETE);
+
+	if (!library)
+		return false;
+
+	const bool complete = FIND(initialize) && FIND(get_os_event_encoding) && FIND(get_pmu_info) &&
+			      FIND(get_event_info) && FIND(get_event_attr_info) && FIND(get_event_next);
+
+	dlclose(library);
+	return complete && pfm->initialize() == PFM_SUCCESS;
+}
+
+bool vendor_names_available(void)
+{
+	struct pfm pfm;
+
+	return load(&pfm);
+}
 
 bool vendor_encode(const char *name, struct perf_event_attr *attr)
 {
 	struct perf_event_attr found = { .size = sizeof(found) };
 	pfm_perf_encode_arg_t request = { .attr = &found, .size = sizeof(request) };
+	struct pfm pfm;
 
-	if (pfm_initialize() != PFM_SUCCESS ||
-	    pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT, &request) !=
+	if (!load(&pfm) ||
+	    pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT, &request) !=
 		    PFM_SUCCESS ||
 	    found.type == PERF_TYPE_TRACEPOINT)
 		return false;
@@ -26,37 +62,45 @@ bool vendor_encode(const char *name, struct perf_event_attr *attr)
 	return true;
 }
 
-static void print_event(int index, struct buf *out)
+static void print_event(const struct pfm *pfm, int index, struct buf *out)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
 
-	if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
+	if (pfm->get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
 		return;
 	buf_printf(out, "%s\n", event.name);
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
 
-		if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS && mask.type == PFM_ATTR_UMASK)
+		if (pfm->get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+		    mask.type == PFM_ATTR_UMASK)
 			buf_printf(out, "%s.%s\n", event.name, mask.name);
 	}
 }
 
 void vendor_names(struct buf *out)
 {
-	if (pfm_initialize() != PFM_SUCCESS)
+	struct pfm pfm;
+
+	if (!load(&pfm))
 		return;
 	for (int id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 
-		if (pfm_get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+		if (pfm.get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
 		    pmu.type != PFM_PMU_TYPE_CORE)
 			continue;
-		for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index))
-			print_event(index, out);
+		for (int index = pmu.first_event; index != -1; index = pfm.get_event_next(index))
+			print_event(&pfm, index, out);
 	}
 }
 
 #else
+
+bool vendor_names_available(void)
+{
+	return false;
+}
 
 bool vendor_encode(const char *name, struct perf_event_attr *attr)
 {
