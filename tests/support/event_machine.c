@@ -135,6 +135,7 @@ void event_machine_drop_privilege(struct event_machine *machine, int paranoid)
 static bool has_unknown_bits(uint32_t version, const struct perf_event_attr *attr)
 {
 	return attr->read_format >> (version < 600 ? 4 : 5) ||
+	       (version < 612 && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ)) ||
 	       (version < 601 && (attr->branch_sample_type & BRANCH_SAVE_PRIVILEGE)) ||
 	       (version < 512 && (attr->build_id || (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT))) ||
 	       (version < 511 && (attr->sample_type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE))) ||

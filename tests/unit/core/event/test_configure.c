@@ -151,7 +151,7 @@ Test(configure, under_s_only_the_leader_samples)
 	cr_expect_eq(events[2].attr.sample_period, 3);
 	for (size_t i = 0; i < 4; i++) {
 		cr_expect_eq((events[i].attr.read_format & PERF_FORMAT_GROUP) != 0, i < 3);
-		cr_expect((events[i].attr.sample_type & PERF_SAMPLE_READ) && !events[i].attr.inherit);
+		cr_expect((events[i].attr.sample_type & PERF_SAMPLE_READ) && events[i].attr.inherit == (i == 3));
 	}
 }
 

@@ -173,6 +173,15 @@ Test(with_pmu, an_older_kernel_loses_only_what_it_lacks)
 	expect_note(&machine.details, "without counts of lost samples");
 }
 
+Test(with_pmu, an_older_kernel_reads_no_inherited_counter)
+{
+	machine.version = 601;
+	configure("cs:S", OPTIONS());
+	open_all();
+	cr_expect(!list->events[0].attr.inherit && list->events[1].attr.inherit);
+	expect_note(&machine.warnings, "does not follow new threads");
+}
+
 Test(without_pmu, all_fallbacks_combine_on_linux_5_4)
 {
 	machine.version = 504;
