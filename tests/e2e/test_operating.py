@@ -123,8 +123,10 @@ def is_gone(pid):
 
 
 def test_a_hanging_hook_is_killed_at_the_timeout(lab):
-    result = lab.record("--on-file", "exec sleep 600", "--hook-timeout=0.1s", "true")
-    assert "timed out" in result.stderr
+    recorder = lab.start("--on-start", "exec sleep 600", "--hook-timeout=0.1s", "--switch-output", *IDLE)
+    recorder.wait_for(lambda: "--on-start hook timed out" in recorder.stderr, "the timeout")
+    recorder.rotate()
+    recorder.stop(signal.SIGTERM)
 
 
 def test_a_second_signal_kills_hooks_with_their_children(lab):
