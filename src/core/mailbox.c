@@ -1,5 +1,6 @@
 #include "core/mailbox.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 int mailbox_open(struct mailbox *mailbox, struct error *err)
@@ -49,6 +50,36 @@ static void post_failure(void *context, const struct error *error)
 	unlock_and_wake(mailbox);
 }
 
+/* With the lock held. */
+static void free_writer(struct mailbox *mailbox)
+{
+	if (mailbox->writer_held)
+		doorbell_ring(&mailbox->writer_bell);
+	mailbox->writer_held = false;
+}
+
+void mailbox_hold_writer(struct mailbox *mailbox, bool hold)
+{
+	pthread_mutex_lock(&mailbox->lock);
+	mailbox->holds_writer = hold;
+	if (!hold)
+		free_writer(mailbox);
+	pthread_mutex_unlock(&mailbox->lock);
+}
+
+static void wait_while_held(struct mailbox *mailbox)
+{
+	pthread_mutex_lock(&mailbox->lock);
+	while (mailbox->writer_held) {
+		const uint32_t ticket = doorbell_ticket(&mailbox->writer_bell);
+
+		pthread_mutex_unlock(&mailbox->lock);
+		doorbell_wait(&mailbox->writer_bell, ticket, TIME_NEVER);
+		pthread_mutex_lock(&mailbox->lock);
+	}
+	pthread_mutex_unlock(&mailbox->lock);
+}
+
 static void post_file(void *context, const struct file_report *report)
 {
 	struct mailbox *mailbox = context;
@@ -57,7 +88,9 @@ static void post_file(void *context, const struct file_report *report)
 	pthread_mutex_lock(&mailbox->lock);
 	buf_append(&mailbox->files, report, sizeof(*report));
 	const bool failed = mailbox->files.failed;
+	mailbox->writer_held = mailbox->holds_writer;
 	unlock_and_wake(mailbox);
+	wait_while_held(mailbox);
 	if (failed) {
 		error_no_memory(&err);
 		post_failure(mailbox, &err);
@@ -109,6 +142,8 @@ bool mailbox_take(struct mailbox *mailbox, struct news *news)
 
 	const uint32_t untaken = mailbox->posted & ~mailbox->taken;
 	const bool has_file = mailbox->files.size;
+	if (!has_file)
+		free_writer(mailbox);
 	if (has_file) {
 		news->kind = NEWS_FILE;
 		memcpy(&news->file, mailbox->files.data + mailbox->files_taken++ * sizeof(news->file),

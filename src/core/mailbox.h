@@ -4,15 +4,19 @@
 #ifndef FASTREC_CORE_MAILBOX_H
 #define FASTREC_CORE_MAILBOX_H
 
+#include "base/doorbell.h"
 #include "core/pipeline.h"
 #include "core/recorder.h"
 
 struct mailbox {
 	int waker; /* readable while there may be news */
+	struct doorbell writer_bell;
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct buf files;     /* of struct file_report */
 	size_t files_taken;
+	bool holds_writer; /* after each file, until the caller asks for the news after it */
+	bool writer_held;
 	bool begun;
 	uint32_t posted, taken; /* a bit for each other kind of news, as each comes only once */
 	struct error error;
@@ -23,6 +27,9 @@ int mailbox_open(struct mailbox *mailbox, struct error *err);
 void mailbox_close(struct mailbox *mailbox);
 
 struct pipeline_listener mailbox_listener(struct mailbox *mailbox);
+
+/* Whether the writer waits after each file, as rotation_settings.awaits_caller says. Turning that off frees it. */
+void mailbox_hold_writer(struct mailbox *mailbox, bool hold);
 
 /* For any kind but NEWS_FILE and NEWS_FAILED. */
 void mailbox_post(struct mailbox *mailbox, enum news_kind kind);

@@ -389,6 +389,7 @@ void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 		.bytes = progress.bytes,
 		.raw_bytes = progress.raw_bytes,
 		.live_bytes = progress.live_bytes,
+		.streamed_bytes = progress.streamed_bytes,
 		.compressed = pipeline->compressed,
 		.cpus = pipeline->cpu_stats,
 		.cpu_count = config->source_count,

@@ -183,6 +183,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 
 	if (mailbox_open(&recorder->mailbox, err) < 0)
 		return err->code;
+	mailbox_hold_writer(&recorder->mailbox, config->rotation.awaits_caller);
 	recorder->epoll_fd = readiness_create(err);
 	if (recorder->epoll_fd < 0)
 		return err->code;
@@ -364,8 +365,10 @@ void recorder_close(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	if (recorder->pipeline)
+	if (recorder->pipeline) {
+		mailbox_hold_writer(&recorder->mailbox, false);
 		recorder_stop(recorder);
+	}
 	if (!pipeline_destroy(recorder->pipeline))
 		return;
 	stop_watching_exits(recorder);

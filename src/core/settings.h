@@ -52,6 +52,9 @@ struct rotation_settings {
 	uint64_t period_ns;
 	uint64_t file_bytes; /* on disk */
 	uint64_t raw_bytes;  /* before compression */
+
+	/* No file is begun until the caller has taken the last one's news and polled again, so it can make room. */
+	bool awaits_caller;
 };
 
 #endif

@@ -21,6 +21,7 @@ struct run_stats {
 	uint64_t bytes;		    /* written, the unfinished file included */
 	uint64_t raw_bytes;	    /* what those would be without compression */
 	uint64_t live_bytes;	    /* of the unfinished file */
+	uint64_t streamed_bytes;    /* taken by a stream; unlike bytes, it grows during a long write */
 	bool compressed;
 	const struct cpu_stats *cpus;
 	size_t cpu_count;

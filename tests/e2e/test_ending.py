@@ -201,6 +201,20 @@ def test_a_stalled_pipe_is_given_up_after_a_signal(lab, signals):
     assert_no_orphan(recorder)
 
 
+def test_a_slow_pipe_is_not_given_up(lab):
+    """The reader needs longer for one chunk than a stalled one is given."""
+    script = f"{lab.workload('spin')} 150; echo spun; exec sleep 600"
+    recorder = lab.start(*BUSY, "-o", "-", "sh", "-c", script, stdout=subprocess.PIPE)
+    recorder.wait_for(lambda: "spun" in recorder.stderr, "more samples than a pipe holds")
+    recorder.signal(signal.SIGTERM)
+    stream = b""
+    for _ in range(7):
+        stream += recorder.popen.stdout.read(128 << 10)
+        time.sleep(0.5)
+    stream += recorder.popen.stdout.read()
+    assert recorder.wait() == 143 and f"({len(PerfData(stream).samples())} samples)" in recorder.stderr
+
+
 # The shell's own state is read by its children, which inherit all of it.
 SELF_PORTRAIT = (
     "grep -E '^(Sig(Blk|Ign)|Cpus_allowed_list|Umask)' /proc/self/status; cat /proc/self/limits; "

@@ -1,5 +1,6 @@
 """What surrounds an always-on recording: limits on the disk, hooks, statistics and the status line."""
 
+import fcntl
 import json
 import os
 import pty
@@ -70,6 +71,21 @@ def test_max_bytes_caps_the_disk_with_the_live_file(lab):
     assert cap // 2 < max(seen) <= cap and disk_use(lab.dir) <= cap
     kept = sequences(recorder)
     assert kept == list(range(kept[0], recorder.stderr.count("Dump"))) and kept[0] > 0
+
+
+def test_max_bytes_holds_while_the_recorder_is_kept_from_deleting(lab):
+    """A full standard error stops the main thread at its first message, as a starved one would stop."""
+    cap = 1 << 20
+    messages, blocked = os.pipe()
+    os.write(blocked, bytes(fcntl.fcntl(blocked, fcntl.F_GETPIPE_SZ)))
+    script = f"{lab.workload('spin')} 600; echo spun; exec sleep 600"
+    recorder = lab.start(*PLAIN_FLOOD, f"--switch-max-bytes={cap}B", "sh", "-c", script, stderr=blocked)
+    recorder.wait_for(lambda: "spun" in recorder.stdout and recorder.rotated(), "samples for many times the cap")
+    assert disk_use(lab.dir) <= cap
+    os.close(blocked)
+    os.close(messages)
+    recorder.stop(signal.SIGTERM)
+    assert disk_use(lab.dir) <= cap and sequences(recorder)[0] > 0
 
 
 def test_a_flight_recorder_dumps_on_usr2_and_otherwise_keeps_the_plain_name(lab):
@@ -165,6 +181,7 @@ def test_statistics_agree_with_the_files_the_summary_and_the_guide(lab):
     cpus = [sample.cpu for file in files for sample in PerfData(file).samples()]
     assert (stats["state"], stats["files"], stats["samples"]) == ("finished", len(files), len(cpus))
     assert stats["bytes"] == sum(file.stat().st_size for file in files)
+    assert stats["raw_bytes"] >= stats["bytes"] and stats["ratio"] >= 1
     assert all(row["samples"] == cpus.count(row["cpu"]) for row in stats["cpus"]) and stats["cpus"]
     assert f"({len(cpus)} samples)" in recorder.stderr
     assert f"{len(files)} files, {stats['bytes']} bytes" in recorder.stderr

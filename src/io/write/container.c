@@ -3,12 +3,14 @@
 #include "io/write/sink.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define CHECKPOINT_MAX_BYTES \
 	(sizeof(struct perf_event_header) + FEATURE_LIMIT * sizeof(struct file_section) + sizeof(struct file_note))
 #define KEPT_BOUNDARIES 4
+#define STREAM_SLICE_BYTES (128 * KIB)
 
 /* The end of a piece that is on disk in full. */
 struct boundary {
@@ -24,6 +26,8 @@ struct container {
 	struct buf start;   /* all that precedes the data, less a file's header */
 	size_t attrs_bytes; /* the part of `start` that is the same in every file */
 	struct buf ending;
+	uint64_t saved_bytes;
+	_Atomic uint64_t streamed_bytes; /* relaxed on both sides: it orders nothing */
 
 	/* The file being written. */
 	int fd; /* -1 between files */
@@ -111,6 +115,16 @@ void container_destroy(struct container *container)
 uint64_t container_live_bytes(const struct container *container)
 {
 	return container->fd < 0 ? 0 : container->size;
+}
+
+uint64_t container_saved_bytes(const struct container *container)
+{
+	return container->saved_bytes;
+}
+
+uint64_t container_streamed_bytes(const struct container *container)
+{
+	return atomic_load_explicit(&container->streamed_bytes, memory_order_relaxed);
 }
 
 uint64_t container_overhead(const struct container *container)
@@ -273,6 +287,25 @@ static int write_start(struct container *container)
 	return write_at(container, start->data, start->size, offset);
 }
 
+/* In slices, so that a reader that is slow can be told from one that has stopped. */
+static int write_to_stream(struct container *container, const struct piece *pieces, size_t count, uint64_t *written)
+{
+	*written = 0;
+	for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
+		for (size_t at = 0; at < piece->size; at += STREAM_SLICE_BYTES) {
+			struct iovec slice = { piece->bytes + at, min_u64(piece->size - at, STREAM_SLICE_BYTES) };
+			uint64_t taken;
+			const int rc = sink_write(container->sink, container->fd, &slice, 1, SINK_AT_END, &taken);
+
+			*written += taken;
+			atomic_fetch_add_explicit(&container->streamed_bytes, taken, memory_order_relaxed);
+			if (rc < 0)
+				return rc;
+		}
+	}
+	return 0;
+}
+
 static int write_pieces(struct container *container, const struct piece *pieces, size_t count)
 {
 	struct boundary *boundaries = container->boundaries;
@@ -282,13 +315,16 @@ static int write_pieces(struct container *container, const struct piece *pieces,
 	for (size_t i = 0; i < count; i++)
 		parts[i] = (struct iovec){ pieces[i].bytes, pieces[i].size };
 
-	const int rc = sink_write(container->sink, container->fd, parts, count,
-				  container->stream ? SINK_AT_END : container->size, &written);
+	const int rc = container->stream
+			       ? write_to_stream(container, pieces, count, &written)
+			       : sink_write(container->sink, container->fd, parts, count, container->size, &written);
 	for (size_t i = 0; i < count && pieces[i].size <= written; i++) {
+		const uint64_t raw_bytes = pieces[i].note->raw_bytes - boundaries[0].note.raw_bytes;
+
 		written -= pieces[i].size;
+		container->saved_bytes += sub_or_zero(raw_bytes, pieces[i].size);
 		container->size += pieces[i].size;
-		container->largest_chunk =
-			max_u64(container->largest_chunk, pieces[i].note->raw_bytes - boundaries[0].note.raw_bytes);
+		container->largest_chunk = max_u64(container->largest_chunk, raw_bytes);
 		memmove(boundaries + 1, boundaries, (KEPT_BOUNDARIES - 1) * sizeof(*boundaries));
 		boundaries[0] = (struct boundary){ container->size, *pieces[i].note };
 	}

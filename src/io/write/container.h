@@ -59,6 +59,12 @@ int container_append(struct container *container, const struct piece *pieces, si
 /* The size of the unfinished file, or 0. */
 uint64_t container_live_bytes(const struct container *container);
 
+/* How many bytes compression has saved, in all files. */
+uint64_t container_saved_bytes(const struct container *container);
+
+/* How many bytes of pieces a stream has taken. It grows during container_append(), and any thread may ask. */
+uint64_t container_streamed_bytes(const struct container *container);
+
 /* About how many bytes a finished file holds besides its pieces. */
 uint64_t container_overhead(const struct container *container);
 

@@ -189,13 +189,12 @@ static void account(struct writer *writer, const struct file_report *report, con
 		finished->files++;
 		finished->samples += report->note.counts.samples;
 		finished->bytes += report->bytes;
-		finished->raw_bytes += report->note.raw_bytes;
 	}
 	progress->files = finished->files;
 	progress->live_bytes = container_live_bytes(writer->container);
 	progress->bytes = finished->bytes + progress->live_bytes;
 	progress->samples = finished->samples + (progress->live_bytes ? live->counts.samples : 0);
-	progress->raw_bytes = finished->raw_bytes + (progress->live_bytes ? live->raw_bytes : 0);
+	progress->raw_bytes = progress->bytes + container_saved_bytes(writer->container);
 	writer->overhead = container_overhead(writer->container);
 }
 
@@ -414,8 +413,9 @@ struct writer_sizes writer_sizes(struct writer *writer, bool exact)
 struct writer_progress writer_progress(struct writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
-	const struct writer_progress progress = writer->progress;
+	struct writer_progress progress = writer->progress;
 	pthread_mutex_unlock(&writer->lock);
+	progress.streamed_bytes = container_streamed_bytes(writer->container);
 	return progress;
 }
 

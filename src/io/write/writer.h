@@ -52,6 +52,7 @@ struct writer_progress {
 	uint64_t files;			    /* finished */
 	uint64_t samples, bytes, raw_bytes; /* written, in all files */
 	uint64_t live_bytes;		    /* the unfinished file's part of bytes */
+	uint64_t streamed_bytes;	    /* taken by a stream; unlike bytes, it grows during a long write */
 	uint64_t hurried_chunks;	    /* compressed less than asked, or not at all, to keep up */
 	uint64_t compress_cpu_ns;	    /* these two are valid after writer_finish() */
 	uint64_t write_cpu_ns;

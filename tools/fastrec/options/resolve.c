@@ -120,6 +120,7 @@ static int fit_files_to_disk_cap(struct options *options, struct error *err)
 	if (*file_bytes > cap)
 		return refuse(err,
 			      "the size in --switch-output is above --switch-max-bytes; lower it, or raise the cap");
+	options->recorder.rotation.awaits_caller = true;
 	if (*file_bytes == 0) {
 		*file_bytes = cap / FILES_PER_DISK_CAP;
 	} else if (*file_bytes > cap / MIN_FILES_PER_DISK_CAP) {

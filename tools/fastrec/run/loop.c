@@ -52,25 +52,25 @@ struct outcome run_outcome(const struct run *run)
 	return outcome_of_ending(&run->ending);
 }
 
-static uint64_t bytes_written(const struct run *run)
+static uint64_t bytes_streamed(const struct run *run)
 {
 	struct run_stats stats;
 
 	recorder_stats(run->recorder, &stats);
-	return stats.bytes;
+	return stats.streamed_bytes;
 }
 
 static void watch_for_stall(struct run *run)
 {
 	if (run->phase != PHASE_STOPPING || !run->options->streaming)
 		return;
-	run->bytes_at_stall_check = bytes_written(run);
+	run->bytes_at_stall_check = bytes_streamed(run);
 	run->timers_ns[TIMER_STALL] = now_ns() + STALL_NS;
 }
 
 static void check_for_stall(struct run *run)
 {
-	if (run->phase == PHASE_STOPPING && bytes_written(run) == run->bytes_at_stall_check)
+	if (run->phase == PHASE_STOPPING && bytes_streamed(run) == run->bytes_at_stall_check)
 		recorder_abandon(run->recorder);
 	else
 		watch_for_stall(run);

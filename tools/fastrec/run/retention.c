@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define HEAD_START_BYTES (64 * MIB)
-
 struct kept_file {
 	char *path;
 	uint64_t device, inode, bytes;
@@ -137,19 +135,18 @@ static void delete_down_to(struct retention *retention, uint64_t allowed_bytes, 
 
 static void enforce_bytes(struct retention *retention, bool recording)
 {
-	/* The live file may grow to full size, and its successor makes a start before we hear of the rotation. */
-	const uint64_t room_bytes =
-		recording ? retention->file_bytes + min_u64(retention->file_bytes, HEAD_START_BYTES) : 0;
+	/* The next file waits for us. It may pass the size trigger by its last chunk and its ending. */
+	const uint64_t room_bytes = recording ? retention->file_bytes + retention->file_bytes / 4 : 0;
 	const uint64_t allowed_bytes = sub_or_zero(retention->limits.max_bytes, room_bytes);
 
 	if (kept_bytes(retention) > allowed_bytes)
 		forget_missing(retention);
 	delete_down_to(retention, allowed_bytes, true);
 	delete_down_to(retention, allowed_bytes, false);
-	if (retention->file_bytes > retention->limits.max_bytes / 2 && !retention->warned_of_cap) {
+	if (kept_bytes(retention) > allowed_bytes && !retention->warned_of_cap) {
 		retention->warned_of_cap = true;
 		notify(retention->notifier, NOTE_WARNING,
-		       "one file takes over half of --switch-max-bytes, so the newest and the live one may exceed it; "
+		       "one file takes about half of --switch-max-bytes, so the newest and the live one may exceed it; "
 		       "raise it");
 	}
 }

@@ -120,14 +120,14 @@ Test(retention, another_file_under_the_same_name_is_spared)
 
 Test(retention, the_cap_keeps_room_for_the_live_file)
 {
-	start(0, 550);
+	start(0, 475);
 	finish_files(6);
 	expect_files("345");
 }
 
 Test(retention, the_cap_takes_needed_files_last)
 {
-	start(0, 550);
+	start(0, 475);
 	needed = 1;
 	finish_files(4);
 	expect_files("023");
@@ -140,7 +140,7 @@ Test(retention, the_cap_takes_needed_files_last)
 
 Test(retention, files_that_were_moved_away_leave_their_room)
 {
-	start(0, 550);
+	start(0, 475);
 	finish_files(3);
 	cr_assert_eq(unlink("2"), 0);
 	finish_files(1);
