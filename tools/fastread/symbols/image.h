@@ -50,6 +50,8 @@ void image_search_free(struct image_search *search);
 /* Fills in the symbols or the problem. For a JIT it may be called again. Returns false if memory ran out. */
 bool image_load(struct image *image, struct image_search *search);
 
+bool image_has_jit_map(uint32_t pid);
+
 /* The parts of image_load(), by kind. Each adds symbols and returns NULL, or returns the problem. */
 const char *image_load_file(struct image *image, const struct image_search *search);
 const char *image_load_vdso(struct image *image, const struct image_search *search);

@@ -61,7 +61,7 @@ static bool starts_with(const char *text, const char *start)
 
 static bool is_anonymous(const char *path)
 {
-	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:",
+	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage",
 					      "/SYSV",	"[heap]",    "[stack",	       "[anon" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
@@ -71,13 +71,14 @@ static bool is_anonymous(const char *path)
 	return false;
 }
 
-static enum image_kind kind_of(const struct task_mapping *mapping, bool in_kernel)
+static enum image_kind kind_of(const struct task_mapping *mapping, bool in_kernel, uint32_t pid)
 {
 	if (mapping->is_symbol)
 		return IMAGE_BARE;
 	if (in_kernel)
 		return is_kernel_text(mapping->path) ? IMAGE_KERNEL : IMAGE_MODULE;
-	if (is_anonymous(mapping->path))
+	/* A file in memory may be a program, or the second view that a JIT has of its code. */
+	if (is_anonymous(mapping->path) || (starts_with(mapping->path, "/memfd:") && image_has_jit_map(pid)))
 		return IMAGE_JIT;
 	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
 	if (strcmp(mapping->path, "[vdso]") == 0 && (sizeof(void *) < 8 || mapping->start > UINT32_MAX))
@@ -143,7 +144,7 @@ static struct image *find_or_add(struct image_set *set, const struct image *want
 
 struct image *image_set_mapped(struct image_set *set, const struct task_mapping *mapping, bool in_kernel, uint32_t pid)
 {
-	const enum image_kind kind = kind_of(mapping, in_kernel);
+	const enum image_kind kind = kind_of(mapping, in_kernel, pid);
 	const struct image wanted = {
 		.kind = kind, .path = mapping->path, .id = id_of(set, mapping, kind), .pid = pid
 	};

@@ -15,6 +15,7 @@
 
 #define KERNEL_SYMBOL_MAX_BYTES MIB /* kallsyms gives no sizes, and the last symbol has no successor */
 #define KALLSYMS_LINE_BYTES 1024
+#define JIT_PATH_BYTES 32
 
 /* Copies the next line, cut to fit, and moves on. Returns false at the end. */
 static bool copy_line(const char **cursor, char line[static KALLSYMS_LINE_BYTES])
@@ -141,14 +142,28 @@ static void add_jit_line(struct image *image, const char *line)
 				 strcspn(name, "\r"));
 }
 
+/* The folder is shared, so a link or a device there is not taken for a map. */
+static bool find_jit_map(uint32_t pid, char path[static JIT_PATH_BYTES], struct stat *status)
+{
+	snprintf(path, JIT_PATH_BYTES, "/tmp/perf-%" PRIu32 ".map", pid);
+	return lstat(path, status) == 0 && S_ISREG(status->st_mode);
+}
+
+bool image_has_jit_map(uint32_t pid)
+{
+	char path[JIT_PATH_BYTES];
+	struct stat status;
+
+	return find_jit_map(pid, path, &status);
+}
+
 const char *image_load_jit(struct image *image)
 {
+	char path[JIT_PATH_BYTES];
 	struct buf text = { 0 };
 	struct stat status;
-	char path[32];
 
-	snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", image->pid);
-	if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+	if (!find_jit_map(image->pid, path, &status))
 		return "the process wrote no /tmp/perf-PID.map";
 	if (image->loaded && (uint64_t)status.st_size == image->map_bytes)
 		return image->problem;

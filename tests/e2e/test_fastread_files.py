@@ -1,0 +1,244 @@
+"""fastread check and unpack, and the command line."""
+
+import json
+import re
+import resource
+import signal
+import struct
+import subprocess
+
+import pytest
+
+from harness import ROOT, STORM_EVENT, PerfData, check_storm, perf_script
+from made_up import MadeUp
+
+SAMPLES = ROOT.parent / "shared/samples"
+SAMPLE_COUNTS = {
+    "perf.data.callgraph-3.8": 1768,
+    "perf.data.group_desc-4.14": 13,
+    "perf.data.hybrid_topology": 7,
+    "perf.data.i686-3.4": 703,
+    "perf.data.lost_samples-4.4": 191,
+    "perf.data.piped.header_features_aligned-6.12": 9,
+    "perf.data.piped.target.throttled-3.4": 228,
+    "sleep.compressed.data": 8,
+    "fibo.compressed2.pipe.data": 547,
+}
+
+
+def check(lab, *args, **options):
+    return json.loads(lab.read("check", "--json", *args, **options).stdout)
+
+
+def traced_times(lab, *args):
+    return [int(line.split()[0].replace(".", "")) for line in lab.read("trace", *args).stdout.splitlines() if line[0] != "\t"]
+
+
+def simple(path, times):
+    made = MadeUp()
+    made.comm(7, "seven", time=min(times))
+    for time in times:
+        made.sample(7, 0x1000, time=time)
+    return made.write(path)
+
+
+@pytest.mark.parametrize("name", SAMPLE_COUNTS)
+def test_reads_other_peoples_perf(lab, name):
+    if not (SAMPLES / name).exists():
+        pytest.skip("the sample recordings are not beside the checkout")
+    path, count = SAMPLES / name, SAMPLE_COUNTS[name]
+    assert check(lab, "-i", path)["samples"] == count
+    events = json.loads(lab.read("report", "--json", "-i", path).stdout)["events"]
+    assert sum(row["samples"] for event in events for row in event["rows"]) == count
+    times = traced_times(lab, "-i", path)
+    assert len(times) >= count and times == sorted(times)
+    lab.read("unpack", "-i", path, "-o", "plain")
+    assert len(perf_script(lab.dir / "plain", "-F", "tid", "-G", allow=".")) == count
+
+
+@pytest.mark.tracefs
+@pytest.mark.parametrize("layout", [["-o", "perf.data"], ["-z", "-o", "perf.data"], ["--threads", "-z"], ["-o", "-"]])
+def test_sorts_and_unpacks_what_perf_wrote(lab, layout):
+    storm = [lab.workload("storm"), "-p", "2", "2000"]
+    done = lab.run("perf", "record", "-q", "-B", "--no-bpf-event", "-m", "1M", *layout, "-e", STORM_EVENT, "--", *storm)
+    path = done.stdout_path if layout[-1] == "-" else lab.data
+    found = check(lab, "-i", path)
+    assert (found["samples"], found["unknown_process_samples"], found["compressed"]) == (4000, 0, "-z" in layout)
+    times = traced_times(lab, "-i", path)
+    assert len(times) == 4000 and times == sorted(times)
+    lab.read("unpack", "-i", path, "-o", "plain")
+    check_storm(lab.dir / "plain", None, 2, 2000)
+    assert len(perf_script(lab.dir / "plain")) == 4000
+
+
+@pytest.mark.tracefs
+def test_rotated_files_are_one_stream(lab):
+    recorder = lab.start("-a", "--switch-output", "-e", STORM_EVENT, "--filter", "whence == 0 && fd >= 1000000")
+    storms = []
+    for _ in range(2):
+        storms.append(lab.run(lab.workload("storm"), "2", "500"))
+        recorder.rotate()
+    files = recorder.stop().rotated()
+    found = check(lab, "-i", *files)
+    assert found == check(lab, *(word for path in files for word in ("-i", path)))
+    assert (found["files"], found["sorted"], len(found["events"])) == (3, True, len(PerfData(files[0]).attrs))
+    assert found["samples"] == sum(PerfData(path).note.samples for path in files)
+    assert check(lab, "-i", *reversed(files))["sorted"] is False
+
+    lab.read("unpack", "-o", "joined", "-i", *files)
+    joined = lab.dir / "joined"
+    assert not PerfData(joined).is_compressed and PerfData(joined).steps_back() == 0
+    assert perf_script(joined) == [line for path in files for line in perf_script(path)]
+    assert check(lab, joined)["samples"] == found["samples"]
+    for storm in storms:
+        check_storm(joined, storm.pid, 2, 500)
+
+
+@pytest.mark.tracefs
+def test_unpacks_a_killed_recording(lab):
+    storm = lab.hold("storm", "1", "3000")
+    recorder = lab.start("-e", STORM_EVENT, "-a")
+    storm.go().wait()
+    recorder.wait_for(lambda: holds_storm(lab, storm), "a checkpoint")
+    recorder.signal(signal.SIGKILL)
+    recorder.wait()
+    assert check(lab)["unfinished_files"] == 1
+    lab.read("check", "--strict", status=3)
+    lab.read("unpack", "-o", "plain")
+    assert check(lab, "plain")["unfinished_files"] == 0
+    assert (lab.dir / "plain").stat().st_mode & 0o777 == 0o600
+    check_storm(lab.dir / "plain", storm.pid, 1, 3000)
+    assert perf_script(lab.dir / "plain") == perf_script(lab.data)
+
+
+def holds_storm(lab, storm):
+    events = json.loads(lab.read("report", "--json", "--sort", "pid").stdout)["events"]
+    return any((row["pid"], row["samples"]) == (storm.pid, 3000) for event in events for row in event["rows"])
+
+
+@pytest.mark.tracefs
+def test_damage_gives_what_is_sound_and_then_its_offset(lab):
+    lab.record("--no-compress", "-e", STORM_EVENT, "--", lab.workload("storm"), "1", "100")
+    lab.read("check", "--strict")
+    whole = lab.data.read_bytes()
+    sample = PerfData(whole).samples()[60]
+    offset = whole.index(struct.pack("<IIQ", sample.pid, sample.tid, sample.time)) - 24
+
+    lab.data.write_bytes(whole[: offset + 6] + bytes(2) + whole[offset + 8 :])
+    for command in (["trace"], ["report"], ["check"], ["unpack", "-o", "plain"]):
+        assert f"damaged at offset {offset}:" in lab.read(*command, status=1).stderr
+    assert lab.read("trace", status=1).stdout.count("lseek(") == 60
+    assert len(perf_script(lab.dir / "plain")) == 60
+
+    lab.data.write_bytes(whole[: offset + 30])
+    found = check(lab, status=1)
+    assert (found["ok"], found["samples"]) == (False, 60) and f"offset {offset};" in found["error"]
+
+    lab.data.write_bytes(whole[: offset + 24] + struct.pack("<Q", 5) + whole[offset + 32 :])
+    assert f"offset {offset}: time steps back" in lab.read("check", status=1).stderr
+    lab.data.write_bytes(whole[:offset] + struct.pack("<I", 65) + whole[offset + 4 :])
+    assert "noted 100 samples, and there are 99" in lab.read("check", status=1).stderr
+
+
+def test_disorder_loss_and_strangers_fail_only_a_strict_check(lab):
+    simple(lab.data, [1, 2, 3])
+    lab.read("check", "--strict")
+    found = check(lab, simple(lab.data, [1, 9, 2, 3]))
+    assert (found["ok"], found["samples"], found["sorted"], found["out_of_order"]) == (True, 4, False, 2)
+    lab.read("check", "--strict", status=3)
+
+    made = MadeUp()
+    for pid in (0, 2**32 - 1, 55):
+        made.sample(pid, 0x1000)
+    made.lose(12)
+    found = check(lab, made.write(lab.data))
+    assert (found["unknown_process_samples"], found["lost_samples"], found["lost_records"]) == (1, 12, 12)
+    text = lab.read("check", "--strict", status=3).stdout
+    assert re.search(r"lost: +12 samples\n", text) and "pid 55" in text
+
+
+def test_a_bad_input_does_not_hide_the_others(lab):
+    (lab.dir / "b").write_text("some words")
+    found = check(lab, simple(lab.dir / "a", [1]), "b", simple(lab.dir / "c", [2, 3]), status=1)
+    assert found["samples"] == 3 and "b is not a recording" in found["error"]
+
+
+def test_reads_and_unpacks_the_other_byte_order(lab):
+    made = MadeUp(">")
+    made.comm(7, "big")
+    made.sample(7, 0x1234)
+    lab.read("unpack", "-i", made.write(lab.data), "-o", "plain")
+    assert (lab.dir / "plain").read_bytes()[:8] == b"2ELIFREP"
+    assert lab.read("trace", "plain").stdout.split()[2:6] == ["big", "7/7", "cpu-clock:", "0x1234"]
+    assert perf_script(lab.dir / "plain", "-F", "comm,tid")[0].split() == ["big", "7"]
+
+
+def test_unpack_leaves_files_alone_when_it_fails(lab):
+    before = simple(lab.data, range(1, 200)).read_bytes()
+    (lab.dir / "old").write_text("keep")
+    (lab.dir / "link").symlink_to("old")
+    other = MadeUp(config=1)
+    other.sample(1, 1)
+    other.write(lab.dir / "other")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    for args, reason, options in [
+        (["-o", "perf.data"], "also an input", {}),
+        (["-o", "link"], "not a regular file", {}),
+        (["-o", "-"], "not a regular file", {}),
+        (["-o", "nowhere/x"], "cannot create", {}),
+        (["-o", "old", "-i", "missing"], "cannot open missing", {}),
+        (["-o", "old", "-i", "perf.data", "other"], "other events", {}),
+        (["-o", "old"], "File too large", {"preexec_fn": limit}),
+    ]:
+        assert reason in lab.read("unpack", *args, status=1, **options).stderr
+    assert sorted(path.name for path in lab.dir.iterdir()) == ["link", "old", "other", "perf.data"]
+    assert (lab.dir / "old").read_text() == "keep" and lab.data.read_bytes() == before
+
+
+def test_a_full_disk_is_a_failure(lab):
+    with open("/dev/full", "w") as full:
+        assert "No space left" in lab.read("trace", simple(lab.data, [1]), stdout=full, status=1).stderr
+
+
+def test_bad_command_lines_get_one_clear_line(lab):
+    simple(lab.data, [1])
+    for args, words in [
+        ([], "name a command"),
+        (["script"], "'script' is not one of"),
+        (["check", "--nope"], "'--nope' is not an option"),
+        (["check", "-x"], "'-x' is not an option"),
+        (["check", "-i"], "--input needs a value"),
+        (["check", "--json=1"], "--json takes no value"),
+        (["check", "--folded"], "not an option of check"),
+        (["check", "-i", "-", "-"], "only once"),
+        (["unpack"], "needs -o"),
+        (["report", "--folded", "--json"], "cannot go with"),
+        (["report", "--sort", "comm,colour"], "cannot sort by 'colour'"),
+    ]:
+        done = lab.read(*args, status=2)
+        assert words in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+    for flag in ("--symfs", "--kallsyms"):
+        assert flag in lab.read("report", flag, "missing", status=1).stderr
+    assert re.fullmatch(r"fastread \d+\.\d+\.\d+\n", lab.read("--version").stdout)
+
+
+def completions(*words):
+    script = f'source {ROOT}/completion/fastread; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _fastread; echo "${{COMPREPLY[@]}}"'
+    return subprocess.check_output(["bash", "-c", script, "bash", "fastread", *words], text=True).split()
+
+
+def test_help_manual_and_completion_agree(lab):
+    """--help is printed from the option table."""
+    text = lab.read("--help").stdout
+    manual = (ROOT / "man/fastread.1").read_text().replace("\\-", "-")
+    tags = re.sub(r'["]|\.B[IR]?|\\f[BIR]', "", "\n".join(re.findall(r"^\.TP\n(.*)", manual, re.MULTILINE)))
+    in_manual = re.findall(r"^\s*(?:(-\w)\s*,\s*)?(--[\w-]+) *([A-Z]*)", tags, re.MULTILINE)
+    assert in_manual == re.findall(r"^ +(?:(-\w), )?(--[\w-]+) ([A-Z]*)", text, re.MULTILINE) != []
+    commands = re.findall(r"^  ([a-z]+) ", text, re.MULTILINE)
+    assert commands == re.findall(r"^\.SS (\w+)", manual, re.MULTILINE) == completions("")
+    for command in commands:
+        assert completions(command, "--") == re.findall(r"^ +(?:-\w, )?(--[\w-]+)", lab.read(command, "-h").stdout, re.MULTILINE)
+    assert completions("report", "--sort", "comm,s") == ["comm,sym"]
