@@ -104,13 +104,22 @@ static void skip_branches(struct cursor *cursor, uint64_t branch_type)
 	take(cursor, count, sizeof(struct perf_branch_entry) + (branch_type & with_counters ? 8 : 0));
 }
 
+/* In two halves: gcc clears the whole with `rep stos`, which takes longer to start than all the parsing takes. */
+static inline void clear(struct sample *sample)
+{
+	const size_t half = sizeof(*sample) / 2;
+
+	memset(sample, 0, half);
+	memset((uint8_t *)sample + half, 0, sizeof(*sample) - half);
+}
+
 bool sample_parse(const struct perf_event_attr *attr, const struct perf_event_header *record, struct sample *out)
 {
 	struct cursor cursor = { .at = (const uint8_t *)(record + 1),
 				 .left = sub_or_zero(record->size, sizeof(*record)) };
 	const uint64_t type = attr->sample_type;
 
-	*out = (struct sample){ 0 };
+	clear(out);
 	take_fixed_fields(&cursor, type, out);
 	if (type & PERF_SAMPLE_READ)
 		take_read_values(&cursor, attr->read_format, out);

@@ -1,11 +1,14 @@
 """fastread check and unpack, and the command line."""
 
 import json
+import os
 import re
 import resource
+import select
 import signal
 import struct
 import subprocess
+import time
 
 import pytest
 
@@ -31,14 +34,15 @@ def check(lab, *args, **options):
 
 
 def traced_times(lab, *args):
-    return [int(line.split()[0].replace(".", "")) for line in lab.read("trace", *args).stdout.splitlines() if line[0] != "\t"]
+    lines = lab.read("trace", *args).stdout.splitlines()
+    return [int(line.split()[0].replace(".", "")) for line in lines if line[0] != "\t"]
 
 
 def simple(path, times):
     made = MadeUp()
     made.comm(7, "seven", time=min(times))
-    for time in times:
-        made.sample(7, 0x1000, time=time)
+    for moment in times:
+        made.sample(7, 0x1000, time=moment)
     return made.write(path)
 
 
@@ -134,7 +138,7 @@ def test_damage_gives_what_is_sound_and_then_its_offset(lab):
     found = check(lab, status=1)
     assert (found["ok"], found["samples"]) == (False, 60) and f"offset {offset};" in found["error"]
 
-    lab.data.write_bytes(whole[: offset + 24] + struct.pack("<Q", 5) + whole[offset + 32 :])
+    lab.data.write_bytes(whole[: offset + 32] + struct.pack("<Q", 5) + whole[offset + 40 :])
     assert f"offset {offset}: time steps back" in lab.read("check", status=1).stderr
     lab.data.write_bytes(whole[:offset] + struct.pack("<I", 65) + whole[offset + 4 :])
     assert "noted 100 samples, and there are 99" in lab.read("check", status=1).stderr
@@ -198,6 +202,27 @@ def test_unpack_leaves_files_alone_when_it_fails(lab):
     assert (lab.dir / "old").read_text() == "keep" and lab.data.read_bytes() == before
 
 
+def test_long_work_shows_progress_on_a_terminal(lab):
+    made = MadeUp()
+    start = len(made.data)
+    for _ in range(5000):
+        made.sample(0, 0x1000)
+    screen, terminal = os.openpty()
+    reader = lab.spawn(lab.fastread, "check", "-i", "-", stdin=subprocess.PIPE, stderr=terminal)
+    reader.popen.stdin.write(made.data)
+
+    def feed():
+        reader.popen.stdin.write(made.data[start:])
+        time.sleep(0.05)
+        return select.select([screen], [], [], 0)[0]
+
+    reader.wait_for(feed, "progress")
+    assert reader.go().wait() == 0
+    assert re.fullmatch(rb"(\r\x1b\[K\d+ records, \d+ MiB)+(\r\x1b\[K)?", os.read(screen, 4096))
+    os.close(screen)
+    os.close(terminal)
+
+
 def test_a_full_disk_is_a_failure(lab):
     with open("/dev/full", "w") as full:
         assert "No space left" in lab.read("trace", simple(lab.data, [1]), stdout=full, status=1).stderr
@@ -226,8 +251,8 @@ def test_bad_command_lines_get_one_clear_line(lab):
 
 
 def completions(*words):
-    script = f'source {ROOT}/completion/fastread; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _fastread; echo "${{COMPREPLY[@]}}"'
-    return subprocess.check_output(["bash", "-c", script, "bash", "fastread", *words], text=True).split()
+    script = 'source "$0"; COMP_WORDS=(fastread "$@"); COMP_CWORD=$#; _fastread; echo "${COMPREPLY[@]}"'
+    return subprocess.check_output(["bash", "-c", script, ROOT / "completion/fastread", *words], text=True).split()
 
 
 def test_help_manual_and_completion_agree(lab):
@@ -240,5 +265,6 @@ def test_help_manual_and_completion_agree(lab):
     commands = re.findall(r"^  ([a-z]+) ", text, re.MULTILINE)
     assert commands == re.findall(r"^\.SS (\w+)", manual, re.MULTILINE) == completions("")
     for command in commands:
-        assert completions(command, "--") == re.findall(r"^ +(?:-\w, )?(--[\w-]+)", lab.read(command, "-h").stdout, re.MULTILINE)
+        options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", lab.read(command, "-h").stdout, re.MULTILINE)
+        assert completions(command, "--") == options
     assert completions("report", "--sort", "comm,s") == ["comm,sym"]

@@ -36,7 +36,7 @@ def counts(found, *keys):
 
 
 def perf_counts(path):
-    """By command, image and symbol. perf before 6.3 gives some stubs their neighbours' names, so all have one here."""
+    """By command, image and symbol. perf 6.1 gives some stubs their neighbours' names, so all have one here."""
     total = Counter()
     text = perf_report(path, "-n", "--no-children", "--no-group", "-g", "none", "-t", "\t", "--sort", "comm,dso,sym")
     for line in text.splitlines():
@@ -54,7 +54,7 @@ def assert_agrees_with_perf(lab):
     theirs = perf_counts(lab.data)
     # perf stretches a symbol without a size, such as _init, past the end of its section.
     for (command, image, symbol), samples in (theirs - ours).items():
-        if symbol in ("_init", "_fini") or image.startswith("[") and not symbol:
+        if symbol in ("_init", "_fini"):
             theirs[command, image, symbol] -= samples
             theirs[command, image, None] += samples
     assert ours == +theirs
@@ -78,7 +78,7 @@ def test_counts_agree_with_perf(lab, recorder):
 
 @pytest.mark.root
 def test_a_group_that_reads_counters_counts_as_in_perf(lab):
-    lab.run("perf", "record", "-N", "--no-bpf-event", "-e", "{cpu-clock,task-clock}:S", "--", lab.workload("spin"), "20")
+    lab.record("-e", "{cpu-clock,task-clock}:S", "--", lab.workload("spin"), "20")
     assert_agrees_with_perf(lab)
     assert [event["name"] for event in report(lab)["events"]] == ["cpu-clock", "task-clock"]
 
@@ -174,12 +174,13 @@ def test_compiled_at_run_time_code_has_names(lab):
     assert set(found) == {(f"[JIT] tid {pid}", symbol) for symbol in ("new", "Class::run(int, int)", None)}
 
 
-def test_the_vdso_has_names(lab):
+def test_the_vdso_is_found(lab):
     lab.require_user_recording()
     lab.record("-e", "cpu-clock:u", "-F", "10000", "--", lab.workload("storm"), "-r", "1000000000", "1", "100000")
     found = report(lab)
     assert counts(found, "dso")["[vdso]",]
-    assert [row["reason"] for row in found["unresolved"] if row["image"] == "[vdso]"] in ([], ["no symbol covers the address"])
+    reasons = {row["reason"] for row in found["unresolved"] if row["image"] == "[vdso]"}
+    assert reasons <= {"no symbol covers the address"}  # only its exported functions have symbols
 
 
 def test_names_are_escaped_everywhere(lab):

@@ -8,9 +8,11 @@ import subprocess
 
 import pytest
 
+from harness import lacks_hardware
 from made_up import MadeUp
 
-LINE = re.compile(r"(\d+\.\d{9}) \[(\d{3})\] +(.*?) +(-?\d+)/(-?\d+) +(.*)")
+LINE = re.compile(r"(\d+\.\d{9}) \[(\d{3}|---)\] +(.*?) +(-?\d+)/(-?\d+) +(.*)")
+NAMED_CALLS = "syscalls:*_close,syscalls:*_clock_nanosleep,syscalls:*_exit_group"
 FORMAT = """name: thing
 ID: 77
 format:
@@ -34,7 +36,7 @@ def only(pattern, found):
 
 
 @pytest.mark.tracefs
-@pytest.mark.parametrize("family", ["raw_syscalls:*", "syscalls:*_close,syscalls:*_clock_nanosleep,syscalls:*_exit_group"])
+@pytest.mark.parametrize("family", ["raw_syscalls:*", NAMED_CALLS])
 def test_a_system_call_is_one_line(lab, family):
     lab.record("-e", family, "-e", "sched:sched_process_exec", "--", lab.workload("calls"))
     found = events(lab.read("trace"))
@@ -48,7 +50,7 @@ def test_a_system_call_is_one_line(lab, family):
 @pytest.mark.parametrize("event", ["page-faults/period=1/", "exceptions:page_fault_user"])
 def test_a_fault_shows_symbol_and_mapping(lab, event):
     if ":" in event and os.uname().machine != "x86_64":
-        pytest.skip("needs an x86 machine")
+        lacks_hardware("an x86 machine")
     pages = lab.record("-d", "-e", event, "--", "sh", "-c", f"{lab.workload('calls')}; true").stdout
     page = os.sysconf("SC_PAGESIZE")
     pattern = rf".*: calls_touch\+0x\w+ \(calls\) touched {int(pages, 16) + page:#x} in /dev/zero.*\+{page:#x}"

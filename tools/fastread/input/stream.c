@@ -281,13 +281,14 @@ bool stream_next(struct stream *stream, struct data_record *out)
 			if (stream->file_number == stream->options->input_count)
 				return false;
 			begin_file(stream);
-		} else if (take_sorted(stream, out)) {
-			return true;
-		} else if (UNLIKELY(stream->file_ended)) {
-			end_file(stream);
-		} else if (advance(stream, out)) {
-			return true;
+			continue;
 		}
+		if (take_sorted(stream, out))
+			return true;
+		if (UNLIKELY(stream->file_ended))
+			end_file(stream);
+		else if (advance(stream, out))
+			return true;
 	}
 	return false;
 }

@@ -61,8 +61,8 @@ static bool starts_with(const char *text, const char *start)
 
 static bool is_anonymous(const char *path)
 {
-	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage",
-					      "/SYSV",	"[heap]",    "[stack",	       "[anon" };
+	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+					      "[heap]", "[stack",    "[anon" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
 		if (starts_with(path, starts[i]))
