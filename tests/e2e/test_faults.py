@@ -76,6 +76,14 @@ def test_kill_9_at_random_moments_leaves_a_readable_file(lab, seed):
     assert not list(lab.dir.glob(".*"))
 
 
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_kill_9_leaves_even_the_smallest_file_readable(lab, options):
+    recorder = lab.start("-p", lab.hold("storm", 1, 0).pid, "-e", "cs", "--synth=no", *options)
+    recorder.signal(signal.SIGKILL)
+    recorder.wait()
+    assert samples_by_perf(lab.data) == 0
+
+
 def test_kill_9_in_a_flood_leaves_the_start_of_it(lab):
     storm = lab.hold("storm", 1, 10**10)
     recorder = lab.start("-p", storm.pid, "-e", STORM_EVENT, "--filter", "offset < 300000")

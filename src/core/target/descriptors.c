@@ -194,7 +194,7 @@ static int open_group(struct descriptors *descriptors, size_t leader, size_t lan
 	return 0;
 }
 
-/* A thread that forks between two members may swap contexts with its child, and the next member is then refused. */
+/* A member is refused if the thread has just exited, or has forked and swapped its context with the child's. */
 static int open_group_patiently(struct descriptors *descriptors, size_t leader, size_t lane, pid_t tid,
 				struct error *err)
 {
@@ -202,7 +202,8 @@ static int open_group_patiently(struct descriptors *descriptors, size_t leader, 
 	const bool has_members = leader + 1 < events->count && events->events[leader + 1].leader == leader;
 	int rc = open_group(descriptors, leader, lane, tid, err);
 
-	for (int attempt = 1; rc == -EINVAL && has_members && tid > 0 && attempt < GROUP_ATTEMPTS; attempt++)
+	for (int attempt = 1; (rc == -EINVAL || rc == -ENODEV) && has_members && tid > 0 && attempt < GROUP_ATTEMPTS;
+	     attempt++)
 		rc = open_group(descriptors, leader, lane, tid, err);
 	return rc;
 }

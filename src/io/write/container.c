@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define CHECKPOINT_MAX_BYTES \
-	(sizeof(struct perf_event_header) + FEATURE_LIMIT * sizeof(struct file_section) + sizeof(struct file_note))
+	(2 * sizeof(struct perf_event_header) + FEATURE_LIMIT * sizeof(struct file_section) + sizeof(struct file_note))
 #define KEPT_BOUNDARIES 4
 #define STREAM_SLICE_BYTES (128 * KIB)
 
@@ -127,16 +127,25 @@ uint64_t container_streamed_bytes(const struct container *container)
 	return atomic_load_explicit(&container->streamed_bytes, memory_order_relaxed);
 }
 
+/* perf's new mapping (see write_checkpoint()) starts on a page and is only as long as the file up to the data's end. */
+static uint64_t least_data_offset(void)
+{
+	return (uint64_t)sysconf(_SC_PAGESIZE) + CHECKPOINT_MAX_BYTES;
+}
+
 uint64_t container_overhead(const struct container *container)
 {
 	if (container->stream)
 		return container->start.size;
 
 	/* The last file's build ids stand in for the next one's. */
-	uint64_t total = sizeof(struct file_header) + container->attrs_bytes + 2 * CHECKPOINT_MAX_BYTES;
+	uint64_t bodies = 0;
 	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++)
-		total += container->features.bodies[feature].size * (feature == FEATURE_BUILD_ID ? 1 : 2);
-	return total;
+		bodies += container->features.bodies[feature].size;
+
+	const uint64_t early_bodies = bodies - container->features.bodies[FEATURE_BUILD_ID].size;
+	const uint64_t start = sizeof(struct file_header) + container->attrs_bytes + early_bodies;
+	return max_u64(start, least_data_offset()) + 2 * CHECKPOINT_MAX_BYTES + bodies;
 }
 
 static int explain_failure(const struct container *container, int code, struct error *err)
@@ -209,28 +218,36 @@ static void write_table(uint8_t *to, uint32_t features, const struct file_sectio
 	memcpy(to, &stored, sizeof(stored));
 }
 
-/* Writes a filler record that holds a feature table, and makes the data end just after that record's header. */
+/*
+ * Writes a filler record that holds a feature table, and makes the data end just after that record's header.
+ *
+ * perf maps the file anew on meeting a record that runs past the data, while the records that it has queued still point
+ * into the old mapping. A second round marker in front, after the piece's own, makes it empty its queue first.
+ */
 static int write_checkpoint(struct container *container, const struct boundary *at)
 {
 	const uint32_t features = container->early_features | 1U << FEATURE_SAMPLE_TIME;
-	const size_t note_offset = sizeof(struct perf_event_header) + table_size(features);
-	const struct perf_event_header header = { .type = RECORD_FILLER,
-						  .size = (uint16_t)(note_offset + sizeof(struct file_note)) };
-	uint8_t record[CHECKPOINT_MAX_BYTES];
+	const size_t body_size = table_size(features) + sizeof(struct file_note);
+	const struct perf_event_header headers[] = {
+		{ .type = RECORD_FINISHED_ROUND, .size = sizeof(headers[0]) },
+		{ .type = RECORD_FILLER, .size = (uint16_t)(sizeof(headers[0]) + body_size) },
+	};
+	const uint64_t table_offset = at->offset + sizeof(headers);
+	uint8_t bytes[CHECKPOINT_MAX_BYTES];
 
 	/* The note's two times are laid out as that feature's body is. */
 	container->early_bodies[FEATURE_SAMPLE_TIME] =
-		(struct file_section){ at->offset + note_offset + offsetof(struct file_note, first_ns), 16 };
-	memcpy(record, &header, sizeof(header));
-	write_table(record + sizeof(header), features, container->early_bodies, &at->note, 0);
+		(struct file_section){ table_offset + table_size(features) + offsetof(struct file_note, first_ns), 16 };
+	memcpy(bytes, headers, sizeof(headers));
+	write_table(bytes + sizeof(headers), features, container->early_bodies, &at->note, 0);
 
-	int rc = write_at(container, record, header.size, at->offset);
+	int rc = write_at(container, bytes, sizeof(headers) + body_size, at->offset);
 	if (rc == 0)
-		rc = commit(container, at->offset + sizeof(header), features);
+		rc = commit(container, table_offset, features);
 	if (rc < 0)
 		return rc;
 	container->checkpoint = *at;
-	container->checkpoint_end = container->size = at->offset + header.size;
+	container->checkpoint_end = container->size = table_offset + body_size;
 	return 0;
 }
 
@@ -277,6 +294,7 @@ static int write_start(struct container *container)
 		buf_truncate(start, container->attrs_bytes);
 		lay_out_bodies(&container->features, start, offset, container->early_bodies);
 		buf_pad(start, 8);
+		buf_extend(start, sub_or_zero(least_data_offset(), offset + start->size));
 		if (start->failed || features_failed(&container->features))
 			return -ENOMEM;
 	}
