@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+# pytest offers the fixtures of a conftest.py only to the tests in its own folder.
+from conftest import lab, programs, turn
 from harness import require
 
 CPUS = Path("/sys/devices/system/cpu")

@@ -128,4 +128,4 @@ def test_what_starts_on_a_cpu_before_it_is_recorded_gets_its_names(lab, kernel):
 def test_asking_for_an_offline_cpu_is_refused(lab, kernel):
     kernel.set_online(ROAMER, False)
     refusal = lab.record("-C", ROAMER, "--", "true", status=237)
-    assert f"CPU {ROAMER}" in refusal.stderr and not lab.data.exists()
+    assert "online" in refusal.stderr and not lab.data.exists()

@@ -85,7 +85,7 @@ static void flood(void)
 
 	for (int pass = 0; pass < 2; pass++) {
 		move_to(pass == 0);
-		for (int i = 0; i < 4000; i++) {
+		for (int i = 0; i < 8000; i++) {
 			*(volatile char *)page = 1;
 			madvise(page, 1, MADV_DONTNEED);
 		}

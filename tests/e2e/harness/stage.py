@@ -64,12 +64,12 @@ class Stage:
         assert pids, "no actor was recorded"
         return pids
 
-    def marks(self, paths):
+    def marks(self, paths, **options):
         """For each file, read alone: its marks as "COMM BINARY". Every other sample of the actors has names too."""
         pids = self.pids(paths)
         marks = []
         for path in paths:
-            samples = named_samples(path, pids)
+            samples = named_samples(path, pids, **options)
             assert not unnamed(samples), path
             marks.append([describe(sample) for sample in samples if sample.symbol.endswith("_touch")])
         return marks
