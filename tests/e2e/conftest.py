@@ -3,7 +3,6 @@
 import fcntl
 import os
 import shutil
-import signal
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,14 +14,12 @@ pytest.register_assert_rewrite("harness")
 from harness import machine
 from harness.lab import Lab, Programs
 from harness.perf import OUR_PROGRAMS
+from harness.process import prepare_signals
 
 
 def pytest_configure():
     machine.mount_tracefs()
-    # A shell starts a background job with these ignored, and children would inherit that.
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, lambda *_: None)
+    prepare_signals()
 
 
 def pytest_collection_modifyitems(items):

@@ -11,13 +11,15 @@ from statistics import median
 
 from harness import PerfData, perf_script
 from harness.lab import Lab, Programs
+from harness.process import prepare_signals
 
 PERIODS = 10
 # The first periods fill the buffers and the task table.
 WARM_PERIODS = 3
 KEPT_FILES = 20
-# What the last period may have above the first warm one. At full length, 1 MiB is 18 bytes for each process.
-ALLOWED_GROWTH = {"resident KiB": 1024, "descriptors": 0, "threads": 0, "mappings": 4}
+# Growth allowed in the median period, and in all. A leak shows in most periods (at full length, 128 KiB is 13 bytes
+# for each process), while a burst of work that touches more of a bounded buffer shows in one.
+ALLOWED_GROWTH = {"resident KiB": (128, 8192), "descriptors": (0, 0), "threads": (0, 0), "mappings": (0, 4)}
 
 
 def usage(pid):
@@ -71,10 +73,14 @@ def soak(lab, rotations, processes):
         print(*(f"{value:>13}" for value in row), flush=True)
     print(*recorder.stop().stderr.splitlines()[-3:], sep="\n")
     check_files(recorder, PERIODS * rotations_each)
+    return [name for name in ALLOWED_GROWTH if not is_flat(name, [period[name] for period in periods[WARM_PERIODS:]])]
 
-    growth = {name: periods[-1][name] - periods[WARM_PERIODS][name] for name in ALLOWED_GROWTH}
-    print("growth after warming up:", ", ".join(f"{value:+} {name}" for name, value in growth.items()))
-    return [name for name, value in growth.items() if value > ALLOWED_GROWTH[name]]
+
+def is_flat(name, values):
+    typical = median(later - earlier for earlier, later in zip(values, values[1:]))
+    total = values[-1] - values[0]
+    print(f"{name}, once warm: {typical:+g} in the median period, {total:+} in all")
+    return typical <= ALLOWED_GROWTH[name][0] and total <= ALLOWED_GROWTH[name][1]
 
 
 def main():
@@ -87,6 +93,7 @@ def main():
     if os.geteuid() != 0:
         parser.error("recording the whole machine needs root")
 
+    prepare_signals()
     with tempfile.TemporaryDirectory(prefix="fastrec-soak-") as folder:
         lab = Lab(Path(folder), Programs(Path(folder)))
         try:

@@ -9,6 +9,15 @@ from harness.machine import PATIENCE_SECONDS, wait_until
 SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "WARNING: ThreadSanitizer", "runtime error:")
 
 
+def prepare_signals():
+    """Lets TERM unwind as Ctrl-C does, so that children are closed, and keeps them from inheriting ignored signals."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts a background job with these ignored.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 class Process:
     """Leads a process group of its own. Its output goes to files, so it never blocks on a pipe that nobody reads.
 
