@@ -55,7 +55,7 @@ def check_install_and_uninstall(lab, checkout):
     stage = lab.dir / "staging area"
     make(lab, checkout, "install", "PREFIX=/opt/x", f"DESTDIR={stage}")
     prefix = stage / "opt/x"
-    assert INSTALLED | {"share/man/man1/fastrec.1", "share/man/man1/fastread.1"} <= files_under(prefix)
+    assert INSTALLED | {f"share/man/man1/{page}" for page in os.listdir(checkout / "man")} <= files_under(prefix)
     unit = (prefix / "lib/systemd/system/fastrec.service").read_text()
     assert " /opt/x/bin/fastrec " in unit and str(stage) not in unit
     assert b"-fwrapv" in (prefix / "bin/fastrec").read_bytes()
