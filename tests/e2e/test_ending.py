@@ -203,8 +203,8 @@ def test_a_stalled_pipe_is_given_up_after_a_signal(lab, signals):
 
 def test_a_slow_pipe_is_not_given_up(lab):
     """The reader needs longer for one chunk than a stalled one is given."""
-    script = f"{lab.workload('spin')} 150; echo spun; exec sleep 600"
-    recorder = lab.start(*BUSY, "-o", "-", "sh", "-c", script, stdout=subprocess.PIPE)
+    script = f"{lab.workload('spin')} 40; echo spun; exec sleep 600"
+    recorder = lab.start(*BUSY, "--call-graph=dwarf,60000", "-o", "-", "sh", "-c", script, stdout=subprocess.PIPE)
     recorder.wait_for(lambda: "spun" in recorder.stderr, "more samples than a pipe holds")
     recorder.signal(signal.SIGTERM)
     stream = b""
