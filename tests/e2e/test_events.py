@@ -148,7 +148,7 @@ def test_an_ordinary_user_is_told_what_is_missing(lab, args, status, words):
 
 
 def test_seccomp_is_named_as_the_cause(lab):
-    expect_refusal(lab, [], 255, "seccomp", wrapper=[lab.workload("no_perf_events")])
+    expect_refusal(lab, [], 255, "seccomp", wrapper=[lab.workload("refuse_call"), "perf_event_open"])
 
 
 @pytest.mark.tracefs

@@ -20,6 +20,12 @@ static bool decide(enum choice choice, bool otherwise)
 	return choice == CHOICE_UNSET ? otherwise : choice == CHOICE_YES;
 }
 
+/* The function tracer may run inside a page fault, so it must promise the kernel not to read user stacks. */
+static bool traces_functions(const struct event *event)
+{
+	return event->details->tracepoint && strcmp(event->details->tracepoint, "ftrace/function") == 0;
+}
+
 static void set_common(const struct event_list *list, struct event *event)
 {
 	const struct event_options *options = &list->details->options;
@@ -30,6 +36,7 @@ static void set_common(const struct event_list *list, struct event *event)
 	attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr->read_format |= PERF_FORMAT_ID | READ_FORMAT_LOST;
 	attr->sample_id_all = 1;
+	attr->exclude_callchain_user = traces_functions(event);
 	attr->disabled = leads;
 	attr->enable_on_exec = leads && options->launched && !waits && !event->cpu_wide;
 	/* A BPF map refuses an event that is inherited. */
@@ -160,14 +167,12 @@ static int set_call_graph(const struct event_list *list, struct event *event, st
 	attr->sample_max_stack =
 		(uint16_t)(details->overrides.max_stack ? details->overrides.max_stack : options->max_stack);
 	attr->exclude_callchain_kernel = options->user_callchains;
+	if (traces_functions(event))
+		return 0;
 	attr->exclude_callchain_user = options->kernel_callchains;
-
-	/* The function tracer may run inside a page fault, so the kernel will not read user stacks for it. */
-	if (details->tracepoint && strcmp(details->tracepoint, "ftrace/function") == 0)
-		attr->exclude_callchain_user = 1;
-	else if (mode == CALL_GRAPH_DWARF)
+	if (mode == CALL_GRAPH_DWARF)
 		return set_stack_dump(options, event, err);
-	else if (mode == CALL_GRAPH_LBR)
+	if (mode == CALL_GRAPH_LBR)
 		set_branch_call_stack(list, event);
 	else
 		attr->sample_regs_user |= arch_link_register();

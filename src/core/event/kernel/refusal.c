@@ -15,6 +15,9 @@
 #define CAPABILITY_PERFMON (UINT64_C(1) << 38)
 #define FIRST_USER_NAMESPACE_INODE 0xEFFFFFFDU
 
+/* Debian and Ubuntu have higher paranoid levels, which refuse all but CAP_SYS_ADMIN before looking at the attr. */
+#define STRICTEST_MAINLINE_LEVEL 2
+
 /* A number in this process's status file; 0 if it is not there. */
 static uint64_t own_status(const struct event_host *host, const char *label, int base)
 {
@@ -48,8 +51,8 @@ static bool is_blocked_by_seccomp(const struct refusal *refusal)
 
 	if (own_status(host, "\nSeccomp:", 10) == 0)
 		return false;
-	if (refusal->code == -EACCES && event_host_sysctl(host, "perf_event_paranoid", 2) > 2)
-		return false; /* Debian's level 3 also answers before the attr is looked at */
+	if (refusal->code == -EACCES && event_host_sysctl(host, "perf_event_paranoid", 2) > STRICTEST_MAINLINE_LEVEL)
+		return false;
 	return host->open(host->context, &nonsense, &self) == refusal->code;
 }
 
@@ -72,20 +75,24 @@ static struct need unmet_need(const struct refusal *refusal, int64_t paranoid)
 		return (struct need){ "recording whole CPUs", 0 };
 	if (paranoid > 1 && (attr->sample_type & PERF_SAMPLE_PHYS_ADDR))
 		return (struct need){ "--phys-data", 1 };
-	if (paranoid > 2 && !attr->exclude_user)
+	if (paranoid > STRICTEST_MAINLINE_LEVEL && !attr->exclude_user)
 		return (struct need){ "any recording", 2 };
 	if (paranoid > 1 && wants_kernel)
 		return (struct need){ "recording the kernel", 1 };
 	return (struct need){ NULL, 0 };
 }
 
-static void explain_missing_privilege(const struct refusal *refusal, struct buf *why)
+static const char *privilege_remedy(const struct event_host *host, int64_t paranoid)
 {
-	const int64_t paranoid = event_host_sysctl(refusal->host, "perf_event_paranoid", 2);
+	if (in_user_namespace(host))
+		return "run outside this user namespace, whose capabilities do not count";
+	return paranoid > STRICTEST_MAINLINE_LEVEL ? "run as root" : "run as root or with CAP_PERFMON";
+}
+
+static void explain_missing_privilege(const struct refusal *refusal, int64_t paranoid, struct buf *why)
+{
 	const struct need need = unmet_need(refusal, paranoid);
-	const char *remedy = in_user_namespace(refusal->host)
-				     ? "run outside this user namespace, whose capabilities do not count"
-				     : "run as root or with CAP_PERFMON";
+	const char *remedy = privilege_remedy(refusal->host, paranoid);
 
 	if (need.what && need.level < -1)
 		buf_printf(why, "%s needs a capability; %s", need.what, remedy);
@@ -102,9 +109,15 @@ static void explain_missing_privilege(const struct refusal *refusal, struct buf 
 static void explain_denial(const struct refusal *refusal, struct buf *why)
 {
 	const uint64_t capabilities = in_user_namespace(refusal->host) ? 0 : own_status(refusal->host, "\nCapEff:", 16);
+	const int64_t paranoid = event_host_sysctl(refusal->host, "perf_event_paranoid", 2);
 
 	if (!(capabilities & (CAPABILITY_SYS_ADMIN | CAPABILITY_PERFMON)))
-		explain_missing_privilege(refusal, why);
+		explain_missing_privilege(refusal, paranoid, why);
+	else if (!(capabilities & CAPABILITY_SYS_ADMIN) && paranoid > STRICTEST_MAINLINE_LEVEL)
+		buf_printf(why,
+			   "kernel.perf_event_paranoid is %" PRId64 ", at which CAP_PERFMON does not count; "
+			   "add CAP_SYS_ADMIN, or set it to 2",
+			   paranoid);
 	else if (!(capabilities & CAPABILITY_SYS_ADMIN))
 		buf_printf(why,
 			   "CAP_PERFMON is not enough for this on this kernel; add CAP_SYS_PTRACE or CAP_SYS_ADMIN");

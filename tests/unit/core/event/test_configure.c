@@ -122,6 +122,7 @@ Test(configure, an_own_call_graph_replaces_the_common_one)
 	cr_expect(events[3].attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
 	cr_expect(events[3].attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 	cr_expect(events[4].attr.exclude_callchain_user && !events[4].attr.sample_stack_user);
+	cr_expect(configure("ftrace:function", OPTIONS())->attr.exclude_callchain_user);
 }
 
 Test(configure, settings_that_cannot_act_are_pointed_out)

@@ -85,7 +85,9 @@ Test(with_pmu, a_denial_names_the_level_that_would_do)
 	configure("cs", OPTIONS(.namespaces = true));
 	expect_error(try_open(1, ON_TASK), ERROR_FAILED, "--namespaces needs a capability");
 	event_machine_drop_privilege(&machine, 3);
-	expect_refusal("cs", OPTIONS(), ON_TASK, "is 3, which forbids any recording");
+	expect_refusal("cs", OPTIONS(), ON_TASK, "is 3, which forbids any recording; run as root, or");
+	event_machine_write(&machine, "proc/self/status", "Name:\tx\nCapEff:\t4000000000\nSeccomp:\t0");
+	expect_refusal("cs", OPTIONS(), ON_CPU, "is 3, at which CAP_PERFMON does not count; add CAP_SYS_ADMIN");
 }
 
 static int forced_code;
