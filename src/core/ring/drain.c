@@ -1,5 +1,6 @@
 #include "core/ring/drain.h"
 
+#include "base/clock.h"
 #include "core/ring/tag.h"
 
 #define HOLD_BACK_RECORDS 256
@@ -130,11 +131,11 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 {
 	struct listing *listing = &drain->listing;
 	const uint64_t head = ring_head(&drain->ring);
-	const uint64_t used_bytes = head - ring_tail(&drain->ring);
+	const uint64_t tail = ring_tail(&drain->ring);
+	const uint64_t used_bytes = head - tail;
 	const bool owed_report = drain->shed_ids;
 	struct pass pass = { .drain = drain };
 
-	pass.result.ring_was_full = used_bytes + LANE_RECORD_MAX_BYTES > drain->ring.size;
 	pass.result.damaged = !listing_extend(listing, &drain->ring, head);
 	if (order.may_shed && used_bytes > drain->ring.size / 4 * 3)
 		pass.shed_budget_bytes = used_bytes - drain->ring.size / 2;
@@ -146,14 +147,22 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 	pass.result.moved = done || (owed_report && reported);
 
 	/* One past the oldest time that is left. Records of just that time may then go ahead, which keeps the order,
-	 * and a lane that is full of them cannot stall the merge. */
-	pass.result.watermark_ns = order.complete_ns;
+	 * and a lane that is full of them cannot stall the merge. Nor can one that is full of newer records, which the
+	 * one that is left has come too late to precede. */
+	if (done)
+		drain->newest_ns = max_u64(drain->newest_ns, listing->records[done - 1].time_ns);
+	uint64_t left_ns = TIME_NEVER;
 	if (done < wanted)
-		pass.result.watermark_ns = min_u64(pass.result.watermark_ns, listing->records[done].time_ns + 1);
+		left_ns = listing->records[done].time_ns;
 	if (!reported)
-		pass.result.watermark_ns = min_u64(pass.result.watermark_ns, drain->shed_until_ns + 1);
+		left_ns = min_u64(left_ns, drain->shed_until_ns);
+	pass.result.watermark_ns = order.complete_ns;
+	if (pass.result.needs_room)
+		pass.result.watermark_ns = min_u64(order.complete_ns, max_u64(left_ns, drain->newest_ns) + 1);
 	/* In this order: the merger takes an empty ring to mean that its records are in the lane. */
 	lane_publish(drain->lane, pass.result.watermark_ns);
 	ring_set_tail(&drain->ring, listing_drop(listing, done));
+	/* Judged last, as the ring may have filled during the pass. */
+	pass.result.ring_was_full = ring_head(&drain->ring) - tail + LANE_RECORD_MAX_BYTES > drain->ring.size;
 	return pass.result;
 }

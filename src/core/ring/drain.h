@@ -23,7 +23,8 @@ struct drain {
 	const struct catalog *catalog;
 	struct listing listing;
 
-	bool congested; /* a sample found no room, so samples keep out of the reserve's segments too */
+	uint64_t newest_ns; /* of the records that have left the ring */
+	bool congested;	    /* a sample found no room, so samples keep out of the reserve's segments too */
 	struct {
 		uint64_t id, count;
 	} shed[DRAIN_SHED_IDS]; /* not yet reported */
