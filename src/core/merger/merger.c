@@ -22,6 +22,7 @@ struct merger {
 	uint64_t reached_ns; /* the stream is complete below this */
 	uint64_t newest_ns;  /* of the records passed on, or the last cut */
 	uint64_t cut_ns;     /* the next cut */
+	uint64_t goal_ns;    /* what the readers were last pressed to get to */
 	bool direct;	     /* records go straight to the emitter */
 	bool ending;	     /* the readers have been told to finish */
 	bool told_of_early_end;
@@ -294,6 +295,14 @@ static uint64_t tend_flush(struct merger *merger, uint64_t now_ns)
 	return merger->flush_target_ns == TIME_NEVER ? merger->flush_due_ns : now_ns + HORIZON_PATIENCE_NS;
 }
 
+/* The goal moves only once it is reached, or the quick readers would be asked without pause while a slow one lags. */
+static uint64_t press_readers(struct merger *merger, bool urgent, uint64_t now_ns)
+{
+	if (merger->reached_ns >= merger->goal_ns)
+		merger->goal_ns = now_ns;
+	return horizon_pursue(merger->horizon, merger->goal_ns, urgent, now_ns);
+}
+
 static uint64_t tend_readers(struct merger *merger, uint64_t trigger_ns, uint64_t now_ns)
 {
 	const struct backlog backlog = horizon_relieve(merger->horizon);
@@ -307,11 +316,11 @@ static uint64_t tend_readers(struct merger *merger, uint64_t trigger_ns, uint64_
 	if (cut_ns <= now_ns || (trigger_ns && trigger_ns >= merger->reached_ns) ||
 	    backlog.bytes > backlog.capacity / 2 ||
 	    (scanning && lane_backlog(scanner_lane(scanner)) > lane_capacity(scanner_lane(scanner)) / 2))
-		return min_u64(again_ns, horizon_pursue(merger->horizon, now_ns, true, now_ns));
+		return min_u64(again_ns, press_readers(merger, true, now_ns));
 
 	again_ns = min_u64(again_ns, cut_ns);
 	if (backlog.bytes > BACKLOG_WORTH_A_REQUEST_BYTES)
-		return min_u64(again_ns, horizon_pursue(merger->horizon, now_ns, false, now_ns));
+		return min_u64(again_ns, press_readers(merger, false, now_ns));
 	if (merger->flush_target_ns != TIME_NEVER)
 		return min_u64(again_ns, horizon_pursue(merger->horizon, merger->flush_target_ns, false, now_ns));
 	return again_ns;

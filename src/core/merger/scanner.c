@@ -93,14 +93,17 @@ static int collect(void *context, const struct perf_event_header *record)
 
 static void *await_room(struct scanner *scanner, uint64_t time_ns, uint32_t size)
 {
-	for (;;) {
+	for (bool announced = false;; announced = true) {
 		const uint32_t ticket = doorbell_ticket(&scanner->room_bell);
 		void *to = lane_append(scanner->lane, time_ns, size, 0, true);
 
 		if (to || is_cancelled(scanner))
 			return to;
-		lane_publish(scanner->lane, time_ns + 1);
-		doorbell_ring(scanner->config.merger_bell);
+		/* Once only: every round of the merger's offers room, and the two would keep each other awake. */
+		if (!announced) {
+			lane_publish(scanner->lane, time_ns + 1);
+			doorbell_ring(scanner->config.merger_bell);
+		}
 		doorbell_wait(&scanner->room_bell, ticket, TIME_NEVER);
 	}
 }
