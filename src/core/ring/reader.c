@@ -35,6 +35,9 @@ struct reader {
 	uint64_t snapshot_from_ns; /* published by snapshot_until_ns */
 	_Atomic bool dismissed;
 
+	/* The merger's own: one more than `passes` when the thread was moved off its CPU; 0 once that is undone. */
+	uint64_t displaced_mark;
+
 	/* The thread writes, the merger reads. All relaxed: each stands alone, and the merger's bell, rung after a
 	 * store and read before a load, makes sure that the merger gets to see it. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t passes, full_passes;
@@ -294,9 +297,13 @@ void reader_request_snapshot(struct reader *reader, uint64_t from_ns, uint64_t u
 
 void reader_displace(struct reader *reader)
 {
-	struct cpu_set others = *reader->config.allowed_cpus;
+	const uint64_t mark = reader_status(reader).passes + 1;
+	struct cpu_set cpus = *reader->config.allowed_cpus;
 
-	cpu_set_remove(&others, reader->config.source.cpu);
-	if (cpu_set_count(&others))
-		thread_set_cpus(&reader->thread, &others);
+	/* If the last move did not help, it may be the other CPUs that are taken. */
+	reader->displaced_mark = reader->displaced_mark == mark ? 0 : mark;
+	if (reader->displaced_mark)
+		cpu_set_remove(&cpus, reader->config.source.cpu);
+	if (cpu_set_count(&cpus))
+		thread_set_cpus(&reader->thread, &cpus);
 }

@@ -92,7 +92,10 @@ void reader_offer_room(struct reader *reader);
  * until_ns. */
 void reader_request_snapshot(struct reader *reader, uint64_t from_ns, uint64_t until_ns);
 
-/* Merger: moves a reader that gets no CPU time to the other CPUs. It returns by itself some seconds later. */
+/*
+ * Merger: moves a reader that gets no CPU time to the other CPUs, or if that has not helped, lets it use any. It
+ * returns by itself some seconds later.
+ */
 void reader_displace(struct reader *reader);
 
 #endif
