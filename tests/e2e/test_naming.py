@@ -312,7 +312,7 @@ def test_bpf_programs_are_named_whether_loaded_before_or_on_the_way(lab):
     later.close()
     for path in recorder.rotated():
         samples = named_samples(path, [before.pid, later.pid])
-        found = {(sample.pid, sample.symbol.rpartition("_")[2]) for sample in samples if "bpf_prog_" in sample.binary}
+        found = {(sample.pid, sample.symbol.rpartition("_")[2]) for sample in samples if "bpf_prog_" in sample.symbol}
         assert found == {(before.pid, "before"), (later.pid, "later")}
 
 

@@ -122,7 +122,7 @@ def test_what_starts_on_a_cpu_before_it_is_recorded_gets_its_names(lab, kernel):
         let_run(spin)
         return any(sample.symbol == "spin_hot" for sample in named_samples(recorder.rotate(), [spin.pid]))
 
-    recorder.wait_for(is_named, "the workload to be named", timeout=10)
+    recorder.wait_for(is_named, "the workload to be named")
 
 
 def test_asking_for_an_offline_cpu_is_refused(lab, kernel):

@@ -1,6 +1,8 @@
 """Samples in kernel modules get the module's name, symbols and build id."""
 
+import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 from harness import perf
@@ -34,13 +36,16 @@ def test_modules_are_named_whether_loaded_before_or_on_the_way(lab, kernel):
     for hasher in hashers.values():
         hasher.close()
 
+    # Given the live list of symbols, perf would take the modules' places from /proc/kcore, and not from the file.
+    symbols = lab.dir / "symbols"
+    symbols.write_bytes(Path("/proc/kallsyms").read_bytes())
     for path in recorder.rotated():
-        samples = named_samples(path, [hasher.pid for hasher in hashers.values()])
+        samples = named_samples(path, [hasher.pid for hasher in hashers.values()], "--kallsyms", symbols)
         ids = perf("buildid-list", "--force", "-i", path).splitlines()
         assert not [sample for sample in samples if sample.binary == UNKNOWN]
         for module, hasher in hashers.items():
-            inside = [sample for sample in samples if Path(sample.binary).name.startswith(f"{module}.ko")]
-            assert {sample.pid for sample in inside} == {hasher.pid}
+            inside = [sample for sample in samples if module in sample.binary]
+            assert {sample.pid for sample in inside} == {hasher.pid}, Counter(sample[-2:] for sample in samples)
             assert any(sample.symbol.startswith(module) for sample in inside), inside
             number = Path(f"/sys/module/{module}/notes/.note.gnu.build-id").read_bytes()[16:].hex()
-            assert f"{number} {inside[0].binary}" in ids
+            assert any(re.fullmatch(rf"{number} /lib/modules/.*/{module}\.ko.*", line) for line in ids), ids

@@ -23,9 +23,10 @@ def script_of(path, pids, *args, **options):
     return perf_script(path, *FIELDS, "--pid", ",".join(map(str, pids)), *args, **options)
 
 
-def named_samples(path, pids, **options):
+def named_samples(path, pids, *args, **options):
     """The samples of those processes, as `perf script` names them."""
-    fields = (LINE.fullmatch(line).groups() for line in script_of(path, pids, "--hide-call-graph", **options))
+    lines = script_of(path, pids, "--hide-call-graph", *args, **options)
+    fields = (LINE.fullmatch(line).groups() for line in lines)
     return [Named(comm, int(pid), int(tid), int(ip, 16), *rest) for comm, pid, tid, ip, *rest in fields]
 
 
