@@ -1,6 +1,7 @@
 """Flags: the lines that perf's callers pass, what is refused, and the help, manual and completion."""
 
 import re
+import subprocess
 from collections import namedtuple
 
 import pytest
@@ -89,7 +90,6 @@ def test_flags_reach_the_events(lab):
         ("--switch-output 30s", 255, "--switch-output=30s"),
         ("--switch-output=30 true", 234, "30s (a time) or 30M (a size)"),
         ("-o - --switch-output=300K true", 234, "needs files"),
-        ("--switch-max-files 3 true", 234, "--switch-output"),
         ("--stats-json ./perf.data true", 234, "overwrite the recording"),
         ("-F 99 -c 1 true", 234, "-c"),
         ("-F 1000M --strict-freq true", 234, "max_sample_rate"),
@@ -176,3 +176,14 @@ def test_completion(lab, typed, offers):
     last_word = re.split("[ =:]", typed)[-1]
     result = lab.run("bash", "-c", script, "bash", ROOT / "completion/fastrec", lab.fastrec, typed, last_word)
     assert (result.stdout.split(), result.stderr) == (offers, "")
+
+
+@pytest.mark.parametrize("flag, remedy", [("--switch-max-files=3", "--switch-output"), ("-D-1", "--control")])
+def test_what_perf_takes_in_vain_is_taken_with_a_warning(lab, flag, remedy):
+    assert f"; add {remedy}" in lab.record(flag, "true").stderr
+    assert lab.data.exists()
+
+
+def test_rotation_writes_files_even_if_standard_output_is_a_pipe(lab):
+    recorder = lab.record("--switch-output", "true", stdout=subprocess.PIPE)
+    assert recorder.popen.stdout.read() == b"" and len(list(lab.dir.glob("perf.data.2*"))) == 1

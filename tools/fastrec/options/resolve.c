@@ -67,31 +67,12 @@ static int resolve_events(struct options *options, struct error *err)
 	if (events->frequency && events->period)
 		return refuse(err, "-F cannot be combined with -c, as both set how often to sample; leave one out");
 	if (options->wait_for_enable && !options->control.given)
-		return refuse(err, "-D -1 waits for an enable command, which nothing could send; add --control");
+		notify(&options->recorder.notifier, NOTE_WARNING,
+		       "-D -1 waits for an enable command that nothing can send, so nothing is sampled; add --control");
 	events->delayed = options->wait_for_enable || (first && first->start_ns > 0);
 	options->recorder.delayed = events->delayed;
 	options->recorder.scan_cgroups &= events->all_cgroups;
 	return 0;
-}
-
-/* Only sorts the output into files and streams. Whether it can be used is for the recorder to say. */
-static void resolve_output(struct options *options)
-{
-	struct output_settings *output = &options->recorder.output;
-	struct stat standard = { 0 }, entry, target;
-
-	if (fstat(STDOUT_FILENO, &standard) == 0 && S_ISFIFO(standard.st_mode) && !output->path)
-		output->path = "-";
-	if (!output->path)
-		output->path = DEFAULT_OUTPUT;
-	if (strcmp(output->path, "-") == 0) {
-		options->streaming = options->uses_stdout = true;
-	} else if (lstat(output->path, &entry) == 0 && !S_ISREG(entry.st_mode) && stat(output->path, &target) == 0) {
-		/* As with /dev/stdout. Sharing /dev/null with the command does no harm. */
-		options->uses_stdout = !S_ISCHR(target.st_mode) && target.st_dev == standard.st_dev &&
-				       target.st_ino == standard.st_ino;
-		options->streaming = options->uses_stdout || S_ISFIFO(target.st_mode) || S_ISCHR(target.st_mode);
-	}
 }
 
 /* The first flag in use that needs the output to be a named file, or NULL. */
@@ -108,6 +89,27 @@ static const char *flag_needing_files(const struct options *options)
 	if (options->recorder.output.timestamp_name)
 		return "--timestamp-filename";
 	return options->hooks.on_file ? "--on-file" : NULL;
+}
+
+/* Only sorts the output into files and streams. Whether it can be used is for the recorder to say. */
+static void resolve_output(struct options *options)
+{
+	struct output_settings *output = &options->recorder.output;
+	struct stat standard = { 0 }, entry, target;
+
+	if (fstat(STDOUT_FILENO, &standard) == 0 && S_ISFIFO(standard.st_mode) && !output->path &&
+	    !flag_needing_files(options))
+		output->path = "-";
+	if (!output->path)
+		output->path = DEFAULT_OUTPUT;
+	if (strcmp(output->path, "-") == 0) {
+		options->streaming = options->uses_stdout = true;
+	} else if (lstat(output->path, &entry) == 0 && !S_ISREG(entry.st_mode) && stat(output->path, &target) == 0) {
+		/* As with /dev/stdout. Sharing /dev/null with the command does no harm. */
+		options->uses_stdout = !S_ISCHR(target.st_mode) && target.st_dev == standard.st_dev &&
+				       target.st_ino == standard.st_ino;
+		options->streaming = options->uses_stdout || S_ISFIFO(target.st_mode) || S_ISCHR(target.st_mode);
+	}
 }
 
 static int fit_files_to_disk_cap(struct options *options, struct error *err)
@@ -195,7 +197,7 @@ static int take_step(struct event_list *list, const struct event_step *step, str
 }
 
 /* An event's own terms can ask for call graphs or for a flight recorder, so these rules wait for the events. */
-static int resolve_terms(struct options *options, struct error *err)
+static void resolve_terms(struct options *options)
 {
 	const struct event_list *list = options->recorder.events;
 	bool overwrites = false, has_call_graph = false;
@@ -207,12 +209,12 @@ static int resolve_terms(struct options *options, struct error *err)
 	if (overwrites)
 		options->recorder.rotation.enabled = options->rotates_on_signal = true;
 	if (options->retention.max_files && !options->recorder.rotation.enabled)
-		return refuse(err, "--switch-max-files has nothing to limit without rotation; add --switch-output");
+		notify(&options->recorder.notifier, NOTE_WARNING,
+		       "--switch-max-files has nothing to limit without rotation; add --switch-output");
 	if ((options->events.user_callchains || options->events.kernel_callchains) && !has_call_graph)
 		notify(&options->recorder.notifier, NOTE_WARNING,
 		       "--%s-callchains has no effect, as no event has call graphs; add -g",
 		       options->events.user_callchains ? "user" : "kernel");
-	return 0;
 }
 
 int options_build_events(struct options *options, struct error *err)
@@ -225,5 +227,7 @@ int options_build_events(struct options *options, struct error *err)
 		rc = take_step(recorder->events, &steps[i], err);
 	if (rc == 0)
 		rc = event_list_configure(recorder->events, &options->events, err);
-	return rc < 0 ? rc : resolve_terms(options, err);
+	if (rc == 0)
+		resolve_terms(options);
+	return rc;
 }

@@ -259,7 +259,6 @@ Test(options, refusals)
 		{ "-c 0", ERROR_BAD_VALUE, "zero" },
 		{ "-z23", ERROR_BAD_VALUE, "0 to 22" },
 		{ "-r 100", ERROR_BAD_VALUE, "0 to 99" },
-		{ "-D -1", ERROR_BAD_VALUE, "add --control" },
 		{ "-e cs -G a -p 1", ERROR_BAD_VALUE, "-G cannot" },
 		{ "--hook-timeout 1s", ERROR_BAD_VALUE, "no hook" },
 		{ "--switch-output=0s", ERROR_BAD_VALUE, "without pause" },
