@@ -102,9 +102,9 @@ def measure(arguments: argparse.Namespace) -> Results:
                 results["failures"].append(f"{label}: {failure}")
                 continue
             print(f"{time.monotonic() - start:.1f} s", file=sys.stderr)
-            rows = results["workloads"].setdefault(workload.name, {"about": workload.about, "recorders": {}})["recorders"]
-            row = rows.setdefault(recorder, {"command": trials.describe(workload, recorder), "figures": {}})
-            add_round(row, figures)
+            section = results["workloads"].setdefault(workload.name, {"about": workload.about, "recorders": {}})
+            command = trials.describe(workload, recorder)
+            add_round(section["recorders"].setdefault(recorder, {"command": command, "figures": {}}), figures)
     add_slowdowns(results)
     return results
 

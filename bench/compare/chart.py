@@ -12,7 +12,7 @@ SERIES = {
     PERF: ("perf, defaults", "#a3a9b0"),
 }
 PANELS = {
-    "cpu_ns": "Recorder CPU, ns per event",
+    "cpu_ns": "CPU, ns per event",
     "bytes_per_event": "File, bytes per event",
     "finish_ms": "INT to finished file, ms",
     "missing": "Events missing",
@@ -52,7 +52,7 @@ def bars(x: float, y: float, spreads: dict[str, Spread | None]) -> Iterator[str]
 
 
 def heading() -> Iterator[str]:
-    yield text(MARGIN, 32, "What a recording costs: fastrec beside perf record", 18, bold=True)
+    yield text(MARGIN, 32, "What the recorder costs: fastrec beside perf record", 18, bold=True)
     x: float = MARGIN
     for label, colour in SERIES.values():
         yield box(x, 48, 13, 13, colour)

@@ -31,7 +31,8 @@ STRESS_COLUMNS = {
 METHOD = """\
 Each figure is the median of the rounds, with half their range as a share of it.
 
-- missing: numbered calls that are not in the files, for the storm; else the losses that the files report.
+- missing: numbered calls that are not in the files, for the storm; else the losses that the files report
+  (for perf only its LOST records, which are rings that overflowed).
 - CPU: all threads of the recorder, over the events made, missing ones included. `steady` and `% of a core` count only
   while the workload runs, so they leave out what a recorder puts off until the end.
 - slowdown: the workload's time over its time unrecorded. bytes/event: on disk, over the events kept.

@@ -97,7 +97,8 @@ def ringstress_targets(results: Results) -> Iterator[Target]:
             goal(median(results, f"merge{rings}", "ratio", RINGSTRESS), 3, "x heap", at_least=True),
             goal(speed and speed / 1e6, 100, " M/s", at_least=True),
         )
-    yield target("CPU with 255 of 256 rings idle", goal(median(results, "idle256", "ratio", RINGSTRESS), 1.2, "x 1 ring"))
+    ratio = median(results, "idle256", "ratio", RINGSTRESS)
+    yield target("CPU with 255 of 256 rings idle", goal(ratio, 1.2, "x 1 ring"))
 
 
 def judge(results: Results) -> list[Target]:

@@ -129,9 +129,23 @@ def work(program: Process, rotated: Process | None = None, period_seconds: float
     return time.monotonic() - start
 
 
+def split_by_thread(recording: Path) -> Iterator[Path]:
+    """Tuned perf's folder, as one for each of its streams: one whose end is cut must not hide the next."""
+    if not recording.is_dir():
+        yield recording
+    for stream in sorted(recording.glob("data.*")):
+        folder = recording.with_name(stream.name)
+        folder.mkdir()
+        (folder / "data").symlink_to(recording / "data")
+        (folder / "data.0").symlink_to(stream)
+        yield folder
+
+
 def count_events(site: Site, workload: Recorded, pid: int) -> Figures:
-    recordings = sorted(map(str, site.output.iterdir()))
-    counts = run_for_json(site, [str(site.build / "bench/count"), str(pid), str(workload.numbered_calls), *recordings])
+    size = sum(path.stat().st_size for path in site.output.rglob("*") if path.is_file())
+    recordings = sorted(site.output.iterdir())
+    parts = [str(part) for recording in recordings for part in split_by_thread(recording)]
+    counts = run_for_json(site, [str(site.build / "bench/count"), str(pid), str(workload.numbered_calls), *parts])
     if not counts["samples"] and workload.name in BUSY:
         raise Failure("the recording holds no sample")
     if workload.numbered_calls:
@@ -139,7 +153,6 @@ def count_events(site: Site, workload: Recorded, pid: int) -> Figures:
         missing = events - counts["numbered"]
     else:
         events, missing = counts["samples"] + counts["lost"], counts["lost"]
-    size = sum(path.stat().st_size for path in site.output.rglob("*") if path.is_file())
     return {
         "events": events,
         "missing": missing,

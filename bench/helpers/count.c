@@ -2,12 +2,14 @@
  * count PID CALLS FILE... - counts what recordings of fastrec or perf hold, and prints it as JSON.
  *
  *   samples   all of them
- *   lost      what the files say was lost
+ *   lost      what the files say was lost. For perf, only what overflowed a ring: its LOST_SAMPLES repeat a counter
+ *             that some kernels also raise for timer samples that never reach a ring, whoever is recording.
  *   numbered  how many different calls of the storm with this PID, of two threads and CALLS calls each, are there.
  *             perf writes some records twice, so its number of samples does not say what is missing.
  */
 #include "io/read/data_reader.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,6 +41,14 @@ static void count_call(struct count *count, const struct sample *sample)
 	count->numbered++;
 }
 
+/* perf often leaves the end of a compressed stream unwritten. What it holds is missing, but the rest counts. */
+static bool has_perfs_short_end(const struct data_reader *reader, const struct error *err)
+{
+	const struct data_info *info = data_reader_info(reader);
+
+	return !info->by_fastrec && info->compressed && strstr(err->text, "end of the compressed data");
+}
+
 static int count_file(struct count *count, const char *path, struct error *err)
 {
 	struct data_reader *reader;
@@ -53,10 +63,12 @@ static int count_file(struct count *count, const char *path, struct error *err)
 			count_call(count, &record.sample);
 		} else if (record.header->type == PERF_RECORD_LOST) {
 			count->lost_records += ((const struct record_lost *)record.header)->count;
-		} else if (record.header->type == PERF_RECORD_LOST_SAMPLES) {
+		} else if (record.header->type == PERF_RECORD_LOST_SAMPLES && data_reader_info(reader)->by_fastrec) {
 			count->lost_samples += ((const struct record_lost_samples *)record.header)->count;
 		}
 	}
+	if (rc == -EBADMSG && has_perfs_short_end(reader, err))
+		rc = 0;
 	data_reader_close(reader);
 	return rc;
 }
