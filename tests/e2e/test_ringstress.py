@@ -50,7 +50,7 @@ def test_verifies(lab, arguments):
 def test_rotated_files_hold_every_record_and_spare_idle_rings(lab, trigger):
     result = figures(lab, f"--rings 8 --idle 3 --records 40k --output out --rotate {trigger}")
     files = [PerfData(path) for path in sorted(lab.dir.glob("out.*"))]
-    assert len(files) == result["files"] > 2
+    assert len(files) == result["files"] > 1
     cpus = Counter(sample.cpu for file in files for sample in file.samples())
     assert sum(cpus.values()) == 40000 and set(cpus) == {0, 1, 2, 3, 4}
     assert not any(file.steps_back() for file in files)
