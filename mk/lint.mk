@@ -17,7 +17,8 @@ $(LINT_OUT)/include: scripts/link-headers
 check_gcc = gcc -fsyntax-only $(LINT_FLAGS) $<
 check_clang = $(CLANG) -fsyntax-only $(LINT_FLAGS) $<
 check_tidy = scripts/tidy $< -- $(filter-out -O2 -Werror,$(LINT_FLAGS))
-check_musl = musl-gcc -fsyntax-only $(LINT_FLAGS) -idirafter $(LINT_OUT)/include $<
+# musl's ioctl() takes an int, and the kernel's request numbers are unsigned.
+check_musl = musl-gcc -fsyntax-only $(LINT_FLAGS) -Wno-sign-conversion -idirafter $(LINT_OUT)/include $<
 check_arm64 = aarch64-linux-gnu-gcc -c -o /dev/null $(LINT_FLAGS) -O0 -idirafter $(LINT_OUT)/include $<
 
 # A file that passed is checked again when it, a header that it includes or a setting changes.
