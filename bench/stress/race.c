@@ -126,7 +126,7 @@ static bool prepare(struct race *race, size_t round_records)
 
 int race_run(const struct options *options, struct race_result *out, struct error *err)
 {
-	const uint64_t round_records = clamp_u64(options->records, 1, options->rings * ROUND_RECORDS_PER_LANE);
+	const uint64_t round_records = max_u64(min_u64(options->records, options->rings * ROUND_RECORDS_PER_LANE), 1);
 	struct race race = { .lane_count = options->rings };
 	const bool prepared = prepare(&race, round_records);
 

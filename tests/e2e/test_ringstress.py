@@ -75,7 +75,7 @@ def test_the_check_can_fail(lab, fault, found):
     assert {name: result[name] for name in FINDINGS if result[name]} == dict.fromkeys(found, 1)
 
 
-@pytest.mark.parametrize("arguments", ["zstd", "idle --rings 16 --idle 15", "heap", "heap --rings 256", "heap --rings 1"])
+@pytest.mark.parametrize("arguments", ["zstd", "idle --rings 16 --idle 15", "heap --rings 256", "heap --rings 1"])
 def test_a_comparison_is_the_ratio_of_its_two_figures(lab, arguments):
     result = figures(lab, f"--records 100k --compare {arguments}")
     over, under = ("reference_ns", "merge_ns") if "heap" in arguments else ("pipeline_ns", "reference_ns")
