@@ -124,7 +124,7 @@ void emitter_cut(struct emitter *emitter)
 	}
 	submit(emitter, CONTAINER_ROTATE);
 	emitter->note = (struct file_note){ .sequence = emitter->note.sequence + 1 };
-	emitter->opening_bytes = 0;
+	emitter->opening_bytes = emitter->excess_bytes = 0;
 }
 
 static int note_binary(const struct emitter *emitter, const struct perf_event_header *record)
@@ -259,7 +259,11 @@ static void make_room(struct emitter *emitter, size_t size, uint64_t time_ns)
 				room_below(config->max_bytes, sizes.run_bytes));
 	if (emitter->raw_limit)
 		room = min_u64(room, sub_or_zero(emitter->raw_limit, emitter->note.raw_bytes));
-	take_chunk(emitter, clamp_u64(room, size, config->chunk_bytes));
+	/* While records of one time keep a full file open, its chunks double, or each record would be a write. */
+	room = clamp_u64(max_u64(room, emitter->excess_bytes), size, config->chunk_bytes);
+	if (full && emitter->note.raw_bytes > emitter->opening_bytes)
+		emitter->excess_bytes += room;
+	take_chunk(emitter, room);
 }
 
 static void add_counts(struct record_counts *counts, const struct perf_event_header *record, uint32_t tag, bool late)

@@ -57,6 +57,7 @@ struct emitter {
 	bool opening;			/* the opening records are being written */
 	uint64_t opening_bytes;		/* how many there were */
 	uint64_t file_limit, raw_limit; /* this file's */
+	uint64_t excess_bytes;		/* the room given out since it passed one */
 	bool warned;			/* that a limit is too small */
 	uint64_t dropped_samples;	/* that came when it had finished */
 
