@@ -108,7 +108,10 @@ static uint64_t make_pass(struct reader *reader)
 		doorbell_ring(reader->config.merger_bell);
 	if (stop_ns == TIME_NEVER)
 		consider_returning(reader, on_own_cpu, now_ns);
-	return result.needs_room || due_ns == TIME_NEVER ? TIME_NEVER : sub_or_zero(due_ns, order.complete_ns);
+
+	/* A lane that is full of records newer than the watermark gets room only once time has passed. */
+	const bool waits_for_room = result.needs_room && result.watermark_ns < order.complete_ns;
+	return waits_for_room || due_ns == TIME_NEVER ? TIME_NEVER : sub_or_zero(due_ns, order.complete_ns);
 }
 
 static void serve_snapshot(struct reader *reader)
