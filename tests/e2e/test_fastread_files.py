@@ -137,6 +137,9 @@ def test_damage_gives_what_is_sound_and_then_its_offset(lab):
     lab.data.write_bytes(whole[: offset + 30])
     found = check(lab, status=1)
     assert (found["ok"], found["samples"]) == (False, 60) and f"offset {offset};" in found["error"]
+    assert lab.read("trace", status=1).stdout.count("lseek(") == 60
+    lab.read("unpack", "-o", "plain", status=1)
+    assert len(perf_script(lab.dir / "plain")) == 60
 
     lab.data.write_bytes(whole[: offset + 32] + struct.pack("<Q", 5) + whole[offset + 40 :])
     assert f"offset {offset}: time steps back" in lab.read("check", status=1).stderr

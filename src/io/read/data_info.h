@@ -14,6 +14,7 @@
 #define DATA_MAX_EVENTS 65536
 #define DATA_MAX_INFO_BYTES (256 * MIB) /* of attributes, ids and features together */
 #define DATA_MIN_ATTR_BYTES PERF_ATTR_SIZE_VER0
+#define TRACING_DATA_MAGIC "\027\010\104tracing"
 
 enum data_layout {
 	DATA_LAYOUT_FILE,

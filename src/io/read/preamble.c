@@ -180,6 +180,26 @@ static int read_features(struct preamble *preamble, struct error *err)
 	return rc;
 }
 
+/*
+ * fastrec keeps a copy of the features before the records, for its checkpoints. Without the table, the tracepoints'
+ * formats can still be found there, as they have a signature and show where they end.
+ */
+static int salvage_tracing_data(struct preamble *preamble, struct error *err)
+{
+	const struct buf *start = &preamble->body;
+	const uint64_t size = min_u64(preamble->header.data.offset, DATA_MAX_INFO_BYTES / 2);
+	int rc = preamble->info->has_feature[FEATURE_TRACING_DATA]
+			 ? 0
+			 : source_read_at(preamble->source, 0, size, &preamble->body);
+	const uint8_t *found =
+		rc > 0 ? memmem(start->data, start->size, TRACING_DATA_MAGIC, strlen(TRACING_DATA_MAGIC)) : NULL;
+
+	if (found)
+		rc = data_info_add_feature(preamble->info, FEATURE_TRACING_DATA, found,
+					   (size_t)(start->data + start->size - found));
+	return rc == -ENOMEM ? error_no_memory(err) : 0;
+}
+
 static int read_file_layout(struct preamble *preamble, struct error *later, struct error *err)
 {
 	const struct file_section *data = &preamble->header.data;
@@ -206,9 +226,10 @@ static int read_file_layout(struct preamble *preamble, struct error *later, stru
 		return 0;
 	}
 	rc = read_features(preamble, later);
-	if (rc == 0 || rc == -EBADMSG)
-		return 0;
-	*err = *later;
+	if (rc == -EBADMSG)
+		return salvage_tracing_data(preamble, err);
+	if (rc < 0)
+		*err = *later;
 	return rc;
 }
 

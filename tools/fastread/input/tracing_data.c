@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAGIC "\027\010\104tracing"
 #define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 /* By system and name, or by id if those are NULL. */
@@ -44,12 +43,12 @@ static void search_system(struct data_cursor *cursor, const char *system, const 
 static bool search(const struct data_info *info, const struct query *query, struct tracepoint_format *out)
 {
 	struct data_cursor cursor = data_info_feature(info, FEATURE_TRACING_DATA);
-	const uint8_t *magic = cursor_bytes(&cursor, strlen(MAGIC));
+	const uint8_t *magic = cursor_bytes(&cursor, strlen(TRACING_DATA_MAGIC));
 
 	cursor_text(&cursor); /* the version */
 
 	const uint8_t *machine = cursor_bytes(&cursor, 6); /* byte order, size of a long, size of a page */
-	if (!magic || !machine || memcmp(magic, MAGIC, strlen(MAGIC)) != 0)
+	if (!magic || !machine || memcmp(magic, TRACING_DATA_MAGIC, strlen(TRACING_DATA_MAGIC)) != 0)
 		return false;
 	*out = (struct tracepoint_format){ .big_endian = machine[0], .long_size = machine[1] };
 	cursor.swapped = out->big_endian != HOST_IS_BIG_ENDIAN;
