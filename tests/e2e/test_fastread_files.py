@@ -77,12 +77,15 @@ def test_sorts_and_unpacks_what_perf_wrote(lab, layout):
 
 @pytest.mark.tracefs
 def test_rotated_files_are_one_stream(lab):
-    recorder = lab.start("-a", "--switch-output", "-e", STORM_EVENT, "--filter", "whence == 0 && fd >= 1000000")
-    storms = []
-    for _ in range(2):
-        storms.append(lab.run(lab.workload("storm"), "2", "500"))
+    script = f"while read -r _; do {lab.workload('storm')} 2 500 & wait; echo $!; done"
+    recorder = lab.start("--switch-output", "-e", STORM_EVENT, "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    for done in (1, 2):
+        recorder.popen.stdin.write(b"\n")
+        recorder.popen.stdin.flush()
+        recorder.wait_for(lambda: recorder.stdout.count("\n") == done, "a storm")
         recorder.rotate()
-    files = recorder.stop().rotated()
+    recorder.go().wait()
+    files = recorder.rotated()
     found = check(lab, "-i", *files)
     assert found == check(lab, *(word for path in files for word in ("-i", path)))
     assert (found["files"], found["sorted"], len(found["events"])) == (3, True, len(PerfData(files[0]).attrs))
@@ -94,16 +97,14 @@ def test_rotated_files_are_one_stream(lab):
     assert not PerfData(joined).is_compressed and PerfData(joined).steps_back() == 0
     assert perf_script(joined) == [line for path in files for line in perf_script(path)]
     assert check(lab, joined)["samples"] == found["samples"]
-    for storm in storms:
-        check_storm(joined, storm.pid, 2, 500)
+    for pid in recorder.stdout.split():
+        check_storm(joined, int(pid), 2, 500)
 
 
 @pytest.mark.tracefs
 def test_unpacks_a_killed_recording(lab):
-    storm = lab.hold("storm", "1", "3000")
-    recorder = lab.start("-e", STORM_EVENT, "-a")
-    storm.go().wait()
-    recorder.wait_for(lambda: holds_storm(lab, storm), "a checkpoint")
+    recorder = lab.start("-e", STORM_EVENT, "--", "sh", "-c", f"{lab.workload('storm')} 1 3000; exec sleep 600")
+    recorder.wait_for(lambda: check(lab, status=None)["samples"] >= 3000, "a checkpoint")
     recorder.signal(signal.SIGKILL)
     recorder.wait()
     assert check(lab)["unfinished_files"] == 1
@@ -111,13 +112,8 @@ def test_unpacks_a_killed_recording(lab):
     lab.read("unpack", "-o", "plain")
     assert check(lab, "plain")["unfinished_files"] == 0
     assert (lab.dir / "plain").stat().st_mode & 0o777 == 0o600
-    check_storm(lab.dir / "plain", storm.pid, 1, 3000)
+    check_storm(lab.dir / "plain", None, 1, 3000)
     assert perf_script(lab.dir / "plain") == perf_script(lab.data)
-
-
-def holds_storm(lab, storm):
-    events = json.loads(lab.read("report", "--json", "--sort", "pid").stdout)["events"]
-    return any((row["pid"], row["samples"]) == (storm.pid, 3000) for event in events for row in event["rows"])
 
 
 @pytest.mark.tracefs

@@ -35,29 +35,23 @@ def counts(found, *keys):
     return total
 
 
-def perf_counts(path):
-    """By command, image and symbol. perf 6.1 gives some stubs their neighbours' names, so all have one here."""
-    total = Counter()
-    text = perf_report(path, "-n", "--no-children", "--no-group", "-g", "none", "-t", "\t", "--sort", "comm,dso,sym")
-    for line in text.splitlines():
-        if line.strip() and not line.startswith("#"):
-            _, samples, command, image, symbol = (field.strip() for field in line.split("\t"))
-            is_known = not re.fullmatch(r"0x[0-9a-f]+|0+", symbol[4:])
-            total[command, image, re.sub(".*@plt", "@plt", symbol[4:]) if is_known else None] += int(samples)
-    return total
+def comparable(command, image, symbol):
+    """perf 6.1 gives some stubs a neighbour's name, stretches _init past its section, and may not read the vdso."""
+    if not symbol or image == "[vdso]" or re.fullmatch(r"0x[0-9a-f]+|0+|_init|_fini|.*@plt", symbol):
+        symbol = None
+    return command, image, symbol
 
 
 def assert_agrees_with_perf(lab):
-    ours = Counter()
-    for (command, image, symbol), samples in counts(report(lab), "comm", "dso", "sym").items():
-        ours[command, image, symbol and re.sub(".*@plt", "@plt", symbol)] += samples
-    theirs = perf_counts(lab.data)
-    # perf stretches a symbol without a size, such as _init, past the end of its section.
-    for (command, image, symbol), samples in (theirs - ours).items():
-        if symbol in ("_init", "_fini"):
-            theirs[command, image, symbol] -= samples
-            theirs[command, image, None] += samples
-    assert ours == +theirs
+    ours, theirs = Counter(), Counter()
+    for key, samples in counts(report(lab), "comm", "dso", "sym").items():
+        ours[comparable(*key)] += samples
+    flat = ["-n", "--no-children", "--no-group", "-g", "none", "-t", "\t", "--sort", "comm,dso,sym"]
+    for line in perf_report(lab.data, *flat).splitlines():
+        if line.strip() and not line.startswith("#"):
+            _, samples, command, image, symbol = (field.strip() for field in line.split("\t"))
+            theirs[comparable(command, image, symbol[4:])] += int(samples)
+    assert ours == theirs
     return ours
 
 

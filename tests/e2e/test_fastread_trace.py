@@ -124,4 +124,4 @@ def test_tracepoint_data_and_formats_are_not_trusted(lab, order):
     assert found[0] == "test:thing: -5 a\\x1bb" and found[1].startswith("test:thing: 1")
     assert found[2] == "test:thing: 00 01 02 03"
     assert "count=0" in trace('"%d", 8 / REC->count', data(0, 12))[0]
-    assert "count=3" in trace('"%d", ((( REC->', data(3, 12))[0]
+    assert trace('"%s", __newer_helper(REC->count)', data(3, 12))[0].startswith("test:thing: count=3 label=")

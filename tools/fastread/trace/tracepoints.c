@@ -13,6 +13,7 @@
 /* A dynamic field has a 16-bit offset and length, and a format may take the length in units of 8 bytes. */
 #define PADDED_DATA_BYTES (10 * (size_t)UINT16_MAX)
 #define TRIAL_SECONDS 2
+#define SYSCALL_NUMBER " __syscall_nr="
 
 struct tracepoints {
 	struct resolver *resolver;
@@ -78,13 +79,13 @@ static struct tep_event *parse(struct tracepoints *tracepoints, const struct tra
 	tep_set_file_bigendian(tep, source->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	tep_set_long_size(tep, source->long_size == 4 ? 4 : 8);
 	tep_set_function_resolver(tep, name_kernel_address, tracepoints);
-	/* If only the way to print is beyond the library, it still gives the event, and prints the fields by name. */
+	/* If only the way to print is beyond the library, it still gives the event, marked as failed. */
 	tep_parse_format(tep, &format, source->text, source->size, source->system);
 	if (!format) {
 		tep_free(tep);
 		return NULL;
 	}
-	if (by_name)
+	if (by_name || ((unsigned int)format->flags & TEP_EVENT_FL_FAILED))
 		format->flags |= TEP_EVENT_FL_PRINTRAW;
 
 	char *strings = source->strings && memmem(source->text, source->size, "%s", 2)
@@ -206,8 +207,15 @@ void tracepoints_print(struct tracepoints *tracepoints, struct tep_event *format
 		return;
 	}
 
-	size_t length = text->len;
-	while (length && (text->buffer[length - 1] == '\n' || text->buffer[length - 1] == ' '))
-		length--;
-	escape_terminal_bytes(out, text->buffer, length);
+	size_t start = 0, end = text->len;
+	/* Fields printed by name start with a space, and a system call's with its number, which its name makes
+	 * needless. */
+	if (end > strlen(SYSCALL_NUMBER) && memcmp(text->buffer, SYSCALL_NUMBER, strlen(SYSCALL_NUMBER)) == 0) {
+		for (start = 1; start < end && text->buffer[start] != ' ';)
+			start++;
+	}
+	start += start < end && text->buffer[start] == ' ';
+	while (end > start && (text->buffer[end - 1] == '\n' || text->buffer[end - 1] == ' '))
+		end--;
+	escape_terminal_bytes(out, text->buffer + start, end - start);
 }
