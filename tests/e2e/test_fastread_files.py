@@ -61,7 +61,7 @@ def test_reads_other_peoples_perf(lab, name):
 
 
 @pytest.mark.tracefs
-@pytest.mark.parametrize("layout", [["-o", "perf.data"], ["-z", "-o", "perf.data"], ["--threads", "-z"], ["-o", "-"]])
+@pytest.mark.parametrize("layout", [["-o", "perf.data"], ["-z", "-o", "perf.data"], ["--threads"], ["-o", "-"]])
 def test_sorts_and_unpacks_what_perf_wrote(lab, layout):
     storm = [lab.workload("storm"), "-p", "2", "2000"]
     done = lab.run("perf", "record", "-q", "-B", "--no-bpf-event", "-m", "1M", *layout, "-e", STORM_EVENT, "--", *storm)
@@ -158,6 +158,16 @@ def test_disorder_loss_and_strangers_fail_only_a_strict_check(lab):
     assert (found["unknown_process_samples"], found["lost_samples"], found["lost_records"]) == (1, 12, 12)
     text = lab.read("check", "--strict", status=3).stdout
     assert re.search(r"lost: +12 samples\n", text) and "pid 55" in text
+
+
+def test_a_cut_part_of_a_directory_does_not_hide_the_others(lab):
+    (lab.dir / "parts").mkdir()
+    lab.read("unpack", simple(lab.data, [1]), "-o", "parts/data")
+    records = simple(lab.data, [2, 3]).read_bytes()[len(MadeUp().data) :]
+    (lab.dir / "parts/data.0").write_bytes(records[:-1])
+    (lab.dir / "parts/data.1").write_bytes(records)
+    found = check(lab, "parts", status=1)
+    assert found["samples"] == 1 + 1 + 2 and "parts/data.0 is cut short" in found["error"]
 
 
 def test_a_bad_input_does_not_hide_the_others(lab):

@@ -278,6 +278,13 @@ static inline int next_record(struct data_reader *reader, struct data_record *ou
 		struct frame frame;
 		int rc = framer_next(&reader->framer, &frame, err);
 
+		/* The other files of a directory are still sound. perf itself often leaves one without its last block.
+		 */
+		if (UNLIKELY(rc == -EBADMSG && reader->next_part < reader->part_count)) {
+			if (!reader->later.code)
+				reader->later = *err;
+			err->code = rc = 0;
+		}
 		if (UNLIKELY(rc == 0)) {
 			rc = finish_part(reader, err);
 			if (rc > 0)
