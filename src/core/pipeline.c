@@ -384,6 +384,7 @@ void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 		.elapsed_ns = pipeline->start_ns ? end_ns - pipeline->start_ns : 0,
 		.unwritten_samples = emitter_read_figures(pipeline->emitter, pipeline->lane_counts),
 		.expired_samples = figures.expired_samples,
+		.skipped_ticks = figures.skipped_ticks,
 		.loss_is_mixed = figures.loss_is_mixed,
 		.files = progress.files,
 		.bytes = progress.bytes,

@@ -72,8 +72,7 @@ void recorder_abandon(struct recorder *recorder);
 /* The whole run so far; exact after NEWS_FINISHED. stats->cpus is valid until the next call. */
 void recorder_stats(struct recorder *recorder, struct run_stats *stats);
 
-/* Stops first if need be. Closing a tracepoint takes the kernel tens of milliseconds, so report before. NULL is fine.
- */
+/* Stops first if need be. NULL is fine. Closing a tracepoint takes tens of milliseconds, so report before. */
 void recorder_close(struct recorder *recorder);
 
 #endif

@@ -16,12 +16,14 @@ struct run_stats {
 	struct record_counts counts;
 	uint64_t unwritten_samples; /* taken from the rings but in no file, after a failure or at the size limit */
 	uint64_t expired_samples;   /* left out of a dump for being older than the history that could name them */
-	bool loss_is_mixed;	    /* the kernel gave only totals, so lost_samples may include tracking records */
-	uint64_t files;		    /* finished */
-	uint64_t bytes;		    /* written, the unfinished file included */
-	uint64_t raw_bytes;	    /* what those would be without compression */
-	uint64_t live_bytes;	    /* of the unfinished file */
-	uint64_t streamed_bytes;    /* taken by a stream; unlike bytes, it grows during a long write */
+	uint64_t
+		skipped_ticks; /* periods that a sampling timer slept through, where the kernel tells; set at the end */
+	bool loss_is_mixed;    /* the kernel gave only totals, so lost_samples may include tracking records */
+	uint64_t files;	       /* finished */
+	uint64_t bytes;	       /* written, the unfinished file included */
+	uint64_t raw_bytes;    /* what those would be without compression */
+	uint64_t live_bytes;   /* of the unfinished file */
+	uint64_t streamed_bytes; /* taken by a stream; unlike bytes, it grows during a long write */
 	bool compressed;
 	const struct cpu_stats *cpus;
 	size_t cpu_count;

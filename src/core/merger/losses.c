@@ -90,9 +90,19 @@ void losses_settle(struct losses *losses)
 	losses->pending = false;
 }
 
-void losses_close(struct losses *losses, uint32_t lane)
+static void add_to_sum(void *sum, const struct loss *loss)
 {
-	/* A ring that was never full has dropped nothing, and reading thousands of counters takes time. */
+	*(uint64_t *)sum += loss->count;
+}
+
+uint64_t losses_close(struct losses *losses, uint32_t lane)
+{
+	uint64_t skipped_ticks = 0;
+
 	if (losses->accounts[lane].times_full || losses->accounts[lane].total)
 		settle(losses, lane, true);
+	else if (losses->counters.read)
+		losses->counters.read(losses->counters.context, lane, false,
+				      &(struct loss_receiver){ add_to_sum, &skipped_ticks });
+	return skipped_ticks;
 }

@@ -65,7 +65,10 @@ bool losses_are_pending(const struct losses *losses);
 /* Reports the losses of the rings that have had such news since the last call. */
 void losses_settle(struct losses *losses);
 
-/* Reports the rest of one ring's losses, when its events are disabled and it is drained. */
-void losses_close(struct losses *losses, uint32_t lane);
+/*
+ * Reports the rest of one ring's losses, when its events are disabled and it is drained. Some kernels also count as
+ * lost the ticks that a timer skipped, which never were records. For a ring that was never full, it returns those.
+ */
+uint64_t losses_close(struct losses *losses, uint32_t lane);
 
 #endif

@@ -37,7 +37,7 @@ struct merger {
 	uint32_t strain;      /* for how many chunks a full lane has failed to shrink */
 
 	/* Relaxed, with merger_figures() as the partner: each is a figure that stands alone. */
-	_Atomic uint64_t expired_samples;
+	_Atomic uint64_t expired_samples, skipped_ticks;
 	_Atomic bool loss_is_mixed;
 };
 
@@ -332,7 +332,9 @@ static void finish(struct merger *merger)
 
 	note_full_rings(merger);
 	for (uint32_t lane = 0; lane < config->reader_count && config->schedule->started; lane++) {
-		losses_close(merger->losses, lane);
+		/* Relaxed: see the field. */
+		atomic_fetch_add_explicit(&merger->skipped_ticks, losses_close(merger->losses, lane),
+					  memory_order_relaxed);
 		if (reader_saw_damage(config->readers[lane]))
 			notify(config->notifier, NOTE_WARNING,
 			       "the ring of CPU %u held bytes that were not records, and some records near them are "
@@ -438,6 +440,7 @@ struct merger_figures merger_figures(struct merger *merger)
 	/* Relaxed: see the fields. */
 	return (struct merger_figures){
 		.expired_samples = atomic_load_explicit(&merger->expired_samples, memory_order_relaxed),
+		.skipped_ticks = atomic_load_explicit(&merger->skipped_ticks, memory_order_relaxed),
 		.loss_is_mixed = atomic_load_explicit(&merger->loss_is_mixed, memory_order_relaxed),
 	};
 }

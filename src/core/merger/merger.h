@@ -38,7 +38,7 @@ struct merger_config {
 };
 
 struct merger_figures {
-	uint64_t expired_samples;
+	uint64_t expired_samples, skipped_ticks;
 	bool loss_is_mixed;
 };
 

@@ -203,6 +203,7 @@ void stats_append_json(struct buf *out, const struct stats_snapshot *snapshot)
 	append_counts(out, next, &run->counts);
 	append_number(out, next, "unwritten", run->unwritten_samples);
 	append_number(out, next, "expired", run->expired_samples);
+	append_number(out, next, "skipped_ticks", run->skipped_ticks);
 	buf_printf(out, "%s\"loss_is_mixed\": %s", next, run->loss_is_mixed ? "true" : "false");
 	append_number(out, next, "hook_failures", snapshot->hook_failures);
 	buf_printf(out, "%s\"cpus\": [", next);

@@ -55,6 +55,10 @@ static void warn_of_lost_samples(const struct notifier *notifier, const struct r
 		       "%" PRIu64 " expired samples were left out of dumps, being older than the history that could "
 		       "name their tasks; dump more often, or lower -m",
 		       stats->expired_samples);
+	if (stats->skipped_ticks)
+		notify(notifier, NOTE_DETAIL,
+		       "the sampling timer skipped %" PRIu64 " ticks, as it does when a virtual CPU is paused",
+		       stats->skipped_ticks);
 }
 
 static void warn_of_other_faults(const struct notifier *notifier, const struct record_counts *counts)

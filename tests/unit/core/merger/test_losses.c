@@ -4,13 +4,16 @@
 
 static struct losses *losses;
 static struct loss_reading next_reading;
+static uint64_t next_gain;
 static uint64_t reported[LOSS_OF_EITHER + 1];
 
 static struct loss_reading read_counters(void *context, uint32_t lane, bool flush, const struct loss_receiver *receiver)
 {
 	struct loss_reading reading = next_reading;
 
-	(void)context, (void)lane, (void)receiver;
+	(void)context;
+	if (next_gain)
+		receiver->take(receiver->context, &(struct loss){ .lane = lane, .count = next_gain });
 	reading.unreported = flush ? reading.unreported : 0;
 	return reading;
 }
@@ -65,4 +68,11 @@ Test(losses, without_counters_the_rings_totals_count_from_the_start_to_the_very_
 	cr_assert_eq(reported[LOSS_OF_EITHER], 30);
 	losses_close(losses, 0);
 	cr_assert_eq(reported[LOSS_OF_EITHER], 34);
+}
+
+Test(losses, what_is_counted_on_a_ring_that_was_never_full_is_skipped_ticks)
+{
+	next_gain = 7;
+	cr_assert_eq(losses_close(losses, 0), 7);
+	cr_assert_eq(reported[LOSS_OF_SAMPLES], 0);
 }
