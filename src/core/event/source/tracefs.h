@@ -6,6 +6,9 @@
 
 #include "core/event/list.h"
 
+/* Words the failure to read one of its files, and returns the code. */
+int tracefs_cannot_read(const char *path, int code, struct error *err);
+
 /* Sets host->tracefs, mounting it if need be, and checks that its events can be read. */
 int tracefs_locate(struct event_host *host, struct error *err);
 

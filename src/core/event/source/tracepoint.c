@@ -25,6 +25,23 @@ struct search {
 	struct error *err;
 };
 
+static bool is_shortage(int code)
+{
+	return code == -ENOMEM || code == -EMFILE || code == -ENFILE;
+}
+
+int tracefs_cannot_read(const char *path, int code, struct error *err)
+{
+	const char *remedy = is_shortage(code) ? "check `ulimit -n`" : "check that tracefs is mounted";
+
+	if (code == -ENOMEM)
+		return error_no_memory(err);
+	if (code == -EACCES)
+		remedy = "run as root, or mount tracefs with a gid= and mode= that let you in";
+	return error_set_kind(err, code == -EACCES || code == -ENOENT ? ERROR_USAGE : ERROR_FAILED, code,
+			      "cannot read %s: %s; %s", path, strerror(-code), remedy);
+}
+
 int tracefs_locate(struct event_host *host, struct error *err)
 {
 	char path[PATH_MAX];
@@ -40,9 +57,7 @@ int tracefs_locate(struct event_host *host, struct error *err)
 	const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
-		return error_set_kind(
-			err, ERROR_USAGE, -errno, "cannot read %s: %s%s", path, strerror(errno),
-			errno == EACCES ? "; run as root, or mount tracefs with a gid= and mode= that let you in" : "");
+		return tracefs_cannot_read(path, -errno, err);
 	close(fd);
 	return 0;
 }
@@ -99,9 +114,7 @@ static int read_id(const struct search *search, const char *system, const char *
 	if (rc == -ENOENT || rc == -ENOTDIR || rc == -ENAMETOOLONG)
 		return 0;
 	if (rc < 0)
-		return error_set_kind(search->err, rc == -EACCES ? ERROR_USAGE : ERROR_FAILED, rc,
-				      "cannot read %s: %s%s", path, strerror(-rc),
-				      rc == -EACCES ? "; run as root" : "");
+		return tracefs_cannot_read(path, rc, search->err);
 	*id = (uint64_t)number;
 	return 1;
 }
@@ -133,7 +146,7 @@ int source_tracepoint(struct lookup *lookup, struct error *err)
 	if (!colon || colon == text || colon - text > NAME_MAX || strchr(colon + 1, ':'))
 		return LOOKUP_UNKNOWN;
 	if (tracefs_locate(search.host, err) < 0)
-		return LOOKUP_UNKNOWN; /* it may yet be a vendor's EVENT:UMASK */
+		return is_shortage(err->code) ? err->code : LOOKUP_UNKNOWN; /* it may yet be a vendor's EVENT:UMASK */
 	snprintf(system, sizeof(system), "%.*s", (int)(colon - text), text);
 
 	const int rc = visit_matches(search.host->tracefs, system, colon + 1, add_tracepoint, &search);

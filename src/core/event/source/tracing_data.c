@@ -2,7 +2,7 @@
  * tracing_data.c - the descriptions of its tracepoints that a recording carries.
  */
 #include "base/file.h"
-#include "core/event/list.h"
+#include "core/event/source/tracefs.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -29,7 +29,7 @@ static int read_file(struct packer *packer, const char *folder, const char *name
 
 	const int rc = file_read(path, &packer->file);
 
-	return rc < 0 ? error_set(packer->err, rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
+	return rc < 0 ? tracefs_cannot_read(path, rc, packer->err) : 0;
 }
 
 static int pack_file(struct packer *packer, const char *folder, const char *name)
