@@ -1,0 +1,50 @@
+/*
+ * Stands in for /proc, so that the real scanner runs against processes that can be slow to read and large.
+ */
+#include "core/task/module_watch.h"
+#include "core/task/scan.h"
+#include "sim/world/scheduler.h"
+
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+#define FIRST_PID 10000
+#define MAX_RECORDS 30000 /* more than the scanner's lane holds */
+
+int __wrap_scan_list_processes(struct buf *out)
+{
+	for (uint32_t i = 0; i < world.scenario->scanned_processes; i++)
+		buf_append_u32(out, FIRST_PID + i);
+	return 0;
+}
+
+int __wrap_scan_process(uint32_t pid, const struct scan_options *options, const struct record_sink *sink)
+{
+	const struct record_comm record = { .header.type = PERF_RECORD_COMM, .pid = pid, .tid = pid };
+	const bool large = pid == FIRST_PID && random_one_in(&world.random, 8);
+	int rc = 0;
+
+	(void)options;
+	task_delay(random_scale(&world.random, 1, world.scenario->scan_ns));
+	world.progress_ns = world.now_ns;
+	for (uint32_t left = large ? MAX_RECORDS : 1; left && rc == 0; left--)
+		rc = record_emit(sink, &record.header, sizeof(record), "scanned");
+	return rc;
+}
+
+/* No process goes, and the kernel has neither text nor modules. */
+
+int __wrap_scan_report_gone(void)
+{
+	return 0;
+}
+
+int __wrap_scan_kernel(void)
+{
+	return 0;
+}
+
+int __wrap_module_watch_create(struct module_watch **out)
+{
+	*out = NULL;
+	return 0;
+}
