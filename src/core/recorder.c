@@ -109,8 +109,9 @@ static int open_events(struct recorder *recorder, struct error *err)
 static void plan_scan(struct recorder *recorder)
 {
 	const struct recorder_config *config = &recorder->config;
-	const struct perf_event_attr *tracking =
-		recorder->manifest.events[recorder->manifest.description.event_count - 1].attr;
+	const struct event *tracker = &config->events->events[recorder->manifest.description.event_count - 1];
+	const struct perf_event_attr *tracking = &tracker->attr;
+	const bool whole_system = !recorder->attachment.pids.size || tracker->cpu_wide;
 	const bool proc_is_ours = scan_proc_is_ours();
 
 	recorder->scan = (struct scan_scope){
@@ -121,15 +122,15 @@ static void plan_scan(struct recorder *recorder)
 			     .namespaces = tracking->namespaces,
 			     .cgroups = config->scan_cgroups && tracking->cgroup,
 			     .bpf_programs = tracking->bpf_event },
-		.held = !attaches(&config->target) && !config->target.per_cpu,
-		.whole_system = !recorder->attachment.pids.size,
+		.held = !whole_system && !attaches(&config->target),
+		.whole_system = whole_system,
 		.pids = (const void *)recorder->attachment.pids.data,
 		.pid_count = recorder->attachment.pids.size / sizeof(uint32_t),
 	};
 	for (size_t i = 0; i < config->events->count; i++)
 		recorder->scan.samples_kernel |= config->events->events[i].role == EVENT_SAMPLING &&
 						 !config->events->events[i].attr.exclude_kernel;
-	if (!proc_is_ours && recorder->scan.whole_system)
+	if (!proc_is_ours && whole_system)
 		notify(&config->notifier, NOTE_WARNING,
 		       "/proc belongs to another pid namespace, so processes that are already running get no names; "
 		       "mount a fresh /proc");

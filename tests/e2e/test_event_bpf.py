@@ -1,5 +1,6 @@
 """BPF objects compiled by clang: their output, their maps, and what goes wrong with them."""
 
+import signal
 import struct
 import sysconfig
 
@@ -51,6 +52,15 @@ def test_objects_share_one_stdout(lab, build):
     outputs = record_storm(lab, "-a", "-e", f"{name}/map:marks.value=1/,./{name}/map:marks.value=2/")
     assert outputs == [("__bpf_stdout__", number, mark) for number in range(8) for mark in (1, 2)]
     assert PerfData(lab.data).event_names == ["__bpf_stdout__", "dummy:HG"]
+
+
+def test_output_from_outside_the_target_has_its_name(lab, build):
+    outsider = lab.hold("storm", 1, 3)
+    recorder = lab.start("-e", build("emit.bpf.o"), "--", "sleep", 1000)
+    outsider.go().wait()
+    recorder.stop(signal.SIGTERM)
+    lines = [line.split() for line in perf_script(lab.data, "-F", "comm,pid")]
+    assert [comm for comm, pid in lines if int(pid) == outsider.pid] == ["storm"] * 3
 
 
 def test_a_verifier_refusal_shows_its_log(lab, build):

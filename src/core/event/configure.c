@@ -78,6 +78,9 @@ static int add_tracking_event(struct event_list *list, struct error *err)
 	if (!event)
 		return err->code;
 	event->role = EVENT_TRACKING;
+	/* BPF programs emit from any task, whatever the target, and each of those needs its name. */
+	for (const struct event *other = list->events; other < event; other++)
+		event->cpu_wide |= other->cpu_wide;
 	return 0;
 }
 

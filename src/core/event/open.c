@@ -57,7 +57,7 @@ static int prepare(struct event_list *list, struct event *event, const struct pe
 	}
 	if (set_filter(list, event, fd, err) < 0)
 		return err->code;
-	return event->cpu_wide ? bpf_objects_connect(list, event, cpu, fd, err) : 0;
+	return event->cpu_wide && event->role != EVENT_TRACKING ? bpf_objects_connect(list, event, cpu, fd, err) : 0;
 }
 
 int event_open(struct event_list *list, size_t index, const struct event_site *site, struct error *err)
