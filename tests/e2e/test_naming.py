@@ -19,6 +19,7 @@ from harness.stage import MARK_EVENT, Stage
 
 pytestmark = pytest.mark.program("cc")
 ALONE_AS_ROOT = [pytest.mark.root, pytest.mark.exclusive]
+OUR_BPF_PROGRAM = re.compile(r"bpf_prog_[0-9a-f]{16}_(before|later)")
 
 # Each row ends with a rotation, and has the marks that it makes. What names them mostly happened in an earlier file.
 PLAY = [
@@ -312,7 +313,8 @@ def test_bpf_programs_are_named_whether_loaded_before_or_on_the_way(lab):
     later.close()
     for path in recorder.rotated():
         samples = named_samples(path, [before.pid, later.pid])
-        found = {(sample.pid, sample.symbol.rpartition("_")[2]) for sample in samples if "bpf_prog_" in sample.symbol}
+        programs = ((sample.pid, OUR_BPF_PROGRAM.fullmatch(sample.symbol)) for sample in samples)
+        found = {(pid, match[1]) for pid, match in programs if match}
         assert found == {(before.pid, "before"), (later.pid, "later")}
 
 
