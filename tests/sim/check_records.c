@@ -203,14 +203,15 @@ static void check_missing(const struct outcome *outcome, bool whole)
 static void check_losses(const struct run_stats *stats)
 {
 	const uint64_t reported = stats->counts.lost_samples - stats->counts.shed_samples;
+	const uint64_t total = reported + stats->counts.lost_tracking;
 	const uint64_t samples = ledger.lost[KIND_FORWARD],
 		       others = ledger.lost[KIND_TRACKING] + ledger.lost[KIND_TRIGGER];
 
 	if (world.scenario->no_loss_counters)
-		REQUIRE(reported <= samples + others && reported + ledger.lost_before_start >= samples + others &&
+		REQUIRE(total <= samples + others && total + ledger.lost_before_start >= samples + others &&
 				stats->loss_is_mixed == (reported > 0),
 			"accounts", "the kernel lost %" PRIu64 " records, and %" PRIu64 " were reported",
-			samples + others, reported);
+			samples + others, total);
 	else
 		REQUIRE(reported == samples && stats->counts.lost_tracking == others, "accounts",
 			"the kernel lost %" PRIu64 " samples and %" PRIu64 " others; %" PRIu64 " and %" PRIu64

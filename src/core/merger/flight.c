@@ -47,6 +47,11 @@ void flight_destroy(struct flight *flight)
 	free(flight);
 }
 
+bool flight_keeps_all(const struct flight *flight)
+{
+	return flight->config.keep_all;
+}
+
 void flight_begin_file(struct flight *flight, uint64_t time_ns)
 {
 	flight->from_ns = time_ns;

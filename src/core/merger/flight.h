@@ -29,6 +29,8 @@ struct flight;
 int flight_create(struct flight **out, const struct flight_config *config);
 void flight_destroy(struct flight *flight); /* NULL is fine. */
 
+bool flight_keeps_all(const struct flight *flight);
+
 /* Starts a dump's file, which the emitter has just begun, for the time from time_ns on. */
 void flight_begin_file(struct flight *flight, uint64_t time_ns);
 

@@ -78,10 +78,12 @@ static struct record_sink sink_for(struct insertion *insertion)
 static void take_loss(void *context, const struct loss *loss)
 {
 	struct merger *merger = context;
+	/* Then the forward rings hold no samples, and a record that told of a loss might be in no dump. */
+	const bool only_tracks = merger->config.flight && !flight_keeps_all(merger->config.flight);
 
 	if (loss->kind != LOSS_OF_SAMPLES && merger->config.scanner)
 		scanner_want_repair(merger->config.scanner);
-	if (loss->kind == LOSS_OF_TRACKING) {
+	if (loss->kind == LOSS_OF_TRACKING || (loss->kind == LOSS_OF_EITHER && only_tracks)) {
 		emitter_count_lost_tracking(merger->config.emitter, loss->lane, loss->count);
 		return;
 	}

@@ -34,13 +34,16 @@ static uint64_t copy_ring(struct snapshot *snapshot)
 
 	ring_copy(ring, snapshot->copy, head, filled_bytes);
 
+	/* Asked before the head is read again, which then covers every write that began during the copy. */
+	const bool on_own_cpu = thread_current_cpu() == (int32_t)snapshot->cpu;
+
 	/* Acquire, paired with the kernel's barrier before it stores the head: the copy is read before the head is. */
 #ifndef __SANITIZE_THREAD__
 	atomic_thread_fence(memory_order_acquire);
 #endif
 	uint64_t overwritten_bytes = head - ring_head(ring);
 	/* From another CPU, a record that the head does not yet cover may be half written. */
-	if (thread_current_cpu() != (int32_t)snapshot->cpu)
+	if (!on_own_cpu)
 		overwritten_bytes += min_u64(LANE_RECORD_MAX_BYTES, ring->size / 2);
 	return min_u64(filled_bytes, sub_or_zero(ring->size, overwritten_bytes));
 }
