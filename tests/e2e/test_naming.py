@@ -155,6 +155,16 @@ def build_ids(path):
     return {name.strip(): number for number, _, name in (line.partition(" ") for line in lines) if number}
 
 
+def await_build_ids(recorder, names):
+    """Rotates until a file has an id for each name: a rotation does not wait long for binaries to be read."""
+
+    def next_ids():
+        found = build_ids(recorder.rotate())
+        return found.keys() >= set(names) and {name: found[name] for name in names}
+
+    return recorder.wait_for(next_ids, f"the build ids of {names}")
+
+
 def build_id_of(binary):
     return perf("buildid-list", "-i", binary).strip()
 
@@ -171,11 +181,11 @@ def test_a_container_is_named_by_its_own_files(lab, stage):
     stage.spawn("wait mark fork [ exec inside/new wait mark wait ]", wrapper=wrapper)
     recorder = lab.start(*MARK_EVENT, "-a", "--switch-output")
     files = perform(stage, range(2), recorder.rotate)
+    found = await_build_ids(recorder, [f"{inside}/old", f"{inside}/new"])
     recorder.stop()
 
     assert stage.marks(files) == [["old old"], ["new new"]]
-    found = build_ids(files[1])
-    assert found[str(inside / "old")] == found[str(inside / "new")] == build_id_of(lab.dir / "one")
+    assert set(found.values()) == {build_id_of(lab.dir / "one")}
 
 
 @pytest.mark.root
@@ -188,11 +198,9 @@ def test_build_ids_are_those_of_what_is_mapped(lab, stage):
     }
     (lab.dir / "red.so").unlink()
     recorder = lab.start("--switch-output", "-p", actor.pid)
-    recorder.rotate()
+    assert await_build_ids(recorder, list(expected)) == expected
     recorder.stop()
-    for path in recorder.rotated():
-        found = build_ids(path)
-        assert {name: found.get(name) for name in expected} == expected
+    assert expected.items() <= build_ids(recorder.rotated()[-1]).items()
 
 
 @pytest.mark.parametrize("system_wide", [False, pytest.param(True, marks=ALONE_AS_ROOT)])
