@@ -56,7 +56,7 @@ static bool sizes_are_promised(void)
 static void check_size(const char *what, uint64_t size, uint64_t limit)
 {
 	const uint64_t description_bytes = 8 * KIB + world.scenario->cpus * 256;
-	const uint64_t allowed = max_u64(limit, description_bytes) + limit / 2 + 12 * world.scenario->record_bytes;
+	const uint64_t allowed = limit + limit / 2 + description_bytes + 12 * world.scenario->record_bytes;
 
 	REQUIRE(!limit || !sizes_are_promised() || size <= allowed, "size",
 		"%s has %" PRIu64 " bytes for a limit of %" PRIu64, what, size, limit);

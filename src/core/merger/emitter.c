@@ -116,10 +116,30 @@ void emitter_flush(struct emitter *emitter)
 		show_figures(emitter);
 }
 
+static bool reached(uint64_t size, uint64_t limit)
+{
+	return limit && size >= limit;
+}
+
+/* Waits for chunks to be compressed only when their bounds say that a limit may be reached. */
+static struct writer_sizes measure(const struct emitter *emitter)
+{
+	const struct writer_sizes bound = writer_sizes(emitter->config.writer, false);
+
+	if (reached(bound.file_bytes, emitter->file_limit) || reached(bound.run_bytes, emitter->config.max_bytes))
+		return writer_sizes(emitter->config.writer, true);
+	return bound;
+}
+
 void emitter_cut(struct emitter *emitter)
 {
 	if (emitter->state != EMITTER_WRITING || emitter->config.stream) {
 		emitter_flush(emitter);
+		return;
+	}
+	/* Files without a sample take room too. */
+	if (emitter->config.max_bytes && reached(measure(emitter).run_bytes, emitter->config.max_bytes)) {
+		finish_as(emitter, EMITTER_AT_LIMIT);
 		return;
 	}
 	submit(emitter, CONTAINER_ROTATE);
@@ -209,21 +229,6 @@ void emitter_write_opening(struct emitter *emitter, uint64_t time_ns)
 		workable_limit(emitter, config->file_bytes, writer_sizes(config->writer, false).file_bytes);
 	if (rc < 0)
 		finish_as(emitter, EMITTER_FAILED);
-}
-
-static bool reached(uint64_t size, uint64_t limit)
-{
-	return limit && size >= limit;
-}
-
-/* Waits for chunks to be compressed only when their bounds say that a limit may be reached. */
-static struct writer_sizes measure(const struct emitter *emitter)
-{
-	const struct writer_sizes bound = writer_sizes(emitter->config.writer, false);
-
-	if (reached(bound.file_bytes, emitter->file_limit) || reached(bound.run_bytes, emitter->config.max_bytes))
-		return writer_sizes(emitter->config.writer, true);
-	return bound;
 }
 
 /* Chunks shrink as a limit comes near, so that it is overshot by an eighth at most. */
