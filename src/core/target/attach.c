@@ -4,6 +4,7 @@
 #include "core/task/scan.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 /*
@@ -83,6 +84,9 @@ struct listed_thread {
 
 static int no_such_task(const char *noun, uint32_t id, struct error *err)
 {
+	if ((pid_t)id > 0 && kill((pid_t)id, 0) == 0)
+		return error_set(err, -EIO, "%s %u exists, but /proc does not show it; check the limit on open files",
+				 noun, id);
 	return error_set_kind(err, ERROR_NO_TASK, -ESRCH, "there is no %s %u; look it up with ps", noun, id);
 }
 

@@ -36,7 +36,8 @@ void run_stop(struct run *run)
 
 void run_fail(struct run *run, const struct error *err)
 {
-	console_error(run->console, err);
+	if (!run->failure.code || strcmp(err->text, run->failure.text) != 0)
+		console_error(run->console, err);
 	if (!run->failure.code)
 		run->failure = *err;
 	run_stop(run);

@@ -10,10 +10,11 @@ bool scan_proc_is_ours(void)
 {
 	struct buf text = { 0 };
 	uint32_t pid = 0;
-	bool ours = false;
+	const int rc = file_read("/proc/self/status", &text);
+	bool ours = rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE; /* a shortage is no sign of another namespace */
 
 	/* NSpid lists our pid in each namespace from that of /proc down to our own. */
-	if (file_read("/proc/self/status", &text) == 0)
+	if (rc == 0)
 		ours = proc_parse_status(buf_text(&text), "NSpid", &pid) <= 1 &&
 		       proc_parse_status(buf_text(&text), "Tgid", &pid) == 1 && pid == (uint32_t)getpid();
 	buf_free(&text);
