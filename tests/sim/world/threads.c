@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "sim/verdict.h"
+#include "sim/world/disk.h"
 #include "sim/world/scheduler.h"
 
 #include <errno.h>
@@ -23,7 +24,8 @@ static uint64_t window_start_ns, window_reads;
 /* Every turn of the merger's or a reader's loop reads the clock, so a busy loop shows as reads with nothing done. */
 static void watch_for_spinning(void)
 {
-	if (world.progress_ns > window_start_ns || world.now_ns > window_start_ns + SPIN_WINDOW_NS) {
+	/* After a failure nothing is written, so the dumps that remain would look like no progress. */
+	if (disk.failed || world.progress_ns > window_start_ns || world.now_ns > window_start_ns + SPIN_WINDOW_NS) {
 		window_start_ns = world.now_ns;
 		window_reads = 0;
 	}
