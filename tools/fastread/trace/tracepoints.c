@@ -86,7 +86,7 @@ static struct tep_event *parse(struct tracepoints *tracepoints, const struct tra
 		return NULL;
 	}
 	if (by_name || ((unsigned int)format->flags & TEP_EVENT_FL_FAILED))
-		format->flags |= TEP_EVENT_FL_PRINTRAW;
+		format->flags |= (int)TEP_EVENT_FL_PRINTRAW;
 
 	char *strings = source->strings && memmem(source->text, source->size, "%s", 2)
 				? strndup(source->strings, source->strings_size)
