@@ -10,6 +10,7 @@
 #define FILE_FLUSH_PERIOD_NS (700 * NS_PER_MS) /* with time to spare for "a kill loses one second at most" */
 #define STREAM_FLUSH_PERIOD_NS (40 * NS_PER_MS)
 #define BUILD_ID_WAIT_NS (10 * NS_PER_MS)
+#define LAST_BUILD_ID_WAIT_NS (40 * NS_PER_MS) /* no later file will have what this one misses */
 
 /* Nice levels gained, where that is allowed. A reader has only its ring's time to spare; the rest have the lanes'. */
 #define READER_BOOST 15
@@ -93,9 +94,10 @@ static void finish_writing(void *context)
 		listener->on_finished(listener->context);
 }
 
-static void write_build_ids(void *context, uint32_t sequence, struct buf *out)
+static void write_build_ids(void *context, uint32_t sequence, bool last, struct buf *out)
 {
-	build_ids_write(((const struct pipeline *)context)->build_ids, sequence, BUILD_ID_WAIT_NS, out);
+	build_ids_write(((const struct pipeline *)context)->build_ids, sequence,
+			last ? LAST_BUILD_ID_WAIT_NS : BUILD_ID_WAIT_NS, out);
 }
 
 static struct thread_priority priority_of(const struct pipeline *pipeline, int32_t boost)

@@ -194,14 +194,24 @@ static uint64_t workable_limit(struct emitter *emitter, uint64_t limit, uint64_t
 {
 	if (!limit || used <= limit - limit / 8)
 		return limit;
-	if (!emitter->warned)
+	if (!emitter->warned_of_size)
 		notify(emitter->config.notifier, NOTE_WARNING,
 		       "each file needs %" PRIu64
 		       " KiB to describe its events and tasks, so files will exceed the %" PRIu64
 		       " KiB asked for; rotate at a larger size",
 		       used / KIB, limit / KIB);
-	emitter->warned = true;
+	emitter->warned_of_size = true;
 	return used + max_u64(limit / 2, SMALLEST_CHUNK_BYTES);
+}
+
+static void warn_of_forgetting(struct emitter *emitter)
+{
+	if (emitter->warned_of_forgetting || !task_table_usage(emitter->table).forgotten)
+		return;
+	emitter->warned_of_forgetting = true;
+	notify(emitter->config.notifier, NOTE_WARNING,
+	       "there are more tasks or mappings than the task table holds, so some samples may lack names; record "
+	       "fewer tasks, or without -d");
 }
 
 void emitter_write_opening(struct emitter *emitter, uint64_t time_ns)
@@ -213,6 +223,7 @@ void emitter_write_opening(struct emitter *emitter, uint64_t time_ns)
 
 	if (emitter->state != EMITTER_WRITING || (config->stream && emitter->note.raw_bytes))
 		return;
+	warn_of_forgetting(emitter);
 	emitter->opening = true;
 
 	int rc = emit_time_conversion(config->clock, &sink);

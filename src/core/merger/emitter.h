@@ -58,8 +58,8 @@ struct emitter {
 	uint64_t opening_bytes;		/* how many there were */
 	uint64_t file_limit, raw_limit; /* this file's */
 	uint64_t excess_bytes;		/* the room given out since it passed one */
-	bool warned;			/* that a limit is too small */
-	uint64_t dropped_samples;	/* that came when it had finished */
+	bool warned_of_size, warned_of_forgetting;
+	uint64_t dropped_samples; /* that came when it had finished */
 
 	pthread_mutex_t lock; /* guards the copies below */
 	struct record_counts *shown_lanes;

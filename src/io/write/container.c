@@ -251,7 +251,7 @@ static int write_checkpoint(struct container *container, const struct boundary *
 	return 0;
 }
 
-static int write_ending(struct container *container, const struct file_note *note)
+static int write_ending(struct container *container, const struct file_note *note, bool last)
 {
 	struct features *features = &container->features;
 	struct buf *ending = &container->ending;
@@ -261,7 +261,7 @@ static int write_ending(struct container *container, const struct file_note *not
 	if (container->config.write_build_ids) {
 		struct buf *body = features_begin(features, FEATURE_BUILD_ID);
 
-		container->config.write_build_ids(container->config.context, note->sequence, body);
+		container->config.write_build_ids(container->config.context, note->sequence, last, body);
 		if (!body->size)
 			features->present &= ~(1U << FEATURE_BUILD_ID);
 	}
@@ -420,7 +420,7 @@ int container_append(struct container *container, const struct piece *pieces, si
 	if (step == CONTAINER_ROTATE)
 		destination_use_stamps(container->config.destination);
 	if (rc == 0 && step >= CONTAINER_ROTATE && !container->stream)
-		rc = write_ending(container, &note);
+		rc = write_ending(container, &note, step == CONTAINER_FINISH);
 	if (rc < 0) {
 		if (container->published)
 			salvage(container, report);

@@ -24,7 +24,7 @@ struct container_config {
 	size_t chunk_bytes; /* the most that one piece holds before compression */
 
 	/* Appends the body of one file's BUILD_ID feature. It may be NULL. */
-	void (*write_build_ids)(void *context, uint32_t sequence, struct buf *out);
+	void (*write_build_ids)(void *context, uint32_t sequence, bool last, struct buf *out);
 	void *context;
 	const struct notifier *notifier;
 };

@@ -205,8 +205,9 @@ static const char *explain_plainly(const struct refusal *refusal)
 	switch (-refusal->code) {
 	case ENOENT:
 	case ENXIO:
-		return refusal->site->cgroup_fd >= 0 && refusal->attr->type == PERF_TYPE_SOFTWARE
-			       ? "its cgroup is gone or lacks the perf_event controller; check the name after -G"
+		return refusal->site->cgroup_fd >= 0 && !is_hardware(refusal->attr)
+			       ? "its cgroup is gone or lacks the perf_event controller; check the name after -G, or "
+				 "enable any controller in the root's cgroup.subtree_control"
 			       : explain_absence(refusal);
 	case EINVAL:
 	case EOPNOTSUPP:
