@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define DEFAULT_LEVEL 1
-#define FILE_FLUSH_PERIOD_NS (700 * NS_PER_MS) /* with time to spare for "a kill loses one second at most" */
+#define FILE_FLUSH_PERIOD_NS (850 * NS_PER_MS) /* with time to spare for "a kill loses one second at most" */
 #define STREAM_FLUSH_PERIOD_NS (40 * NS_PER_MS)
 #define BUILD_ID_WAIT_NS (10 * NS_PER_MS)
 #define LAST_BUILD_ID_WAIT_NS (40 * NS_PER_MS) /* no later file will have what this one misses */
@@ -357,6 +357,7 @@ struct pipeline_costs pipeline_wait(struct pipeline *pipeline)
 		costs.read_ns += reader_join(pipeline->readers[i]);
 
 	const struct writer_progress progress = writer_progress(pipeline->writer);
+	costs.merge_ns -= progress.caller_cpu_ns;
 	costs.compress_ns = progress.compress_cpu_ns;
 	costs.write_ns = progress.write_cpu_ns;
 	return costs;

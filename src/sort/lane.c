@@ -1,8 +1,11 @@
 #include "sort/lane.h"
 
+#include "base/arena.h"
+
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+
+#define USUAL_BACKLOG_BYTES (3 * MIB) /* a lane gets beyond this only when time is short */
 
 /* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
 struct lane_segment {
@@ -39,16 +42,12 @@ int lane_create(struct lane **out, size_t size_bytes)
 	lane->segments = calloc(count, sizeof(*lane->segments));
 	lane->returned = calloc(count, sizeof(*lane->returned));
 	lane->spare = calloc(count, sizeof(*lane->spare));
-
-	void *memory = mmap(NULL, memory_size(lane), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	lane->memory = memory == MAP_FAILED ? NULL : memory;
+	lane->memory =
+		arena_reserve(memory_size(lane), min_u64(USUAL_BACKLOG_BYTES, floor_pow2(memory_size(lane) / 2)));
 	if (!lane->segments || !lane->returned || !lane->spare || !lane->memory) {
 		lane_destroy(lane);
 		return -ENOMEM;
 	}
-	/* Where huge pages are the default, one record would make a quiet lane cost 2 MiB. */
-	madvise(memory, min_u64(memory_size(lane), 2 * MIB), MADV_NOHUGEPAGE);
 
 	for (uint32_t segment = count - 1; segment > 0; segment--)
 		lane->spare[lane->spare_count++] = segment;
@@ -62,8 +61,7 @@ void lane_destroy(struct lane *lane)
 {
 	if (!lane)
 		return;
-	if (lane->memory)
-		munmap(lane->memory, memory_size(lane));
+	arena_release(lane->memory, memory_size(lane));
 	free(lane->segments);
 	free(lane->returned);
 	free(lane->spare);

@@ -10,7 +10,7 @@
 #ifndef FASTREC_SORT_LANE_H
 #define FASTREC_SORT_LANE_H
 
-#include "base/util.h"
+#include "base/arch.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -85,6 +85,7 @@ static inline void *lane_append(struct lane *lane, uint64_t time_ns, uint32_t si
 		return NULL;
 
 	struct lane_entry *entry = (void *)lane->write_at;
+	prefetch_for_writing(lane->write_at);
 	*entry = (struct lane_entry){ .time_ns = time_ns, .size = size, .tag = tag };
 	lane->write_at += sizeof(*entry) + size;
 	return entry + 1;
@@ -110,6 +111,14 @@ static inline const struct lane_entry *lane_peek(struct lane *lane)
 	if (UNLIKELY(lane->read_at == lane->read_end) && !lane_refill(lane))
 		return NULL;
 	return (const void *)lane->read_at;
+}
+
+/* The entry after one that is not yet popped, if it is published and in the same segment; else NULL. */
+static inline const struct lane_entry *lane_neighbour(const struct lane *lane, const struct lane_entry *entry)
+{
+	const uint8_t *next = (const uint8_t *)(entry + 1) + entry->size;
+
+	return next == lane->read_end ? NULL : (const void *)next;
 }
 
 /* Steps past the entry that lane_peek() returned. It stays readable until lane_release(). */

@@ -1,7 +1,8 @@
 /*
  * A loser tree over the lanes that have something to give in this round. A key packs the time, counted from the
  * round's oldest record, above the lane's place in the tree, so that one comparison orders two lanes and breaks their
- * tie, and a replay is a branch-free chain of minima and maxima.
+ * tie, and a replay is a branch-free chain of minima and maxima. Each lane's next key is worked out one turn ahead,
+ * so that the chain from one winner to the next does not wait for the lane's memory.
  */
 #include "sort/merge.h"
 
@@ -12,7 +13,6 @@
 #define PLACE_MASK ((UINT64_C(1) << PLACE_BITS) - 1)
 #define SPAN_NS (UINT64_C(1) << (63 - PLACE_BITS)) /* six days; a longer round is taken in parts */
 #define EXHAUSTED UINT64_MAX
-#define PREFETCH_BYTES 384
 
 _Static_assert(MERGE_MAX_LANES <= PLACE_MASK + 1, "a key must have room for every place");
 
@@ -23,9 +23,10 @@ struct merge {
 
 	struct lane **active; /* by place, in the order of `lanes` */
 	size_t active_count;
-	size_t leaves;	   /* a power of two */
-	uint64_t *losers;  /* [1, leaves) are the tree's inner nodes */
-	uint64_t *winners; /* scratch for building it */
+	size_t leaves;	     /* a power of two */
+	uint64_t *losers;    /* [1, leaves) are the tree's inner nodes */
+	uint64_t *next_keys; /* by place: the key of the entry after the oldest, if that lies next to it */
+	uint64_t *winners;   /* scratch for building it */
 	uint64_t winner;
 	uint64_t base_ns, limit_ns; /* the times that keys cover */
 
@@ -46,8 +47,10 @@ int merge_create(struct merge **out, struct lane *const *lanes, size_t count)
 	merge->active = calloc(leaves, sizeof(struct lane *));
 	merge->to_release = calloc(leaves, sizeof(struct lane *));
 	merge->losers = calloc(leaves, sizeof(uint64_t));
+	merge->next_keys = calloc(leaves, sizeof(uint64_t));
 	merge->winners = calloc(2 * leaves, sizeof(uint64_t));
-	if (!merge->lanes || !merge->active || !merge->to_release || !merge->losers || !merge->winners) {
+	if (!merge->lanes || !merge->active || !merge->to_release || !merge->losers || !merge->next_keys ||
+	    !merge->winners) {
 		merge_destroy(merge);
 		return -ENOMEM;
 	}
@@ -67,17 +70,48 @@ void merge_destroy(struct merge *merge)
 	free(merge->active);
 	free(merge->to_release);
 	free(merge->losers);
+	free(merge->next_keys);
 	free(merge->winners);
 	free(merge);
 }
 
-static inline uint64_t key_of(const struct lane_entry *entry, uint64_t base_ns, uint64_t limit_ns, uint64_t place)
+/* The times that keys cover. */
+struct window {
+	uint64_t base_ns, span_ns;
+};
+
+static inline uint64_t key_of(const struct lane_entry *entry, struct window window, uint64_t place)
 {
-	if (UNLIKELY(!entry || entry->time_ns >= limit_ns))
+	const uint64_t offset_ns = entry->time_ns - window.base_ns;
+
+	if (LIKELY(offset_ns < window.span_ns))
+		return offset_ns << PLACE_BITS | place;
+	return entry->time_ns < window.base_ns ? place : EXHAUSTED;
+}
+
+static inline uint64_t key_after(const struct lane *lane, const struct lane_entry *entry, struct window window,
+				 uint64_t place)
+{
+	const struct lane_entry *next = lane_neighbour(lane, entry);
+
+	return LIKELY(next) ? key_of(next, window, place) : EXHAUSTED;
+}
+
+static struct window window_of(const struct merge *merge)
+{
+	return (struct window){ merge->base_ns, merge->limit_ns - merge->base_ns };
+}
+
+/* Looks at a lane afresh. Returns the key of its oldest entry. */
+static uint64_t load_keys(struct merge *merge, size_t place)
+{
+	struct lane *lane = merge->active[place];
+	const struct lane_entry *entry = lane_peek(lane);
+
+	if (!entry)
 		return EXHAUSTED;
-	if (UNLIKELY(entry->time_ns < base_ns))
-		return place;
-	return (entry->time_ns - base_ns) << PLACE_BITS | place;
+	merge->next_keys[place] = key_after(lane, entry, window_of(merge), place);
+	return key_of(entry, window_of(merge), place);
 }
 
 static void choose_active_lanes(struct merge *merge)
@@ -102,11 +136,8 @@ static void build_tree(struct merge *merge)
 	uint64_t *winners = merge->winners;
 
 	merge->leaves = ceil_pow2(merge->active_count);
-	for (size_t place = 0; place < merge->leaves; place++) {
-		const struct lane_entry *entry = place < merge->active_count ? lane_peek(merge->active[place]) : NULL;
-
-		winners[merge->leaves + place] = key_of(entry, merge->base_ns, merge->limit_ns, place);
-	}
+	for (size_t place = 0; place < merge->leaves; place++)
+		winners[merge->leaves + place] = place < merge->active_count ? load_keys(merge, place) : EXHAUSTED;
 	for (size_t node = merge->leaves - 1; node > 0; node--) {
 		winners[node] = min_u64(winners[2 * node], winners[2 * node + 1]);
 		merge->losers[node] = max_u64(winners[2 * node], winners[2 * node + 1]);
@@ -129,8 +160,8 @@ size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max
 		merge_begin(merge, merge->horizon_ns);
 
 	struct lane *const *const active = merge->active;
-	uint64_t *const losers = merge->losers;
-	const uint64_t base_ns = merge->base_ns, limit_ns = merge->limit_ns;
+	uint64_t *const losers = merge->losers, *const next_keys = merge->next_keys;
+	const struct window window = window_of(merge);
 	const size_t leaves = merge->leaves;
 	uint64_t winner = merge->winner;
 	size_t count = 0;
@@ -142,14 +173,16 @@ size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max
 
 		out[count++] = entry;
 		lane_pop(lane, entry);
-		__builtin_prefetch(lane->read_at + PREFETCH_BYTES);
-		__builtin_prefetch(lane->read_at + PREFETCH_BYTES + 64);
-		if (UNLIKELY(lane->read_at == lane->read_end)) {
+		winner = next_keys[place];
+		if (LIKELY(winner != EXHAUSTED)) {
+			prefetch_for_reading(entry, entry->size);
+			next_keys[place] = key_after(lane, (const void *)lane->read_at, window, place);
+		} else {
+			winner = load_keys(merge, place);
 			merge->to_release[merge->release_count++] = lane;
 			if (merge->release_count == merge->lane_count)
 				max = count;
 		}
-		winner = key_of(lane_peek(lane), base_ns, limit_ns, place);
 		for (size_t node = (leaves + place) / 2; node > 0; node /= 2) {
 			const uint64_t rival = losers[node];
 

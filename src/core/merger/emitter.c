@@ -345,3 +345,35 @@ void emitter_put(struct emitter *emitter, const struct perf_event_header *record
 		finish_as(emitter, EMITTER_FAILED);
 	}
 }
+
+size_t emitter_put_samples(struct emitter *emitter, const struct lane_entry *const *entries, size_t count,
+			   uint64_t before_ns)
+{
+	struct record_counts *const lanes = emitter->lanes;
+	const uint8_t *const end = emitter->end;
+	uint8_t *at = emitter->at;
+	uint64_t newest_ns = emitter->newest_ns;
+	size_t done = 0;
+
+	if (!emitter->note.first_ns || emitter->twins.suspects.count)
+		return 0;
+	for (; done < count; done++) {
+		const struct lane_entry *entry = entries[done];
+		const struct perf_event_header *record = lane_entry_data(entry);
+		const size_t size = entry->size;
+
+		if (UNLIKELY(record->type != PERF_RECORD_SAMPLE || (entry->tag & TAG_UNRECORDED) ||
+			     entry->time_ns < newest_ns || entry->time_ns >= before_ns || (size_t)(end - at) < size))
+			break;
+		newest_ns = entry->time_ns;
+		lanes[tag_lane(entry->tag)].samples++;
+		prefetch_for_writing(at);
+		memcpy(at, record, size);
+		at += size;
+	}
+	emitter->at = at;
+	emitter->note.counts.samples += done;
+	if (done)
+		emitter->newest_ns = emitter->note.last_ns = newest_ns;
+	return done;
+}

@@ -39,7 +39,7 @@ enum emitter_state {
 	EMITTER_FAILED,	  /* finished for want of memory */
 };
 
-/* Callers may read `state`, `newest_ns`, `chunks` and `table`, and set `effort`. The rest is here for inlining. */
+/* Callers may read `state`, `newest_ns`, `chunks` and `table`, and set `effort`. The rest is the emitter's own. */
 struct emitter {
 	uint8_t *at, *end; /* the free part of the chunk; NULL if none is held */
 	uint64_t newest_ns;
@@ -82,22 +82,12 @@ void emitter_write_opening(struct emitter *emitter, uint64_t time_ns);
 /* Takes any record. */
 void emitter_put(struct emitter *emitter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag);
 
-/* The same, and faster for what is usual. */
-static inline void emitter_put_entry(struct emitter *emitter, const struct lane_entry *entry)
-{
-	const struct perf_event_header *record = lane_entry_data(entry);
-
-	if (UNLIKELY(record->type != PERF_RECORD_SAMPLE || (size_t)(emitter->end - emitter->at) < entry->size ||
-		     entry->time_ns < emitter->newest_ns || !emitter->note.first_ns || emitter->twins.suspects.count)) {
-		emitter_put(emitter, record, entry->time_ns, entry->tag);
-		return;
-	}
-	memcpy(emitter->at, record, entry->size);
-	emitter->at += entry->size;
-	emitter->newest_ns = emitter->note.last_ns = entry->time_ns;
-	emitter->note.counts.samples++;
-	emitter->lanes[tag_lane(entry->tag)].samples++;
-}
+/*
+ * The fast way for what is usual: takes entries for as long as they are samples to record, in order, older than
+ * before_ns and of a size that fits the chunk. Returns how many; the next one is for emitter_put().
+ */
+size_t emitter_put_samples(struct emitter *emitter, const struct lane_entry *const *entries, size_t count,
+			   uint64_t before_ns);
 
 void emitter_count_lost_tracking(struct emitter *emitter, uint32_t lane, uint64_t count);
 

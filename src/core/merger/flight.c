@@ -64,7 +64,7 @@ void flight_begin_file(struct flight *flight, uint64_t time_ns)
 static void retire(struct flight *flight, const struct lane_entry *entry)
 {
 	if (flight->config.keep_all)
-		emitter_put_entry(flight->config.emitter, entry);
+		emitter_put(flight->config.emitter, lane_entry_data(entry), entry->time_ns, entry->tag);
 	else
 		emitter_learn(flight->config.emitter, lane_entry_data(entry), entry->time_ns, entry->tag);
 	flight->floor_ns = max_u64(flight->floor_ns, entry->time_ns);
@@ -149,6 +149,6 @@ uint64_t flight_dump(struct flight *flight, uint64_t until_ns)
 	merge_begin(flight->merge, TIME_NEVER);
 	for (size_t count; (count = merge_pull(flight->merge, batch, BATCH_ENTRIES));)
 		for (size_t i = 0; i < count; i++)
-			emitter_put_entry(config->emitter, batch[i]);
+			emitter_put(config->emitter, lane_entry_data(batch[i]), batch[i]->time_ns, batch[i]->tag);
 	return expired;
 }

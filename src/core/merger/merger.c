@@ -7,8 +7,9 @@
 #include <stdlib.h>
 
 #define BATCH_ENTRIES 256
-#define BACKLOG_WORTH_A_REQUEST_BYTES (1 * MIB) /* less than this may wait for the other readers' own passes */
-#define LOSS_REST_NS (10 * NS_PER_MS)		/* between two readings of the loss counters */
+#define BACKLOG_WORTH_A_REQUEST_BYTES (1 * MIB)	 /* less than this may wait for the other readers' own passes */
+#define BACKLOG_WORTH_A_WAKE_UP_BYTES (64 * KIB) /* of each idle reader; less may wait for the slack to pass */
+#define LOSS_REST_NS (10 * NS_PER_MS)		 /* between two readings of the loss counters */
 #define STRAIN_TO_HURRY 4
 #define STRAIN_TO_DESPAIR 12
 
@@ -159,19 +160,13 @@ static void route_batch(struct merger *merger, const struct lane_entry *const *b
 {
 	struct emitter *emitter = merger->config.emitter;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct lane_entry *entry = batch[i];
-		const struct perf_event_header *record = lane_entry_data(entry);
-
-		if (LIKELY(merger->direct && entry->time_ns < merger->cut_ns && record->type == PERF_RECORD_SAMPLE &&
-			   !(entry->tag & TAG_UNRECORDED))) {
-			emitter_put_entry(emitter, entry);
-		} else {
-			merger->newest_ns = max_u64(merger->newest_ns, emitter->newest_ns);
-			route(merger, entry);
-		}
+	for (size_t done = 0; done < count;) {
+		if (merger->direct)
+			done += emitter_put_samples(emitter, batch + done, count - done, merger->cut_ns);
+		merger->newest_ns = max_u64(merger->newest_ns, emitter->newest_ns);
+		if (done < count)
+			route(merger, batch[done++]);
 	}
-	merger->newest_ns = max_u64(merger->newest_ns, emitter->newest_ns);
 }
 
 /* Compression gives way only if a lane stays full. A burst that is being worked off is no reason for a larger file. */
@@ -190,8 +185,10 @@ static void judge_strain(struct merger *merger)
 	merger->chunks = emitter->chunks;
 	if (merger->strain >= STRAIN_TO_DESPAIR)
 		emitter->effort = EFFORT_DESPERATE;
+	else if (merger->strain >= STRAIN_TO_HURRY)
+		emitter->effort = EFFORT_HURRIED;
 	else
-		emitter->effort = merger->strain >= STRAIN_TO_HURRY ? EFFORT_HURRIED : EFFORT_FULL;
+		emitter->effort = backlog.bytes < backlog.capacity / 8 ? EFFORT_AT_EASE : EFFORT_FULL;
 }
 
 static void merge_up_to(struct merger *merger, uint64_t horizon_ns)
@@ -311,17 +308,18 @@ static uint64_t tend_readers(struct merger *merger, uint64_t trigger_ns, uint64_
 	struct scanner *scanner = merger->config.scanner;
 	const bool scanning = scanner && scanner_complete_ns(scanner, now_ns) != TIME_NEVER;
 	const uint64_t cut_ns = max_u64(merger->cut_ns, merger->newest_ns + 1);
+	const bool crowded = backlog.bytes > max_u64(backlog.capacity / 2,
+						     (merger->config.reader_count - 1) * BACKLOG_WORTH_A_WAKE_UP_BYTES);
 	uint64_t again_ns = scanning ? now_ns + HORIZON_PATIENCE_NS : TIME_NEVER;
 
 	if (merger->ending)
 		return horizon_pursue(merger->horizon, TIME_NEVER, true, now_ns);
-	if (cut_ns <= now_ns || (trigger_ns && trigger_ns >= merger->reached_ns) ||
-	    backlog.bytes > backlog.capacity / 2 ||
+	if (cut_ns <= now_ns || (trigger_ns && trigger_ns >= merger->reached_ns) || crowded ||
 	    (scanning && lane_backlog(scanner_lane(scanner)) > lane_capacity(scanner_lane(scanner)) / 2))
 		return min_u64(again_ns, press_readers(merger, true, now_ns));
 
 	again_ns = min_u64(again_ns, cut_ns);
-	if (backlog.bytes > BACKLOG_WORTH_A_REQUEST_BYTES)
+	if (backlog.bytes > min_u64(BACKLOG_WORTH_A_REQUEST_BYTES, backlog.capacity / 2))
 		return min_u64(again_ns, press_readers(merger, false, now_ns));
 	if (merger->flush_target_ns != TIME_NEVER)
 		return min_u64(again_ns, horizon_pursue(merger->horizon, merger->flush_target_ns, false, now_ns));

@@ -95,6 +95,23 @@ static bool squeeze(struct pass *pass, const struct listed_record *record)
 	return true;
 }
 
+/* The usual case, in a loop of its own. Returns how many records it has copied before the lane was full. */
+static size_t copy_unchanged(const struct drain *drain, const struct listed_record *records, size_t count)
+{
+	const struct ring ring = drain->ring;
+	struct lane *const lane = drain->lane;
+	const uint32_t tag = drain->lane_index;
+
+	for (const struct listed_record *record = records; record < records + count; record++) {
+		void *to = lane_append(lane, record->time_ns, record->size, tag, false);
+
+		if (UNLIKELY(!to))
+			return (size_t)(record - records);
+		ring_copy(&ring, to, record->position, record->size);
+	}
+	return count;
+}
+
 /* Returns how many of the first `count` listed records have left the ring. */
 static size_t move_records(struct pass *pass, size_t count)
 {
@@ -103,9 +120,10 @@ static size_t move_records(struct pass *pass, size_t count)
 	size_t done = 0;
 
 	while (done < count) {
-		if (!drain->congested)
-			while (done < count && copy(pass, &records[done], false))
-				done++;
+		if (!drain->congested && !drain->catalog->wanted)
+			done += copy_unchanged(drain, records + done, count - done);
+		while (!drain->congested && done < count && copy(pass, &records[done], false))
+			done++;
 		if (done == count || !squeeze(pass, &records[done]))
 			break;
 		done++;

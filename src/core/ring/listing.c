@@ -1,9 +1,9 @@
 #include "core/ring/listing.h"
 
+#include "base/arch.h"
+
 #include <errno.h>
 #include <stdlib.h>
-
-#define PREFETCH_BYTES 1024
 
 int listing_init(struct listing *listing, uint64_t ring_bytes, uint64_t sample_type)
 {
@@ -58,9 +58,9 @@ bool listing_extend(struct listing *listing, const struct ring *ring, uint64_t h
 	for (; position != head && count < listing->capacity; count++) {
 		struct listed_record record;
 
-		__builtin_prefetch(ring_at(&view, position + PREFETCH_BYTES));
 		if (!read_record(&view, trailer_bytes, position, head, &record))
 			break;
+		prefetch_for_reading(ring_at(&view, position), record.size);
 		position += record.size;
 		records[count] = record;
 		if (UNLIKELY(record.time_ns < newest_ns))

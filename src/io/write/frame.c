@@ -15,8 +15,31 @@
 #define PADDING_MAX_BYTES 15
 #define BLOCK_HEADER_BYTES 3
 
+#define TRIAL_BYTES (96 * KIB)
+#define CHUNKS_PER_TRIAL 64
+#define TRIAL_TOLERANCE_PERCENT 8
+
+/* A variant of level 1. 0 leaves a parameter as it is. */
+struct tuning {
+	int32_t strategy;
+	int32_t hash_log;
+	int32_t target_length; /* 1 searches just as 0 does, but stores literals without Huffman coding */
+};
+
+/*
+ * The quickest first. A tiny hash table remembers only the last few records. Where all records are alike those are the
+ * best matches, and it is both a quarter faster and a quarter smaller; on mixed streams it is much larger. The last
+ * looks for long matches first, which suits call chains and stack dumps.
+ */
+static const struct tuning tunings[] = {
+	{ ZSTD_fast, 6, 1 }, { ZSTD_fast, 6, 0 }, { ZSTD_fast, 0, 1 }, { ZSTD_fast, 0, 0 }, { ZSTD_dfast, 0, 0 }
+};
+static const struct tuning untuned = { 0 };
+
 struct frame_packer {
 	ZSTD_CCtx *context;
+	struct tuning tuning;
+	uint64_t large_chunks;
 	bool noisy; /* the last chunk hardly shrank, so whole-chunk frames would have oversized blocks */
 };
 
@@ -122,10 +145,44 @@ static size_t pack_small_frames(struct frame_packer *packer, const uint8_t *chun
 	return total;
 }
 
-size_t frame_pack(struct frame_packer *packer, int32_t level, const uint8_t *chunk, size_t size, uint8_t *out)
+static void configure(const struct frame_packer *packer, int32_t level, struct tuning tuning)
 {
 	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_and_parameters);
 	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, level);
+	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_strategy, tuning.strategy);
+	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_hashLog, tuning.hash_log);
+	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_targetLength, tuning.target_length);
+	/* What level 1 has for a whole chunk. It has less for an input as short as a trial's. */
+	if (tuning.strategy)
+		ZSTD_CCtx_setParameter(packer->context, ZSTD_c_minMatch, 7);
+}
+
+/* Tries each tuning on TRIAL_BYTES, and returns the quickest of those that come close to the smallest. */
+static struct tuning choose_tuning(const struct frame_packer *packer, const uint8_t *bytes, uint8_t *scratch)
+{
+	size_t sizes[ARRAY_SIZE(tunings)], smallest = SIZE_MAX;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tunings); i++) {
+		configure(packer, 1, tunings[i]);
+		sizes[i] = ZSTD_compress2(packer->context, scratch, TRIAL_BYTES, bytes, TRIAL_BYTES);
+		if (ZSTD_isError(sizes[i]))
+			return untuned;
+		smallest = min_u64(smallest, sizes[i]);
+	}
+
+	size_t chosen = 0;
+	while (sizes[chosen] * 100 > smallest * (100 + TRIAL_TOLERANCE_PERCENT))
+		chosen++;
+	return tunings[chosen];
+}
+
+size_t frame_pack(struct frame_packer *packer, int32_t level, const uint8_t *chunk, size_t size, uint8_t *out)
+{
+	const bool tunes = level == 1 && size >= 5 * TRIAL_BYTES;
+
+	if (tunes && packer->large_chunks++ % CHUNKS_PER_TRIAL == 0)
+		packer->tuning = choose_tuning(packer, chunk + size / 2, out);
+	configure(packer, level, tunes ? packer->tuning : untuned);
 
 	size_t packed = packer->noisy ? 0 : pack_frame(packer, chunk, size, out, size);
 	if (!packed)

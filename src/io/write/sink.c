@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define SMALL_WRITE_BYTES (16 * KIB)
+
 struct sink {
 	struct io_uring ring;
 	bool has_ring;
@@ -81,6 +83,12 @@ static ssize_t write_through_ring(struct sink *sink, int fd, const struct iovec 
 	return rc;
 }
 
+/* io_uring hands a write to a file over to a kernel thread, which for a checkpoint costs several times the write. */
+static bool is_small_file_write(const struct iovec *parts, size_t count, uint64_t offset)
+{
+	return offset != SINK_AT_END && count == 1 && parts[0].iov_len < SMALL_WRITE_BYTES;
+}
+
 /* Drops size bytes, and any empty parts, from the front of the list. */
 static void use_up(struct iovec **parts, size_t *count, size_t size)
 {
@@ -95,8 +103,9 @@ int sink_write(struct sink *sink, int fd, struct iovec *parts, size_t count, uin
 	*written = 0;
 	for (use_up(&parts, &count, 0); count;) {
 		const uint64_t at = offset == SINK_AT_END ? SINK_AT_END : offset + *written;
-		const ssize_t result = sink->has_ring ? write_through_ring(sink, fd, parts, count, at)
-						      : write_plain(fd, parts, count, at);
+		const ssize_t result = sink->has_ring && !is_small_file_write(parts, count, at)
+					       ? write_through_ring(sink, fd, parts, count, at)
+					       : write_plain(fd, parts, count, at);
 
 		if (result > 0) {
 			*written += (uint64_t)result;

@@ -1,5 +1,6 @@
 /*
  * sink.h - moves bytes to a descriptor, through io_uring where the system allows it and plain writes elsewhere.
+ * A few KiB for a file, such as a checkpoint, are always written plain.
  *
  * One gathered write is in flight at a time. The kernel would serialise buffered writes to one file anyway, and this
  * way a pipe keeps its order and a checkpoint cannot overtake the data that it describes.

@@ -4,15 +4,16 @@
  */
 #include "io/write/writer.h"
 
+#include "base/arena.h"
 #include "base/clock.h"
 #include "base/doorbell.h"
 #include "io/write/frame.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #define HURRIED_LEVEL (-5)
+#define QUICK_LEVEL 3		    /* the highest at which a chunk takes the caller only a millisecond or two */
 #define MARKER_ROOM_BYTES (4 * KIB) /* after each buffer, for round markers */
 
 struct slot {
@@ -36,6 +37,7 @@ struct writer {
 	size_t memory_bytes;
 	struct slot slots[WRITER_MAX_CHUNKS];
 	struct chunk discard; /* for the caller to fill in vain, once a stuck write holds all the others */
+	struct frame_packer *caller_packer;
 	struct worker *workers;
 	struct container *container; /* the I/O thread's */
 	struct thread io_thread;
@@ -49,6 +51,7 @@ struct writer {
 	size_t spare_count;
 	struct slot *queue[WRITER_MAX_CHUNKS]; /* by number */
 	uint64_t submitted, claimed, written;
+	uint64_t wanted;  /* chunks before this number are to be written at once, for a step that one of them has */
 	size_t unpacked;  /* submitted and not ready */
 	size_t in_flight; /* chunks from `written` on that the I/O thread is writing */
 	bool closing, failed, abandoned;
@@ -88,20 +91,20 @@ static void set_piece(const struct writer *writer, struct slot *slot, uint8_t *b
 	slot->piece = (struct piece){ bytes, size, &slot->chunk.note };
 }
 
-static void pack(const struct worker *worker, struct slot *slot, enum chunk_effort effort)
+static void pack(const struct writer *writer, struct frame_packer *packer, struct slot *slot, enum chunk_effort effort)
 {
 	const struct chunk *chunk = &slot->chunk;
-	int32_t level = worker->writer->config.container.level;
+	int32_t level = writer->config.container.level;
 	size_t size = 0;
 
 	if (effort == EFFORT_HURRIED && level > HURRIED_LEVEL)
 		level = level > 1 ? 1 : HURRIED_LEVEL;
 	if (effort < EFFORT_DESPERATE)
-		size = frame_pack(worker->packer, level, chunk->bytes, chunk->size, slot->packed);
+		size = frame_pack(packer, level, chunk->bytes, chunk->size, slot->packed);
 	if (size)
-		set_piece(worker->writer, slot, slot->packed, size);
+		set_piece(writer, slot, slot->packed, size);
 	else
-		set_piece(worker->writer, slot, chunk->bytes, chunk->size);
+		set_piece(writer, slot, chunk->bytes, chunk->size);
 }
 
 /* With the lock held. If more chunks wait for the disk than for a worker, larger ones would only make that worse. */
@@ -111,7 +114,7 @@ static enum chunk_effort choose_effort(struct writer *writer, const struct slot 
 
 	if (writer->failed)
 		return EFFORT_NONE;
-	if (slot->chunk.effort == EFFORT_FULL || ready > writer->unpacked)
+	if (slot->chunk.effort <= EFFORT_FULL || ready > writer->unpacked)
 		return EFFORT_FULL;
 	writer->progress.hurried_chunks++;
 	return slot->chunk.effort;
@@ -127,6 +130,15 @@ static struct slot *claim(struct writer *writer)
 			return slot;
 	}
 	return NULL;
+}
+
+/* With the lock held. Waking the I/O thread costs as much as writing a compressed chunk, so a few go together. */
+static bool is_worth_writing(const struct writer *writer)
+{
+	const uint64_t ready = writer->submitted - writer->written - writer->unpacked;
+
+	return writer->stream || writer->closing || writer->written < writer->wanted ||
+	       2 * ready >= writer->config.chunk_count;
 }
 
 static void run_worker(void *argument)
@@ -147,7 +159,7 @@ static void run_worker(void *argument)
 
 		const enum chunk_effort effort = choose_effort(writer, slot);
 		pthread_mutex_unlock(&writer->lock);
-		pack(worker, slot, effort);
+		pack(writer, worker->packer, slot, effort);
 		pthread_mutex_lock(&writer->lock);
 
 		const uint64_t change = slot->piece.size - slot->chunk.size; /* wraps when it shrank */
@@ -156,8 +168,10 @@ static void run_worker(void *argument)
 			writer->sizes.file_bytes += change;
 		slot->ready = true;
 		writer->unpacked--;
+		const bool writes = is_worth_writing(writer);
 		pthread_mutex_unlock(&writer->lock);
-		doorbell_ring(&writer->io_bell);
+		if (writes)
+			doorbell_ring(&writer->io_bell);
 		doorbell_ring(&writer->caller_bell);
 		pthread_mutex_lock(&writer->lock);
 	}
@@ -257,15 +271,12 @@ static int reserve_slots(struct writer *writer)
 	const size_t buffer_bytes = align_up(writer->config.container.chunk_bytes + MARKER_ROOM_BYTES, 4 * KIB);
 
 	writer->memory_bytes = (2 * count + 1) * buffer_bytes;
-
-	void *memory = mmap(NULL, writer->memory_bytes, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (memory == MAP_FAILED)
+	writer->memory = arena_reserve(writer->memory_bytes, writer->memory_bytes);
+	if (!writer->memory)
 		return -ENOMEM;
-	writer->memory = memory;
 	for (size_t i = count; i-- > 0;) {
-		writer->slots[i].chunk.bytes = writer->memory + 2 * i * buffer_bytes;
-		writer->slots[i].packed = writer->slots[i].chunk.bytes + buffer_bytes;
+		writer->slots[i].chunk.bytes = writer->memory + i * buffer_bytes;
+		writer->slots[i].packed = writer->memory + (count + i) * buffer_bytes;
 		writer->spare[writer->spare_count++] = &writer->slots[i];
 	}
 	writer->discard.bytes = writer->memory + 2 * count * buffer_bytes;
@@ -277,7 +288,7 @@ static int start(struct writer *writer, struct error *err)
 	const struct writer_config *config = &writer->config;
 
 	writer->workers = calloc(config->worker_count + 1, sizeof(*writer->workers));
-	if (!writer->workers || reserve_slots(writer) < 0)
+	if (!writer->workers || frame_packer_create(&writer->caller_packer) < 0 || reserve_slots(writer) < 0)
 		return error_no_memory(err);
 	if (container_create(&writer->container, &config->container, err) < 0)
 		return err->code;
@@ -337,7 +348,7 @@ void writer_finish(struct writer *writer)
 	thread_join(&writer->io_thread);
 
 	pthread_mutex_lock(&writer->lock);
-	writer->progress.compress_cpu_ns = compress_cpu_ns;
+	writer->progress.compress_cpu_ns = compress_cpu_ns + writer->progress.caller_cpu_ns;
 	writer->progress.write_cpu_ns = writer->io_thread.cpu_ns;
 	pthread_mutex_unlock(&writer->lock);
 }
@@ -351,10 +362,10 @@ bool writer_destroy(struct writer *writer)
 		return false;
 	for (size_t i = 0; writer->workers && i < writer->config.worker_count; i++)
 		frame_packer_destroy(writer->workers[i].packer);
+	frame_packer_destroy(writer->caller_packer);
 	free(writer->workers);
 	container_destroy(writer->container);
-	if (writer->memory)
-		munmap(writer->memory, writer->memory_bytes);
+	arena_release(writer->memory, writer->memory_bytes);
 	pthread_mutex_destroy(&writer->lock);
 	free(writer);
 	return true;
@@ -372,21 +383,39 @@ struct chunk *writer_take_chunk(struct writer *writer)
 	return chunk;
 }
 
+/* Sets the slot's piece on the caller's thread, unless that is a job for a worker. */
+static bool prepare_at_once(const struct writer *writer, struct slot *slot, uint64_t *cpu_ns)
+{
+	const struct chunk *chunk = &slot->chunk;
+
+	if (!writer->config.worker_count || chunk->effort == EFFORT_NONE || !chunk->size) {
+		set_piece(writer, slot, chunk->bytes, chunk->size);
+		return true;
+	}
+	if (chunk->effort != EFFORT_AT_EASE || writer->config.container.level > QUICK_LEVEL)
+		return false;
+
+	const uint64_t start_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+	pack(writer, writer->caller_packer, slot, EFFORT_FULL);
+	*cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	return true;
+}
+
 void writer_submit(struct writer *writer, struct chunk *chunk)
 {
 	if (chunk == &writer->discard)
 		return;
 
 	struct slot *slot = (struct slot *)chunk;
-	const bool plain = !writer->config.worker_count || chunk->effort == EFFORT_NONE || !chunk->size;
-	if (plain)
-		set_piece(writer, slot, chunk->bytes, chunk->size);
+	uint64_t cpu_ns = 0;
+	const bool ready = prepare_at_once(writer, slot, &cpu_ns);
+	const size_t size = ready ? slot->piece.size : chunk->size;
 
-	const size_t size = plain ? slot->piece.size : chunk->size;
 	pthread_mutex_lock(&writer->lock);
-	slot->ready = plain;
+	slot->ready = ready;
+	writer->progress.caller_cpu_ns += cpu_ns;
 	slot->file = writer->file;
-	writer->unpacked += !plain;
+	writer->unpacked += !ready;
 	writer->queue[writer->submitted++ % WRITER_MAX_CHUNKS] = slot;
 	writer->sizes.file_bytes += size;
 	writer->sizes.run_bytes += size;
@@ -395,8 +424,14 @@ void writer_submit(struct writer *writer, struct chunk *chunk)
 		writer->sizes.file_bytes = 0;
 		writer->sizes.run_bytes += writer->overhead;
 	}
+	if (chunk->step != CONTAINER_CONTINUE)
+		writer->wanted = writer->submitted;
+	const bool writes = is_worth_writing(writer);
 	pthread_mutex_unlock(&writer->lock);
-	doorbell_ring(plain ? &writer->io_bell : &writer->work_bell);
+	if (!ready)
+		doorbell_ring(&writer->work_bell);
+	else if (writes)
+		doorbell_ring(&writer->io_bell);
 }
 
 struct writer_sizes writer_sizes(struct writer *writer, bool exact)

@@ -3,7 +3,9 @@
  *
  * Threads: one caller fills and submits chunks; writer_progress() and writer_abandon() may come from any thread. The
  *          writer has its own threads for zstd and one for I/O, on which the callbacks run.
- * Memory:  chunk_count chunks, reserved at the start and touched only when needed. With all in use, the caller waits.
+ *          A caller that has time to spare compresses its chunk itself, which saves a wake-up and a move between
+ * caches. Memory:  chunk_count chunks, reserved at the start and touched only when needed. With all in use, the caller
+ * waits.
  */
 #ifndef FASTREC_IO_WRITE_WRITER_H
 #define FASTREC_IO_WRITE_WRITER_H
@@ -28,6 +30,7 @@ struct writer_config {
 
 /* How much a chunk's compression may cost. The writer gives way only if CPU time, and not the disk, is short. */
 enum chunk_effort {
+	EFFORT_AT_EASE, /* the caller has the time to compress it itself, while it is in its cache */
 	EFFORT_FULL,
 	EFFORT_HURRIED,	  /* a faster level will do */
 	EFFORT_DESPERATE, /* plain will do */
@@ -54,6 +57,7 @@ struct writer_progress {
 	uint64_t live_bytes;		    /* the unfinished file's part of bytes */
 	uint64_t streamed_bytes;	    /* taken by a stream; unlike bytes, it grows during a long write */
 	uint64_t hurried_chunks;	    /* compressed less than asked, or not at all, to keep up */
+	uint64_t caller_cpu_ns;		    /* the part of compress_cpu_ns that was the caller's */
 	uint64_t compress_cpu_ns;	    /* these two are valid after writer_finish() */
 	uint64_t write_cpu_ns;
 };
