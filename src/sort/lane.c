@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define REWIND_BYTES (4 * KIB)
 #define USUAL_BACKLOG_BYTES (3 * MIB) /* a lane gets beyond this only when time is short */
 
 /* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
@@ -96,6 +97,14 @@ bool lane_open_segment(struct lane *lane, bool use_reserve)
 	lane->opened++;
 	write_to_segment(lane, next);
 	return true;
+}
+
+void lane_rewind(struct lane *lane)
+{
+	collect_returned(lane);
+	if (lane->collected == lane->opened &&
+	    lane->write_at >= segment_start(lane, lane->write_segment) + REWIND_BYTES)
+		lane_open_segment(lane, false);
 }
 
 void lane_publish(struct lane *lane, uint64_t watermark_ns)

@@ -91,6 +91,10 @@ static inline void *lane_append(struct lane *lane, uint64_t time_ns, uint32_t si
 	return entry + 1;
 }
 
+/* Before a batch: if no segment is waiting, moves to the start of a used one, so that a quiet lane keeps to a few
+ * pages. */
+void lane_rewind(struct lane *lane);
+
 /* Whether no more than the reserve is free. */
 bool lane_is_down_to_reserve(struct lane *lane);
 

@@ -159,6 +159,9 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 		pass.shed_budget_bytes = used_bytes - drain->ring.size / 2;
 
 	const size_t wanted = count_to_move(drain, order);
+	if (wanted)
+		lane_rewind(drain->lane);
+
 	const size_t done = move_records(&pass, wanted);
 	const bool reported = report_shed(drain);
 	pass.result.needs_room = done < wanted || !reported;

@@ -83,3 +83,16 @@ Test(lane, without_a_backlog_it_stays_within_two_segments)
 		lane_release(lane);
 	}
 }
+
+Test(lane, rewound_before_each_batch_it_stays_within_a_few_pages)
+{
+	for (uint64_t i = 0; i < 1000; i++) {
+		lane_rewind(lane);
+
+		const uint8_t *bytes = lane_append(lane, i, 1008, 0, false);
+		cr_assert_lt((size_t)(bytes - lane->memory) % LANE_SEGMENT_BYTES, 8 * KIB);
+		lane_publish(lane, i);
+		cr_assert_eq(pop_all(), 1);
+		lane_release(lane);
+	}
+}

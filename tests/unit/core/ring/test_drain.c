@@ -115,6 +115,18 @@ Test(drain, a_full_lane_holds_the_watermark_back_and_loses_nothing)
 	cr_assert_eq(read, written);
 }
 
+Test(drain, a_late_record_behind_a_full_lane_lets_the_lane_drain)
+{
+	uint64_t time_ns = 1000;
+
+	for (bool full = false; !full;) {
+		write_sample(++time_ns);
+		full = drain_pass(&drain, (struct drain_order){ .complete_ns = 1 }).needs_room;
+	}
+	write_sample(5);
+	cr_assert_eq(drain_pass(&drain, (struct drain_order){ .complete_ns = 2 * time_ns }).watermark_ns, time_ns);
+}
+
 Test(drain, samples_are_shed_and_counted_while_tracking_gets_through)
 {
 	uint64_t time_ns = 0, samples = 0, comms = 0, shed = 0;
