@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 
 #define CONTROL_BYTES 4096
-#define WAKEUP_BYTES (512 * KIB) /* as the recorder asks of the kernel, unless a quarter of the ring is less */
+#define WAKEUP_BYTES (1 * MIB) /* as the recorder asks of the kernel, unless a quarter of the ring is less */
 #define SPARE_DESCRIPTORS 64
 
 /* The producer's own. */

@@ -22,8 +22,8 @@
 #define DEFAULT_ALL_RINGS_BYTES (1 * GIB)
 #define SHRINK_LIMIT_BYTES (64 * KIB)
 
-/* A reader that is woken this often still finds the records in its CPU's cache. */
-#define WAKEUP_BYTES (512 * KIB)
+/* Each wake-up takes the CPU from the workload twice, for the reader and for the merger. */
+#define WAKEUP_BYTES (1 * MIB)
 
 struct ring_plan {
 	uint64_t forward_bytes, backward_bytes; /* 0 for no backward ring */

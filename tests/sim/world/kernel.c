@@ -13,7 +13,7 @@
 #define COMM_BYTES (sizeof(struct record_comm) + NAME_BYTES + TRAILER_BYTES)
 #define LOST_BYTES (sizeof(struct record_lost) + TRAILER_BYTES)
 #define MAX_NESTED 4
-#define WAKEUP_BYTES (512 * KIB)
+#define WAKEUP_BYTES (1 * MIB)
 
 struct cpu {
 	uint32_t number, name;
