@@ -381,11 +381,14 @@ void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 	const struct writer_progress progress = writer_progress(pipeline->writer);
 	const struct merger_figures figures =
 		pipeline->merger ? merger_figures(pipeline->merger) : (struct merger_figures){ 0 };
+	const struct emitter_figures emitted = emitter_read_figures(pipeline->emitter, pipeline->lane_counts);
 	const uint64_t end_ns = pipeline->stop_ns ? pipeline->stop_ns : record_clock_now(config->clock);
 
 	*stats = (struct run_stats){
 		.elapsed_ns = pipeline->start_ns ? end_ns - pipeline->start_ns : 0,
-		.unwritten_samples = emitter_read_figures(pipeline->emitter, pipeline->lane_counts),
+		.counted_ns =
+			pipeline->start_ns ? sub_or_zero(min_u64(emitted.time_ns, end_ns), pipeline->start_ns) : 0,
+		.unwritten_samples = emitted.dropped_samples,
 		.expired_samples = figures.expired_samples,
 		.skipped_ticks = figures.skipped_ticks,
 		.loss_is_mixed = figures.loss_is_mixed,

@@ -73,6 +73,18 @@ def test_max_bytes_caps_the_disk_with_the_live_file(lab):
     assert kept == list(range(kept[0], recorder.stderr.count("Dump"))) and kept[0] > 0
 
 
+def test_max_bytes_keeps_no_room_after_the_last_file(lab):
+    recorder = lab.start("--switch-max-bytes=128K", *IDLE)
+    recorder.wait_for(lambda: recorder.rotate() and sequences(recorder)[0] > 0, "the first deletion")
+    for _ in range(2):
+        recorder.rotate()
+    dumps = sequences(recorder)[-1] + 1
+    recorder.wait_for(lambda: recorder.stderr.count("Dump") == dumps, "the deletions")
+    before = sequences(recorder)
+    recorder.stop(signal.SIGTERM)
+    assert sequences(recorder) == before + [dumps]
+
+
 def test_max_bytes_holds_while_the_recorder_is_kept_from_deleting(lab):
     """A full standard error stops the main thread at its first message, as a starved one would stop."""
     cap = 1 << 20

@@ -45,17 +45,17 @@ static void show_figures(struct emitter *emitter)
 {
 	pthread_mutex_lock(&emitter->lock);
 	memcpy(emitter->shown_lanes, emitter->lanes, emitter->config.lane_count * sizeof(*emitter->lanes));
-	emitter->shown_dropped_samples = emitter->dropped_samples;
+	emitter->shown = (struct emitter_figures){ record_clock_now(emitter->config.clock), emitter->dropped_samples };
 	pthread_mutex_unlock(&emitter->lock);
 }
 
-uint64_t emitter_read_figures(struct emitter *emitter, struct record_counts *lanes)
+struct emitter_figures emitter_read_figures(struct emitter *emitter, struct record_counts *lanes)
 {
 	pthread_mutex_lock(&emitter->lock);
 	memcpy(lanes, emitter->shown_lanes, emitter->config.lane_count * sizeof(*lanes));
-	const uint64_t dropped_samples = emitter->shown_dropped_samples;
+	const struct emitter_figures figures = emitter->shown;
 	pthread_mutex_unlock(&emitter->lock);
-	return dropped_samples;
+	return figures;
 }
 
 static void take_chunk(struct emitter *emitter, size_t room)

@@ -39,6 +39,11 @@ enum emitter_state {
 	EMITTER_FAILED,	  /* finished for want of memory */
 };
 
+struct emitter_figures {
+	uint64_t time_ns;	  /* when they were taken */
+	uint64_t dropped_samples; /* that came when it had finished */
+};
+
 /* Callers may read `state`, `newest_ns`, `chunks` and `table`, and set `effort`. The rest is the emitter's own. */
 struct emitter {
 	uint8_t *at, *end; /* the free part of the chunk; NULL if none is held */
@@ -63,7 +68,7 @@ struct emitter {
 
 	pthread_mutex_t lock; /* guards the copies below */
 	struct record_counts *shown_lanes;
-	uint64_t shown_dropped_samples;
+	struct emitter_figures shown;
 };
 
 /* Returns 0 or -ENOMEM. */
@@ -100,7 +105,7 @@ void emitter_cut(struct emitter *emitter);
 /* Ends the last file, if one was begun. */
 void emitter_finish(struct emitter *emitter);
 
-/* Copies each lane's counts as of the last flush or cut. Returns how many samples came when it had finished. */
-uint64_t emitter_read_figures(struct emitter *emitter, struct record_counts *lanes);
+/* Copies each lane's counts as of the last flush or cut. */
+struct emitter_figures emitter_read_figures(struct emitter *emitter, struct record_counts *lanes);
 
 #endif

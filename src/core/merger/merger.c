@@ -7,8 +7,9 @@
 #include <stdlib.h>
 
 #define BATCH_ENTRIES 256
-#define BACKLOG_WORTH_A_REQUEST_BYTES (1 * MIB)	 /* less than this may wait for the other readers' own passes */
-#define BACKLOG_WORTH_A_WAKE_UP_BYTES (64 * KIB) /* of each idle reader; less may wait for the slack to pass */
+#define BACKLOG_WORTH_A_REQUEST_BYTES (2 * MIB)	 /* less than this may wait for the other readers' own passes */
+#define BACKLOG_WORTH_A_WAKE_UP_BYTES (64 * KIB) /* for each reader */
+#define ROOM_FOR_THE_SLACK_BYTES (6 * MIB)	 /* more than a CPU writes in READER_SLACK_NS */
 #define LOSS_REST_NS (10 * NS_PER_MS)		 /* between two readings of the loss counters */
 #define STRAIN_TO_HURRY 4
 #define STRAIN_TO_DESPAIR 12
@@ -188,7 +189,7 @@ static void judge_strain(struct merger *merger)
 	else if (merger->strain >= STRAIN_TO_HURRY)
 		emitter->effort = EFFORT_HURRIED;
 	else
-		emitter->effort = backlog.bytes < backlog.capacity / 8 ? EFFORT_AT_EASE : EFFORT_FULL;
+		emitter->effort = backlog.bytes < backlog.capacity / 4 ? EFFORT_AT_EASE : EFFORT_FULL;
 }
 
 static void merge_up_to(struct merger *merger, uint64_t horizon_ns)
@@ -302,19 +303,27 @@ static uint64_t press_readers(struct merger *merger, bool urgent, uint64_t now_n
 	return horizon_pursue(merger->horizon, merger->goal_ns, urgent, now_ns);
 }
 
+/* Whether a backlog is worth waking the idle readers for. With many of them, waiting out the slack costs less. */
+static bool is_crowded(const struct merger *merger, struct backlog backlog)
+{
+	const struct merger_config *config = &merger->config;
+	const bool can_wait = backlog.capacity + config->sources[0].ring.size >= ROOM_FOR_THE_SLACK_BYTES;
+
+	return backlog.bytes >
+	       max_u64(backlog.capacity / 2, can_wait ? (config->reader_count - 1) * BACKLOG_WORTH_A_WAKE_UP_BYTES : 0);
+}
+
 static uint64_t tend_readers(struct merger *merger, uint64_t trigger_ns, uint64_t now_ns)
 {
 	const struct backlog backlog = horizon_relieve(merger->horizon);
 	struct scanner *scanner = merger->config.scanner;
 	const bool scanning = scanner && scanner_complete_ns(scanner, now_ns) != TIME_NEVER;
 	const uint64_t cut_ns = max_u64(merger->cut_ns, merger->newest_ns + 1);
-	const bool crowded = backlog.bytes > max_u64(backlog.capacity / 2,
-						     (merger->config.reader_count - 1) * BACKLOG_WORTH_A_WAKE_UP_BYTES);
 	uint64_t again_ns = scanning ? now_ns + HORIZON_PATIENCE_NS : TIME_NEVER;
 
 	if (merger->ending)
 		return horizon_pursue(merger->horizon, TIME_NEVER, true, now_ns);
-	if (cut_ns <= now_ns || (trigger_ns && trigger_ns >= merger->reached_ns) || crowded ||
+	if (cut_ns <= now_ns || (trigger_ns && trigger_ns >= merger->reached_ns) || is_crowded(merger, backlog) ||
 	    (scanning && lane_backlog(scanner_lane(scanner)) > lane_capacity(scanner_lane(scanner)) / 2))
 		return min_u64(again_ns, press_readers(merger, true, now_ns));
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define LANE_BYTES (8 * LANE_SEGMENT_BYTES)
-#define PATIENCE_NS (200 * NS_PER_MS) /* with a repair, as a process can block readers of its maps for ever */
+#define PATIENCE_NS (80 * NS_PER_MS) /* with a repair, as a process can block readers of its maps for ever */
 #define SHORTEST_REST_NS (100 * NS_PER_MS)
 #define REST_PER_SCAN_TIME 20
 #define MAX_ROUNDS 4

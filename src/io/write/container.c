@@ -428,5 +428,9 @@ int container_append(struct container *container, const struct piece *pieces, si
 		return explain_failure(container, rc, err);
 	}
 	note.flags = FILE_NOTE_CLOSED;
-	return step >= CONTAINER_ROTATE ? end_file(container, &note, report, err) : 0;
+	if (step < CONTAINER_ROTATE)
+		return 0;
+	rc = end_file(container, &note, report, err);
+	report->followed = rc == 0 && step == CONTAINER_ROTATE;
+	return rc;
 }

@@ -12,6 +12,7 @@ struct file_report {
 	char path[PATH_MAX];
 	uint64_t device, inode; /* to tell it from a file that takes its name later; 0 for a pipe */
 	uint64_t bytes;
+	bool followed; /* by another file of this run */
 	struct file_note note;
 };
 

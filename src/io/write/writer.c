@@ -107,14 +107,17 @@ static void pack(const struct writer *writer, struct frame_packer *packer, struc
 		set_piece(writer, slot, chunk->bytes, chunk->size);
 }
 
-/* With the lock held. If more chunks wait for the disk than for a worker, larger ones would only make that worse. */
+/*
+ * With the lock held. With chunks to spare, the workers are not what holds things up. And if more wait for the disk
+ * than for a worker, larger ones would only make that worse.
+ */
 static enum chunk_effort choose_effort(struct writer *writer, const struct slot *slot)
 {
 	const uint64_t ready = writer->submitted - writer->written - writer->unpacked;
 
 	if (writer->failed)
 		return EFFORT_NONE;
-	if (slot->chunk.effort <= EFFORT_FULL || ready > writer->unpacked)
+	if (slot->chunk.effort <= EFFORT_FULL || writer->spare_count > 1 || ready > writer->unpacked)
 		return EFFORT_FULL;
 	writer->progress.hurried_chunks++;
 	return slot->chunk.effort;

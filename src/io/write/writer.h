@@ -1,11 +1,10 @@
 /*
  * writer.h - takes chunks of records in order, compresses them in parallel and writes them in order.
  *
+ * A caller with time to spare compresses its chunk itself, which saves a wake-up and a move between caches.
  * Threads: one caller fills and submits chunks; writer_progress() and writer_abandon() may come from any thread. The
  *          writer has its own threads for zstd and one for I/O, on which the callbacks run.
- *          A caller that has time to spare compresses its chunk itself, which saves a wake-up and a move between
- * caches. Memory:  chunk_count chunks, reserved at the start and touched only when needed. With all in use, the caller
- * waits.
+ * Memory:  chunk_count chunks, reserved at the start and touched only when needed. The caller waits for a free one.
  */
 #ifndef FASTREC_IO_WRITE_WRITER_H
 #define FASTREC_IO_WRITE_WRITER_H

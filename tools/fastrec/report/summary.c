@@ -12,7 +12,7 @@ double summary_ratio(const struct run_stats *stats)
 
 double summary_rate(const struct run_stats *earlier, const struct run_stats *stats)
 {
-	const uint64_t span_ns = sub_or_zero(stats->elapsed_ns, earlier->elapsed_ns);
+	const uint64_t span_ns = sub_or_zero(stats->counted_ns, earlier->counted_ns);
 	const uint64_t samples = sub_or_zero(stats->counts.samples, earlier->counts.samples);
 
 	return span_ns ? (double)samples * (double)NS_PER_S / (double)span_ns : 0;

@@ -73,8 +73,7 @@ static void check_for_stall(struct run *run)
 {
 	if (run->phase == PHASE_STOPPING && bytes_streamed(run) == run->bytes_at_stall_check)
 		recorder_abandon(run->recorder);
-	else
-		watch_for_stall(run);
+	watch_for_stall(run);
 }
 
 /* A second signal: the user will not wait for a pipe or for hooks. A file is still finished. */

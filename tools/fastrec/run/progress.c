@@ -10,7 +10,9 @@ void run_show_status(struct run *run, uint64_t now_ns)
 	struct buf line = { 0 };
 
 	recorder_stats(run->recorder, &stats);
-	summary_append_status(&line, &run->shown, &stats, run->options->recorder.output.path);
+	if (stats.counted_ns != run->shown.counted_ns)
+		run->counted_before = run->shown;
+	summary_append_status(&line, &run->counted_before, &stats, run->options->recorder.output.path);
 	console_set_status(run->console, buf_text(&line));
 	buf_free(&line);
 	run->shown = stats;
@@ -64,7 +66,7 @@ void run_note_file(struct run *run, const struct file_report *file)
 	hooks_on_file(&run->hooks, file);
 	if (retention_add(&run->retention, file, &err) < 0)
 		run_fail(run, &err);
-	retention_enforce(&run->retention, true);
+	retention_enforce(&run->retention, file->followed);
 	if (renamed) {
 		run_write_stats(run);
 		console_say(run->console, "[ fastrec: Dump %s ]", file->path);

@@ -54,9 +54,10 @@ struct run {
 	uint64_t bytes_at_stall_check;
 	struct error failure; /* the first one */
 
-	struct run_stats shown;	 /* at the last status line */
-	struct run_stats totals; /* from PHASE_FINISHED on */
-	struct buf final_cpus;	 /* what totals.cpus points to */
+	struct run_stats shown;		 /* at the last status line */
+	struct run_stats counted_before; /* the last that were shown with older counts */
+	struct run_stats totals;	 /* from PHASE_FINISHED on */
+	struct buf final_cpus;		 /* what totals.cpus points to */
 	char last_file[PATH_MAX];
 	bool stats_file_failed; /* the last write, and the user knows */
 };

@@ -9,6 +9,7 @@
 static const struct cpu_stats cpus[] = { { 3, { .samples = 900, .late = 6 } } };
 static const struct run_stats troubled = {
 	.elapsed_ns = 3723 * NS_PER_S,
+	.counted_ns = 3722 * NS_PER_S,
 	.counts = { .samples = 900,
 		    .lost_samples = 90,
 		    .shed_samples = 60,
@@ -51,7 +52,7 @@ Test(summary, names_every_kind_of_loss_and_its_remedy)
 
 Test(summary, the_status_line_shows_the_recent_rate)
 {
-	const struct run_stats earlier = { .elapsed_ns = 3721 * NS_PER_S, .counts.samples = 400 };
+	const struct run_stats earlier = { .counted_ns = 3720 * NS_PER_S, .counts.samples = 400 };
 	struct buf line = { 0 };
 
 	summary_append_status(&line, &earlier, &troubled, "perf.data");
