@@ -20,7 +20,7 @@ $(OUT)/bench/stacks: bench/helpers/stacks.c bench/stress/dice.h
 	@mkdir -p $(@D)
 	$(call say,CC)$(CC) $(WORKLOAD_CFLAGS) -Ibench $(WARNINGS) $(if $(WERROR),-Werror) -o $@ $<
 
-bench: ## compare fastrec with perf, as root, in about 6 minutes (BENCH_ARGS)
+bench: ## compare fastrec with perf, as root, in about 7 minutes (BENCH_ARGS)
 	@scripts/install-packages build perf python
 	@$(MAKE) -s $(PARALLEL) all $(BUILD)/workloads/storm
 	$(PYTHON) bench/compare --build $(BUILD) $(BENCH_ARGS)
