@@ -182,6 +182,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 {
 	const struct recorder_config *config = &recorder->config;
 
+	descriptors_raise_soft_limit();
 	if (mailbox_open(&recorder->mailbox, err) < 0)
 		return err->code;
 	mailbox_hold_writer(&recorder->mailbox, config->rotation.awaits_caller);

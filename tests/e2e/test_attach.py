@@ -122,7 +122,7 @@ def test_the_descriptor_limit_is_raised_or_the_need_is_named(lab):
     assert "file descriptors, but the limit is 200" in refused.stderr and not lab.data.exists()
 
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    recorder = lab.start(*arguments, wrapper=("prlimit", f"--nofile=12:{hard}"))
+    recorder = lab.start(*arguments, wrapper=("prlimit", f"--nofile=9:{hard}"))
     storm.go()
     assert recorder.wait() == 0
     check_storm(lab.data, storm.pid, 100, 1)

@@ -111,6 +111,14 @@ int descriptors_create(struct descriptors **out, struct event_list *events, cons
 	return 0;
 }
 
+void descriptors_raise_soft_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 int descriptors_make_room(const struct descriptors *descriptors, size_t task_count, struct error *err)
 {
 	const size_t cpu_count = descriptors->rings->count, event_count = descriptors->events->count;

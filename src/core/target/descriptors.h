@@ -26,6 +26,9 @@ int descriptors_create(struct descriptors **out, struct event_list *events, cons
 		       const struct cpu_set *cpus, struct error *err);
 void descriptors_destroy(struct descriptors *descriptors); /* NULL is fine. */
 
+/* Raises the soft limit on descriptors to the hard one. Call it first: the rings need some for each CPU too. */
+void descriptors_raise_soft_limit(void);
+
 /* Raises the limit on descriptors to fit so many tasks, or says how many are needed. */
 int descriptors_make_room(const struct descriptors *descriptors, size_t task_count, struct error *err);
 
