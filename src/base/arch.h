@@ -6,7 +6,11 @@
 
 #include "base/util.h"
 
+#include <endian.h>
 #include <stdbool.h>
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
 
 #define PREFETCH_BYTES 1024
 
@@ -27,6 +31,13 @@ PREFETCHER void prefetch_for_reading(const void *record, size_t size)
 	}
 }
 
+/* For a small record in a stream, whose first cache line came with the end of the one before: the next two. */
+PREFETCHER void prefetch_next_lines(const void *record)
+{
+	__builtin_prefetch((const uint8_t *)record + 64);
+	__builtin_prefetch((const uint8_t *)record + 128);
+}
+
 /* For a stream of small records that are written: takes two lines away from the CPU that read them last. */
 PREFETCHER void prefetch_for_writing(const void *at)
 {
@@ -35,6 +46,35 @@ PREFETCHER void prefetch_for_writing(const void *at)
 #else
 	__builtin_prefetch((const uint8_t *)at + PREFETCH_BYTES, 1);
 	__builtin_prefetch((const uint8_t *)at + PREFETCH_BYTES + 64, 1);
+#endif
+}
+
+/* As differing_bytes(), for any processor. */
+static inline uint32_t differing_bytes_by_words(const uint8_t *a, const uint8_t *b)
+{
+	const uint64_t low_bits = UINT64_C(0x7f7f7f7f7f7f7f7f);
+	uint32_t bits = 0;
+
+	for (uint32_t at = 0; at < 32; at += 8) {
+		const uint64_t difference = le64toh(load_u64(a + at) ^ load_u64(b + at));
+		const uint64_t top_bits = (((difference & low_bits) + low_bits) | difference) & ~low_bits;
+
+		bits |= (uint32_t)(top_bits * UINT64_C(0x0002040810204081) >> 56) << at; /* gathers the eight */
+	}
+	return bits;
+}
+
+/* Compares 32 bytes. Bit N is set if the Nth differ. */
+static inline uint32_t differing_bytes(const uint8_t *a, const uint8_t *b)
+{
+#if defined(__SSE2__)
+	const __m128i low = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)a), _mm_loadu_si128((const void *)b));
+	const __m128i high =
+		_mm_cmpeq_epi8(_mm_loadu_si128((const void *)(a + 16)), _mm_loadu_si128((const void *)(b + 16)));
+
+	return ~((uint32_t)_mm_movemask_epi8(low) | (uint32_t)_mm_movemask_epi8(high) << 16);
+#else
+	return differing_bytes_by_words(a, b);
 #endif
 }
 

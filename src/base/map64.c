@@ -1,10 +1,12 @@
 #include "base/map64.h"
 
+#include "base/util.h"
+
 #include <stdlib.h>
 
 static size_t home_of(const struct map64 *map, uint64_t key)
 {
-	return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - __builtin_ctzll(map->capacity)));
+	return (size_t)((key * GOLDEN_RATIO) >> (64 - __builtin_ctzll(map->capacity)));
 }
 
 /* The slot that holds key, or the free one where it belongs. */

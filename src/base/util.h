@@ -17,6 +17,9 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
+/* 2^64 over the golden ratio. The top bits of a product with it are a good hash. */
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 /* Keeps two threads' fields apart. 128, because adjacent 64-byte lines are prefetched in pairs. */
 #define CACHE_LINE 128
 

@@ -1,4 +1,5 @@
 #include "core/merger/schedule.h"
+#include "io/write/matcher.h"
 #include "sim/run.h"
 #include "sim/verdict.h"
 #include "sim/world/disk.h"
@@ -112,8 +113,12 @@ static void check_memory(void)
 	const uint64_t snapshots_bytes = scenario->flight ? 3 * rings_bytes + scenario->cpus * LANE_MIN_BYTES : 0;
 	const uint64_t scan_bytes = scenario->scanned_processes ? 8 * LANE_SEGMENT_BYTES : 0;
 	const uint64_t ceiling = scenario->buffer_bytes + scenario->buffer_bytes / 6 + snapshots_bytes + scan_bytes;
-	const uint64_t heap_ceiling =
-		256 * KIB + scenario->cpus * 8 * KIB + rings_bytes * (scenario->flight ? 3 : 1) + 5 * scan_bytes;
+	/* One for each thread that has compressed a large chunk. */
+	const uint64_t matchers = min_u64(2 + scenario->usable_cpus / 2,
+					  (uint64_t)scenario->records * scenario->record_bytes / (256 * KIB));
+	const uint64_t heap_ceiling = (scenario->compressed ? matchers * MATCHER_MAX_BYTES : 0) + 256 * KIB +
+				      scenario->cpus * 8 * KIB + rings_bytes * (scenario->flight ? 3 : 1) +
+				      5 * scan_bytes;
 
 	REQUIRE(!scenario->buffer_bytes || use.mapped_bytes <= ceiling, "memory",
 		"%" PRIu64 " bytes of buffers, for a ceiling of %" PRIu64, use.mapped_bytes, ceiling);

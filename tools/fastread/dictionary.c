@@ -6,7 +6,7 @@
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
-	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+	hash = (hash ^ word) * GOLDEN_RATIO;
 	return hash ^ hash >> 29;
 }
 

@@ -5,41 +5,18 @@
 #include "io/write/frame.h"
 
 #include "io/record.h"
+#include "io/write/codec.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <zstd.h>
 
 #define PAYLOAD_BYTES (RECORD_MAX_BYTES - sizeof(struct perf_event_header))
 #define SAFE_BLOCK_BYTES (60 * KIB) /* a block no longer than this ends within any full payload */
 #define PADDING_MAX_BYTES 15
 #define BLOCK_HEADER_BYTES 3
 
-#define TRIAL_BYTES (96 * KIB)
-#define CHUNKS_PER_TRIAL 64
-#define TRIAL_TOLERANCE_PERCENT 8
-
-/* A variant of level 1. 0 leaves a parameter as it is. */
-struct tuning {
-	int32_t strategy;
-	int32_t hash_log;
-	int32_t target_length; /* 1 searches just as 0 does, but stores literals without Huffman coding */
-};
-
-/*
- * The quickest first. A tiny hash table remembers only the last few records. Where all records are alike those are the
- * best matches, and it is both a quarter faster and a quarter smaller; on mixed streams it is much larger. The last
- * looks for long matches first, which suits call chains and stack dumps.
- */
-static const struct tuning tunings[] = {
-	{ ZSTD_fast, 6, 1 }, { ZSTD_fast, 6, 0 }, { ZSTD_fast, 0, 1 }, { ZSTD_fast, 0, 0 }, { ZSTD_dfast, 0, 0 }
-};
-static const struct tuning untuned = { 0 };
-
 struct frame_packer {
-	ZSTD_CCtx *context;
-	struct tuning tuning;
-	uint64_t large_chunks;
+	struct codec *codec;
 	bool noisy; /* the last chunk hardly shrank, so whole-chunk frames would have oversized blocks */
 };
 
@@ -47,9 +24,7 @@ int frame_packer_create(struct frame_packer **out)
 {
 	struct frame_packer *packer = calloc(1, sizeof(*packer));
 
-	if (packer)
-		packer->context = ZSTD_createCCtx();
-	if (!packer || !packer->context) {
+	if (!packer || codec_create(&packer->codec) < 0) {
 		free(packer);
 		return -ENOMEM;
 	}
@@ -60,7 +35,7 @@ int frame_packer_create(struct frame_packer **out)
 void frame_packer_destroy(struct frame_packer *packer)
 {
 	if (packer)
-		ZSTD_freeCCtx(packer->context);
+		codec_destroy(packer->codec);
 	free(packer);
 }
 
@@ -101,16 +76,16 @@ static size_t pad_in_front(uint8_t *frame, size_t size)
 }
 
 /* Packs the bytes as one frame. Returns the size of its records; 0 if they do not fit or break the rules. */
-static size_t pack_frame(struct frame_packer *packer, const uint8_t *bytes, size_t size, uint8_t *out, size_t room)
+static size_t pack_frame(struct frame_packer *packer, struct codec_input input, uint8_t *out, size_t room)
 {
 	/* Compress a little way in, so that the records can be laid out by moving the frame towards the front. */
-	const size_t gap = PADDING_MAX_BYTES + (size / PAYLOAD_BYTES + 2) * sizeof(struct perf_event_header);
+	const size_t gap = PADDING_MAX_BYTES + (input.size / PAYLOAD_BYTES + 2) * sizeof(struct perf_event_header);
 	if (room <= gap)
 		return 0;
 
 	uint8_t *frame = out + gap;
-	size_t left = ZSTD_compress2(packer->context, frame, room - gap, bytes, size);
-	if (ZSTD_isError(left) || !blocks_are_safe(frame, left))
+	size_t left = codec_compress(packer->codec, input, frame, room - gap);
+	if (!left || !blocks_are_safe(frame, left))
 		return 0;
 
 	const size_t padding = pad_in_front(frame, left);
@@ -130,13 +105,14 @@ static size_t pack_frame(struct frame_packer *packer, const uint8_t *bytes, size
 	return (size_t)(to - out);
 }
 
-static size_t pack_small_frames(struct frame_packer *packer, const uint8_t *chunk, size_t size, uint8_t *out)
+static size_t pack_small_frames(struct frame_packer *packer, int32_t level, const uint8_t *chunk, size_t size,
+				uint8_t *out)
 {
 	size_t total = 0;
 
 	for (size_t at = 0; at < size; at += SAFE_BLOCK_BYTES) {
-		const size_t packed =
-			pack_frame(packer, chunk + at, min_u64(size - at, SAFE_BLOCK_BYTES), out + total, size - total);
+		const struct codec_input part = { chunk + at, min_u64(size - at, SAFE_BLOCK_BYTES), level, false };
+		const size_t packed = pack_frame(packer, part, out + total, size - total);
 
 		if (!packed)
 			return 0;
@@ -145,48 +121,13 @@ static size_t pack_small_frames(struct frame_packer *packer, const uint8_t *chun
 	return total;
 }
 
-static void configure(const struct frame_packer *packer, int32_t level, struct tuning tuning)
-{
-	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_and_parameters);
-	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, level);
-	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_strategy, tuning.strategy);
-	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_hashLog, tuning.hash_log);
-	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_targetLength, tuning.target_length);
-	/* What level 1 has for a whole chunk. It has less for an input as short as a trial's. */
-	if (tuning.strategy)
-		ZSTD_CCtx_setParameter(packer->context, ZSTD_c_minMatch, 7);
-}
-
-/* Tries each tuning on TRIAL_BYTES, and returns the quickest of those that come close to the smallest. */
-static struct tuning choose_tuning(const struct frame_packer *packer, const uint8_t *bytes, uint8_t *scratch)
-{
-	size_t sizes[ARRAY_SIZE(tunings)], smallest = SIZE_MAX;
-
-	for (size_t i = 0; i < ARRAY_SIZE(tunings); i++) {
-		configure(packer, 1, tunings[i]);
-		sizes[i] = ZSTD_compress2(packer->context, scratch, TRIAL_BYTES, bytes, TRIAL_BYTES);
-		if (ZSTD_isError(sizes[i]))
-			return untuned;
-		smallest = min_u64(smallest, sizes[i]);
-	}
-
-	size_t chosen = 0;
-	while (sizes[chosen] * 100 > smallest * (100 + TRIAL_TOLERANCE_PERCENT))
-		chosen++;
-	return tunings[chosen];
-}
-
 size_t frame_pack(struct frame_packer *packer, int32_t level, const uint8_t *chunk, size_t size, uint8_t *out)
 {
-	const bool tunes = level == 1 && size >= 5 * TRIAL_BYTES;
+	const struct codec_input whole = { chunk, size, level, true };
+	size_t packed = packer->noisy ? 0 : pack_frame(packer, whole, out, size);
 
-	if (tunes && packer->large_chunks++ % CHUNKS_PER_TRIAL == 0)
-		packer->tuning = choose_tuning(packer, chunk + size / 2, out);
-	configure(packer, level, tunes ? packer->tuning : untuned);
-
-	size_t packed = packer->noisy ? 0 : pack_frame(packer, chunk, size, out, size);
 	if (!packed)
-		packed = pack_small_frames(packer, chunk, size, out);
+		packed = pack_small_frames(packer, level, chunk, size, out);
 	packer->noisy = size > SAFE_BLOCK_BYTES && (!packed || packed > size / 5 * 2);
 	return packed;
 }

@@ -21,7 +21,7 @@ static inline struct entry *find_row(struct profile *profile, const struct row_k
 	const uint64_t mixed = (uintptr_t)key->symbol ^ (uintptr_t)key->image << 7 ^ (uintptr_t)key->command << 14 ^
 			       (uint64_t)key->event << 48 ^ (uint64_t)key->cpu << 36 ^ key->pid ^
 			       (uint64_t)key->tid << 20;
-	struct entry **recent = &profile->recent_rows[mixed * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_ROW_BITS)];
+	struct entry **recent = &profile->recent_rows[mixed * GOLDEN_RATIO >> (64 - RECENT_ROW_BITS)];
 	const struct row_key *known = *recent ? (const void *)(*recent)->key : NULL;
 
 	if (UNLIKELY(!known || known->symbol != key->symbol || known->image != key->image ||

@@ -281,7 +281,7 @@ struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32
 	const bool in_kernel = mode == PERF_RECORD_MISC_KERNEL;
 	const uint64_t generation = in_kernel ? resolver->kernel_generation : resolver->user_generation;
 	const uint32_t owner = in_kernel ? 0 : pid;
-	const uint64_t hash = (address ^ (uint64_t)owner << 32) * UINT64_C(0x9e3779b97f4a7c15);
+	const uint64_t hash = (address ^ (uint64_t)owner << 32) * GOLDEN_RATIO;
 	struct cached_location *slot = &resolver->locations[hash >> (64 - LOCATION_CACHE_BITS)];
 
 	if (LIKELY(slot->address == address && slot->generation == generation && slot->pid == owner &&

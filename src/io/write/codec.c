@@ -1,0 +1,146 @@
+#include "io/write/codec.h"
+
+#include "io/record.h"
+#include "io/write/matcher.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define TRIAL_BYTES (96 * KIB)
+#define TRIAL_TOLERANCE_PERCENT 8
+#define LARGE_CHUNK_BYTES (5 * TRIAL_BYTES) /* worth a trial */
+#define MOST_CHUNKS_PER_TRIAL 64
+#define LEAST_CHUNKS_PER_TRIAL 8
+
+/* A variant of level 1. 0 leaves a parameter as it is. */
+struct tuning {
+	enum match_key key; /* 0 for zstd's own search */
+	int32_t strategy;
+	int32_t hash_log;
+	int32_t target_length; /* 1 searches just as 0 does, but stores literals without Huffman coding */
+};
+
+/* The quickest first. */
+static const struct tuning tunings[] = {
+	{ MATCH_BY_EVENT, ZSTD_fast, 0, 1 },
+	{ MATCH_BY_EVENT, ZSTD_fast, 0, 0 },
+	{ MATCH_BY_FIELD, ZSTD_fast, 0, 0 },
+	{ 0, ZSTD_fast, 6, 1 }, /* remembers only the last few records, which on a uniform stream are the best */
+	{ 0, ZSTD_fast, 0, 1 },
+	{ 0, ZSTD_fast, 0, 0 },
+	{ 0, ZSTD_dfast, 0, 0 }, /* looks for long matches first, which suits stack dumps */
+};
+static const struct tuning untuned = { 0 };
+
+struct codec {
+	ZSTD_CCtx *context;
+	struct matcher *matcher; /* from the first trial on, so that a quiet recording never has one */
+	struct tuning tuning;
+	uint32_t age;		/* chunks since the trial, up to MOST_CHUNKS_PER_TRIAL, when its result lapses */
+	size_t first_per_mille; /* the share of its size that the chunk of the trial kept */
+	bool worsened;
+};
+
+int codec_create(struct codec **out)
+{
+	struct codec *codec = malloc(sizeof(*codec));
+
+	if (codec)
+		*codec = (struct codec){ .context = ZSTD_createCCtx(), .age = MOST_CHUNKS_PER_TRIAL };
+	if (!codec || !codec->context) {
+		free(codec);
+		return -ENOMEM;
+	}
+	*out = codec;
+	return 0;
+}
+
+void codec_destroy(struct codec *codec)
+{
+	if (!codec)
+		return;
+	ZSTD_freeCCtx(codec->context);
+	matcher_destroy(codec->matcher);
+	free(codec);
+}
+
+static size_t compress(struct codec *codec, struct tuning tuning, struct codec_input input, uint8_t *out, size_t room)
+{
+	ZSTD_CCtx *context = codec->context;
+
+	ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, input.level);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_strategy, tuning.strategy);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, tuning.hash_log);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, tuning.target_length);
+	if (tuning.key)
+		return codec->matcher ? matcher_compress(codec->matcher, context, tuning.key, input.bytes, input.size,
+							 out, room)
+				      : 0;
+	/* What level 1 has for a whole chunk. It has less for an input as short as a trial's. */
+	if (tuning.strategy)
+		ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 7);
+
+	const size_t size = ZSTD_compress2(context, out, room, input.bytes, input.size);
+	return ZSTD_isError(size) ? 0 : size;
+}
+
+/* From a record in the middle, as the first chunk starts with what the workload did to get going. */
+static struct codec_input slice_for_trial(struct codec_input chunk)
+{
+	size_t at = 0;
+
+	while (at < chunk.size / 2) {
+		struct perf_event_header header;
+
+		memcpy(&header, chunk.bytes + at, sizeof(header));
+		at += max_u64(header.size, sizeof(header));
+	}
+	return (struct codec_input){ .bytes = chunk.bytes + at, .size = TRIAL_BYTES, .level = 1 };
+}
+
+/* Returns the quickest of the tunings that come close to the smallest. */
+static struct tuning run_trial(struct codec *codec, struct codec_input chunk, uint8_t *scratch, size_t room)
+{
+	const struct codec_input slice = slice_for_trial(chunk);
+	size_t sizes[ARRAY_SIZE(tunings)], smallest = slice.size;
+
+	if (!codec->matcher)
+		codec->matcher = matcher_create();
+	for (size_t i = 0; i < ARRAY_SIZE(tunings); i++) {
+		sizes[i] = compress(codec, tunings[i], slice, scratch, room);
+		if (sizes[i])
+			smallest = min_u64(smallest, sizes[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(tunings); i++)
+		if (sizes[i] && sizes[i] * 100 <= smallest * (100 + TRIAL_TOLERANCE_PERCENT))
+			return tunings[i];
+	return untuned;
+}
+
+size_t codec_compress(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
+{
+	const bool large = input.size >= LARGE_CHUNK_BYTES;
+
+	if (input.level != 1 || !input.is_chunk)
+		return compress(codec, untuned, input, out, room);
+	if (large && codec->age >= (codec->worsened ? LEAST_CHUNKS_PER_TRIAL : MOST_CHUNKS_PER_TRIAL)) {
+		codec->tuning = run_trial(codec, input, out, room);
+		codec->age = 0;
+	}
+	if (codec->age == MOST_CHUNKS_PER_TRIAL)
+		return compress(codec, untuned, input, out, room);
+
+	size_t size = compress(codec, codec->tuning, input, out, room);
+	if (large) {
+		const size_t per_mille = size ? 1000 * size / input.size : 1000;
+
+		if (!codec->age)
+			codec->first_per_mille = per_mille;
+		codec->worsened = 2 * per_mille > 3 * codec->first_per_mille;
+	}
+	codec->age++;
+	if (!size && codec->tuning.key)
+		size = compress(codec, untuned, input, out, room);
+	return size;
+}

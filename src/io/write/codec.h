@@ -1,0 +1,29 @@
+/*
+ * codec.h - compresses bytes into one zstd frame. At level 1 it finds by trial the way that suits the recording.
+ *
+ * Threads: one at a time for each codec.
+ */
+#ifndef FASTREC_IO_WRITE_CODEC_H
+#define FASTREC_IO_WRITE_CODEC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct codec_input {
+	const uint8_t *bytes;
+	size_t size;
+	int32_t level;
+	bool is_chunk; /* whole records, and like the chunks before and after; other bytes get plain zstd */
+};
+
+struct codec;
+
+/* Returns 0 or -ENOMEM. */
+int codec_create(struct codec **out);
+void codec_destroy(struct codec *codec); /* NULL is fine. */
+
+/* Returns the frame's size; 0 if room is short or zstd has no memory. All the room may be written to. */
+size_t codec_compress(struct codec *codec, struct codec_input input, uint8_t *out, size_t room);
+
+#endif
