@@ -4,25 +4,16 @@
  */
 #include "io/write/writer.h"
 
-#include "base/arena.h"
 #include "base/clock.h"
 #include "base/doorbell.h"
 #include "io/write/frame.h"
+#include "io/write/slots.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #define HURRIED_LEVEL (-5)
-#define QUICK_LEVEL 3		    /* the highest at which a chunk takes the caller only a millisecond or two */
-#define MARKER_ROOM_BYTES (4 * KIB) /* after each buffer, for round markers */
-
-struct slot {
-	struct chunk chunk; /* first, so that a chunk is its slot */
-	uint8_t *packed;
-	struct piece piece; /* what to write, once `ready` */
-	bool ready;
-	uint64_t file; /* counts the files finished before it */
-};
+#define QUICK_LEVEL 3 /* the highest at which a chunk takes the caller only a millisecond or two */
 
 struct worker {
 	struct writer *writer;
@@ -33,9 +24,6 @@ struct worker {
 struct writer {
 	struct writer_config config;
 	bool stream;
-	uint8_t *memory;
-	size_t memory_bytes;
-	struct slot slots[WRITER_MAX_CHUNKS];
 	struct chunk discard; /* for the caller to fill in vain, once a stuck write holds all the others */
 	struct frame_packer *caller_packer;
 	struct worker *workers;
@@ -46,9 +34,8 @@ struct writer {
 	struct doorbell io_bell;     /* for the I/O thread: a chunk to write */
 	struct doorbell caller_bell; /* for the caller: a chunk packed or freed */
 
-	pthread_mutex_t lock;		       /* guards the rest, and each slot's `ready` */
-	struct slot *spare[WRITER_MAX_CHUNKS]; /* a stack, so that few chunks are ever touched */
-	size_t spare_count;
+	pthread_mutex_t lock; /* guards the rest */
+	struct slots slots;
 	struct slot *queue[WRITER_MAX_CHUNKS]; /* by number */
 	uint64_t submitted, claimed, written;
 	uint64_t wanted;  /* chunks before this number are to be written at once, for a step that one of them has */
@@ -117,7 +104,7 @@ static enum chunk_effort choose_effort(struct writer *writer, const struct slot 
 
 	if (writer->failed)
 		return EFFORT_NONE;
-	if (slot->chunk.effort <= EFFORT_FULL || writer->spare_count > 1 || ready > writer->unpacked)
+	if (slot->chunk.effort <= EFFORT_FULL || writer->slots.spare_count > 1 || ready > writer->unpacked)
 		return EFFORT_FULL;
 	writer->progress.hurried_chunks++;
 	return slot->chunk.effort;
@@ -169,7 +156,7 @@ static void run_worker(void *argument)
 		writer->sizes.run_bytes += change;
 		if (slot->file == writer->file)
 			writer->sizes.file_bytes += change;
-		slot->ready = true;
+		slots_mark_ready(&writer->slots, slot);
 		writer->unpacked--;
 		const bool writes = is_worth_writing(writer);
 		pthread_mutex_unlock(&writer->lock);
@@ -260,7 +247,7 @@ static void run_io(void *argument)
 		if (!writer->failed)
 			write_batch(writer, pieces, count, step);
 		for (size_t i = 0; i < count; i++)
-			writer->spare[writer->spare_count++] = queued(writer, writer->written++);
+			slots_give_back(&writer->slots, queued(writer, writer->written++));
 		pthread_mutex_unlock(&writer->lock);
 		doorbell_ring(&writer->caller_bell);
 		pthread_mutex_lock(&writer->lock);
@@ -268,30 +255,13 @@ static void run_io(void *argument)
 	pthread_mutex_unlock(&writer->lock);
 }
 
-static int reserve_slots(struct writer *writer)
-{
-	const size_t count = writer->config.chunk_count;
-	const size_t buffer_bytes = align_up(writer->config.container.chunk_bytes + MARKER_ROOM_BYTES, 4 * KIB);
-
-	writer->memory_bytes = (2 * count + 1) * buffer_bytes;
-	writer->memory = arena_reserve(writer->memory_bytes, writer->memory_bytes);
-	if (!writer->memory)
-		return -ENOMEM;
-	for (size_t i = count; i-- > 0;) {
-		writer->slots[i].chunk.bytes = writer->memory + i * buffer_bytes;
-		writer->slots[i].packed = writer->memory + (count + i) * buffer_bytes;
-		writer->spare[writer->spare_count++] = &writer->slots[i];
-	}
-	writer->discard.bytes = writer->memory + 2 * count * buffer_bytes;
-	return 0;
-}
-
 static int start(struct writer *writer, struct error *err)
 {
 	const struct writer_config *config = &writer->config;
 
 	writer->workers = calloc(config->worker_count + 1, sizeof(*writer->workers));
-	if (!writer->workers || frame_packer_create(&writer->caller_packer) < 0 || reserve_slots(writer) < 0)
+	if (!writer->workers || frame_packer_create(&writer->caller_packer) < 0 ||
+	    slots_init(&writer->slots, config->chunk_count, config->container.chunk_bytes) < 0)
 		return error_no_memory(err);
 	if (container_create(&writer->container, &config->container, err) < 0)
 		return err->code;
@@ -368,7 +338,7 @@ bool writer_destroy(struct writer *writer)
 	frame_packer_destroy(writer->caller_packer);
 	free(writer->workers);
 	container_destroy(writer->container);
-	arena_release(writer->memory, writer->memory_bytes);
+	slots_free(&writer->slots);
 	pthread_mutex_destroy(&writer->lock);
 	free(writer);
 	return true;
@@ -377,12 +347,11 @@ bool writer_destroy(struct writer *writer)
 struct chunk *writer_take_chunk(struct writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
-	while (!writer->spare_count && !writer->abandoned)
+	while (!writer->slots.spare_count && !writer->abandoned)
 		sleep_unlocked(writer, &writer->caller_bell);
-	struct chunk *chunk = writer->abandoned ? &writer->discard : &writer->spare[--writer->spare_count]->chunk;
+	writer->discard = (struct chunk){ .bytes = writer->slots.scrap };
+	struct chunk *chunk = writer->abandoned ? &writer->discard : &slots_take(&writer->slots)->chunk;
 	pthread_mutex_unlock(&writer->lock);
-
-	*chunk = (struct chunk){ .bytes = chunk->bytes };
 	return chunk;
 }
 
@@ -415,7 +384,8 @@ void writer_submit(struct writer *writer, struct chunk *chunk)
 	const size_t size = ready ? slot->piece.size : chunk->size;
 
 	pthread_mutex_lock(&writer->lock);
-	slot->ready = ready;
+	if (ready)
+		slots_mark_ready(&writer->slots, slot);
 	writer->progress.caller_cpu_ns += cpu_ns;
 	slot->file = writer->file;
 	writer->unpacked += !ready;
