@@ -7,9 +7,8 @@
 #include <stdlib.h>
 
 #define RECORD_BYTES 96
-#define ROUND_RECORDS_PER_LANE (512 * KIB / RECORD_BYTES)
-#define LANE_BYTES (2 * MIB) /* ample for a lane's share of a round */
-#define BATCH_ENTRIES 256    /* as the merger pulls them */
+#define ROUND_RECORDS_PER_LANE (512 * KIB / RECORD_BYTES) /* on average, half of what wakes a reader */
+#define LANE_BYTES (2 * MIB)				  /* ample for a lane's share of a round */
 
 struct heap_item {
 	uint64_t time_ns;
@@ -51,10 +50,10 @@ static void fill_lanes(struct race *race, uint64_t from_ns, uint64_t until_ns)
 
 static void sort_by_merge(struct race *race, uint64_t until_ns, struct finish_line *line)
 {
-	const struct lane_entry *batch[BATCH_ENTRIES];
+	const struct lane_entry *batch[MERGE_BATCH_ENTRIES];
 
 	merge_begin(race->merge, until_ns);
-	for (size_t count; (count = merge_pull(race->merge, batch, BATCH_ENTRIES));)
+	for (size_t count; (count = merge_pull(race->merge, batch, MERGE_BATCH_ENTRIES));)
 		for (size_t i = 0; i < count; i++)
 			cross(line, batch[i]);
 }

@@ -8,9 +8,11 @@
 #define REWIND_BYTES (4 * KIB)
 #define USUAL_BACKLOG_BYTES (3 * MIB) /* a lane gets beyond this only when time is short */
 
+_Static_assert(LANE_SEGMENT_BYTES / 8 <= UINT16_MAX, "an entry must reach across its segment");
+
 /* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
 struct lane_segment {
-	uint32_t used_bytes;
+	uint32_t entries;
 	uint32_t next;
 };
 
@@ -19,12 +21,20 @@ static uint8_t *segment_start(const struct lane *lane, uint32_t segment)
 	return lane->memory + (size_t)segment * LANE_SEGMENT_BYTES;
 }
 
+static struct lane_entry *segment_end(const struct lane *lane, uint32_t segment)
+{
+	return (void *)segment_start(lane, segment + 1);
+}
+
 static void write_to_segment(struct lane *lane, uint32_t segment)
 {
 	lane->write_segment = segment;
-	lane->write_at = segment_start(lane, segment);
-	/* Never quite full, so that a published position always names its own segment. */
-	lane->write_end = lane->write_at + LANE_SEGMENT_BYTES - 8;
+	lane->room = (struct lane_room){ segment_start(lane, segment), segment_end(lane, segment) };
+}
+
+static uint32_t entries_written(const struct lane *lane)
+{
+	return (uint32_t)(segment_end(lane, lane->write_segment) - lane->room.entry);
 }
 
 static size_t memory_size(const struct lane *lane)
@@ -53,7 +63,7 @@ int lane_create(struct lane **out, size_t size_bytes)
 	for (uint32_t segment = count - 1; segment > 0; segment--)
 		lane->spare[lane->spare_count++] = segment;
 	write_to_segment(lane, 0);
-	lane->read_at = lane->read_end = lane->memory;
+	lane->popped = lane->newest = segment_end(lane, 0);
 	*out = lane;
 	return 0;
 }
@@ -90,10 +100,7 @@ bool lane_open_segment(struct lane *lane, bool use_reserve)
 		return false;
 
 	const uint32_t next = lane->spare[--lane->spare_count];
-	lane->segments[lane->write_segment] = (struct lane_segment){
-		.used_bytes = (uint32_t)(lane->write_at - segment_start(lane, lane->write_segment)),
-		.next = next,
-	};
+	lane->segments[lane->write_segment] = (struct lane_segment){ .entries = entries_written(lane), .next = next };
 	lane->opened++;
 	write_to_segment(lane, next);
 	return true;
@@ -103,16 +110,16 @@ void lane_rewind(struct lane *lane)
 {
 	collect_returned(lane);
 	if (lane->collected == lane->opened &&
-	    lane->write_at >= segment_start(lane, lane->write_segment) + REWIND_BYTES)
+	    lane->room.bytes >= segment_start(lane, lane->write_segment) + REWIND_BYTES)
 		lane_open_segment(lane, false);
 }
 
 void lane_publish(struct lane *lane, uint64_t watermark_ns)
 {
-	const uint64_t offset = (uint64_t)(lane->write_at - segment_start(lane, lane->write_segment));
+	const uint64_t position = lane->opened * LANE_SEGMENT_BYTES + entries_written(lane);
 
 	/* Release, paired with load_published(): the entries and the links between their segments are complete. */
-	atomic_store_explicit(&lane->published, lane->opened * LANE_SEGMENT_BYTES + offset, memory_order_release);
+	atomic_store_explicit(&lane->published, position, memory_order_release);
 	/* Relaxed: only this thread stores it. Then release, paired with lane_watermark(): whoever sees this time also
 	 * sees the records published before it. */
 	if (watermark_ns > atomic_load_explicit(&lane->watermark_ns, memory_order_relaxed))
@@ -138,15 +145,15 @@ bool lane_refill(struct lane *lane)
 	while (lane->finished < published / LANE_SEGMENT_BYTES) {
 		const struct lane_segment segment = lane->segments[lane->read_segment];
 
-		lane->read_end = segment_start(lane, lane->read_segment) + segment.used_bytes;
-		if (lane->read_at != lane->read_end)
+		lane->newest = segment_end(lane, lane->read_segment) - segment.entries;
+		if (lane->popped != lane->newest)
 			return true;
 		lane->returned[lane->finished++ % lane->segment_count] = lane->read_segment;
 		lane->read_segment = segment.next;
-		lane->read_at = segment_start(lane, segment.next);
+		lane->popped = segment_end(lane, segment.next);
 	}
-	lane->read_end = segment_start(lane, lane->read_segment) + published % LANE_SEGMENT_BYTES;
-	return lane->read_at != lane->read_end;
+	lane->newest = segment_end(lane, lane->read_segment) - published % LANE_SEGMENT_BYTES;
+	return lane->popped != lane->newest;
 }
 
 void lane_release(struct lane *lane)

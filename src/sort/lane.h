@@ -4,13 +4,16 @@
  * The promise is the watermark: every record older than it has been published. A lane is a chain of fixed segments.
  * The segment freed last is the next one filled, so a lane touches only as much memory as its longest backlog.
  *
+ * In a segment, the records' bytes lie end to end from the start, and their entries from the end backwards. So many
+ * records can be filled with one copy, and ordering them reads the entries alone.
+ *
  * Threads: one producer and one consumer, which may overlap.
  * Memory:  all reserved by lane_create(). No later call allocates, locks or sleeps.
  */
 #ifndef FASTREC_SORT_LANE_H
 #define FASTREC_SORT_LANE_H
 
-#include "base/arch.h"
+#include "base/util.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -19,11 +22,18 @@
 #define LANE_SEGMENT_BYTES (132 * KIB) /* not a power of two, so that lanes do not share cache sets */
 #define LANE_MIN_BYTES (4 * LANE_SEGMENT_BYTES)
 
-/* A record in a lane. Its bytes follow, and then the next entry. */
+/* A record in a lane. */
 struct lane_entry {
 	uint64_t time_ns;
-	uint32_t size; /* a multiple of 8 */
-	uint32_t tag;  /* the producer's, passed on unread */
+	uint32_t tag;	    /* the producer's, passed on unread */
+	uint16_t words;	    /* the record's size, in units of 8 bytes */
+	uint16_t gap_words; /* from the record's start to this entry */
+};
+
+/* The free middle of a segment. */
+struct lane_room {
+	uint8_t *bytes;		  /* where the next record goes */
+	struct lane_entry *entry; /* the last one made */
 };
 
 struct lane_segment;
@@ -38,8 +48,7 @@ struct lane {
 	uint32_t *returned; /* a queue of segment numbers, from the consumer back to the producer */
 
 	/* The producer's own. */
-	_Alignas(CACHE_LINE) uint8_t *write_at;
-	uint8_t *write_end;
+	_Alignas(CACHE_LINE) struct lane_room room;
 	uint32_t write_segment;
 	uint32_t *spare; /* a stack of free segment numbers */
 	uint32_t spare_count;
@@ -47,12 +56,12 @@ struct lane {
 	uint64_t opened;    /* segments begun, less one */
 
 	/* The producer writes, the consumer reads. */
-	_Alignas(CACHE_LINE) _Atomic uint64_t published; /* opened * LANE_SEGMENT_BYTES + the offset in that segment */
+	_Alignas(CACHE_LINE) _Atomic uint64_t published; /* opened * LANE_SEGMENT_BYTES + the entries in that segment */
 	_Atomic uint64_t watermark_ns;
 
 	/* The consumer's own. */
-	_Alignas(CACHE_LINE) const uint8_t *read_at;
-	const uint8_t *read_end;
+	_Alignas(CACHE_LINE) const struct lane_entry *popped; /* the next entry lies before this one */
+	const struct lane_entry *newest;		      /* of the segment, as far as is known */
 	uint32_t read_segment;
 	uint64_t finished; /* segments read to their end */
 
@@ -66,29 +75,55 @@ void lane_destroy(struct lane *lane); /* Both threads have stopped. NULL is fine
 
 static inline const void *lane_entry_data(const struct lane_entry *entry)
 {
-	return entry + 1;
+	return (const uint64_t *)(const void *)entry - entry->gap_words;
+}
+
+static inline size_t lane_entry_size(const struct lane_entry *entry)
+{
+	return (size_t)entry->words * 8;
 }
 
 /* Producer. */
 
-/* For lane_append() only. */
+/*
+ * For a loop that works on a copy of lane->room, and stores it back before any other call. Otherwise as
+ * lane_append(), but NULL as soon as the segment is full. Successive records are adjacent.
+ */
+static inline void *lane_room_take(struct lane_room *room, uint64_t time_ns, uint32_t size, uint32_t tag)
+{
+	uint8_t *const bytes = room->bytes;
+	const size_t free_bytes = (size_t)((uint8_t *)room->entry - bytes);
+
+	if (UNLIKELY(free_bytes < size + sizeof(struct lane_entry)))
+		return NULL;
+	*--room->entry = (struct lane_entry){ .time_ns = time_ns,
+					      .tag = tag,
+					      .words = (uint16_t)(size / 8),
+					      .gap_words = (uint16_t)((free_bytes - sizeof(struct lane_entry)) / 8) };
+	room->bytes += size;
+	return bytes;
+}
+
+/* Leaves the segment for an empty one, unless the lane is full. */
 bool lane_open_segment(struct lane *lane, bool use_reserve);
 
 /*
- * Adds a record and returns its size bytes for the caller to fill before publishing; NULL if the lane is full.
- * An eighth of the lane is a reserve that only calls with use_reserve begin to fill.
+ * Adds a record and returns its size bytes, a multiple of 8, for the caller to fill before publishing; NULL if the
+ * lane is full. An eighth of the lane is a reserve that only calls with use_reserve begin to fill.
  */
 static inline void *lane_append(struct lane *lane, uint64_t time_ns, uint32_t size, uint32_t tag, bool use_reserve)
 {
-	if (UNLIKELY((size_t)(lane->write_end - lane->write_at) < sizeof(struct lane_entry) + size) &&
-	    !lane_open_segment(lane, use_reserve))
-		return NULL;
+	void *bytes = lane_room_take(&lane->room, time_ns, size, tag);
 
-	struct lane_entry *entry = (void *)lane->write_at;
-	prefetch_for_writing(lane->write_at);
-	*entry = (struct lane_entry){ .time_ns = time_ns, .size = size, .tag = tag };
-	lane->write_at += sizeof(*entry) + size;
-	return entry + 1;
+	if (UNLIKELY(!bytes) && lane_open_segment(lane, use_reserve))
+		bytes = lane_room_take(&lane->room, time_ns, size, tag);
+	return bytes;
+}
+
+/* Adds bits to the tag of the record that has just been appended. */
+static inline void lane_extend_tag(struct lane *lane, uint32_t bits)
+{
+	lane->room.entry->tag |= bits;
 }
 
 /* Before a batch: if no segment is waiting, moves to the start of a used one, so that a quiet lane keeps to a few
@@ -112,23 +147,21 @@ bool lane_refill(struct lane *lane);
 /* The oldest entry, or NULL if there is none yet. */
 static inline const struct lane_entry *lane_peek(struct lane *lane)
 {
-	if (UNLIKELY(lane->read_at == lane->read_end) && !lane_refill(lane))
+	if (UNLIKELY(lane->popped == lane->newest) && !lane_refill(lane))
 		return NULL;
-	return (const void *)lane->read_at;
+	return lane->popped - 1;
 }
 
 /* The entry after one that is not yet popped, if it is published and in the same segment; else NULL. */
 static inline const struct lane_entry *lane_neighbour(const struct lane *lane, const struct lane_entry *entry)
 {
-	const uint8_t *next = (const uint8_t *)(entry + 1) + entry->size;
-
-	return next == lane->read_end ? NULL : (const void *)next;
+	return entry == lane->newest ? NULL : entry - 1;
 }
 
 /* Steps past the entry that lane_peek() returned. It stays readable until lane_release(). */
 static inline void lane_pop(struct lane *lane, const struct lane_entry *entry)
 {
-	lane->read_at = (const uint8_t *)(entry + 1) + entry->size;
+	lane->popped = entry;
 }
 
 /* Gives the memory of popped entries back to the producer. */

@@ -13,6 +13,7 @@
 #define PLACE_MASK ((UINT64_C(1) << PLACE_BITS) - 1)
 #define SPAN_NS (UINT64_C(1) << (63 - PLACE_BITS)) /* six days; a longer round is taken in parts */
 #define EXHAUSTED UINT64_MAX
+#define PREFETCH_ENTRIES 8
 
 _Static_assert(MERGE_MAX_LANES <= PLACE_MASK + 1, "a key must have room for every place");
 
@@ -169,14 +170,14 @@ size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max
 	while (count < max && winner != EXHAUSTED) {
 		const uint64_t place = winner & PLACE_MASK;
 		struct lane *lane = active[place];
-		const struct lane_entry *entry = (const void *)lane->read_at;
+		const struct lane_entry *entry = lane->popped - 1;
 
 		out[count++] = entry;
 		lane_pop(lane, entry);
 		winner = next_keys[place];
 		if (LIKELY(winner != EXHAUSTED)) {
-			prefetch_for_reading(entry, entry->size);
-			next_keys[place] = key_after(lane, (const void *)lane->read_at, window, place);
+			__builtin_prefetch(entry - PREFETCH_ENTRIES);
+			next_keys[place] = key_after(lane, entry - 1, window, place);
 		} else {
 			winner = load_keys(merge, place);
 			merge->to_release[merge->release_count++] = lane;

@@ -14,6 +14,7 @@
 #include "sort/lane.h"
 
 #define MERGE_MAX_LANES 16384
+#define MERGE_BATCH_ENTRIES 1024 /* to pull at once, so that the caller can prefetch well ahead within them */
 
 struct merge;
 

@@ -64,7 +64,7 @@ static bool is_next(struct tally *tally, const struct lane_entry *entry)
 
 	tally->time_ns = entry->time_ns;
 	tally->lane = entry->tag;
-	return ordered && words[0] == number && words[entry->size / 8 - 1] == number;
+	return ordered && words[0] == number && words[entry->words - 1] == number;
 }
 
 static bool consume(struct merge *merge, struct lane *const *lanes)

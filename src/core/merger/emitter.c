@@ -1,10 +1,13 @@
 #include "core/merger/emitter.h"
 
+#include "base/arch.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #define SMALLEST_CHUNK_BYTES (4 * KIB)
+#define PREFETCH_RECORDS 32
 
 int emitter_create(struct emitter **out, const struct emitter_config *config)
 {
@@ -360,8 +363,10 @@ size_t emitter_put_samples(struct emitter *emitter, const struct lane_entry *con
 	for (; done < count; done++) {
 		const struct lane_entry *entry = entries[done];
 		const struct perf_event_header *record = lane_entry_data(entry);
-		const size_t size = entry->size;
+		const size_t size = lane_entry_size(entry);
 
+		if (LIKELY(done + PREFETCH_RECORDS < count))
+			prefetch_next_lines(lane_entry_data(entries[done + PREFETCH_RECORDS]));
 		if (UNLIKELY(record->type != PERF_RECORD_SAMPLE || (entry->tag & TAG_UNRECORDED) ||
 			     entry->time_ns < newest_ns || entry->time_ns >= before_ns || (size_t)(end - at) < size))
 			break;

@@ -68,10 +68,10 @@ static inline bool copy(struct pass *pass, const struct listed_record *record, b
 		return false;
 	ring_copy(&drain->ring, to, record->position, record->size);
 	if (drain->catalog->wanted) {
-		struct lane_entry *entry = (struct lane_entry *)to - 1;
+		const uint32_t tag = catalog_refine(drain->catalog, to);
 
-		entry->tag |= catalog_refine(drain->catalog, to);
-		if (entry->tag & TAG_TRIGGER)
+		lane_extend_tag(drain->lane, tag);
+		if (tag & TAG_TRIGGER)
 			pass->result.trigger_ns = record->time_ns;
 	}
 	return true;
@@ -95,21 +95,36 @@ static bool squeeze(struct pass *pass, const struct listed_record *record)
 	return true;
 }
 
-/* The usual case, in a loop of its own. Returns how many records it has copied before the lane was full. */
+/* Copies records that follow each other in the ring, as many as the segment takes, at one go. Returns how many. */
+static size_t copy_run(const struct drain *drain, const struct listed_record *records, size_t count)
+{
+	struct lane_room room = drain->lane->room;
+	uint8_t *const start = room.bytes;
+	const uint32_t tag = drain->lane_index;
+	uint32_t position = records->position;
+	size_t done = 0;
+
+	for (; done < count && records[done].position == position; position += records[done++].size)
+		if (!lane_room_take(&room, records[done].time_ns, records[done].size, tag))
+			break;
+	ring_copy(&drain->ring, start, records->position, position - records->position);
+	drain->lane->room = room;
+	return done;
+}
+
+/* The usual case. Returns how many records it has copied before the lane was full. */
 static size_t copy_unchanged(const struct drain *drain, const struct listed_record *records, size_t count)
 {
-	const struct ring ring = drain->ring;
-	struct lane *const lane = drain->lane;
-	const uint32_t tag = drain->lane_index;
+	size_t done = 0;
 
-	for (const struct listed_record *record = records; record < records + count; record++) {
-		void *to = lane_append(lane, record->time_ns, record->size, tag, false);
+	while (done < count) {
+		const size_t copied = copy_run(drain, records + done, count - done);
 
-		if (UNLIKELY(!to))
-			return (size_t)(record - records);
-		ring_copy(&ring, to, record->position, record->size);
+		if (!copied && !lane_open_segment(drain->lane, false))
+			break;
+		done += copied;
 	}
-	return count;
+	return done;
 }
 
 /* Returns how many of the first `count` listed records have left the ring. */

@@ -9,14 +9,26 @@ int listing_init(struct listing *listing, uint64_t ring_bytes, uint64_t sample_t
 {
 	*listing = (struct listing){ .capacity = ring_bytes / RING_MIN_RECORD_BYTES,
 				     .trailer_bytes = record_trailer_size(sample_type) };
-	listing->records = malloc(listing->capacity * sizeof(*listing->records));
-	return listing->records ? 0 : -ENOMEM;
+	listing->records = listing->memory = malloc(listing->capacity * sizeof(*listing->memory));
+	return listing->memory ? 0 : -ENOMEM;
 }
 
 void listing_free(struct listing *listing)
 {
-	free(listing->records);
-	listing->records = NULL;
+	free(listing->memory);
+	listing->records = listing->memory = NULL;
+}
+
+/* Moves the list to the start of its memory when that costs little, or it might not fit otherwise. */
+static void make_room(struct listing *listing, uint64_t new_bytes)
+{
+	const size_t dropped = (size_t)(listing->records - listing->memory);
+
+	if (dropped < 2 * listing->count &&
+	    dropped + listing->count + new_bytes / RING_MIN_RECORD_BYTES <= listing->capacity)
+		return;
+	memmove(listing->memory, listing->records, listing->count * sizeof(*listing->records));
+	listing->records = listing->memory;
 }
 
 /* Returns false unless a whole record lies between position and end. */
@@ -48,6 +60,8 @@ static void sink_into_place(struct listed_record *records, size_t index)
 
 bool listing_extend(struct listing *listing, const struct ring *ring, uint64_t head)
 {
+	make_room(listing, head - listing->end);
+
 	const struct ring view = *ring; /* a copy that stores to the list cannot alias */
 	const size_t trailer_bytes = listing->trailer_bytes;
 	struct listed_record *records = listing->records;
@@ -63,10 +77,12 @@ bool listing_extend(struct listing *listing, const struct ring *ring, uint64_t h
 		prefetch_for_reading(ring_at(&view, position), record.size);
 		position += record.size;
 		records[count] = record;
-		if (UNLIKELY(record.time_ns < newest_ns))
+		if (UNLIKELY(record.time_ns < newest_ns)) {
 			sink_into_place(records, count);
-		else
+			listing->shuffled = count + 1;
+		} else {
 			newest_ns = record.time_ns;
+		}
 	}
 	listing->count = count;
 	listing->end = head;
@@ -75,7 +91,7 @@ bool listing_extend(struct listing *listing, const struct ring *ring, uint64_t h
 
 void listing_read_backward(struct listing *listing, const struct ring *copy, uint64_t size)
 {
-	struct listed_record *records = listing->records;
+	struct listed_record *records = listing->records = listing->memory;
 	size_t count = 0;
 
 	for (uint64_t position = 0; position < size; position += records[count++].size)
@@ -96,9 +112,10 @@ uint64_t listing_drop(struct listing *listing, size_t count)
 {
 	uint32_t held_bytes = 0;
 
+	listing->records += count;
 	listing->count -= count;
-	memmove(listing->records, listing->records + count, listing->count * sizeof(*listing->records));
-	for (size_t i = 0; i < listing->count; i++)
+	listing->shuffled = sub_or_zero(listing->shuffled, count);
+	for (size_t i = 0; i < listing->count && i <= listing->shuffled; i++)
 		held_bytes = (uint32_t)max_u64(held_bytes, (uint32_t)listing->end - listing->records[i].position);
 	return listing->end - held_bytes;
 }

@@ -18,8 +18,10 @@ struct listed_record {
 };
 
 struct listing {
-	struct listed_record *records; /* room for a ring full of the smallest, touched only when needed */
+	struct listed_record *memory; /* room for a ring full of the smallest, touched only when needed */
+	struct listed_record *records;
 	size_t capacity, count;
+	size_t shuffled; /* the records after so many are in the ring's own order, and later in it than these */
 	size_t trailer_bytes;
 	uint64_t end; /* the position up to which the ring is listed */
 };

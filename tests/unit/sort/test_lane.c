@@ -42,8 +42,27 @@ Test(lane, a_record_is_hidden_until_published)
 	lane_publish(lane, 8);
 
 	const struct lane_entry *entry = lane_peek(lane);
-	cr_assert(entry && entry->time_ns == 7 && entry->size == 8 && entry->tag == 3);
+	cr_assert(entry && entry->time_ns == 7 && lane_entry_size(entry) == 8 && entry->tag == 3);
 	cr_assert_eq(load_u64(lane_entry_data(entry)), 42);
+}
+
+Test(lane, records_taken_from_the_room_are_adjacent_and_fill_the_segment)
+{
+	uint8_t *const start = lane->room.bytes;
+	size_t count = 0;
+
+	for (uint8_t *bytes; (bytes = lane_room_take(&lane->room, count, 8, 0)); count++)
+		store_u64(bytes, count);
+	cr_assert_eq(count, LANE_SEGMENT_BYTES / (8 + sizeof(struct lane_entry)));
+	lane_publish(lane, 0);
+	for (size_t i = 0; i < count; i++) {
+		const struct lane_entry *entry = lane_peek(lane);
+
+		if (entry->time_ns != i || lane_entry_data(entry) != start + 8 * i || load_u64(start + 8 * i) != i)
+			cr_assert_fail("record %zu is out of place", i);
+		lane_pop(lane, entry);
+	}
+	cr_assert_null(lane_peek(lane));
 }
 
 Test(lane, the_watermark_never_falls)

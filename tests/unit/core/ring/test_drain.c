@@ -93,6 +93,25 @@ Test(drain, from_another_cpu_new_records_wait_for_one_that_they_overtook)
 		cr_assert_eq(next_entry()->time_ns, time_ns);
 }
 
+Test(drain, the_ring_keeps_a_held_record_that_lies_before_older_ones)
+{
+	const uint64_t start = page.data_tail;
+
+	write_sample(10);
+	write_sample(60);
+	for (uint64_t time_ns = 20; time_ns <= 50; time_ns += 10)
+		write_sample(time_ns);
+	write_sample(70);
+	for (uint64_t time_ns = 10; time_ns <= 70; time_ns += 10) {
+		const uint64_t freed = time_ns < 60 ? 1 : time_ns / 10;
+
+		drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns + 1, .hold_back = true });
+		cr_assert_eq(page.data_tail, start + 40 * freed);
+		cr_assert_eq(word_of(next_entry(), 4), time_ns);
+		cr_assert_null(next_entry());
+	}
+}
+
 Test(drain, a_full_lane_holds_the_watermark_back_and_loses_nothing)
 {
 	struct drain_result result = { 0 };
