@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 
 #define CONTROL_BYTES 4096
-#define WAKEUP_BYTES (1 * MIB) /* as the recorder asks of the kernel, unless a quarter of the ring is less */
 #define SPARE_DESCRIPTORS 64
 
 /* The producer's own. */
@@ -124,7 +123,7 @@ static int add_ring(uint64_t size, struct error *err)
 int kernel_open(const struct options *options, struct error *err)
 {
 	kernel.producer_count = options->producers;
-	kernel.wakeup_bytes = min_u64(WAKEUP_BYTES, options->ring_bytes / 4);
+	kernel.wakeup_bytes = ring_wakeup_bytes(options->ring_bytes);
 	kernel.skewed = options->skew_ns;
 	kernel.clock = record_clock_of(CLOCK_MONOTONIC);
 	for (size_t i = 0; i < kernel.producer_count; i++)

@@ -28,6 +28,12 @@ struct ring {
 	int fd; /* polls as readable once for each so many bytes written; -1 if nothing does */
 };
 
+/* How much is written for each wake-up, which takes the CPU from the workload twice: for reader and merger. */
+static inline uint64_t ring_wakeup_bytes(uint64_t ring_bytes)
+{
+	return min_u64(ring_bytes / 4, 1 * MIB);
+}
+
 static inline uint64_t ring_head(const struct ring *ring)
 {
 	/* Acquire, paired with the barrier before the kernel stores the head: the records up to it are complete. */

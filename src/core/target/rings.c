@@ -22,9 +22,6 @@
 #define DEFAULT_ALL_RINGS_BYTES (1 * GIB)
 #define SHRINK_LIMIT_BYTES (64 * KIB)
 
-/* Each wake-up takes the CPU from the workload twice, for the reader and for the merger. */
-#define WAKEUP_BYTES (1 * MIB)
-
 struct ring_plan {
 	uint64_t forward_bytes, backward_bytes; /* 0 for no backward ring */
 	bool forward_fixed, backward_fixed;
@@ -110,7 +107,7 @@ static int explain_map_failure(int code, uint32_t cpu, uint64_t size, struct err
 static int open_ring(struct ring *ring, const struct event_list *events, uint32_t cpu, uint64_t size, bool backward,
 		     bool *too_large, struct error *err)
 {
-	const uint64_t wakeup_bytes = backward ? size : min_u64(size / 4, WAKEUP_BYTES);
+	const uint64_t wakeup_bytes = backward ? size : ring_wakeup_bytes(size);
 	int fd = event_open_ring_owner(events, cpu, backward, (uint32_t)wakeup_bytes, err);
 
 	if (fd < 0)

@@ -13,7 +13,6 @@
 #define COMM_BYTES (sizeof(struct record_comm) + NAME_BYTES + TRAILER_BYTES)
 #define LOST_BYTES (sizeof(struct record_lost) + TRAILER_BYTES)
 #define MAX_NESTED 4
-#define WAKEUP_BYTES (1 * MIB)
 
 struct cpu {
 	uint32_t number, name;
@@ -129,7 +128,7 @@ static void write_lost(struct cpu *cpu, const struct made_record *next)
 static void write_forward(struct cpu *cpu, struct made_record *record, uint32_t serial)
 {
 	struct perf_event_mmap_page *page = &cpu->pages[0];
-	const uint64_t ring_bytes = world.scenario->ring_bytes, wakeup_bytes = min_u64(ring_bytes / 4, WAKEUP_BYTES);
+	const uint64_t ring_bytes = world.scenario->ring_bytes, wakeup_bytes = ring_wakeup_bytes(ring_bytes);
 	const uint64_t start = page->data_head + (cpu->unreported ? LOST_BYTES : 0);
 
 	record->lost = start + record->size - page->data_tail >= ring_bytes;
