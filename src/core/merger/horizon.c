@@ -14,6 +14,7 @@ struct watch {
 
 struct horizon {
 	size_t count;
+	int32_t awaited;
 	struct watch watches[];
 };
 
@@ -40,6 +41,7 @@ struct horizon_view horizon_look(struct horizon *horizon, uint64_t now_ns)
 	const uint64_t idle_ns = sub_or_zero(now_ns, READER_SLACK_NS);
 	struct horizon_view view = { .complete_ns = TIME_NEVER };
 
+	horizon->awaited = 0;
 	for (size_t i = 0; i < horizon->count; i++) {
 		struct watch *watch = &horizon->watches[i];
 
@@ -80,10 +82,33 @@ uint64_t horizon_pursue(struct horizon *horizon, uint64_t target_ns, bool urgent
 {
 	uint64_t again_ns = TIME_NEVER;
 
-	for (size_t i = 0; i < horizon->count; i++)
-		if (horizon->watches[i].complete_ns < target_ns)
-			again_ns = min_u64(again_ns, pursue(&horizon->watches[i], target_ns, urgent, now_ns));
+	horizon->awaited = 0;
+	for (struct watch *watch = horizon->watches; watch < horizon->watches + horizon->count; watch++) {
+		if (watch->complete_ns >= target_ns)
+			continue;
+		again_ns = min_u64(again_ns, pursue(watch, target_ns, urgent, now_ns));
+		/* One that needs room can answer only after the merger has run. */
+		horizon->awaited += watch->complete_ns < watch->asked_ns && !reader_status(watch->reader).needs_room;
+	}
 	return again_ns;
+}
+
+bool horizon_collect(struct horizon *horizon, uint64_t target_ns, uint64_t most_bytes)
+{
+	bool any = false;
+
+	for (struct watch *watch = horizon->watches; watch < horizon->watches + horizon->count; watch++) {
+		if (watch->complete_ns < target_ns && reader_stand_in(watch->reader, target_ns, most_bytes)) {
+			watch->complete_ns = target_ns;
+			any = true;
+		}
+	}
+	return any;
+}
+
+int32_t horizon_awaited(const struct horizon *horizon)
+{
+	return horizon->awaited;
 }
 
 struct backlog horizon_relieve(struct horizon *horizon)
@@ -94,7 +119,7 @@ struct backlog horizon_relieve(struct horizon *horizon)
 		const struct watch *watch = &horizon->watches[i];
 		const size_t bytes = lane_backlog(watch->lane);
 
-		if (bytes < fullest.capacity && reader_status(watch->reader).needs_room)
+		if (bytes <= fullest.capacity / 2 && reader_status(watch->reader).needs_room)
 			reader_offer_room(watch->reader);
 		fullest.bytes = max_u64(fullest.bytes, bytes);
 	}

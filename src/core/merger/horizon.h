@@ -38,7 +38,13 @@ struct horizon_view horizon_look(struct horizon *horizon, uint64_t now_ns);
  */
 uint64_t horizon_pursue(struct horizon *horizon, uint64_t target_ns, bool urgent, uint64_t now_ns);
 
-/* Wakes the readers that wait for room and now have some. */
+/* Empties those rings that hold a target back with no more than most_bytes. Returns whether there were any. */
+bool horizon_collect(struct horizon *horizon, uint64_t target_ns, uint64_t most_bytes);
+
+/* How many readers the last horizon_pursue() since the last look is waiting for. Each will knock on the bell. */
+int32_t horizon_awaited(const struct horizon *horizon);
+
+/* Wakes the readers that wait for room, once half of their lane is free. Their rings may wake them sooner. */
 struct backlog horizon_relieve(struct horizon *horizon);
 
 #endif

@@ -6,11 +6,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define BATCH_ENTRIES 256
 #define BACKLOG_WORTH_A_REQUEST_BYTES (2 * MIB)	 /* less than this may wait for the other readers' own passes */
 #define BACKLOG_WORTH_A_WAKE_UP_BYTES (64 * KIB) /* for each reader */
 #define ROOM_FOR_THE_SLACK_BYTES (6 * MIB)	 /* more than a CPU writes in READER_SLACK_NS */
 #define LOSS_REST_NS (10 * NS_PER_MS)		 /* between two readings of the loss counters */
+#define TRICKLE_BYTES_PER_S (64 * KIB) /* so slow a CPU is as seldom in the middle of a record as an idle one */
 #define STRAIN_TO_HURRY 4
 #define STRAIN_TO_DESPAIR 12
 
@@ -170,6 +170,19 @@ static void route_batch(struct merger *merger, const struct lane_entry *const *b
 	}
 }
 
+static bool has_room_for_the_slack(const struct merger *merger, struct backlog backlog)
+{
+	return backlog.capacity + merger->config.sources[0].ring.size >= ROOM_FOR_THE_SLACK_BYTES;
+}
+
+/* A backlog that only waits out the idle CPUs' slack is no sign of haste. */
+static bool is_at_ease(const struct merger *merger, struct backlog backlog)
+{
+	return backlog.bytes < backlog.capacity / 4 ||
+	       (has_room_for_the_slack(merger, backlog) &&
+		record_clock_now(merger->config.clock) < merger->newest_ns + READER_SLACK_NS * 3 / 2);
+}
+
 /* Compression gives way only if a lane stays full. A burst that is being worked off is no reason for a larger file. */
 static void judge_strain(struct merger *merger)
 {
@@ -189,13 +202,13 @@ static void judge_strain(struct merger *merger)
 	else if (merger->strain >= STRAIN_TO_HURRY)
 		emitter->effort = EFFORT_HURRIED;
 	else
-		emitter->effort = backlog.bytes < backlog.capacity / 4 ? EFFORT_AT_EASE : EFFORT_FULL;
+		emitter->effort = is_at_ease(merger, backlog) ? EFFORT_AT_EASE : EFFORT_FULL;
 }
 
 static void merge_up_to(struct merger *merger, uint64_t horizon_ns)
 {
 	const struct merger_config *config = &merger->config;
-	const struct lane_entry *batch[BATCH_ENTRIES];
+	const struct lane_entry *batch[MERGE_BATCH_ENTRIES];
 
 	/* After the horizon is fixed: a module that any of this round's samples are in has been loaded by now. */
 	if (config->modules && config->schedule->started) {
@@ -205,7 +218,7 @@ static void merge_up_to(struct merger *merger, uint64_t horizon_ns)
 		module_watch_poll(config->modules, &sink);
 	}
 	merge_begin(merger->merge, horizon_ns);
-	for (size_t count; (count = merge_pull(merger->merge, batch, BATCH_ENTRIES));) {
+	for (size_t count; (count = merge_pull(merger->merge, batch, MERGE_BATCH_ENTRIES));) {
 		route_batch(merger, batch, count);
 		if (config->emitter->chunks != merger->chunks)
 			judge_strain(merger);
@@ -283,10 +296,15 @@ static uint64_t tend_losses(struct merger *merger, uint64_t now_ns)
 
 static uint64_t tend_flush(struct merger *merger, uint64_t now_ns)
 {
+	const uint64_t period_ns = merger->config.flush_period_ns;
+
 	/* Aimed a little into the past, where idle rings are complete without being asked. */
 	if (merger->flush_target_ns == TIME_NEVER && now_ns >= merger->flush_due_ns) {
 		merger->flush_target_ns = sub_or_zero(now_ns, READER_SLACK_NS);
-		merger->flush_due_ns = now_ns + merger->config.flush_period_ns;
+		merger->flush_due_ns = now_ns + period_ns;
+		if (!merger->ending && horizon_collect(merger->horizon, merger->flush_target_ns,
+						       TRICKLE_BYTES_PER_S * period_ns / NS_PER_S))
+			return now_ns;
 	}
 	if (merger->reached_ns >= merger->flush_target_ns) {
 		emitter_flush(merger->config.emitter);
@@ -307,7 +325,7 @@ static uint64_t press_readers(struct merger *merger, bool urgent, uint64_t now_n
 static bool is_crowded(const struct merger *merger, struct backlog backlog)
 {
 	const struct merger_config *config = &merger->config;
-	const bool can_wait = backlog.capacity + config->sources[0].ring.size >= ROOM_FOR_THE_SLACK_BYTES;
+	const bool can_wait = has_room_for_the_slack(merger, backlog);
 
 	return backlog.bytes >
 	       max_u64(backlog.capacity / 2, can_wait ? (config->reader_count - 1) * BACKLOG_WORTH_A_WAKE_UP_BYTES : 0);
@@ -379,7 +397,8 @@ static void run_merger(void *argument)
 		const uint64_t later_ns = record_clock_now(config->clock);
 		again_ns = min_u64(again_ns, tend_readers(merger, trigger_ns, later_ns));
 		if (again_ns > later_ns)
-			doorbell_wait(config->bell, ticket, again_ns - later_ns);
+			doorbell_await_knocks(config->bell, ticket, horizon_awaited(merger->horizon),
+					      again_ns - later_ns);
 	}
 	finish(merger);
 }

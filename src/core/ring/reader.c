@@ -18,11 +18,13 @@ struct reader {
 	struct thread thread;
 	int waker;
 
-	pthread_mutex_t catalog_lock; /* held for a whole pass; contended only when a CPU comes back online */
+	/* Held for a whole pass, and makes its holder the lane's producer. Others take it only for a moment, and
+	 * rarely. */
+	pthread_mutex_t pass_lock;
 	struct catalog catalog;
+	struct drain drain;
 
 	/* The thread's own. */
-	struct drain drain;
 	struct snapshot snapshot;
 	uint64_t watermark_ns, snapshot_done_ns;
 	uint64_t answered_ns; /* the last request that the merger was told about */
@@ -46,17 +48,25 @@ struct reader {
 	_Atomic bool saw_damage;
 };
 
-static void note_result(struct reader *reader, const struct drain_result *result)
+/* With the lock held. */
+static void note_findings(struct reader *reader, const struct drain_result *result)
 {
 	/* Relaxed: see the fields. */
-	atomic_fetch_add_explicit(&reader->passes, 1, memory_order_relaxed);
-	atomic_store_explicit(&reader->needs_room, result->needs_room, memory_order_relaxed);
 	if (result->trigger_ns)
 		atomic_store_explicit(&reader->trigger_ns, result->trigger_ns, memory_order_relaxed);
 	if (result->ring_was_full)
 		atomic_fetch_add_explicit(&reader->full_passes, 1, memory_order_relaxed);
 	if (result->damaged)
 		atomic_store_explicit(&reader->saw_damage, true, memory_order_relaxed);
+}
+
+/* With the lock held. */
+static void note_own_pass(struct reader *reader, const struct drain_result *result)
+{
+	note_findings(reader, result);
+	/* Relaxed: see the fields. */
+	atomic_fetch_add_explicit(&reader->passes, 1, memory_order_relaxed);
+	atomic_store_explicit(&reader->needs_room, result->needs_room, memory_order_relaxed);
 	reader->watermark_ns = max_u64(reader->watermark_ns, result->watermark_ns);
 	/* Only now, so that a merger that sees the end also sees the last pass's figures. */
 	if (reader->watermark_ns == EVERYTHING_NS) {
@@ -79,6 +89,18 @@ static void consider_returning(struct reader *reader, bool on_own_cpu, uint64_t 
 	}
 }
 
+static void tell_merger(struct reader *reader, const struct drain_result *result, uint64_t requested_ns)
+{
+	const bool answers = reader->answered_ns < requested_ns && requested_ns <= reader->watermark_ns;
+
+	if (answers)
+		reader->answered_ns = requested_ns;
+	if (!result->needs_room && (answers || reader->watermark_ns == TIME_NEVER))
+		doorbell_knock(reader->config.merger_bell);
+	else if (result->needs_room || result->moved)
+		doorbell_ring(reader->config.merger_bell);
+}
+
 /* Makes one pass. Returns how long the thread may sleep before it must make another. */
 static uint64_t make_pass(struct reader *reader)
 {
@@ -95,20 +117,15 @@ static uint64_t make_pass(struct reader *reader)
 
 	if (order.complete_ns >= stop_ns)
 		order = (struct drain_order){ .complete_ns = EVERYTHING_NS };
-	pthread_mutex_lock(&reader->catalog_lock);
+	pthread_mutex_lock(&reader->pass_lock);
 	const struct drain_result result = drain_pass(&reader->drain, order);
-	pthread_mutex_unlock(&reader->catalog_lock);
-	note_result(reader, &result);
-
-	const uint64_t due_ns = reader->watermark_ns < requested_ns ? min_u64(requested_ns, stop_ns) : stop_ns;
-	const bool answers = reader->answered_ns < requested_ns && requested_ns <= reader->watermark_ns;
-	if (answers)
-		reader->answered_ns = requested_ns;
-	if (result.moved || result.needs_room || answers || reader->watermark_ns == TIME_NEVER)
-		doorbell_ring(reader->config.merger_bell);
+	note_own_pass(reader, &result);
+	pthread_mutex_unlock(&reader->pass_lock);
+	tell_merger(reader, &result, requested_ns);
 	if (stop_ns == TIME_NEVER)
 		consider_returning(reader, on_own_cpu, now_ns);
 
+	const uint64_t due_ns = reader->watermark_ns < requested_ns ? min_u64(requested_ns, stop_ns) : stop_ns;
 	/* A lane that is full of records newer than the watermark gets room only once time has passed. */
 	const bool waits_for_room = result.needs_room && result.watermark_ns < order.complete_ns;
 	return waits_for_room || due_ns == TIME_NEVER ? TIME_NEVER : sub_or_zero(due_ns, order.complete_ns);
@@ -121,9 +138,9 @@ static void serve_snapshot(struct reader *reader)
 
 	if (until_ns == reader->snapshot_done_ns)
 		return;
-	pthread_mutex_lock(&reader->catalog_lock);
+	pthread_mutex_lock(&reader->pass_lock);
 	snapshot_take(&reader->snapshot, &reader->catalog, reader->snapshot_from_ns, until_ns);
-	pthread_mutex_unlock(&reader->catalog_lock);
+	pthread_mutex_unlock(&reader->pass_lock);
 	reader->snapshot_done_ns = until_ns;
 	doorbell_ring(reader->config.merger_bell);
 }
@@ -181,7 +198,7 @@ int reader_create(struct reader **out, const struct reader_config *config, struc
 				   .catalog = { .events = config->events, .wanted = config->tag_events },
 				   .return_delay_ns = FIRST_RETURN_DELAY_NS,
 				   .stop_ns = TIME_NEVER };
-	pthread_mutex_init(&reader->catalog_lock, NULL);
+	pthread_mutex_init(&reader->pass_lock, NULL);
 	if (prepare(reader, err) < 0) {
 		reader_destroy(reader);
 		return err->code;
@@ -192,9 +209,9 @@ int reader_create(struct reader **out, const struct reader_config *config, struc
 
 int reader_add_id(struct reader *reader, uint64_t id, size_t event, uint64_t file_id)
 {
-	pthread_mutex_lock(&reader->catalog_lock);
+	pthread_mutex_lock(&reader->pass_lock);
 	const int rc = catalog_add(&reader->catalog, id, event, file_id);
-	pthread_mutex_unlock(&reader->catalog_lock);
+	pthread_mutex_unlock(&reader->pass_lock);
 	return rc;
 }
 
@@ -234,7 +251,7 @@ void reader_destroy(struct reader *reader)
 	listing_free(&reader->drain.listing);
 	lane_destroy(reader->drain.lane);
 	catalog_free(&reader->catalog);
-	pthread_mutex_destroy(&reader->catalog_lock);
+	pthread_mutex_destroy(&reader->pass_lock);
 	file_close(&reader->waker);
 	free(reader);
 }
@@ -267,6 +284,22 @@ bool reader_saw_damage(struct reader *reader)
 bool reader_ring_is_empty(const struct reader *reader)
 {
 	return ring_is_empty(&reader->config.source.ring);
+}
+
+bool reader_stand_in(struct reader *reader, uint64_t time_ns, uint64_t most_bytes)
+{
+	const struct ring *ring = &reader->config.source.ring;
+	const uint64_t complete_ns = sub_or_zero(record_clock_now(reader->config.clock), READER_SLACK_NS);
+	const uint64_t tail = ring_tail(ring);
+
+	if (complete_ns < time_ns || ring_head(ring) - tail > most_bytes || pthread_mutex_trylock(&reader->pass_lock))
+		return false;
+
+	const struct drain_result result =
+		drain_pass(&reader->drain, (struct drain_order){ .complete_ns = complete_ns, .hold_back = true });
+	note_findings(reader, &result);
+	pthread_mutex_unlock(&reader->pass_lock);
+	return !result.needs_room;
 }
 
 void reader_request(struct reader *reader, uint64_t time_ns)

@@ -37,7 +37,7 @@ struct reader_config {
 	const struct record_clock *clock;
 	const struct cpu_set *allowed_cpus;
 	struct thread_priority priority;
-	struct doorbell *merger_bell; /* rung whenever the merger has something new to see */
+	struct doorbell *merger_bell; /* rung for news; knocked on for an answer to a request */
 };
 
 struct reader;
@@ -78,6 +78,12 @@ bool reader_saw_damage(struct reader *reader);
 
 /* Merger: whether all that the kernel has written so far is in the lane. */
 bool reader_ring_is_empty(const struct reader *reader);
+
+/*
+ * Merger: if no more than most_bytes wait, makes a pass in the reader's place, as from another CPU. For a few records
+ * that costs far less than a wake-up. Returns whether the watermark is now at least time_ns.
+ */
+bool reader_stand_in(struct reader *reader, uint64_t time_ns, uint64_t most_bytes);
 
 /* Merger: asks for a watermark of at least time_ns. The reader sleeps until it can give one. */
 void reader_request(struct reader *reader, uint64_t time_ns);

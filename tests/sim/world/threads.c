@@ -197,6 +197,7 @@ enum {
 };
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex);
+int __wrap_pthread_mutex_trylock(pthread_mutex_t *mutex);
 int __wrap_pthread_mutex_unlock(pthread_mutex_t *mutex);
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex)
@@ -208,6 +209,18 @@ int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex)
 		*state = CONTENDED;
 		task_wait(mutex, TIME_NEVER);
 	}
+	*state = LOCKED;
+	return 0;
+}
+
+int __wrap_pthread_mutex_trylock(pthread_mutex_t *mutex)
+{
+	uint8_t *state = (uint8_t *)mutex;
+
+	PREEMPTION_POINT();
+	if (*state != UNLOCKED)
+		return EBUSY;
+	achieve_if(FEAT_merger_stood_in, true); /* nothing else tries a lock */
 	*state = LOCKED;
 	return 0;
 }
