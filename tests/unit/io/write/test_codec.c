@@ -91,7 +91,7 @@ static size_t by_zstd(size_t size)
 /* From memory of just that size, so that a look beyond it is caught. */
 static size_t by_matcher(enum match_key key, size_t size)
 {
-	uint8_t *copy = memcpy(malloc(size), chunk, size);
+	uint8_t *copy = memcpy(malloc(max_u64(size, 1)), chunk, size);
 
 	ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
 
