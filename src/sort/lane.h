@@ -86,22 +86,21 @@ static inline size_t lane_entry_size(const struct lane_entry *entry)
 /* Producer. */
 
 /*
- * For a loop that works on a copy of lane->room, and stores it back before any other call. Otherwise as
- * lane_append(), but NULL as soon as the segment is full. Successive records are adjacent.
+ * Adds a record whose bytes start where room->bytes was; false if the segment is full. It is for a loop that works on
+ * a copy of lane->room, and stores that back before any other call.
  */
-static inline void *lane_room_take(struct lane_room *room, uint64_t time_ns, uint32_t size, uint32_t tag)
+static inline bool lane_room_take(struct lane_room *room, uint64_t time_ns, uint32_t size, uint32_t tag)
 {
-	uint8_t *const bytes = room->bytes;
-	const size_t free_bytes = (size_t)((uint8_t *)room->entry - bytes);
+	const size_t free_bytes = (size_t)((uint8_t *)room->entry - room->bytes);
 
 	if (UNLIKELY(free_bytes < size + sizeof(struct lane_entry)))
-		return NULL;
+		return false;
 	*--room->entry = (struct lane_entry){ .time_ns = time_ns,
 					      .tag = tag,
 					      .words = (uint16_t)(size / 8),
 					      .gap_words = (uint16_t)((free_bytes - sizeof(struct lane_entry)) / 8) };
 	room->bytes += size;
-	return bytes;
+	return true;
 }
 
 /* Leaves the segment for an empty one, unless the lane is full. */
@@ -113,11 +112,10 @@ bool lane_open_segment(struct lane *lane, bool use_reserve);
  */
 static inline void *lane_append(struct lane *lane, uint64_t time_ns, uint32_t size, uint32_t tag, bool use_reserve)
 {
-	void *bytes = lane_room_take(&lane->room, time_ns, size, tag);
-
-	if (UNLIKELY(!bytes) && lane_open_segment(lane, use_reserve))
-		bytes = lane_room_take(&lane->room, time_ns, size, tag);
-	return bytes;
+	while (UNLIKELY(!lane_room_take(&lane->room, time_ns, size, tag)))
+		if (!lane_open_segment(lane, use_reserve))
+			return NULL;
+	return lane->room.bytes - size;
 }
 
 /* Adds bits to the tag of the record that has just been appended. */

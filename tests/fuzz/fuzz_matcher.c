@@ -3,16 +3,16 @@
 
 #include <stdlib.h>
 
-#define COPIES 16
+#define FEW_COPIES 16
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Copies of the input that differ a little, as records of one event do. */
-static uint8_t *repeat(const uint8_t *data, size_t size)
+static uint8_t *repeat(const uint8_t *data, size_t size, size_t copies)
 {
-	uint8_t *bytes = malloc(COPIES * size);
+	uint8_t *bytes = malloc(copies * size);
 
-	for (size_t copy = 0; bytes && copy < COPIES; copy++) {
+	for (size_t copy = 0; bytes && copy < copies; copy++) {
 		memcpy(bytes + copy * size, data, size);
 		bytes[copy * size + data[copy % size] % size] ^= (uint8_t)copy;
 	}
@@ -31,8 +31,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!matcher || size < 8)
 		return 0;
 
-	const size_t total = COPIES * size, room = ZSTD_compressBound(total);
-	uint8_t *bytes = repeat(data, size), *packed = malloc(room), *unpacked = malloc(total);
+	/* Now and then, enough for a third block. */
+	const size_t copies = data[size - 1] % 64 == 33 ? 2 * ZSTD_BLOCKSIZE_MAX / size + 1 : FEW_COPIES;
+	const size_t total = copies * size, room = ZSTD_compressBound(total);
+	uint8_t *bytes = repeat(data, size, copies), *packed = malloc(room), *unpacked = malloc(total);
 
 	for (enum match_key key = MATCH_BY_EVENT; key <= MATCH_BY_FIELD; key++) {
 		ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);

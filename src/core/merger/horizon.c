@@ -8,6 +8,7 @@ struct watch {
 	struct lane *lane;
 	uint64_t complete_ns;
 	uint64_t asked_ns;    /* the last request; it is open while complete_ns is below it */
+	uint64_t head;	      /* the ring's, at the last horizon_collect() */
 	uint64_t passes;      /* the reader's count when it last showed life */
 	uint64_t deadline_ns; /* by when it must show life again */
 };
@@ -26,7 +27,9 @@ int horizon_create(struct horizon **out, struct reader *const *readers, size_t c
 		return -ENOMEM;
 	horizon->count = count;
 	for (size_t i = 0; i < count; i++)
-		horizon->watches[i] = (struct watch){ .reader = readers[i], .lane = reader_lane(readers[i]) };
+		horizon->watches[i] = (struct watch){ .reader = readers[i],
+						      .lane = reader_lane(readers[i]),
+						      .head = reader_ring_head(readers[i]) };
 	*out = horizon;
 	return 0;
 }
@@ -98,7 +101,11 @@ bool horizon_collect(struct horizon *horizon, uint64_t target_ns, uint64_t most_
 	bool any = false;
 
 	for (struct watch *watch = horizon->watches; watch < horizon->watches + horizon->count; watch++) {
-		if (watch->complete_ns < target_ns && reader_stand_in(watch->reader, target_ns, most_bytes)) {
+		const uint64_t head = reader_ring_head(watch->reader);
+		const bool is_quiet = head - watch->head <= most_bytes;
+
+		watch->head = head;
+		if (is_quiet && watch->complete_ns < target_ns && reader_stand_in(watch->reader, target_ns)) {
 			watch->complete_ns = target_ns;
 			any = true;
 		}

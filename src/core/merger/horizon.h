@@ -38,7 +38,10 @@ struct horizon_view horizon_look(struct horizon *horizon, uint64_t now_ns);
  */
 uint64_t horizon_pursue(struct horizon *horizon, uint64_t target_ns, bool urgent, uint64_t now_ns);
 
-/* Empties those rings that hold a target back with no more than most_bytes. Returns whether there were any. */
+/*
+ * Empties those rings that hold a target back and have had no more than most_bytes since the last call. Returns whether
+ * there were any. A busier CPU is more often in the middle of a record, so only its own reader can vouch for it.
+ */
 bool horizon_collect(struct horizon *horizon, uint64_t target_ns, uint64_t most_bytes);
 
 /* How many readers the last horizon_pursue() since the last look is waiting for. Each will knock on the bell. */

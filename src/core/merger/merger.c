@@ -10,7 +10,7 @@
 #define BACKLOG_WORTH_A_WAKE_UP_BYTES (64 * KIB) /* for each reader */
 #define ROOM_FOR_THE_SLACK_BYTES (6 * MIB)	 /* more than a CPU writes in READER_SLACK_NS */
 #define LOSS_REST_NS (10 * NS_PER_MS)		 /* between two readings of the loss counters */
-#define TRICKLE_BYTES_PER_S (64 * KIB) /* so slow a CPU is as seldom in the middle of a record as an idle one */
+#define TRICKLE_BYTES_PER_S (64 * KIB)		 /* a flush does not wake the reader of a ring that gets less */
 #define STRAIN_TO_HURRY 4
 #define STRAIN_TO_DESPAIR 12
 

@@ -40,8 +40,8 @@ struct reader {
 	/* The merger's own: one more than `passes` when the thread was moved off its CPU; 0 once that is undone. */
 	uint64_t displaced_mark;
 
-	/* The thread writes, the merger reads. All relaxed: each stands alone, and the merger's bell, rung after a
-	 * store and read before a load, makes sure that the merger gets to see it. */
+	/* Whoever makes a pass writes, the merger reads. All relaxed: each stands alone, and the merger's bell, rung
+	 * after a store and read before a load, makes sure that the merger gets to see it. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t passes, full_passes;
 	_Atomic uint64_t trigger_ns;
 	_Atomic bool needs_room; /* the merger clears it */
@@ -281,18 +281,21 @@ bool reader_saw_damage(struct reader *reader)
 	return atomic_load_explicit(&reader->saw_damage, memory_order_relaxed);
 }
 
+uint64_t reader_ring_head(const struct reader *reader)
+{
+	return ring_head(&reader->config.source.ring);
+}
+
 bool reader_ring_is_empty(const struct reader *reader)
 {
 	return ring_is_empty(&reader->config.source.ring);
 }
 
-bool reader_stand_in(struct reader *reader, uint64_t time_ns, uint64_t most_bytes)
+bool reader_stand_in(struct reader *reader, uint64_t time_ns)
 {
-	const struct ring *ring = &reader->config.source.ring;
 	const uint64_t complete_ns = sub_or_zero(record_clock_now(reader->config.clock), READER_SLACK_NS);
-	const uint64_t tail = ring_tail(ring);
 
-	if (complete_ns < time_ns || ring_head(ring) - tail > most_bytes || pthread_mutex_trylock(&reader->pass_lock))
+	if (complete_ns < time_ns || pthread_mutex_trylock(&reader->pass_lock))
 		return false;
 
 	const struct drain_result result =

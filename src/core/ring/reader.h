@@ -76,14 +76,17 @@ struct reader_status reader_status(struct reader *reader);
 /* Merger: whether the ring has held something that was no record. */
 bool reader_saw_damage(struct reader *reader);
 
+/* Merger: the position up to which the kernel has written. */
+uint64_t reader_ring_head(const struct reader *reader);
+
 /* Merger: whether all that the kernel has written so far is in the lane. */
 bool reader_ring_is_empty(const struct reader *reader);
 
 /*
- * Merger: if no more than most_bytes wait, makes a pass in the reader's place, as from another CPU. For a few records
+ * Merger: makes a pass in the reader's place, as from another CPU, unless the reader is making one. For a few records
  * that costs far less than a wake-up. Returns whether the watermark is now at least time_ns.
  */
-bool reader_stand_in(struct reader *reader, uint64_t time_ns, uint64_t most_bytes);
+bool reader_stand_in(struct reader *reader, uint64_t time_ns);
 
 /* Merger: asks for a watermark of at least time_ns. The reader sleeps until it can give one. */
 void reader_request(struct reader *reader, uint64_t time_ns);

@@ -36,7 +36,7 @@ struct codec {
 	ZSTD_CCtx *context;
 	struct matcher *matcher; /* from the first trial on, so that a quiet recording never has one */
 	struct tuning tuning;
-	uint32_t age;		/* chunks since the trial, up to MOST_CHUNKS_PER_TRIAL, when its result lapses */
+	uint32_t age;		/* large chunks since the trial */
 	size_t first_per_mille; /* the share of its size that the chunk of the trial kept */
 	bool worsened;
 };
@@ -120,27 +120,18 @@ static struct tuning run_trial(struct codec *codec, struct codec_input chunk, ui
 
 size_t codec_compress(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
 {
-	const bool large = input.size >= LARGE_CHUNK_BYTES;
-
-	if (input.level != 1 || !input.is_chunk)
+	/* Small chunks come when a recording is quiet, and then its records are not those of its last burst. */
+	if (input.level != 1 || !input.is_chunk || input.size < LARGE_CHUNK_BYTES)
 		return compress(codec, untuned, input, out, room);
-	if (large && codec->age >= (codec->worsened ? LEAST_CHUNKS_PER_TRIAL : MOST_CHUNKS_PER_TRIAL)) {
+	if (codec->age >= (codec->worsened ? LEAST_CHUNKS_PER_TRIAL : MOST_CHUNKS_PER_TRIAL)) {
 		codec->tuning = run_trial(codec, input, out, room);
 		codec->age = 0;
 	}
-	if (codec->age == MOST_CHUNKS_PER_TRIAL)
-		return compress(codec, untuned, input, out, room);
 
-	size_t size = compress(codec, codec->tuning, input, out, room);
-	if (large) {
-		const size_t per_mille = size ? 1000 * size / input.size : 1000;
-
-		if (!codec->age)
-			codec->first_per_mille = per_mille;
-		codec->worsened = 2 * per_mille > 3 * codec->first_per_mille;
-	}
-	codec->age++;
-	if (!size && codec->tuning.key)
-		size = compress(codec, untuned, input, out, room);
-	return size;
+	const size_t size = compress(codec, codec->tuning, input, out, room);
+	const size_t per_mille = size ? 1000 * size / input.size : 1000;
+	if (!codec->age++)
+		codec->first_per_mille = per_mille;
+	codec->worsened = 2 * per_mille > 3 * codec->first_per_mille;
+	return size || !codec->tuning.key ? size : compress(codec, untuned, input, out, room);
 }

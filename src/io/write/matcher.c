@@ -1,4 +1,4 @@
-#define ZSTD_STATIC_LINKING_ONLY /* see matcher_create() */
+#define ZSTD_STATIC_LINKING_ONLY /* see matcher_is_usable() */
 #include "io/write/matcher.h"
 
 #include "base/arch.h"
@@ -22,9 +22,14 @@ struct matcher {
 
 _Static_assert(sizeof(struct matcher) <= MATCHER_MAX_BYTES, "the header gives its size");
 
+bool matcher_is_usable(void)
+{
+	return HAVE_SEQUENCES && ZSTD_versionNumber() == ZSTD_VERSION_NUMBER;
+}
+
 struct matcher *matcher_create(void)
 {
-	return HAVE_SEQUENCES && ZSTD_versionNumber() == ZSTD_VERSION_NUMBER ? malloc(sizeof(struct matcher)) : NULL;
+	return matcher_is_usable() ? malloc(sizeof(struct matcher)) : NULL;
 }
 
 void matcher_destroy(struct matcher *matcher)
@@ -165,7 +170,8 @@ static size_t find_sequences(struct matcher *matcher, enum match_key key, const 
 size_t matcher_compress(struct matcher *matcher, ZSTD_CCtx *context, enum match_key key, const uint8_t *bytes,
 			size_t size, uint8_t *out, size_t room)
 {
-	if (size < STRIDE_BYTES || size > GIB)
+	/* zstd does not notice if there is no room for the frame's header. */
+	if (size < STRIDE_BYTES || size > GIB || room < ZSTD_FRAMEHEADERSIZE_MAX)
 		return 0;
 
 	const size_t count = find_sequences(matcher, key, bytes, (uint32_t)size);

@@ -10,6 +10,7 @@
 
 #include "base/util.h"
 
+#include <stdbool.h>
 #include <zstd.h>
 
 #define MATCHER_MAX_BYTES (1600 * KIB) /* of which a typical chunk touches a third */
@@ -22,9 +23,12 @@ enum match_key {
 struct matcher;
 
 /*
- * NULL if there is no memory, or the zstd that is loaded is not the very release, 1.5.4 or later, that fastrec was
- * built with: zstd's interface for this is experimental, and may change in any other.
+ * Whether the zstd that is loaded is the very release, 1.5.4 or later, that fastrec was built with. Its interface for
+ * this is experimental, and may differ in any other.
  */
+bool matcher_is_usable(void);
+
+/* NULL if it is not usable, or there is no memory. */
 struct matcher *matcher_create(void);
 void matcher_destroy(struct matcher *matcher); /* NULL is fine. */
 

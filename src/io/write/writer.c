@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/doorbell.h"
 #include "io/write/frame.h"
+#include "io/write/matcher.h"
 #include "io/write/slots.h"
 
 #include <errno.h>
@@ -266,6 +267,11 @@ static int start(struct writer *writer, struct error *err)
 	if (container_create(&writer->container, &config->container, err) < 0)
 		return err->code;
 	writer->overhead = container_overhead(writer->container);
+	if (config->worker_count && !matcher_is_usable())
+		notify(config->container.notifier, NOTE_DETAIL,
+		       "compressing takes more CPU, as zstd is %s and fastrec was built with " ZSTD_VERSION_STRING
+		       "; build it with the zstd in use, 1.5.4 or later",
+		       ZSTD_versionString());
 	for (size_t i = 0; i < config->worker_count; i++) {
 		struct worker *worker = &writer->workers[i];
 

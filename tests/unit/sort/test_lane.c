@@ -51,8 +51,8 @@ Test(lane, records_taken_from_the_room_are_adjacent_and_fill_the_segment)
 	uint8_t *const start = lane->room.bytes;
 	size_t count = 0;
 
-	for (uint8_t *bytes; (bytes = lane_room_take(&lane->room, count, 8, 0)); count++)
-		store_u64(bytes, count);
+	for (; lane_room_take(&lane->room, count, 8, 0); count++)
+		store_u64(start + 8 * count, count);
 	cr_assert_eq(count, LANE_SEGMENT_BYTES / (8 + sizeof(struct lane_entry)));
 	lane_publish(lane, 0);
 	for (size_t i = 0; i < count; i++) {

@@ -102,7 +102,7 @@ static size_t by_matcher(enum match_key key, size_t size)
 
 static void require_matcher(void)
 {
-	if (ZSTD_VERSION_NUMBER < 10504 || ZSTD_versionNumber() != ZSTD_VERSION_NUMBER)
+	if (!matcher_is_usable())
 		cr_skip_test("this zstd takes no sequences");
 	cr_assert_not_null(matcher);
 }
@@ -156,6 +156,7 @@ Test(codec, the_first_field_tells_layouts_apart)
 
 Test(codec, a_stream_that_changes_gets_a_new_trial_soon)
 {
+	require_matcher();
 	by_codec(fill((struct stream){ 1, 1, 12, 12, 1 }, MIB));
 
 	const size_t size = fill(varied, MIB), fair = by_zstd(size);
@@ -163,4 +164,28 @@ Test(codec, a_stream_that_changes_gets_a_new_trial_soon)
 	for (size_t i = 0; i < 6; i++)
 		by_codec(size);
 	cr_assert_lt(by_codec(size), fair * 5 / 4);
+}
+
+Test(codec, the_small_chunks_after_a_burst_do_not_suffer_from_its_tuning)
+{
+	by_codec(fill((struct stream){ 1, 1, 12, 12, 1 }, MIB));
+
+	const size_t size = fill(varied, 100 * KIB);
+	cr_assert_eq(by_codec(size), by_zstd(size));
+}
+
+Test(codec, the_matcher_stays_within_a_room_that_is_too_small)
+{
+	require_matcher();
+
+	const size_t size = fill(interleaved, 16 * KIB);
+	for (size_t room = 0; room < 64; room++) {
+		memset(packed, 0xaa, KIB);
+		ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
+		cr_assert_eq(matcher_compress(matcher, context, MATCH_BY_EVENT, chunk, size, packed + KIB / 2, room),
+			     0);
+		for (size_t at = 0; at < KIB; at++)
+			if (at - KIB / 2 >= room && packed[at] != 0xaa)
+				cr_assert_fail("with room for %zu bytes, byte %zu was written", room, at);
+	}
 }
