@@ -4,12 +4,15 @@
  *   FAULT="KIND N ERRNO LASTING"   KIND is allocation, open or write. Writes are cut short if ERRNO is 0.
  *                                  If LASTING is 1, every later call of the kind fails too.
  *   FAULT_LOG=PATH                 gets a line with the function's name for each call that was failed.
+ *   FAULT_PATHS=PATTERN            spares all calls but the opens of paths that match.
+ *   FAULT_UNTIL=PATH               spares all calls once this exists.
  *
  * Calls that libraries make among themselves do not come through here.
  */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <liburing.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -28,6 +31,7 @@ static char faulty_kind[16];
 static uint64_t first_call;
 static int fault_errno;
 static bool lasting;
+static const char *faulty_paths, *end_mark;
 static int log_fd = -1;
 static _Atomic uint64_t calls;
 
@@ -53,13 +57,16 @@ __attribute__((constructor)) static void read_plan(void)
 	first_call = strtoull(plan + length, &at, 10);
 	fault_errno = (int)strtol(at, &at, 10);
 	lasting = strtol(at, NULL, 10);
+	faulty_paths = getenv("FAULT_PATHS");
+	end_mark = getenv("FAULT_UNTIL");
 	log_fd = __real_open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 }
 
 /* Sets errno if so. */
 static bool must_fail(const char *kind, const char *function)
 {
-	if (strcmp(kind, faulty_kind) != 0)
+	if (strcmp(kind, faulty_kind) != 0 || (faulty_paths && fnmatch(faulty_paths, function, 0) != 0) ||
+	    (end_mark && access(end_mark, F_OK) == 0))
 		return false;
 
 	const uint64_t call = ++calls;
@@ -70,12 +77,14 @@ static bool must_fail(const char *kind, const char *function)
 	return true;
 }
 
-#define WRAP(kind, type, name, failure, parameters, ...)                                 \
+#define WRAP_AS(label, kind, type, name, failure, parameters, ...)                       \
 	type __real_##name parameters;                                                   \
 	type __wrap_##name parameters                                                    \
 	{                                                                                \
-		return must_fail(#kind, #name) ? (failure) : __real_##name(__VA_ARGS__); \
+		return must_fail(#kind, label) ? (failure) : __real_##name(__VA_ARGS__); \
 	}
+
+#define WRAP(kind, type, name, ...) WRAP_AS(#name, kind, type, name, __VA_ARGS__)
 
 typedef int (*entry_filter)(const struct dirent *);
 typedef int (*entry_order)(const struct dirent **, const struct dirent **);
@@ -92,9 +101,9 @@ WRAP(allocation, void *, mmap, MAP_FAILED, (void *at, size_t size, int protectio
 WRAP(allocation, ZSTD_CCtx *, ZSTD_createCCtx, NULL, (void))
 WRAP(allocation, pid_t, fork, -1, (void))
 
-WRAP(open, FILE *, fopen, NULL, (const char *path, const char *mode), path, mode)
+WRAP_AS(path, open, FILE *, fopen, NULL, (const char *path, const char *mode), path, mode)
 WRAP(open, FILE *, setmntent, NULL, (const char *path, const char *mode), path, mode)
-WRAP(open, DIR *, opendir, NULL, (const char *path), path)
+WRAP_AS(path, open, DIR *, opendir, NULL, (const char *path), path)
 WRAP(open, int, scandir, -1, (const char *path, struct dirent ***out, entry_filter filter, entry_order order), path,
      out, filter, order)
 WRAP(open, int, mkostemp, -1, (char *path, int flags), path, flags)

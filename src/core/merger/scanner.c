@@ -8,6 +8,7 @@
 #define LANE_BYTES (8 * LANE_SEGMENT_BYTES)
 #define PATIENCE_NS (80 * NS_PER_MS) /* with a repair, as a process can block readers of its maps for ever */
 #define SHORTEST_REST_NS (100 * NS_PER_MS)
+#define SHORTAGE_REST_NS NS_PER_S
 #define REST_PER_SCAN_TIME 20
 #define MAX_ROUNDS 4
 #define RING_BELL_BYTES (256 * KIB)
@@ -29,6 +30,9 @@ struct scanner {
 	/* Whoever scans; the merger while the state is SCAN_IDLE. */
 	struct buf pids, records;
 	bool repairing;
+	bool knows_kernel, knows_targets; /* some scan has had all of them */
+	int shortage;			  /* for which this scan has left something out; or 0 */
+	struct shortage_warning warning;
 	size_t unannounced_bytes;
 	uint64_t rest_until_ns;
 
@@ -45,6 +49,7 @@ int scanner_create(struct scanner **out, const struct scanner_config *config)
 		return -ENOMEM;
 	}
 	scanner->config = *config;
+	scanner->warning.notifier = config->notifier;
 	*out = scanner;
 	return 0;
 }
@@ -84,7 +89,7 @@ static int collect(void *context, const struct perf_event_header *record)
 	struct scanner *scanner = context;
 
 	/* The kernel's own text and modules are never lost, and perf would load their symbols afresh. */
-	if (!scanner->repairing || record->type != PERF_RECORD_MMAP)
+	if (!scanner->knows_kernel || record->type != PERF_RECORD_MMAP)
 		buf_append(&scanner->records, record, record->size);
 	return scanner->records.failed ? -ENOMEM : 0;
 }
@@ -127,14 +132,26 @@ static void queue_collected(struct scanner *scanner, uint64_t time_ns)
 	buf_truncate(&scanner->records, 0);
 }
 
+/* A scan goes on without what it had no descriptor for. Returns 0 or -ENOMEM. */
+static int tolerate(struct scanner *scanner, int rc)
+{
+	scanner->shortage = shortage_or(rc, scanner->shortage);
+	return rc == -ENOMEM ? rc : 0;
+}
+
 /* What is not about one process: the kernel, and in a repair the known processes whose EXIT was lost. */
-static int scan_machine(const struct scanner *scanner, const struct record_sink *sink)
+static int scan_machine(struct scanner *scanner, const struct record_sink *sink)
 {
 	const struct scan_scope *scope = &scanner->config.scope;
-	const bool warns = scope->samples_kernel && !scanner->repairing;
-	const int rc = scan_kernel(&scope->options, sink, warns ? scanner->config.notifier : NULL);
+	const bool warns = scope->samples_kernel && !scanner->knows_kernel;
+	int rc = scan_kernel(&scope->options, sink, warns ? scanner->config.notifier : NULL);
+	const bool is_complete = rc == 0;
 
-	return rc == 0 && scanner->repairing && scope->options.tasks ? scan_report_gone(&scanner->pids, sink) : rc;
+	rc = tolerate(scanner, rc);
+	if (rc == 0 && scanner->repairing && scope->options.tasks)
+		rc = scan_report_gone(&scanner->pids, sink);
+	scanner->knows_kernel |= is_complete && rc == 0;
+	return rc;
 }
 
 /* Scans one process, or the machine if pid is 0. */
@@ -152,7 +169,8 @@ static int scan_one(struct scanner *scanner, uint32_t pid)
 		doorbell_ring(config->merger_bell);
 	}
 
-	const int rc = pid ? scan_process(pid, &config->scope.options, &sink) : scan_machine(scanner, &sink);
+	const int rc = tolerate(scanner,
+				pid ? scan_process(pid, &config->scope.options, &sink) : scan_machine(scanner, &sink));
 	const uint64_t now_ns = record_clock_now(config->clock);
 	if (scanner->repairing && now_ns - time_ns > PATIENCE_NS / 2) {
 		time_ns = now_ns;
@@ -171,10 +189,12 @@ static int list_processes(struct scanner *scanner, uint32_t round)
 		buf_truncate(&scanner->pids, 0);
 		return scan_list_processes(&scanner->pids);
 	}
-	if (round > 0 || scanner->repairing)
-		return scanner->pids.failed ? -ENOMEM : scan_add_descendants(&scanner->pids);
-	buf_append(&scanner->pids, config->scope.pids, config->scope.pid_count * sizeof(*config->scope.pids));
-	return scanner->pids.failed ? -ENOMEM : 0;
+	/* A repair starts from the task table, which lacks a target that could not be read. */
+	if (round == 0 && !scanner->knows_targets)
+		buf_append(&scanner->pids, config->scope.pids, config->scope.pid_count * sizeof(*config->scope.pids));
+	if (scanner->pids.failed)
+		return -ENOMEM;
+	return round > 0 || scanner->repairing ? scan_add_descendants(&scanner->pids) : 0;
 }
 
 /* A child born after the listing, but before its parent was read, has inherited nothing. So list until none is new. */
@@ -187,7 +207,7 @@ static int scan_processes(struct scanner *scanner)
 	for (uint32_t round = 0; round < rounds && rc == 0; round++) {
 		const size_t known = scanned.count;
 
-		rc = list_processes(scanner, round);
+		rc = tolerate(scanner, list_processes(scanner, round));
 		for (size_t at = 0; rc == 0 && at < scanner->pids.size && !is_cancelled(scanner);
 		     at += sizeof(uint32_t)) {
 			const uint32_t pid = load_u32(scanner->pids.data + at);
@@ -202,19 +222,34 @@ static int scan_processes(struct scanner *scanner)
 	return rc;
 }
 
+static void retry_if_incomplete(struct scanner *scanner, uint64_t end_ns)
+{
+	if (!scanner->shortage) {
+		scanner->knows_targets = true;
+		return;
+	}
+	shortage_warn(&scanner->warning, scanner->shortage, "all of /proc", "some samples may lack their names");
+	if (scanner->repairing)
+		scanner->rest_until_ns = max_u64(scanner->rest_until_ns, end_ns + SHORTAGE_REST_NS);
+	scanner->shortage = 0;
+	scanner_want_repair(scanner);
+}
+
 static int scan_all(struct scanner *scanner)
 {
 	const uint64_t start_ns = record_clock_now(scanner->config.clock);
 	int rc = scan_one(scanner, 0);
 
 	if (rc == 0 && (scanner->config.scope.options.tasks || scanner->config.scope.options.maps))
-		rc = scan_processes(scanner);
+		rc = tolerate(scanner, scan_processes(scanner));
 	buf_free(&scanner->pids);
 	buf_free(&scanner->records);
 
 	const uint64_t end_ns = record_clock_now(scanner->config.clock);
 	if (scanner->repairing)
 		scanner->rest_until_ns = end_ns + max_u64(SHORTEST_REST_NS, REST_PER_SCAN_TIME * (end_ns - start_ns));
+	if (rc == 0 || scanner->repairing)
+		retry_if_incomplete(scanner, end_ns);
 	lane_publish(scanner->lane, end_ns);
 	/* Release, paired with load_state(): the lane has all of this scan, and the fields above are handed back. */
 	atomic_store_explicit(&scanner->state, SCAN_IDLE, memory_order_release);
@@ -235,11 +270,7 @@ int scanner_scan_first(struct scanner *scanner)
 
 static void run_repair(void *argument)
 {
-	struct scanner *scanner = argument;
-
-	if (scan_all(scanner) < 0)
-		notify(scanner->config.notifier, NOTE_WARNING,
-		       "out of memory while reading /proc after a loss; some samples may lack their names");
+	scan_all(argument);
 }
 
 void scanner_want_repair(struct scanner *scanner)

@@ -3,6 +3,7 @@
  *
  * Each process is stamped with the time just before it is read. The merge then puts it after all that it supersedes
  * and before every change that it may have missed, so scanned data never overrides a newer record.
+ * A scan that runs out of descriptors, or a later one out of memory, warns once and is repeated until it is complete.
  * Threads: the first scan is the creator's. The rest is the merger's; later scans run on a thread of their own.
  */
 #ifndef FASTREC_CORE_MERGER_SCANNER_H

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/map64.h"
 #include "core/task/proc/mapped_file.h"
+#include "core/task/shortage.h"
 #include "core/task/state/list.h"
 #include "core/task/state/map_set.h"
 #include "core/task/task_records.h"
@@ -39,6 +40,7 @@ struct binary {
 		BINARY_QUEUED,
 		BINARY_BEING_READ,
 	} state;
+	int shortage; /* that the last read met; or 0 */
 	uint64_t queued_ns;
 	struct list_link in_queue;
 	char path[];
@@ -47,7 +49,8 @@ struct binary {
 struct build_ids {
 	struct thread thread;
 	struct doorbell work, progress;
-	pthread_mutex_t lock; /* guards what follows; never held during I/O */
+	struct shortage_warning warning; /* the writing thread's */
+	pthread_mutex_t lock;		 /* guards what follows; never held during I/O */
 	struct map64 binaries;
 	struct list queue;
 	uint64_t queued_count, read_count; /* ever */
@@ -64,7 +67,7 @@ struct feature_entry {
 	uint8_t reserved[3];
 };
 
-static bool read_id(const struct sighting *seen, const char *path, struct build_id *out)
+static int read_id(const struct sighting *seen, const char *path, struct build_id *out)
 {
 	const struct record_mmap2 map = {
 		.tid = seen->tid, .start = seen->start, .length = seen->length, .file = seen->file
@@ -97,14 +100,15 @@ static void read_next(struct build_ids *ids)
 	ids->reading_since_ns = clock_now_ns(CLOCK_MONOTONIC);
 	pthread_mutex_unlock(&ids->lock);
 
-	const bool found = read_id(&seen, path, &id);
+	const int rc = read_id(&seen, path, &id);
 
 	pthread_mutex_lock(&ids->lock);
 	ids->reading = false;
 	ids->read_count++;
 	if (!ids->stopping) {
 		binary->state = BINARY_SETTLED;
-		if (found)
+		binary->shortage = shortage_or(rc, 0);
+		if (rc == 0)
 			learn_id(binary, &id);
 	}
 	doorbell_ring(&ids->progress);
@@ -144,6 +148,11 @@ int build_ids_create(struct build_ids **out, struct error *err)
 	}
 	*out = ids;
 	return 0;
+}
+
+void build_ids_warn_to(struct build_ids *ids, const struct notifier *notifier)
+{
+	ids->warning.notifier = notifier;
 }
 
 /* Waits until `count` reads have ended, the time is up, or a read is stuck. Called with the lock held. */
@@ -220,6 +229,13 @@ static int find_or_add(struct build_ids *ids, uint64_t key, const char *path, ui
 	return 0;
 }
 
+static void queue(struct build_ids *ids, struct binary *binary)
+{
+	binary->state = BINARY_QUEUED;
+	list_append(&ids->queue, &binary->in_queue);
+	ids->queued_count++;
+}
+
 /* Returns whether there is new work. */
 static bool queue_if_due(struct build_ids *ids, struct binary *binary)
 {
@@ -227,10 +243,8 @@ static bool queue_if_due(struct build_ids *ids, struct binary *binary)
 
 	if (binary->state != BINARY_SETTLED || (binary->queued_ns && now_ns < binary->queued_ns + REREAD_NS))
 		return false;
-	binary->state = BINARY_QUEUED;
 	binary->queued_ns = now_ns;
-	list_append(&ids->queue, &binary->in_queue);
-	ids->queued_count++;
+	queue(ids, binary);
 	return true;
 }
 
@@ -289,6 +303,40 @@ static void forget_earlier(struct build_ids *ids, uint32_t sequence)
 	}
 }
 
+static bool is_in_file(const struct binary *binary, uint32_t sequence)
+{
+	return sequence >= binary->first_sequence && sequence <= binary->last_sequence;
+}
+
+static void retry_after_shortage(struct build_ids *ids, uint32_t sequence)
+{
+	const uint64_t count_before = ids->queued_count;
+	size_t cursor = 0;
+
+	for (const struct map64_slot *slot; (slot = map64_next(&ids->binaries, &cursor));) {
+		struct binary *binary = slot->pointer;
+
+		if (binary->shortage && binary->state == BINARY_SETTLED && is_in_file(binary, sequence))
+			queue(ids, binary);
+	}
+	if (ids->queued_count > count_before)
+		doorbell_ring(&ids->work);
+}
+
+/* A shortage that keeps an id from the file, or 0. */
+static int find_shortage(const struct build_ids *ids, uint32_t sequence)
+{
+	size_t cursor = 0;
+
+	for (const struct map64_slot *slot; (slot = map64_next(&ids->binaries, &cursor));) {
+		const struct binary *binary = slot->pointer;
+
+		if (binary->shortage && !binary->id.size && is_in_file(binary, sequence))
+			return binary->shortage;
+	}
+	return 0;
+}
+
 /* Maps each path of a file to one of its binaries, or to NULL if they disagree. Returns false if out of memory. */
 static bool choose_by_path(const struct build_ids *ids, uint32_t sequence, struct map64 *chosen)
 {
@@ -297,7 +345,7 @@ static bool choose_by_path(const struct build_ids *ids, uint32_t sequence, struc
 	for (const struct map64_slot *slot; (slot = map64_next(&ids->binaries, &cursor));) {
 		struct binary *binary = slot->pointer;
 
-		if (!binary->id.size || sequence < binary->first_sequence || sequence > binary->last_sequence)
+		if (!binary->id.size || !is_in_file(binary, sequence))
 			continue;
 
 		const size_t count_before = chosen->count;
@@ -336,6 +384,7 @@ void build_ids_write(struct build_ids *ids, uint32_t sequence, uint64_t wait_ns,
 	size_t cursor = 0;
 
 	pthread_mutex_lock(&ids->lock);
+	retry_after_shortage(ids, sequence);
 	wait_for_reads(ids, ids->queued_count, wait_ns);
 	forget_earlier(ids, sequence);
 	if (!choose_by_path(ids, sequence, &chosen))
@@ -343,6 +392,9 @@ void build_ids_write(struct build_ids *ids, uint32_t sequence, uint64_t wait_ns,
 	for (const struct map64_slot *slot; (slot = map64_next(&chosen, &cursor));)
 		if (slot->pointer)
 			append_entry(out, slot->pointer);
+
+	const int shortage = find_shortage(ids, sequence);
 	pthread_mutex_unlock(&ids->lock);
 	map64_free(&chosen);
+	shortage_warn(&ids->warning, shortage, "a binary", "files lack its build id");
 }

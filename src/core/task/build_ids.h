@@ -3,6 +3,7 @@
  *
  * Left out are: [vdso], which perf would look for only in its own cache; a path that stands for two different binaries
  * within one file; a binary that can no longer be reached; and any beyond 65,536 in one file.
+ * One that cannot be read for want of descriptors or memory is tried again for each write.
  * Threads: one notes, and another may write at the same time.
  */
 #ifndef FASTREC_CORE_TASK_BUILD_IDS_H
@@ -15,6 +16,9 @@
 struct build_ids;
 
 int build_ids_create(struct build_ids **out, struct error *err);
+
+/* Has build_ids_write() warn, once, when a shortage keeps an id from a file. Call it before that. */
+void build_ids_warn_to(struct build_ids *ids, const struct notifier *notifier);
 
 /* NULL is fine. If a file system does not answer within half a second, the thread is left behind to end by itself. */
 void build_ids_destroy(struct build_ids *ids);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "core/task/proc/text.h"
+#include "core/task/shortage.h"
 
 #include <gelf.h>
 #include <stdio.h>
@@ -79,18 +80,20 @@ bool build_id_from_elf(Elf *elf, struct build_id *out)
 	return false;
 }
 
-bool build_id_from_fd(int fd, struct build_id *out)
+int build_id_from_fd(int fd, struct build_id *out)
 {
 	elf_version(EV_CURRENT);
+	errno = 0; /* libelf's own error codes are private */
 
 	/* Read, not mapped: a file that shrinks meanwhile must not raise SIGBUS. */
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	const bool found = elf && elf_kind(elf) == ELF_K_ELF && build_id_from_elf(elf, out);
+	const int rc = found ? 0 : shortage_or(-errno, -ENOENT);
 	elf_end(elf);
-	return found;
+	return rc;
 }
 
-bool build_id_from_kernel(const char *path, struct build_id *out)
+int build_id_from_kernel(const char *path, struct build_id *out)
 {
 	char notes_path[64 + MODULE_NAME_BYTES] = "/sys/kernel/notes";
 	char module[MODULE_NAME_BYTES];
@@ -98,11 +101,12 @@ bool build_id_from_kernel(const char *path, struct build_id *out)
 
 	if (!is_kernel_text(path)) {
 		if (!module_name_of(path, module))
-			return false;
+			return -ENOENT;
 		snprintf(notes_path, sizeof(notes_path), "/sys/module/%s/notes/.note.gnu.build-id", module);
 	}
 
-	const bool found = file_read(notes_path, &notes) == 0 && build_id_from_notes(notes.data, notes.size, out);
+	const int rc = file_read(notes_path, &notes);
+	const bool found = rc == 0 && build_id_from_notes(notes.data, notes.size, out);
 	buf_free(&notes);
-	return found;
+	return found ? 0 : shortage_or(rc, -ENOENT);
 }

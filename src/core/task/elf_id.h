@@ -1,7 +1,8 @@
 /*
  * elf_id.h - reads the build id that a linker left in a binary.
  *
- * An id longer than a record can hold is cut short, as perf cuts it. Each function returns false if there is none.
+ * An id longer than a record can hold is cut short, as perf cuts it. If there is none, a function returns false
+ * or -ENOENT. Those that read a file can also return a shortage (see shortage.h).
  */
 #ifndef FASTREC_CORE_TASK_ELF_ID_H
 #define FASTREC_CORE_TASK_ELF_ID_H
@@ -24,12 +25,12 @@ static inline bool build_id_equal(const struct build_id *a, const struct build_i
 bool build_id_from_record(const union mapped_file_id *file, struct build_id *out);
 
 bool build_id_from_elf(Elf *elf, struct build_id *out);
-bool build_id_from_fd(int fd, struct build_id *out);
+int build_id_from_fd(int fd, struct build_id *out);
 
 /* From bare notes in this machine's byte order. */
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *out);
 
 /* Of the running kernel or a loaded module, by the path in its MMAP. */
-bool build_id_from_kernel(const char *path, struct build_id *out);
+int build_id_from_kernel(const char *path, struct build_id *out);
 
 #endif

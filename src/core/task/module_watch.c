@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "core/task/proc/modules.h"
+#include "core/task/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@ struct module_watch {
 	int counter_fd;		     /* of device events, one of which announces each module; or -1 */
 	char counter[COUNTER_BYTES]; /* what it read before `known` was listed */
 	struct buf known;
+	struct shortage_warning warning;
 };
 
 /* Without the counter, every call has to look. */
@@ -30,12 +32,13 @@ int module_watch_create(struct module_watch **out)
 
 	if (!watch)
 		return -ENOMEM;
-	watch->has_modules = access("/proc/modules", R_OK) == 0;
+	watch->has_modules = access("/proc/modules", R_OK) == 0 || is_shortage(-errno);
 	watch->counter_fd = watch->has_modules ? open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC) : -1;
 	read_counter(watch, watch->counter);
+	/* Without the list, the first poll has to look, and takes every module for new. */
 	if (watch->has_modules && modules_list(&watch->known) < 0) {
-		module_watch_destroy(watch);
-		return -ENOMEM;
+		buf_free(&watch->known);
+		memset(watch->counter, 0, COUNTER_BYTES);
 	}
 	*out = watch;
 	return 0;
@@ -48,6 +51,12 @@ void module_watch_destroy(struct module_watch *watch)
 	file_close(&watch->counter_fd);
 	buf_free(&watch->known);
 	free(watch);
+}
+
+void module_watch_warn_to(struct module_watch *watch, const struct notifier *notifier)
+{
+	if (watch)
+		watch->warning.notifier = notifier;
 }
 
 /* Both lists are in order of address. */
@@ -91,5 +100,6 @@ int module_watch_poll(struct module_watch *watch, const struct record_sink *sink
 	}
 	buf_free(&loaded);
 	buf_free(&added);
+	shortage_warn(&watch->warning, rc, "the list of modules", "samples in new ones lack symbols");
 	return rc;
 }

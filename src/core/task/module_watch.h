@@ -6,6 +6,7 @@
 #ifndef FASTREC_CORE_TASK_MODULE_WATCH_H
 #define FASTREC_CORE_TASK_MODULE_WATCH_H
 
+#include "base/error.h"
 #include "io/record.h"
 
 struct module_watch;
@@ -14,7 +15,13 @@ struct module_watch;
 int module_watch_create(struct module_watch **out);
 void module_watch_destroy(struct module_watch *watch); /* NULL is fine. */
 
-/* Emits an MMAP for each module that is new since the last call. While none is, it costs one system call at most. */
+/* Has module_watch_poll() warn of the first shortage that it meets. A watch that is NULL is fine. */
+void module_watch_warn_to(struct module_watch *watch, const struct notifier *notifier);
+
+/*
+ * Emits an MMAP for each module that is new since the last call that succeeded. While none is, it costs one system
+ * call at most. Returns 0, a shortage (see shortage.h) or what the sink returned.
+ */
 int module_watch_poll(struct module_watch *watch, const struct record_sink *sink);
 
 #endif

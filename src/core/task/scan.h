@@ -2,7 +2,8 @@
  * scan.h - describes what already exists, from /proc and /sys, as the records that the kernel would have sent.
  *
  * What cannot be read, because it has gone or is not ours to see, is left out and is no error. Each function returns
- * 0, -ENOMEM or what the sink returned. Lists are runs of uint32_t.
+ * 0, a shortage (see shortage.h) or what the sink returned. After -EMFILE or -ENFILE, what was emitted or listed is
+ * true but incomplete. Lists are runs of uint32_t.
  * Threads: any number at once.
  */
 #ifndef FASTREC_CORE_TASK_SCAN_H
@@ -10,6 +11,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "core/task/shortage.h"
 #include "io/record.h"
 
 #include <sys/types.h>
@@ -35,7 +37,7 @@ int scan_list_user_processes(uid_t uid, struct buf *out);
 /* Adds to a list of pids every live descendant of its members. */
 int scan_add_descendants(struct buf *pids);
 
-/* The process that a thread belongs to. Returns 0, -ESRCH or -ENOMEM. */
+/* The process that a thread belongs to. Returns 0, -ENOMEM, or -ESRCH if /proc does not say for any other reason. */
 int scan_process_of(uint32_t tid, uint32_t *pid);
 
 /*

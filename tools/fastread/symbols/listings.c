@@ -102,7 +102,7 @@ static bool is_running(const struct image *image, const struct image_search *sea
 {
 	struct build_id id;
 
-	if (image->id.size && build_id_from_kernel(image->path, &id))
+	if (image->id.size && build_id_from_kernel(image->path, &id) == 0)
 		return image_id_matches(&image->id, &id);
 	return search->same_release;
 }

@@ -1,6 +1,8 @@
 /* It asks bpf(2), because /proc/kallsyms lists the programs after every other symbol, and without their sizes. */
 #include "core/task/proc/bpf_programs.h"
 
+#include "core/task/shortage.h"
+
 #include <inttypes.h>
 #include <linux/bpf.h>
 #include <stdio.h>
@@ -25,12 +27,14 @@ struct program {
 
 #ifdef HAVE_LIBBPF
 /* The program's own name serves unless it was cut short or there are several functions. */
-static void load_types(struct program *program)
+static int load_types(struct program *program)
 {
 	const struct bpf_prog_info *info = &program->info;
 
-	if (info->btf_id && (info->nr_jited_ksyms > 1 || strlen(info->name) == sizeof(info->name) - 1))
-		program->types = btf__load_from_kernel_by_id(info->btf_id);
+	if (!info->btf_id || (info->nr_jited_ksyms <= 1 && strlen(info->name) < sizeof(info->name) - 1))
+		return 0;
+	program->types = btf__load_from_kernel_by_id(info->btf_id);
+	return program->types ? 0 : shortage_or(-errno, 0);
 }
 
 static void free_types(struct program *program)
@@ -47,9 +51,10 @@ static const char *name_from_types(const struct program *program, size_t index)
 	return type ? btf__name_by_offset(program->types, type->name_off) : NULL;
 }
 #else
-static void load_types(struct program *program)
+static int load_types(struct program *program)
 {
 	(void)program;
+	return 0;
 }
 
 static void free_types(struct program *program)
@@ -70,7 +75,8 @@ static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
 	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
 }
 
-static bool read_program(uint32_t id, struct program *program)
+/* Returns 0, a shortage, or -ENOENT if it has gone or is not ours to see. */
+static int read_program(uint32_t id, struct program *program)
 {
 	union bpf_attr attr;
 
@@ -79,7 +85,7 @@ static bool read_program(uint32_t id, struct program *program)
 
 	const int fd = call_bpf(BPF_PROG_GET_FD_BY_ID, &attr);
 	if (fd < 0)
-		return false;
+		return shortage_or(-errno, -ENOENT);
 	memset(program, 0, sizeof(*program));
 	program->info.nr_jited_ksyms = FUNCTIONS_MAX;
 	program->info.jited_ksyms = (uintptr_t)program->addresses;
@@ -94,9 +100,9 @@ static bool read_program(uint32_t id, struct program *program)
 	attr.info.info_len = sizeof(program->info);
 	attr.info.info = (uintptr_t)&program->info;
 
-	const bool ok = call_bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0;
+	const int rc = call_bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0 ? 0 : shortage_or(-errno, -ENOENT);
 	close(fd);
-	return ok;
+	return rc;
 }
 
 /* Names it as the kernel does: bpf_prog_TAG_NAME. */
@@ -123,11 +129,11 @@ static int emit_function(const struct program *program, size_t index, const stru
 static int emit_program(uint32_t id, const struct record_sink *sink)
 {
 	struct program program;
-	int rc = 0;
+	int rc = read_program(id, &program);
 
-	if (!read_program(id, &program))
-		return 0;
-	load_types(&program);
+	if (rc < 0)
+		return shortage_or(rc, 0);
+	rc = load_types(&program);
 	for (size_t i = 0; i < min_u64(program.info.nr_jited_ksyms, FUNCTIONS_MAX) && rc == 0; i++)
 		rc = emit_function(&program, i, sink);
 	free_types(&program);

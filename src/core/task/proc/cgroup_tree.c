@@ -1,9 +1,9 @@
 #include "core/task/proc/cgroup_tree.h"
 
 #include "base/buf.h"
+#include "core/task/proc/folder.h"
 #include "core/task/task_records.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <mntent.h>
@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 /* The perf_event controller belongs to the unified hierarchy unless a version 1 mount has claimed it. */
-bool cgroup_tree_find_mount(char folder[PATH_MAX])
+static int find_mount(char folder[PATH_MAX])
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char line[2 * PATH_MAX];
@@ -20,14 +20,21 @@ bool cgroup_tree_find_mount(char folder[PATH_MAX])
 
 	folder[0] = 0;
 	if (!mounts)
-		return false;
+		return shortage_or(-errno, -ENOENT);
 	while (!claimed && getmntent_r(mounts, &mount, line, sizeof(line))) {
 		claimed = strcmp(mount.mnt_type, "cgroup") == 0 && hasmntopt(&mount, "perf_event");
 		if (claimed || (!folder[0] && strcmp(mount.mnt_type, "cgroup2") == 0))
 			snprintf(folder, PATH_MAX, "%s", mount.mnt_dir);
 	}
+
+	const int rc = ferror(mounts) ? shortage_or(-errno, 0) : 0;
 	endmntent(mounts);
-	return folder[0];
+	return rc == 0 && !folder[0] ? -ENOENT : rc;
+}
+
+bool cgroup_tree_find_mount(char folder[PATH_MAX])
+{
+	return find_mount(folder) == 0;
 }
 
 /* Emits one cgroup, whose id is its inode number, and appends its children's paths to the queue. */
@@ -38,11 +45,11 @@ static int visit(const char *path, size_t mount_length, struct buf *queue, const
 	int rc = 0;
 
 	if (!folder)
-		return errno == ENOMEM ? -ENOMEM : 0;
+		return shortage_or(-errno, 0);
 	if (fstat(dirfd(folder), &status) == 0)
 		rc = emit_cgroup(sink, status.st_ino, CGROUP_MISC_SCANNED,
 				 path[mount_length] ? path + mount_length : "/");
-	for (const struct dirent *entry; (entry = readdir(folder));)
+	for (const struct dirent *entry; rc == 0 && (rc = folder_next(folder, &entry)) > 0; rc = 0)
 		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
 			buf_printf(queue, "%s/%s%c", path, entry->d_name, 0);
 	closedir(folder);
@@ -53,12 +60,13 @@ int cgroup_tree_emit(const struct record_sink *sink)
 {
 	struct buf queue = { 0 };
 	char path[PATH_MAX];
+	int rc = find_mount(path);
 
-	if (!cgroup_tree_find_mount(path))
-		return 0;
+	if (rc < 0)
+		return shortage_or(rc, 0);
 
 	const size_t mount_length = strlen(path);
-	int rc = visit(path, mount_length, &queue, sink);
+	rc = visit(path, mount_length, &queue, sink);
 	for (size_t at = 0; at < queue.size && rc == 0;) {
 		const size_t length = (size_t)snprintf(path, sizeof(path), "%s", buf_text(&queue) + at);
 

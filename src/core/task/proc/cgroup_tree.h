@@ -11,7 +11,7 @@
 /* Finds where the hierarchy that perf events use is mounted. Returns false if it is not. */
 bool cgroup_tree_find_mount(char folder[PATH_MAX]);
 
-/* Emits a CGROUP for each in the hierarchy that samples refer to. Returns 0, -ENOMEM or what the sink returned. */
+/* Emits a CGROUP for each in the hierarchy that samples refer to. Returns 0, a shortage or what the sink returned. */
 int cgroup_tree_emit(const struct record_sink *sink);
 
 #endif

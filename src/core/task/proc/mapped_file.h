@@ -14,8 +14,9 @@ static inline bool is_file_path(const char *path)
 
 /*
  * Reads the build id of the file in a mapping that is identified by inode. It opens nothing but regular files, but
- * takes as long as their file system does. Returns false if the file has no id or can no longer be reached.
+ * takes as long as their file system does. Returns 0, a shortage, or -ENOENT if the file has no id or can no longer be
+ * reached.
  */
-bool mapped_file_build_id(const struct record_mmap2 *map, const char *path, struct build_id *out);
+int mapped_file_build_id(const struct record_mmap2 *map, const char *path, struct build_id *out);
 
 #endif

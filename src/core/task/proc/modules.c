@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/map64.h"
+#include "core/task/shortage.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -54,7 +55,7 @@ int modules_list(struct buf *out)
 	if (rc == 0)
 		rc = modules_parse((char *)text.data, out);
 	buf_free(&text);
-	return rc == -ENOMEM ? rc : 0;
+	return shortage_or(rc, 0);
 }
 
 static uint64_t key_of(const char *name)
@@ -75,8 +76,10 @@ static int find_files(struct module_files *files, const struct proc_module *modu
 		return 0;
 	snprintf(files->folder, sizeof(files->folder), "/lib/modules/%s/", system.release);
 	snprintf(path, sizeof(path), "%smodules.dep", files->folder);
-	if (file_read(path, &files->index) == -ENOMEM)
-		return -ENOMEM;
+
+	const int rc = file_read(path, &files->index);
+	if (is_shortage(rc))
+		return rc;
 
 	for (char *cursor = (char *)files->index.data, *line; (line = proc_next_line(&cursor));) {
 		line[strcspn(line, ":")] = 0;

@@ -1,7 +1,7 @@
 /*
  * modules.h - lists the loaded kernel modules and describes them as records.
  *
- * A list is a run of struct proc_module. Each function returns 0, -ENOMEM or what the sink returned.
+ * A list is a run of struct proc_module. Each function returns 0, a shortage or what the sink returned.
  */
 #ifndef FASTREC_CORE_TASK_PROC_MODULES_H
 #define FASTREC_CORE_TASK_PROC_MODULES_H

@@ -35,15 +35,15 @@ static int find_kernel_text(struct kernel_text *text)
 	struct buf iomem = { 0 };
 	char line[1024];
 
-	const int rc = file_read("/proc/iomem", &iomem);
+	int rc = file_read("/proc/iomem", &iomem);
 	*text = (struct kernel_text){ .size = proc_parse_kernel_code_size(buf_text(&iomem)) };
 	buf_free(&iomem);
-	if (rc == -ENOMEM)
+	if (is_shortage(rc))
 		return rc;
 
 	FILE *symbols = fopen("/proc/kallsyms", "re");
 	if (!symbols)
-		return errno == ENOMEM ? -ENOMEM : 0;
+		return shortage_or(-errno, 0);
 	while (fgets(line, sizeof(line), symbols)) {
 		const char *symbol;
 		uint64_t address;
@@ -52,8 +52,9 @@ static int find_kernel_text(struct kernel_text *text)
 		if (proc_parse_symbol(line, &address, &symbol) && learn_from_symbol(text, address, symbol))
 			break;
 	}
+	rc = ferror(symbols) ? shortage_or(-errno, 0) : 0;
 	fclose(symbols);
-	return 0;
+	return rc;
 }
 
 static int emit_text_and_modules(const struct record_sink *sink, const struct notifier *notifier)

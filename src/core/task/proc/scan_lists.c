@@ -1,8 +1,8 @@
 #include "base/map64.h"
+#include "core/task/proc/folder.h"
 #include "core/task/proc/task_file.h"
 #include "core/task/scan.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +11,7 @@ bool scan_proc_is_ours(void)
 	struct buf text = { 0 };
 	uint32_t pid = 0;
 	const int rc = file_read("/proc/self/status", &text);
-	bool ours = rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE; /* a shortage is no sign of another namespace */
+	bool ours = is_shortage(rc); /* a shortage is no sign of another namespace */
 
 	/* NSpid lists our pid in each namespace from that of /proc down to our own. */
 	if (rc == 0)
@@ -21,36 +21,45 @@ bool scan_proc_is_ours(void)
 	return ours;
 }
 
-static bool is_owned_by(DIR *folder, const char *name, uid_t uid)
+/* Returns 1, 0 or a shortage. */
+static int is_owned_by(DIR *folder, const char *name, uid_t uid)
 {
 	struct stat status;
 
-	return fstatat(dirfd(folder), name, &status, 0) == 0 && status.st_uid == uid;
+	return fstatat(dirfd(folder), name, &status, 0) == 0 ? status.st_uid == uid : shortage_or(-errno, 0);
 }
 
-/* Appends the entries that are numbers; if there is an owner, only theirs. Returns 0, -ENOMEM or -ESRCH. */
+/* Appends the entries that are numbers; if there is an owner, only theirs. Returns 0 or a shortage. */
 static int list_numbers(const char *path, const uid_t *owner, struct buf *out)
 {
 	DIR *folder = opendir(path);
+	const struct dirent *entry;
 	uint32_t number;
+	int rc;
 
 	if (!folder)
-		return errno == ENOMEM ? -ENOMEM : -ESRCH;
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		if (proc_parse_pid(entry->d_name, &number) && (!owner || is_owned_by(folder, entry->d_name, *owner)))
+		return shortage_or(-errno, 0);
+	while ((rc = folder_next(folder, &entry)) > 0) {
+		if (!proc_parse_pid(entry->d_name, &number))
+			continue;
+		rc = owner ? is_owned_by(folder, entry->d_name, *owner) : 1;
+		if (rc < 0)
+			break;
+		if (rc)
 			buf_append_u32(out, number);
+	}
 	closedir(folder);
-	return out->failed ? -ENOMEM : 0;
+	return out->failed ? -ENOMEM : rc;
 }
 
 int scan_list_processes(struct buf *out)
 {
-	return list_numbers("/proc", NULL, out) == -ENOMEM ? -ENOMEM : 0;
+	return list_numbers("/proc", NULL, out);
 }
 
 int scan_list_user_processes(uid_t uid, struct buf *out)
 {
-	return list_numbers("/proc", &uid, out) == -ENOMEM ? -ENOMEM : 0;
+	return list_numbers("/proc", &uid, out);
 }
 
 int scan_list_threads(uint32_t pid, struct buf *out)
@@ -72,7 +81,7 @@ int scan_process_of(uint32_t tid, uint32_t *pid)
 	if (rc == 0 && proc_parse_status(buf_text(&text), "Tgid", pid) != 1)
 		rc = -ESRCH;
 	buf_free(&text);
-	return rc;
+	return rc == 0 || rc == -ENOMEM ? rc : -ESRCH;
 }
 
 struct parentage {
@@ -85,7 +94,7 @@ static int list_parentage(struct buf *out)
 	struct buf text = { 0 };
 	int rc = scan_list_processes(&pids);
 
-	for (size_t at = 0; at < pids.size && rc != -ENOMEM; at += sizeof(uint32_t)) {
+	for (size_t at = 0; at < pids.size && !is_shortage(rc); at += sizeof(uint32_t)) {
 		const uint32_t pid = load_u32(pids.data + at);
 		struct proc_stat stat;
 
@@ -95,7 +104,7 @@ static int list_parentage(struct buf *out)
 	}
 	buf_free(&pids);
 	buf_free(&text);
-	return rc == -ENOMEM || out->failed ? -ENOMEM : 0;
+	return out->failed ? -ENOMEM : shortage_or(rc, 0);
 }
 
 static int add_children(const struct buf *parentage, struct map64 *members, struct buf *pids)

@@ -15,7 +15,14 @@ struct process_scan {
 	struct buf maps;   /* the text */
 	uint32_t maps_tid; /* the thread that it came from */
 	struct buf scratch;
+	int shortage; /* for which a part was left out; or 0 */
 };
+
+/* A part that cannot be read is no reason to withhold the others. */
+static void leave_out(struct process_scan *scan, int code)
+{
+	scan->shortage = shortage_or(code, scan->shortage);
+}
 
 static size_t thread_count(const struct process_scan *scan)
 {
@@ -40,14 +47,14 @@ static int read_maps(struct process_scan *scan)
 	int rc = task_file_read(scan->pid, scan->pid, "maps", &scan->maps);
 	if (rc == -ESRCH)
 		return 0;
-	for (size_t i = 0; i < thread_count(scan) && !scan->maps.size && rc != -ENOMEM; i++) {
+	for (size_t i = 0; i < thread_count(scan) && !scan->maps.size && !is_shortage(rc); i++) {
 		scan->maps_tid = thread_at(scan, i);
 		rc = task_file_read(scan->pid, scan->maps_tid, "maps", &scan->maps);
 	}
-	return rc == -ENOMEM ? rc : 0;
+	return shortage_or(rc, 0);
 }
 
-/* Returns 0, -ENOMEM or -ESRCH. */
+/* Returns 0, a shortage or -ESRCH. */
 static int read_process(struct process_scan *scan)
 {
 	int rc = task_file_read_stat(scan->pid, scan->pid, &scan->scratch, &scan->leader);
@@ -59,7 +66,7 @@ static int read_process(struct process_scan *scan)
 	return rc;
 }
 
-static int emit_namespaces(const struct record_sink *sink)
+static int emit_namespaces(struct process_scan *scan, const struct record_sink *sink)
 {
 	static const char *const names[] = {
 		[NET_NS_INDEX] = "net",	  [UTS_NS_INDEX] = "uts", [IPC_NS_INDEX] = "ipc",	[PID_NS_INDEX] = "pid",
@@ -83,11 +90,13 @@ static int emit_namespaces(const struct record_sink *sink)
 			 names[i]);
 		if (stat(path, &status) == 0)
 			record.links[i] = (struct perf_ns_link_info){ .dev = status.st_dev, .ino = status.st_ino };
+		else
+			leave_out(scan, -errno);
 	}
 	return record_emit(sink, &record.header, sizeof(record), NULL);
 }
 
-static int emit_thread(const struct process_scan *scan, uint32_t tid, const struct proc_stat *stat)
+static int emit_thread(struct process_scan *scan, uint32_t tid, const struct proc_stat *stat)
 {
 	const struct record_sink sink = sink_for_task(scan->sink, scan->pid, tid);
 	int rc = 0;
@@ -100,7 +109,7 @@ static int emit_thread(const struct process_scan *scan, uint32_t tid, const stru
 	if (rc == 0)
 		rc = emit_comm(&sink, 0, stat->name);
 	if (rc == 0 && scan->options->namespaces)
-		rc = emit_namespaces(&sink);
+		rc = emit_namespaces(scan, &sink);
 	return rc;
 }
 
@@ -114,27 +123,31 @@ static int emit_threads(struct process_scan *scan)
 
 		if (tid == scan->pid)
 			continue;
-		rc = task_file_read_stat(scan->pid, tid, &scan->scratch, &stat);
-		if (rc == 0)
+
+		const int code = task_file_read_stat(scan->pid, tid, &scan->scratch, &stat);
+		if (code == 0)
 			rc = emit_thread(scan, tid, &stat);
-		else if (rc == -ESRCH)
-			rc = 0;
+		else
+			leave_out(scan, code);
 	}
 	return rc;
 }
 
-static void identify_by_build_id(struct record_mmap2 *record, const char *path)
+static void identify_by_build_id(struct process_scan *scan, struct record_mmap2 *record, const char *path)
 {
 	struct build_id id;
+	const int rc = is_file_path(path) ? mapped_file_build_id(record, path, &id) : -ENOENT;
 
-	if (!is_file_path(path) || !mapped_file_build_id(record, path, &id))
+	if (rc < 0) {
+		leave_out(scan, rc);
 		return;
+	}
 	record->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
 	record->file = (union mapped_file_id){ .build_id_size = id.size };
 	memcpy(record->file.build_id, id.bytes, sizeof(id.bytes));
 }
 
-static int emit_map(const struct process_scan *scan, const struct proc_map *map, const struct record_sink *sink)
+static int emit_map(struct process_scan *scan, const struct proc_map *map, const struct record_sink *sink)
 {
 	const bool is_code = map->protection & PROT_EXEC;
 
@@ -154,7 +167,7 @@ static int emit_map(const struct process_scan *scan, const struct proc_map *map,
 		.flags = map->flags,
 	};
 	if (scan->options->build_ids && is_code)
-		identify_by_build_id(&record, map->path);
+		identify_by_build_id(scan, &record, map->path);
 	return record_emit(sink, &record.header, sizeof(record), map->path);
 }
 
@@ -186,7 +199,7 @@ int scan_process(uint32_t pid, const struct scan_options *options, const struct 
 	buf_free(&scan.tids);
 	buf_free(&scan.maps);
 	buf_free(&scan.scratch);
-	return rc;
+	return rc ? rc : scan.shortage;
 }
 
 int scan_report_gone(const struct buf *pids, const struct record_sink *sink)

@@ -6,12 +6,13 @@
 
 #include "base/file.h"
 #include "core/task/proc/text.h"
+#include "core/task/shortage.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Replaces the text. Returns 0, -ENOMEM, or -ESRCH if the file cannot be read for any other reason. */
+/* Replaces the text. Returns 0, a shortage, or -ESRCH if the file cannot be read for any other reason. */
 static inline int task_file_read(uint32_t pid, uint32_t tid, const char *name, struct buf *text)
 {
 	char path[64];
@@ -20,10 +21,10 @@ static inline int task_file_read(uint32_t pid, uint32_t tid, const char *name, s
 	buf_truncate(text, 0);
 
 	const int rc = file_read(path, text);
-	if (rc == 0 || rc == -ENOMEM)
-		return rc;
+	if (rc == 0)
+		return 0;
 	buf_truncate(text, 0);
-	return -ESRCH;
+	return shortage_or(rc, -ESRCH);
 }
 
 /* The same, with the text as scratch space. */

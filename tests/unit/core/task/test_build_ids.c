@@ -182,7 +182,7 @@ Test(build_ids, the_kernels_goes_under_its_plain_name)
 {
 	struct build_id id;
 
-	if (!build_id_from_kernel("[kernel.kallsyms]", &id))
+	if (build_id_from_kernel("[kernel.kallsyms]", &id) < 0)
 		cr_skip_test("needs /sys/kernel/notes");
 	note(0, PERF_RECORD_MISC_KERNEL, (union mapped_file_id){ 0 }, "[kernel.kallsyms]_text");
 	cr_expect_eq(id_in(0, "[kernel.kallsyms]"), id.bytes[0]);

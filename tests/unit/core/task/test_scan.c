@@ -172,7 +172,7 @@ Test(scan, options_choose_the_records)
 		     0);
 	cr_expect(task_table_find_user(feed.table, pid, (uintptr_t)&feed, &mapping) && !mapping.executable);
 	cr_assert(task_table_find_user(feed.table, pid, (uintptr_t)set_up, &mapping) && mapping.has_build_id);
-	cr_assert(build_id_from_fd(fd, &expected) && build_id_from_record(&mapping.file, &found));
+	cr_assert(build_id_from_fd(fd, &expected) == 0 && build_id_from_record(&mapping.file, &found));
 	cr_expect(build_id_equal(&expected, &found));
 	file_close(&fd);
 }

@@ -1,0 +1,29 @@
+#include "core/task/shortage.h"
+
+static const char *cause_of(int code)
+{
+	if (code == -ENOMEM)
+		return "out of memory";
+	return code == -ENFILE ? "the system has too many open files" : "too many open files";
+}
+
+static const char *remedy_for(int code)
+{
+	if (code == -ENOMEM)
+		return "free some memory, or raise this process's memory limit";
+	return code == -ENFILE ? "raise fs.file-max" : "raise `ulimit -n`";
+}
+
+int shortage_error(struct error *err, int code, const char *what)
+{
+	return error_set(err, code, "cannot read %s: %s; %s", what, cause_of(code), remedy_for(code));
+}
+
+void shortage_warn(struct shortage_warning *warning, int code, const char *what, const char *effect)
+{
+	if (!is_shortage(code) || warning->given)
+		return;
+	warning->given = true;
+	notify(warning->notifier, NOTE_WARNING, "cannot read %s: %s, so %s until a retry succeeds; %s", what,
+	       cause_of(code), effect, remedy_for(code));
+}
