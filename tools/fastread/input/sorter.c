@@ -1,5 +1,6 @@
 #include "fastread/input/sorter.h"
 
+#include "base/buf.h"
 #include "base/clock.h"
 
 #include <errno.h>
@@ -7,6 +8,11 @@
 
 #define LANE_BYTES (sizeof(void *) < 8 ? 64 * MIB : GIB) /* of address space; only what is used takes memory */
 #define BATCH_RECORDS 256
+
+struct piled {
+	uint64_t time_ns;
+	size_t entry_offset;
+};
 
 struct sorter {
 	struct lane *lanes[SORTER_MAX_LANES];
@@ -19,6 +25,10 @@ struct sorter {
 	bool releasing;
 	const struct lane_entry *batch[BATCH_RECORDS];
 	size_t batch_size, batch_used;
+
+	struct buf pile;       /* each record, then its struct lane_entry */
+	struct buf pile_order; /* of struct piled; once released, the oldest is the last */
+	bool pile_released;
 };
 
 int sorter_create(struct sorter **out)
@@ -34,6 +44,8 @@ void sorter_destroy(struct sorter *sorter)
 	merge_destroy(sorter->merge);
 	for (size_t i = 0; i < sorter->lane_count; i++)
 		lane_destroy(sorter->lanes[i]);
+	buf_free(&sorter->pile);
+	buf_free(&sorter->pile_order);
 	free(sorter);
 }
 
@@ -83,6 +95,33 @@ int sorter_add(struct sorter *sorter, const struct perf_event_header *record, ui
 	return 0;
 }
 
+int sorter_add_backward(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag)
+{
+	const size_t size = align_up(record->size, 8);
+	const struct lane_entry entry = {
+		.time_ns = time_ns, .tag = tag, .words = (uint16_t)(size / 8), .gap_words = (uint16_t)(size / 8)
+	};
+	const struct piled piled = { time_ns, sorter->pile.size + size };
+	uint8_t *copy = buf_extend(&sorter->pile, size + sizeof(entry));
+
+	if (!copy)
+		return -ENOMEM;
+	memcpy(copy, record, record->size);
+	memcpy(copy + size, &entry, sizeof(entry));
+	buf_append(&sorter->pile_order, &piled, sizeof(piled));
+	return sorter->pile_order.failed ? -ENOMEM : 0;
+}
+
+/* Of two with the same time, the one stored first is the newer. */
+static int newest_first(const void *left, const void *right)
+{
+	const struct piled *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns > b->time_ns ? -1 : 1;
+	return (a->entry_offset > b->entry_offset) - (a->entry_offset < b->entry_offset);
+}
+
 static int release_before(struct sorter *sorter, uint64_t horizon_ns)
 {
 	if (!sorter->lane_count)
@@ -106,6 +145,8 @@ int sorter_end_round(struct sorter *sorter)
 {
 	const uint64_t horizon_ns = sorter->previous_round_ns + 1;
 
+	if (sorter->pile.size)
+		return 0;
 	sorter->previous_round_ns = sorter->tails_ns[0];
 	return release_before(sorter, horizon_ns);
 }
@@ -114,10 +155,14 @@ int sorter_release_all(struct sorter *sorter)
 {
 	memset(sorter->tails_ns, 0, sorter->lane_count * sizeof(sorter->tails_ns[0]));
 	sorter->previous_round_ns = 0;
+	sorter->pile_released = sorter->pile_order.size > 0;
+	if (sorter->pile_released)
+		qsort(sorter->pile_order.data, sorter->pile_order.size / sizeof(struct piled), sizeof(struct piled),
+		      newest_first);
 	return release_before(sorter, TIME_NEVER);
 }
 
-const struct lane_entry *sorter_take(struct sorter *sorter)
+static inline const struct lane_entry *peek_at_lanes(struct sorter *sorter)
 {
 	if (!sorter->releasing)
 		return NULL;
@@ -126,5 +171,34 @@ const struct lane_entry *sorter_take(struct sorter *sorter)
 		sorter->batch_used = 0;
 		sorter->releasing = sorter->batch_size > 0;
 	}
-	return sorter->releasing ? sorter->batch[sorter->batch_used++] : NULL;
+	return sorter->releasing ? sorter->batch[sorter->batch_used] : NULL;
+}
+
+/* NULL if the rival is older. The last record's bytes outlast it, until the next call. */
+static const struct lane_entry *take_from_pile(struct sorter *sorter, const struct lane_entry *rival)
+{
+	struct buf *order = &sorter->pile_order;
+
+	if (!order->size) {
+		buf_free(&sorter->pile);
+		sorter->pile_released = false;
+		return NULL;
+	}
+
+	const struct piled oldest = *((const struct piled *)(const void *)(order->data + order->size) - 1);
+	if (rival && rival->time_ns <= oldest.time_ns)
+		return NULL;
+	buf_truncate(order, order->size - sizeof(oldest));
+	return (const void *)(sorter->pile.data + oldest.entry_offset);
+}
+
+const struct lane_entry *sorter_take(struct sorter *sorter)
+{
+	const struct lane_entry *merged = peek_at_lanes(sorter);
+	const struct lane_entry *piled = UNLIKELY(sorter->pile_released) ? take_from_pile(sorter, merged) : NULL;
+
+	if (piled)
+		return piled;
+	sorter->batch_used += merged != NULL;
+	return merged;
 }

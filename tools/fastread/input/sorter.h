@@ -6,7 +6,10 @@
  * there are about as many lanes as rings, records of equal time keep their order, and the recorder's merge does the
  * rest.
  *
- * Memory: two rounds of records. A file without markers is one round.
+ * A backward ring, of `perf record --overwrite`, is stored newest first and only at the end. Its records would need a
+ * lane each, so they wait in a pile that is sorted once.
+ *
+ * Memory: two rounds of records. A file without markers is one round, and so is all from the first backward record on.
  */
 #ifndef FASTREAD_INPUT_SORTER_H
 #define FASTREAD_INPUT_SORTER_H
@@ -28,6 +31,9 @@ void sorter_destroy(struct sorter *sorter); /* NULL is fine. */
  * Call it, and the two that release, only while sorter_take() has nothing to give.
  */
 int sorter_add(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag);
+
+/* The same for a record of a backward ring. Returns 0 or -ENOMEM. */
+int sorter_add_backward(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag);
 
 /* Each returns 0 or -ENOMEM. */
 int sorter_end_round(struct sorter *sorter);

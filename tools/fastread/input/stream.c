@@ -251,6 +251,8 @@ static bool advance(struct stream *stream, struct data_record *out)
 		rc = stream->sorter ? sorter_release_all(stream->sorter) : 0;
 	} else if (!stream->sorter || (out->event && (stream->info->by_fastrec || !out->sample.time_ns))) {
 		return true;
+	} else if (out->event && out->event->attr.write_backward) {
+		rc = sorter_add_backward(stream->sorter, out->header, out->sample.time_ns, out->event->index);
 	} else if (out->event) {
 		rc = hand_to_sorter(stream, out);
 	} else if (out->header->type == RECORD_FINISHED_ROUND) {

@@ -94,3 +94,19 @@ Test(sorter, has_room_again_once_all_is_released)
 	cr_expect_eq(taken, SORTER_MAX_LANES);
 	cr_expect_eq(add(1), 0);
 }
+
+Test(sorter, backward_rings_are_merged_with_the_rest)
+{
+	const struct perf_event_header record = { .type = PERF_RECORD_SAMPLE, .size = sizeof(record) };
+	const uint32_t count = 4 * SORTER_MAX_LANES;
+
+	cr_assert(add(1001) == 0 && sorter_end_round(sorter) == 0 && !sorter_take(sorter) && add(3001) == 0);
+	for (uint32_t i = count; i-- > 0;)
+		if (sorter_add_backward(sorter, &record, i - i % 2, i) != 0)
+			cr_assert_fail("no room");
+	cr_assert_eq(sorter_end_round(sorter), 0);
+	take_in_order();
+	cr_assert_eq(sorter_release_all(sorter), 0);
+	take_in_order();
+	cr_expect_eq(taken, count + 2);
+}
