@@ -1,5 +1,6 @@
 #include "io/read/data_reader.h"
 
+#include "io/read/parts.h"
 #include "io/read/preamble.h"
 #include "io/read/problem.h"
 #include "io/read/swap.h"
@@ -19,6 +20,7 @@ struct data_reader {
 	struct data_info info;
 	struct buf name;      /* of the file being read */
 	struct buf directory; /* of the directory layout */
+	struct buf parts;     /* their numbers */
 	uint32_t part_count, next_part;
 	uint64_t earlier_parts_bytes;
 	struct error failure;
@@ -52,30 +54,38 @@ static int open_source(struct data_reader *reader, int fd)
 	return source_open(&reader->framer.source, fd, owns_fd);
 }
 
-static void name_part(const struct data_reader *reader, uint32_t part, struct buf *out)
+static uint32_t part_at(const struct data_reader *reader, uint32_t index)
 {
-	buf_truncate(out, 0);
-	buf_printf(out, "%s/data.%" PRIu32, buf_text(&reader->directory), part);
+	return load_u32(reader->parts.data + index * sizeof(uint32_t));
 }
 
-static int count_parts(struct data_reader *reader, struct error *err)
+static void name_part(const struct data_reader *reader, uint32_t index, struct buf *out)
 {
-	struct buf path = { 0 };
-	struct stat status;
+	buf_truncate(out, 0);
+	buf_printf(out, "%s/data.%" PRIu32, buf_text(&reader->directory), part_at(reader, index));
+}
 
-	for (;; reader->part_count++) {
-		name_part(reader, reader->part_count, &path);
-		if (path.failed || stat(buf_text(&path), &status) < 0)
-			break;
-		reader->info.input_bytes += (uint64_t)status.st_size;
-	}
-	/* Without parts, it is the directory of `perf record --kcore`, which holds an ordinary file. */
-	if (reader->part_count)
-		reader->info.layout = DATA_LAYOUT_DIRECTORY;
+static int find_parts(struct data_reader *reader, struct error *err)
+{
+	const char *directory = buf_text(&reader->directory);
+	const int rc = parts_list(directory, &reader->parts, &reader->info.input_bytes);
+	uint32_t unbroken = 0;
 
-	const bool failed = path.failed;
-	buf_free(&path);
-	return failed ? error_no_memory(err) : 0;
+	if (rc < 0)
+		return open_failure(err, rc, directory);
+	reader->part_count = (uint32_t)(reader->parts.size / sizeof(uint32_t));
+	/* Without parts, it may be the directory of `perf record --kcore`, which holds an ordinary file. */
+	if (!reader->part_count && !reader->info.has_feature[FEATURE_DIR_FORMAT])
+		return 0;
+	reader->info.layout = DATA_LAYOUT_DIRECTORY;
+	while (unbroken < reader->part_count && part_at(reader, unbroken) == unbroken)
+		unbroken++;
+	if (!unbroken || unbroken < reader->part_count)
+		error_set(&reader->later, -EBADMSG,
+			  "%s lacks its file data.%" PRIu32
+			  ", so records are missing; use a complete copy if there is one",
+			  directory, unbroken);
+	return 0;
 }
 
 static int open_reader(struct data_reader **out, int fd, const char *name, bool is_directory, struct error *err)
@@ -94,7 +104,12 @@ static int open_reader(struct data_reader **out, int fd, const char *name, bool 
 	else
 		rc = preamble_read(&reader->framer.source, reader->framer.name, &reader->info, &reader->later, err);
 	if (rc == 0 && is_directory)
-		rc = count_parts(reader, err);
+		rc = find_parts(reader, err);
+	else if (rc == 0 && reader->info.layout == DATA_LAYOUT_FILE && reader->info.has_feature[FEATURE_DIR_FORMAT])
+		error_set(
+			&reader->later, -EBADMSG,
+			"%s is the part of a `perf record --threads` directory that has no samples; name the directory",
+			name);
 	if (rc < 0) {
 		data_reader_close(reader);
 		return rc;
@@ -124,6 +139,7 @@ void data_reader_close(struct data_reader *reader)
 	data_info_free(&reader->info);
 	buf_free(&reader->name);
 	buf_free(&reader->directory);
+	buf_free(&reader->parts);
 	free(reader);
 }
 

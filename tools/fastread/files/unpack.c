@@ -5,16 +5,18 @@
 
 #include "fastread/files/plain_file.h"
 #include "fastread/input/stream.h"
+#include "io/read/parts.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
 	RECORD_AUXTRACE_INFO = 70,
 	FEATURE_AUXTRACE = 18,
-	FEATURE_DIR_FORMAT = 24,
 };
 
 struct unpack {
@@ -197,17 +199,35 @@ static void complete_features(struct unpack *unpack)
 	unpack->merged.note.counts.late = unpack->late;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Whether the path names what is, or would then be, one of the files of a recording that is a directory. */
+static bool is_part_of(const char *path, const struct stat *directory)
+{
+	const char *slash = strrchr(path, '/');
+	const char *name = slash ? slash + 1 : path;
+	char parent[PATH_MAX];
+	struct stat status;
+	uint32_t number;
+
+	snprintf(parent, sizeof(parent), "%.*s.", (int)(name - path), path);
+	return (strcmp(name, "data") == 0 || part_number_of(name, &number)) && stat(parent, &status) == 0 &&
+	       is_same_file(&status, directory);
+}
+
 static int refuse_own_input(const struct options *options, struct error *err)
 {
 	struct stat output, input;
+	const bool exists = stat(options->output, &output) == 0;
 
-	if (stat(options->output, &output) < 0)
-		return 0;
 	for (size_t i = 0; i < options->input_count; i++) {
 		const char *path = options->inputs[i];
 
 		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) == 0 &&
-		    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+		    ((exists && is_same_file(&input, &output)) || is_part_of(options->output, &input)))
 			return error_set(err, -EINVAL, "%s is also an input; give -o another name", options->output);
 	}
 	return 0;

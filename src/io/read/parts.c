@@ -1,0 +1,51 @@
+#include "io/read/parts.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define PREFIX "data."
+
+bool part_number_of(const char *name, uint32_t *out)
+{
+	char proper[sizeof(PREFIX) + 10];
+
+	if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+		return false;
+	*out = (uint32_t)strtoul(name + strlen(PREFIX), NULL, 10);
+	snprintf(proper, sizeof(proper), PREFIX "%" PRIu32, *out);
+	return strcmp(name, proper) == 0;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+	const uint32_t a = load_u32(left), b = load_u32(right);
+
+	return (a > b) - (a < b);
+}
+
+int parts_list(const char *directory, struct buf *numbers, uint64_t *bytes)
+{
+	DIR *folder = opendir(directory);
+	struct stat status;
+	uint32_t number;
+
+	if (!folder)
+		return -errno;
+	for (const struct dirent *entry; (errno = 0, entry = readdir(folder));) {
+		if (!part_number_of(entry->d_name, &number))
+			continue;
+		buf_append_u32(numbers, number);
+		if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0)
+			*bytes += (uint64_t)status.st_size;
+	}
+
+	const int rc = numbers->failed ? -ENOMEM : -errno;
+	closedir(folder);
+	if (numbers->size)
+		qsort(numbers->data, numbers->size / sizeof(number), sizeof(number), compare_numbers);
+	return rc;
+}
