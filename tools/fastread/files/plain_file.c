@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -12,6 +13,41 @@
 
 #define WRITE_BYTES (256 * KIB)
 #define COMMON_ATTR_BYTES 128 /* those of Linux 5.13 to 6.2 */
+#define LINK_BYTES 32
+
+static const char *link_to(int fd, char link[static LINK_BYTES])
+{
+	snprintf(link, LINK_BYTES, "/proc/self/fd/%d", fd);
+	return link;
+}
+
+/* Swaps the temporary file for one without a name, where the file system has those and /proc can name it later. */
+static void drop_name(struct plain_file *file)
+{
+	const char *slash = strrchr(file->path, '/');
+	char folder[PATH_MAX], link[LINK_BYTES];
+
+	snprintf(folder, sizeof(folder), "%.*s.", slash ? (int)(slash + 1 - file->path) : 0, file->path);
+
+	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	file->is_nameless =
+		fd >= 0 && access(link_to(fd, link), F_OK) == 0 && unlink(buf_text(&file->temporary_path)) == 0;
+	file_close(file->is_nameless ? &file->fd : &fd);
+	if (file->is_nameless)
+		file->fd = fd;
+}
+
+static void restore_name(struct plain_file *file)
+{
+	char link[LINK_BYTES];
+
+	if (file->code || !file->is_nameless)
+		return;
+	if (linkat(AT_FDCWD, link_to(file->fd, link), AT_FDCWD, buf_text(&file->temporary_path), AT_SYMLINK_FOLLOW) < 0)
+		file->code = -errno;
+	else
+		file->is_nameless = false;
+}
 
 int plain_file_open(struct plain_file *file, const char *path, struct error *err)
 {
@@ -25,15 +61,17 @@ int plain_file_open(struct plain_file *file, const char *path, struct error *err
 	errno = ENOMEM;
 	if (!file->temporary_path.failed)
 		file->fd = mkostemp((char *)file->temporary_path.data, O_CLOEXEC);
-	if (file->fd >= 0)
+	if (file->fd >= 0) {
+		drop_name(file);
 		return 0;
+	}
 	buf_truncate(&file->temporary_path, 0);
 	return error_set(err, -errno, "cannot create %s: %s; give -o another place", path, strerror(errno));
 }
 
 void plain_file_close(struct plain_file *file)
 {
-	if (file->temporary_path.size)
+	if (file->temporary_path.size && !file->is_nameless)
 		unlink(buf_text(&file->temporary_path));
 	file_close(&file->fd);
 	buf_free(&file->temporary_path);
@@ -171,6 +209,7 @@ int plain_file_finish(struct plain_file *file, const struct data_info *info, str
 	end_records(file);
 	add_features(file, info);
 	rewrite_header(file);
+	restore_name(file);
 	if (close(file->fd) < 0 && !file->code)
 		file->code = -errno;
 	file->fd = -1;

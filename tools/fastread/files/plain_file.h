@@ -11,6 +11,7 @@
 struct plain_file {
 	const char *path;
 	struct buf temporary_path; /* empty unless the file has been created and not yet renamed */
+	bool is_nameless;	   /* that path is only reserved for it, so a kill leaves nothing behind */
 	int fd;
 	int code; /* the first failure */
 	struct buf pending;
