@@ -3,12 +3,13 @@
 import os
 import re
 import select
+import signal
 import struct
 import subprocess
 
 import pytest
 
-from harness import lacks_hardware
+from harness import lacks_hardware, perf_script
 from made_up import MadeUp
 
 LINE = re.compile(r"(\d+\.\d{9}) \[(\d{3}|---)\] +(.*?) +(-?\d+)/(-?\d+) +(.*)")
@@ -125,3 +126,18 @@ def test_tracepoint_data_and_formats_are_not_trusted(lab, order):
     assert found[2] == "test:thing: 00 01 02 03"
     assert "count=0" in trace('"%d", 8 / REC->count', data(0, 12))[0]
     assert trace('"%s", __newer_helper(REC->count)', data(3, 12))[0].startswith("test:thing: count=3 label=")
+
+
+def test_each_counter_of_a_sampled_group_is_shown(lab):
+    lab.record("-e", "{cpu-clock,task-clock}:S", "--", lab.workload("spin"), "20")
+    shown = [text for _, text in events(lab.read("trace")) if text.startswith("task-clock")]
+    assert len(shown) == sum("task-clock" in line for line in perf_script(lab.data)) > 0
+
+
+def test_a_format_that_crashes_the_library_is_survived_with_sigchld_ignored(lab):
+    made = MadeUp(kind=2, config=77)
+    made.tracepoint_format("made", FORMAT + '"%d", 100 / REC->count\n')
+    made.sample(7, 0x1000, raw=struct.pack("HHiI", 77, 0, 0, 0))
+    made.write(lab.data)
+    ignoring = lab.read("trace", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert ignoring.stdout == lab.read("trace").stdout != ""

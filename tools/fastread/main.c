@@ -61,6 +61,7 @@ static enum exit_status run(const struct options *options, struct console *conso
 		return EXIT_SOUND;
 	}
 	signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error like a full disk */
+	signal(SIGCHLD, SIG_DFL); /* if it came ignored, a format's trial would have no verdict */
 	outlive_the_writer(options);
 	return commands[options->command](options, console);
 }

@@ -1,5 +1,7 @@
 #include "fastread/report/profile.h"
 
+#include "fastread/input/counters.h"
+
 #include <stdlib.h>
 
 /* Where one sample was taken. */
@@ -107,28 +109,12 @@ static void count(struct profile *profile, const struct origin *origin, const st
 	count_unresolved(profile, origin);
 }
 
-/* A sample that reads counters stands for one sample of each that has moved, and weighs what it has moved by. */
 static void count_read_values(struct profile *profile, const struct origin *origin)
 {
-	const struct data_record *record = origin->record;
-	const struct read_layout layout = read_layout_of(record->event->attr.read_format);
+	struct counter_walk walk = { .record = origin->record };
 
-	for (size_t at = 0; layout.size + at <= record->sample.read_size; at += layout.stride) {
-		const uint64_t value = load_u64(record->sample.read_values + layout.first + at);
-		const uint64_t id = load_u64(record->sample.read_values + layout.id + at);
-		/* Where a counter is inherited, the kernel gives each thread's own value. */
-		const uint64_t counter[] = { id, record->event->attr.inherit ? record->sample.tid : 0 };
-		const struct data_event *event = data_info_event(profile->stream->info, id);
-		struct entry *last = dictionary_add(&profile->counters, counter, sizeof(counter));
-
-		if (!last) {
-			stream_no_memory(profile->stream);
-			return;
-		}
-		if (event && value != last->period)
-			count(profile, origin, event, value > last->period ? value - last->period : value);
-		last->period = value;
-	}
+	while (counter_next(&walk, &profile->counters, profile->stream))
+		count(profile, origin, walk.event, walk.moved_by);
 }
 
 void profile_add(struct profile *profile, const struct data_record *record)
@@ -142,7 +128,7 @@ void profile_add(struct profile *profile, const struct data_record *record)
 	};
 
 	profile->has_stack_dumps |= sample->stack_size != 0;
-	if (UNLIKELY(sample->read_values && (attr->read_format & PERF_FORMAT_ID)))
+	if (UNLIKELY(reads_counters(record)))
 		count_read_values(profile, &origin);
 	else
 		count(profile, &origin, record->event,

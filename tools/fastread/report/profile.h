@@ -55,7 +55,7 @@ struct profile {
 	uint64_t unknown_command, unknown_symbol; /* samples */
 	bool has_stack_dumps;
 
-	struct dictionary counters; /* the last value that a sample read from each counter, in `period` */
+	struct dictionary counters; /* for counter_next() */
 	struct entry *recent_rows[1 << RECENT_ROW_BITS];
 	uintptr_t stack[3 + UINT16_MAX / 8]; /* more than a record has room for */
 };

@@ -1,6 +1,7 @@
 #include "fastread/commands.h"
 
 #include "base/escape.h"
+#include "fastread/input/counters.h"
 #include "fastread/trace/style.h"
 #include "fastread/trace/syscall_names.h"
 
@@ -19,6 +20,7 @@ struct trace {
 	struct buf styles;		 /* for each event of the current input */
 	struct dictionary syscall_names; /* by architecture and number */
 	struct dictionary names;
+	struct dictionary counters; /* for counter_next() */
 	uint32_t architecture;
 	uint64_t steps_back;
 	bool is_live;
@@ -203,6 +205,19 @@ static void print_sample(struct trace *trace, const struct data_record *record)
 		print_event(trace, style->kind, style, record);
 }
 
+/* The other members of a group that its leader samples for. */
+static void print_members(struct trace *trace, const struct data_record *record)
+{
+	struct counter_walk walk = { .record = record };
+	struct data_record member = *record;
+
+	while (counter_next(&walk, &trace->counters, &trace->stream)) {
+		member.event = walk.event;
+		if (walk.event != record->event)
+			print_event(trace, STYLE_LOCATION, NULL, &member);
+	}
+}
+
 static void print_notice(struct trace *trace, const struct data_record *record, const char *text)
 {
 	begin_line(trace, record);
@@ -224,6 +239,8 @@ static void print_record(struct trace *trace, const struct data_record *record)
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
 		print_sample(trace, record);
+		if (reads_counters(record))
+			print_members(trace, record);
 		break;
 	case PERF_RECORD_EXIT:
 		syscalls_end_thread(&trace->syscalls, ((const struct record_task *)header)->tid);
@@ -320,6 +337,7 @@ enum exit_status trace_run(const struct options *options, struct console *consol
 	resolver_destroy(trace.resolver);
 	dictionary_free(&trace.syscall_names);
 	dictionary_free(&trace.names);
+	dictionary_free(&trace.counters);
 	buf_free(&trace.styles);
 	stream_close(&trace.stream);
 	return EXIT_SOUND;

@@ -1,0 +1,28 @@
+#include "fastread/input/counters.h"
+
+bool counter_next(struct counter_walk *walk, struct dictionary *last_values, struct stream *stream)
+{
+	const struct sample *sample = &walk->record->sample;
+	const struct perf_event_attr *attr = &walk->record->event->attr;
+	const struct read_layout layout = read_layout_of(attr->read_format);
+
+	while (layout.size + walk->at <= sample->read_size) {
+		const uint64_t value = load_u64(sample->read_values + layout.first + walk->at);
+		const uint64_t id = load_u64(sample->read_values + layout.id + walk->at);
+		/* Where a counter is inherited, the kernel gives each thread's own value. */
+		const uint64_t counter[] = { id, attr->inherit ? sample->tid : 0 };
+		struct entry *last = dictionary_add(last_values, counter, sizeof(counter));
+
+		if (!last) {
+			stream_no_memory(stream);
+			return false;
+		}
+		walk->at += layout.stride;
+		walk->event = data_info_event(stream->info, id);
+		walk->moved_by = value >= last->period ? value - last->period : value;
+		last->period = value;
+		if (walk->event && walk->moved_by)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,28 @@
+/*
+ * counters.h - a sample that reads counters stands for one sample of each that has moved since the last.
+ */
+#ifndef FASTREAD_INPUT_COUNTERS_H
+#define FASTREAD_INPUT_COUNTERS_H
+
+#include "fastread/input/stream.h"
+
+/* Set the first field and zero the rest. */
+struct counter_walk {
+	const struct data_record *record;
+	size_t at;
+	const struct data_event *event; /* of the counter last found */
+	uint64_t moved_by;
+};
+
+static inline bool reads_counters(const struct data_record *record)
+{
+	return record->sample.read_values && (record->event->attr.read_format & PERF_FORMAT_ID);
+}
+
+/*
+ * Finds the next counter that has moved, in a sample that reads them. last_values starts empty, and is for this alone.
+ * Returns false at the end, or with the stream stopped if out of memory.
+ */
+bool counter_next(struct counter_walk *walk, struct dictionary *last_values, struct stream *stream);
+
+#endif
