@@ -277,3 +277,54 @@ def test_help_manual_and_completion_agree(lab):
         options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", lab.read(command, "-h").stdout, re.MULTILINE)
         assert completions(command, "--") == options
     assert completions("report", "--sort", "comm,s") == ["comm,sym"]
+
+
+def record_with_perf(lab, *layout):
+    storm = [lab.workload("storm"), "-p", "2", "2000"]
+    lab.run("perf", "record", "-q", "-B", "--no-bpf-event", "-m", "1M", *layout, "-e", STORM_EVENT, "--", *storm)
+
+
+@pytest.mark.tracefs
+def test_sorts_the_backward_rings_that_perf_wrote(lab):
+    record_with_perf(lab, "--overwrite")
+    traced = lab.read("trace")
+    times = traced_times(lab)
+    assert not traced.stderr and len(times) == 4000 and times == sorted(times)
+    assert all(" storm " in line for line in traced.stdout.splitlines())
+
+
+@pytest.mark.tracefs
+def test_a_directory_that_is_not_whole_is_an_error(lab):
+    record_with_perf(lab, "--threads")
+    assert "name the directory" in check(lab, lab.data / "data", status=1)["error"]
+    (lab.data / "data.0").rename(lab.data / "data.9999")
+    found = check(lab, status=1)
+    assert "lacks its file data.0" in found["error"] and found["samples"] == 4000
+    for part in lab.data.glob("data.*"):
+        part.unlink()
+    assert "lacks its file data.0" in check(lab, status=1)["error"]
+
+
+@pytest.mark.tracefs
+def test_unpack_does_not_write_over_part_of_a_directory(lab):
+    record_with_perf(lab, "--threads")
+    for name in ("data", "data.0", "data.9999"):
+        assert "is also an input" in lab.read("unpack", "-o", lab.data / name, status=1).stderr
+    lab.read("unpack", "-o", lab.data / "data.plain")
+    assert check(lab)["samples"] == 4000
+
+
+def test_a_killed_unpack_leaves_nothing_behind(lab):
+    try:
+        os.close(os.open(lab.dir, os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("the file system has no files without a name")
+    unpack = lab.spawn(lab.fastread, "unpack", "-i", "-", "-o", "plain", stdin=subprocess.PIPE)
+    made = MadeUp()
+    for _ in range(40):  # more than a pipe holds, so it has begun once they are written
+        made.sample(7, 0x1000, raw=bytes(60004))
+    unpack.popen.stdin.write(made.data)
+    unpack.popen.stdin.flush()
+    unpack.signal(signal.SIGKILL)
+    unpack.wait()
+    assert not list(lab.dir.iterdir())
