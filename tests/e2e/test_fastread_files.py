@@ -280,7 +280,7 @@ def test_help_manual_and_completion_agree(lab):
 
 
 def record_with_perf(lab, *layout):
-    storm = [lab.workload("storm"), "-p", "2", "2000"]
+    storm = [lab.workload("storm"), "1", "4000"]
     lab.run("perf", "record", "-q", "-B", "--no-bpf-event", "-m", "1M", *layout, "-e", STORM_EVENT, "--", *storm)
 
 
@@ -302,7 +302,14 @@ def test_a_directory_that_is_not_whole_is_an_error(lab):
     assert "lacks its file data.0" in found["error"] and found["samples"] == 4000
     for part in lab.data.glob("data.*"):
         part.unlink()
-    assert "lacks its file data.0" in check(lab, status=1)["error"]
+    assert "name the directory" in check(lab, status=1)["error"]
+
+
+@pytest.mark.tracefs
+def test_a_directory_that_perf_inject_joined_is_whole(lab):
+    record_with_perf(lab, "--threads")
+    lab.run("perf", "inject", "-i", lab.data, "-o", "joined", status=None)  # it may fail at copying kcore, afterwards
+    assert check(lab, "joined")["samples"] == 4000
 
 
 @pytest.mark.tracefs

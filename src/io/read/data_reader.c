@@ -23,6 +23,7 @@ struct data_reader {
 	struct buf parts;     /* their numbers */
 	uint32_t part_count, next_part;
 	uint64_t earlier_parts_bytes;
+	bool has_samples;
 	struct error failure;
 	struct error later; /* reported after the last record */
 	union {
@@ -74,13 +75,13 @@ static int find_parts(struct data_reader *reader, struct error *err)
 	if (rc < 0)
 		return open_failure(err, rc, directory);
 	reader->part_count = (uint32_t)(reader->parts.size / sizeof(uint32_t));
-	/* Without parts, it may be the directory of `perf record --kcore`, which holds an ordinary file. */
-	if (!reader->part_count && !reader->info.has_feature[FEATURE_DIR_FORMAT])
+	/* Without parts, it is the directory of `perf record --kcore` or `perf inject`, with an ordinary file. */
+	if (!reader->part_count)
 		return 0;
 	reader->info.layout = DATA_LAYOUT_DIRECTORY;
 	while (unbroken < reader->part_count && part_at(reader, unbroken) == unbroken)
 		unbroken++;
-	if (!unbroken || unbroken < reader->part_count)
+	if (unbroken < reader->part_count)
 		error_set(&reader->later, -EBADMSG,
 			  "%s lacks its file data.%" PRIu32
 			  ", so records are missing; use a complete copy if there is one",
@@ -105,11 +106,6 @@ static int open_reader(struct data_reader **out, int fd, const char *name, bool 
 		rc = preamble_read(&reader->framer.source, reader->framer.name, &reader->info, &reader->later, err);
 	if (rc == 0 && is_directory)
 		rc = find_parts(reader, err);
-	else if (rc == 0 && reader->info.layout == DATA_LAYOUT_FILE && reader->info.has_feature[FEATURE_DIR_FORMAT])
-		error_set(
-			&reader->later, -EBADMSG,
-			"%s is the part of a `perf record --threads` directory that has no samples; name the directory",
-			name);
 	if (rc < 0) {
 		data_reader_close(reader);
 		return rc;
@@ -248,6 +244,7 @@ static inline int decode(struct data_reader *reader, const struct frame *frame, 
 {
 	const bool is_kernel = frame->header.type < RECORD_USER_TYPE_START;
 
+	reader->has_samples |= frame->header.type == PERF_RECORD_SAMPLE;
 	out->stored = frame->bytes;
 	out->offset = frame->offset;
 	out->event = is_kernel ? event_of(&reader->info, frame) : NULL;
@@ -283,6 +280,13 @@ static int finish_part(struct data_reader *reader, struct error *err)
 	}
 	if (!reader->info.event_count)
 		return problem_cut(err, reader->framer.name, reader->framer.source.offset, "the list of events");
+	/* The feature alone proves nothing: `perf inject` keeps it when it joins the parts. */
+	if (reader->info.layout == DATA_LAYOUT_FILE && reader->info.has_feature[FEATURE_DIR_FORMAT] &&
+	    !reader->has_samples)
+		return error_set(err, -EBADMSG,
+				 "%s is from `perf record --threads`, which puts the samples in data.0 and on; "
+				 "name the directory that has them all",
+				 reader->framer.name);
 	if (reader->later.code)
 		*err = reader->later;
 	return reader->later.code;
