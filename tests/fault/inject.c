@@ -102,7 +102,7 @@ WRAP(allocation, ZSTD_CCtx *, ZSTD_createCCtx, NULL, (void))
 WRAP(allocation, pid_t, fork, -1, (void))
 
 WRAP_AS(path, open, FILE *, fopen, NULL, (const char *path, const char *mode), path, mode)
-WRAP(open, FILE *, setmntent, NULL, (const char *path, const char *mode), path, mode)
+WRAP_AS(path, open, FILE *, setmntent, NULL, (const char *path, const char *mode), path, mode)
 WRAP_AS(path, open, DIR *, opendir, NULL, (const char *path), path)
 WRAP(open, int, scandir, -1, (const char *path, struct dirent ***out, entry_filter filter, entry_order order), path,
      out, filter, order)

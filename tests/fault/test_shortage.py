@@ -60,3 +60,20 @@ def test_processes_are_listed_once_descriptors_are_back(lab):
     shortage.end()
     wait_until(lambda: shortage.newest_paths(os.getpid()), "this process's mappings")
     assert "\n".join(shortage.warnings()).count("too many open files") == 1
+
+
+def test_build_ids_that_cannot_be_read_are_warned_of(lab):
+    shortage = Shortage(lab, "/proc/*/root/*", errno.EMFILE, "-p", lab.hold("storm", 1, 1).pid)
+    wait_until(lambda: shortage.recorder.rotate() and "build id" in shortage.recorder.stderr, "the warning")
+    assert "\n".join(shortage.warnings()).count("too many open files") == 1
+
+
+@pytest.mark.parametrize(
+    "paths, flag", [("/proc/*/task", "-p"), ("/proc/*/task/*/status", "-t"), ("/proc", "-u"), ("/proc/*/mounts", "-G")]
+)
+def test_a_target_that_cannot_be_looked_up_is_not_said_to_be_missing(lab, paths, flag):
+    target = os.getuid() if flag == "-u" else lab.hold("storm", 1, 1).pid
+    env = {"FAULT": f"open 1 {errno.EMFILE} 1", "FAULT_LOG": lab.logs / "faults", "FAULT_PATHS": paths}
+    faulty = lab.programs.copy_of(BUILD / "asan" / "fastrec-faulty")
+    failed = lab.run(faulty, "-e", "cpu-clock", flag, target, env=env, status=255)
+    assert re.fullmatch("fastrec: cannot read .*: too many open files; raise `ulimit -n`\n", failed.stderr)

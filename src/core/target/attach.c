@@ -85,8 +85,10 @@ struct listed_thread {
 static int no_such_task(const char *noun, uint32_t id, struct error *err)
 {
 	if ((pid_t)id > 0 && kill((pid_t)id, 0) == 0)
-		return error_set(err, -EIO, "%s %u exists, but /proc does not show it; check the limit on open files",
-				 noun, id);
+		return error_set(
+			err, -EIO,
+			"%s %u exists, but /proc does not show it; mount /proc without hidepid, or record as root",
+			noun, id);
 	return error_set_kind(err, ERROR_NO_TASK, -ESRCH, "there is no %s %u; look it up with ps", noun, id);
 }
 
@@ -107,7 +109,7 @@ static int list_user(uid_t uid, struct buf *threads)
 	struct buf pids = { 0 };
 	int rc = scan_list_user_processes(uid, &pids);
 
-	for (size_t at = 0; at < pids.size && rc != -ENOMEM; at += sizeof(uint32_t))
+	for (size_t at = 0; at < pids.size && !is_shortage(rc); at += sizeof(uint32_t))
 		if (load_u32(pids.data + at) != (uint32_t)getpid())
 			rc = list_process(load_u32(pids.data + at), true, threads);
 	buf_free(&pids);
@@ -119,7 +121,7 @@ static int list_targets(const struct attacher *attacher, struct buf *threads)
 	const struct target_settings *target = attacher->target;
 	int rc = 0;
 
-	for (size_t i = 0; i < target->pid_count && rc != -ENOMEM; i++) {
+	for (size_t i = 0; i < target->pid_count && !is_shortage(rc); i++) {
 		uint32_t pid;
 
 		rc = scan_process_of(target->pids[i], &pid);
@@ -128,7 +130,7 @@ static int list_targets(const struct attacher *attacher, struct buf *threads)
 		if (rc == -ESRCH && attacher->round == 0)
 			return no_such_task("process", target->pids[i], attacher->err);
 	}
-	for (size_t i = 0; i < target->tid_count && attacher->round == 0 && rc != -ENOMEM; i++) {
+	for (size_t i = 0; i < target->tid_count && attacher->round == 0 && !is_shortage(rc); i++) {
 		struct listed_thread thread = { .tid = target->tids[i] };
 
 		rc = scan_process_of(thread.tid, &thread.pid);
@@ -136,9 +138,11 @@ static int list_targets(const struct attacher *attacher, struct buf *threads)
 			return no_such_task("thread", thread.tid, attacher->err);
 		buf_append(threads, &thread, sizeof(thread));
 	}
-	if (target->has_uid && rc != -ENOMEM)
+	if (target->has_uid && !is_shortage(rc))
 		rc = list_user(target->uid, threads);
-	return rc == -ENOMEM || threads->failed ? error_no_memory(attacher->err) : 0;
+	if (is_shortage(rc))
+		return shortage_error(attacher->err, rc, "the target's threads in /proc");
+	return threads->failed ? error_no_memory(attacher->err) : 0;
 }
 
 static int run_round(struct attacher *attacher)

@@ -1,6 +1,7 @@
 #include "core/target/cgroup.h"
 
 #include "core/task/proc/cgroup_tree.h"
+#include "core/task/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +10,11 @@
 int cgroup_open(const char *name, struct error *err)
 {
 	char mount[PATH_MAX], path[2 * PATH_MAX];
+	const int rc = cgroup_tree_find_mount(mount);
 
-	if (!cgroup_tree_find_mount(mount))
+	if (is_shortage(rc))
+		return shortage_error(err, rc, "the list of mounts");
+	if (rc < 0)
 		return error_set(err, -ENOENT, "-G needs the cgroup file system; mount cgroup2 on /sys/fs/cgroup");
 
 	const size_t length = strlen(mount);

@@ -37,7 +37,7 @@ int scan_list_user_processes(uid_t uid, struct buf *out);
 /* Adds to a list of pids every live descendant of its members. */
 int scan_add_descendants(struct buf *pids);
 
-/* The process that a thread belongs to. Returns 0, -ENOMEM, or -ESRCH if /proc does not say for any other reason. */
+/* The process that a thread belongs to. Returns 0, -ESRCH or a shortage. */
 int scan_process_of(uint32_t tid, uint32_t *pid);
 
 /*

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 /* The perf_event controller belongs to the unified hierarchy unless a version 1 mount has claimed it. */
-static int find_mount(char folder[PATH_MAX])
+int cgroup_tree_find_mount(char folder[PATH_MAX])
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char line[2 * PATH_MAX];
@@ -30,11 +30,6 @@ static int find_mount(char folder[PATH_MAX])
 	const int rc = ferror(mounts) ? shortage_or(-errno, 0) : 0;
 	endmntent(mounts);
 	return rc == 0 && !folder[0] ? -ENOENT : rc;
-}
-
-bool cgroup_tree_find_mount(char folder[PATH_MAX])
-{
-	return find_mount(folder) == 0;
 }
 
 /* Emits one cgroup, whose id is its inode number, and appends its children's paths to the queue. */
@@ -60,7 +55,7 @@ int cgroup_tree_emit(const struct record_sink *sink)
 {
 	struct buf queue = { 0 };
 	char path[PATH_MAX];
-	int rc = find_mount(path);
+	int rc = cgroup_tree_find_mount(path);
 
 	if (rc < 0)
 		return shortage_or(rc, 0);

@@ -8,8 +8,8 @@
 
 #include <limits.h>
 
-/* Finds where the hierarchy that perf events use is mounted. Returns false if it is not. */
-bool cgroup_tree_find_mount(char folder[PATH_MAX]);
+/* Finds where the hierarchy that perf events use is mounted. Returns 0, -ENOENT or a shortage. */
+int cgroup_tree_find_mount(char folder[PATH_MAX]);
 
 /* Emits a CGROUP for each in the hierarchy that samples refer to. Returns 0, a shortage or what the sink returned. */
 int cgroup_tree_emit(const struct record_sink *sink);

@@ -81,7 +81,7 @@ int scan_process_of(uint32_t tid, uint32_t *pid)
 	if (rc == 0 && proc_parse_status(buf_text(&text), "Tgid", pid) != 1)
 		rc = -ESRCH;
 	buf_free(&text);
-	return rc == 0 || rc == -ENOMEM ? rc : -ESRCH;
+	return rc;
 }
 
 struct parentage {

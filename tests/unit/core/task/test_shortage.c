@@ -70,6 +70,7 @@ Test(shortage, is_not_taken_for_what_has_gone_or_is_hidden)
 		scan_list_processes(&records),
 		scan_list_threads(pid, &records),
 		scan_list_user_processes(geteuid(), &records),
+		scan_process_of(pid, &(uint32_t){ 0 }),
 		scan_add_descendants(&records),
 		scan_kernel(&options, &sink, &notifier),
 		modules_list(&records),
