@@ -8,21 +8,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static int check_options(const struct event_options *options, struct error *err)
+static int check_period(const struct event_options *options, struct error *err)
 {
-	if (options->frequency && options->period)
-		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
-				      "-F and -c both set how often to sample; give one of them");
 	if (options->period > INT64_MAX)
 		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
 				      "the period is too large; give -c at most %" PRId64, INT64_MAX);
-	if (options->all_user && options->all_kernel)
-		return error_set_kind(err, ERROR_USAGE, -EINVAL,
-				      "--all-user and --all-kernel exclude each other; give one of them");
-	if (options->user_callchains && options->kernel_callchains)
-		return error_set_kind(err, ERROR_USAGE, -EINVAL,
-				      "--user-callchains and --kernel-callchains exclude each other; "
-				      "for whole call chains, give neither");
 	return 0;
 }
 
@@ -145,7 +135,7 @@ int event_list_configure(struct event_list *list, const struct event_options *op
 
 	list->details->options = *options;
 	list->details->completing = true;
-	if (check_options(options, err) < 0 || limit_frequency(list, top_frequency, err) < 0 ||
+	if (check_period(options, err) < 0 || limit_frequency(list, top_frequency, err) < 0 ||
 	    bpf_objects_load(list, err) < 0 || add_default_event(list, err) < 0 || add_tracking_event(list, err) < 0 ||
 	    sort_by_role(list, err) < 0)
 		return err->code;

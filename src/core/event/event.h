@@ -54,7 +54,10 @@ enum call_graph {
 	CALL_GRAPH_LBR,
 };
 
-/* What the command line says about all events. Zeroed memory is perf's defaults, except for the clock. */
+/*
+ * What the command line says about all events. Zeroed memory is perf's defaults, except for the clock. The caller sets
+ * at most one of frequency and period, of all_user and all_kernel, and of user_callchains and kernel_callchains.
+ */
 struct event_options {
 	uint64_t frequency; /* -F; 0 if not given, UINT64_MAX for "max" */
 	uint64_t period;    /* -c; 0 if not given */

@@ -97,15 +97,11 @@ static int try_options(const char *text, struct event_options options)
 	return event_list_configure(list, &options, &err);
 }
 
-Test(configure, contradictions_are_refused)
+Test(configure, rates_beyond_the_kernel_are_refused)
 {
-	expect_error(try_options("cs", OPTIONS(.frequency = 1, .period = 1)), ERROR_BAD_VALUE, "-F and -c");
 	expect_error(try_options("cs", OPTIONS(.frequency = 50001, .strict_frequency = true)), ERROR_BAD_VALUE,
 		     "50000");
 	expect_error(try_options("cs", OPTIONS(.period = UINT64_MAX)), ERROR_BAD_VALUE, "too large");
-	expect_error(try_options("cs", OPTIONS(.all_user = true, .all_kernel = true)), ERROR_USAGE, "--all-user");
-	expect_error(try_options("cs", OPTIONS(.user_callchains = true, .kernel_callchains = true)), ERROR_USAGE,
-		     "neither");
 	expect_error(try_options("cs/freq=50001/", OPTIONS(.strict_frequency = true)), ERROR_BAD_VALUE, "50000");
 }
 

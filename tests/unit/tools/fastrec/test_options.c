@@ -256,6 +256,7 @@ Test(options, refusals)
 		{ "--affinity core", ERROR_USAGE, "cpu, node or sys" },
 		{ "--max-size 100", ERROR_USAGE, "--max-size: '100' could mean" },
 		{ "-F 9 -c 9", ERROR_BAD_VALUE, "cannot be combined" },
+		{ "--user-callchains --kernel-callchains", ERROR_BAD_VALUE, "nothing of a call graph" },
 		{ "-c 0", ERROR_BAD_VALUE, "zero" },
 		{ "-z23", ERROR_BAD_VALUE, "0 to 22" },
 		{ "-r 100", ERROR_BAD_VALUE, "0 to 99" },
