@@ -126,11 +126,7 @@ int descriptors_make_room(const struct descriptors *descriptors, size_t task_cou
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	if (limit.rlim_cur >= needed)
-		return 0;
-
-	const rlim_t raised = max_u64(limit.rlim_max, needed);
-	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ raised, raised }) == 0)
+	if (limit.rlim_max >= needed || setrlimit(RLIMIT_NOFILE, &(struct rlimit){ needed, needed }) == 0)
 		return 0;
 	return error_set(err, -EMFILE,
 			 "%zu events on %zu CPUs%s need %" PRIu64 " file descriptors, but the limit is %" PRIu64

@@ -29,7 +29,7 @@ void descriptors_destroy(struct descriptors *descriptors); /* NULL is fine. */
 /* Raises the soft limit on descriptors to the hard one. Call it first: the rings need some for each CPU too. */
 void descriptors_raise_soft_limit(void);
 
-/* Raises the limit on descriptors to fit so many tasks, or says how many are needed. */
+/* If so many tasks do not fit the hard limit, raises it where that is allowed, or says how many are needed. */
 int descriptors_make_room(const struct descriptors *descriptors, size_t task_count, struct error *err);
 
 /* Opens on every CPU the events that watch CPUs: all of them if `all`, else the cpu_wide ones. */
