@@ -3,6 +3,7 @@
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import PerfData, perf, require
@@ -112,6 +113,7 @@ SPELLINGS = {
 }
 TRACKING = "mmap mmap2 comm comm_exec task ksymbol bpf_event mmap_data context_switch namespaces cgroup build_id".split()
 TRACKING_NAME = "dummy:HG"
+IBS = Path("/sys/bus/event_source/devices/ibs_op")
 FIELD = re.compile(r"(\{[^}]*\}|\w+): ([^,]+)")
 
 
@@ -136,6 +138,14 @@ def apply_differences(events, dummy, chose_clock):
     return tracking
 
 
+def apply_default_difference(name, fields):
+    """perf's default event leaves out guests unless the processor is AMD's; fastrec's goes by the PMU."""
+    fields.pop("exclude_guest", None)
+    if name.startswith("cpu-clock"):
+        return name.removesuffix("H"), fields
+    return name, fields if IBS.exists() else fields | {"exclude_guest": "1"}
+
+
 def flatten(events, tracking):
     facts = {(number, "name"): name for number, (name, _) in enumerate(events)}
     facts.update({(number, key): value for number, (_, fields) in enumerate(events) for key, value in fields.items()})
@@ -145,6 +155,8 @@ def flatten(events, tracking):
 def differences(spelling, ours, theirs):
     """Returns a line for each field that differs."""
     their_events, their_dummy = listing(theirs)
+    if not any(word.startswith("-e") for word in shlex.split(spelling)):
+        their_events = [apply_default_difference(*event) for event in their_events]
     tracking = apply_differences(their_events, their_dummy, "-k" in shlex.split(spelling))
     found, wanted = flatten(*listing(ours)), flatten(their_events, tracking)
     if "{" in spelling:

@@ -3,6 +3,7 @@
  */
 #include "core/event/bpf/objects.h"
 #include "core/event/kernel/attr.h"
+#include "core/event/source/pmu.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -51,10 +52,17 @@ static int add_default_event(struct event_list *list, struct error *err)
 		if (list->events[i].role == EVENT_SAMPLING)
 			return 0;
 
+	/* AMD's precise samples come from IBS, which refuses an event that leaves out guests. */
+	struct pmu ibs;
+	const int ibs_rc = pmu_load(&list->details->host, "ibs_op", &ibs, err);
+
+	if (ibs_rc < 0 && ibs_rc != -ENOENT)
+		return ibs_rc;
+
 	const int rc = event_list_parse(list, "cycles", EVENT_SAMPLING, err);
 
 	for (size_t i = start; i < list->count; i++) {
-		list->events[i].attr.exclude_guest = 0;
+		list->events[i].attr.exclude_guest = ibs_rc == -ENOENT;
 		list->events[i].details->is_default = true;
 		list->events[i].details->most_precise = true;
 	}

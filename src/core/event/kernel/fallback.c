@@ -56,7 +56,8 @@ static bool ask_less_of_pmu(const struct event *event, struct perf_event_attr *a
 	    (is_absent || (is_default && code == -EOPNOTSUPP))) {
 		attr->type = PERF_TYPE_SOFTWARE;
 		attr->config = PERF_COUNT_SW_CPU_CLOCK;
-		attr->exclude_guest = event->attr.exclude_guest;
+		/* A timer ignores this bit, but its name shows it, and the default has one name on every machine. */
+		attr->exclude_guest = event->attr.exclude_guest && !is_default;
 		return true;
 	}
 	return false;

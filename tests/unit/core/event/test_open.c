@@ -49,6 +49,26 @@ Test(with_pmu, precision_drops_only_where_the_most_was_asked_for)
 	expect_refusal("cycles:pp", OPTIONS(), ON_TASK, "fewer p");
 }
 
+static int act_like_ibs(const struct perf_event_attr *attr, const struct event_site *site)
+{
+	(void)site;
+	return attr->precise_ip && attr->exclude_guest ? -EINVAL : 0;
+}
+
+Test(with_pmu, the_default_leaves_out_guests_unless_that_costs_its_precision)
+{
+	configure(NULL, OPTIONS());
+	open_all();
+	cr_expect(list->events[0].attr.exclude_guest && list->events[0].attr.precise_ip == 3);
+
+	event_machine_write(&machine, "sys/bus/event_source/devices/ibs_op/type", "11");
+	machine.veto = act_like_ibs;
+	machine.most_precise = 2;
+	configure(NULL, OPTIONS());
+	open_all();
+	cr_expect(!list->events[0].attr.exclude_guest && list->events[0].attr.precise_ip == 2);
+}
+
 Test(without_pmu, cycles_become_cpu_clock)
 {
 	configure("cycles,cycles:u,cycles:k,cycles:pp,cycles:P,cycles/name=mine/", OPTIONS());
