@@ -9,6 +9,8 @@
 
 #include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 struct pfm {
 	__typeof__(pfm_initialize) *initialize;
@@ -43,16 +45,41 @@ bool vendor_names_available(void)
 	return load(&pfm);
 }
 
-bool vendor_encode(const char *name, struct perf_event_attr *attr)
+/* If full_name is not NULL, it may be set to the event's name with every unit mask and setting, to be freed. */
+static bool encode(const struct pfm *pfm, const char *name, struct perf_event_attr *found, char **full_name)
 {
-	struct perf_event_attr found = { .size = sizeof(found) };
-	pfm_perf_encode_arg_t request = { .attr = &found, .size = sizeof(request) };
+	pfm_perf_encode_arg_t request = { .attr = found, .fstr = full_name, .size = sizeof(request) };
+
+	*found = (struct perf_event_attr){ .size = sizeof(*found) };
+	return pfm->get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT, &request) ==
+		       PFM_SUCCESS &&
+	       found->type != PERF_TYPE_TRACEPOINT;
+}
+
+/* Whether what looks like modifiers is part of the name: a unit mask, as in L2_LINES_IN:S, or e for edges after one. */
+static bool owns_last_word(const char *name)
+{
+	const char *last = strrchr(name, ':');
+	struct perf_event_attr found;
+	char *full_name = NULL;
+	char unit_mask[16];
 	struct pfm pfm;
 
-	if (!load(&pfm) ||
-	    pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT, &request) !=
-		    PFM_SUCCESS ||
-	    found.type == PERF_TYPE_TRACEPOINT)
+	snprintf(unit_mask, sizeof(unit_mask), "%s:", last);
+
+	const bool owns = load(&pfm) && encode(&pfm, name, &found, &full_name) &&
+			  (strstr(full_name, unit_mask) || (strcmp(last, ":e") == 0 && strchr(name, ':') != last));
+
+	free(full_name);
+	return owns;
+}
+
+bool vendor_encode(const char *name, struct perf_event_attr *attr)
+{
+	struct perf_event_attr found;
+	struct pfm pfm;
+
+	if (!load(&pfm) || !encode(&pfm, name, &found, NULL))
 		return false;
 	attr->type = found.type;
 	attr->config = found.config;
@@ -62,19 +89,30 @@ bool vendor_encode(const char *name, struct perf_event_attr *attr)
 	return true;
 }
 
+/* Some events mean nothing without a unit mask, and some masks nothing without another. */
+static void print_if_complete(const struct pfm *pfm, const char *event, const char *mask, struct buf *out)
+{
+	struct perf_event_attr found;
+	char name[256];
+
+	snprintf(name, sizeof(name), "%s%s%s", event, mask ? "." : "", mask ? mask : "");
+	if (encode(pfm, name, &found, NULL))
+		buf_printf(out, "%s\n", name);
+}
+
 static void print_event(const struct pfm *pfm, int index, struct buf *out)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
 
 	if (pfm->get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
 		return;
-	buf_printf(out, "%s\n", event.name);
+	print_if_complete(pfm, event.name, NULL, out);
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
 
 		if (pfm->get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
 		    mask.type == PFM_ATTR_UMASK)
-			buf_printf(out, "%s.%s\n", event.name, mask.name);
+			print_if_complete(pfm, event.name, mask.name, out);
 	}
 }
 
@@ -96,6 +134,12 @@ void vendor_names(struct buf *out)
 }
 
 #else
+
+static bool owns_last_word(const char *name)
+{
+	(void)name;
+	return false;
+}
 
 bool vendor_names_available(void)
 {
@@ -120,8 +164,9 @@ int source_vendor(struct lookup *lookup, struct error *err)
 {
 	struct event_list *list = lookup->list;
 	struct perf_event_attr code = { .size = EVENT_ATTR_BYTES };
+	const bool was_split = strcmp(lookup->name, lookup->spec->name) != 0;
 
-	if (!vendor_encode(lookup->name, &code))
+	if ((was_split && owns_last_word(lookup->spec->name)) || !vendor_encode(lookup->name, &code))
 		return LOOKUP_UNKNOWN;
 
 	struct event *event = event_list_append(list, lookup->spec->text, code.type, code.config, err);

@@ -2,6 +2,7 @@
 #include "unit/core/event/fixture.h"
 
 #include <linux/hw_breakpoint.h>
+#include <stdlib.h>
 
 TestSuite(parse, .init = start_uniform, .fini = finish);
 
@@ -55,6 +56,30 @@ Test(parse, each_kind_of_name_has_its_code)
 			  "%s: type %u, config %#llx", cases[i].text, attr->type, attr->config);
 	}
 }
+
+#if defined(HAVE_LIBPFM) && defined(__x86_64__)
+Test(parse, a_vendors_own_letters_are_not_modifiers)
+{
+	setenv("LIBPFM_FORCE_PMU", "hsw", 1);
+
+	const struct event *events = parse("L2_LINES_IN:S,L2_LINES_IN:I,RS_EVENTS:EMPTY_CYCLES:c=1:e");
+
+	cr_expect(events[0].attr.config == 0x2f1 && !events[0].details->reads_counters);
+	cr_expect(events[1].attr.config == 0x1f1 && !events[1].attr.exclude_idle);
+	cr_expect(events[2].attr.config == 0x104015e && !events[2].attr.exclusive);
+
+	events = parse("L2_LINES_IN:S:S,inst_retired.any_p:I,inst_retired.any_p:e");
+	cr_expect(events[0].attr.config == 0x2f1 && events[0].details->reads_counters);
+	cr_expect(events[1].attr.config == 0xc0 && events[1].attr.exclude_idle);
+	cr_expect(events[2].attr.config == 0xc0 && events[2].attr.exclusive);
+}
+
+Test(parse, a_vendors_event_that_needs_a_unit_mask_is_offered_one)
+{
+	setenv("LIBPFM_FORCE_PMU", "snb", 1);
+	expect_refused("L2_LINES_IN", "did you mean 'L2_LINES_IN.");
+}
+#endif
 
 Test(parse, every_listed_name_parses)
 {
