@@ -1,5 +1,6 @@
 #include "core/event/kernel/fallback.h"
 
+#include "core/event/kernel/features.h"
 #include "core/event/source/pmu.h"
 #include "core/event/syntax/modifiers.h"
 
@@ -69,9 +70,8 @@ bool fallback_next(const struct event_list *list, const struct event *event, str
 		return false;
 	if ((code == -EACCES || code == -EPERM) && stay_in_user_space(list, event, attr))
 		return true;
-
-	/* Before Linux 6.12, an event whose samples hold its count cannot be inherited. */
-	if (code == -EINVAL && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ)) {
+	if (code == -EINVAL && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ) &&
+	    !features_can_inherit_reading(&list->details->host)) {
 		attr->inherit = 0;
 		return true;
 	}

@@ -51,10 +51,10 @@ static bool is_used(const struct event_list *list, const struct feature *feature
 }
 
 /* The kernel checks for unknown bits before anything else, so a dummy that has only this feature tells. */
-static bool is_unknown(const struct event_host *host, const struct feature *feature)
+static bool is_unknown(const struct event_host *host, const struct perf_event_attr *bits)
 {
 	const struct event_site self = { .tid = 0, .cpu = UINT32_MAX, .group_fd = -1, .cgroup_fd = -1 };
-	struct perf_event_attr attr = feature->bits;
+	struct perf_event_attr attr = *bits;
 
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.size = EVENT_ATTR_BYTES;
@@ -92,10 +92,16 @@ bool features_drop_unknown(struct event_list *list)
 		return false;
 	list->details->kernel_probed = true;
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
-		if (is_used(list, &features[i]) && is_unknown(&list->details->host, &features[i])) {
+		if (is_used(list, &features[i]) && is_unknown(&list->details->host, &features[i].bits)) {
 			drop(list, &features[i]);
 			dropped = true;
 		}
 	}
 	return dropped;
+}
+
+bool features_can_inherit_reading(const struct event_host *host)
+{
+	return !is_unknown(
+		host, &(struct perf_event_attr){ .inherit = 1, .sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID });
 }

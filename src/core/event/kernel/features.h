@@ -12,4 +12,7 @@
  */
 bool features_drop_unknown(struct event_list *list);
 
+/* Asks the kernel whether an event whose samples hold its count can be inherited, as from Linux 6.12 on. */
+bool features_can_inherit_reading(const struct event_host *host);
+
 #endif

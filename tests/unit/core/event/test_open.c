@@ -204,6 +204,15 @@ Test(with_pmu, an_older_kernel_reads_no_inherited_counter)
 	expect_note(&machine.warnings, "does not follow new threads");
 }
 
+Test(with_pmu, a_newer_kernel_follows_children_whatever_else_it_refuses)
+{
+	machine.veto = act_like_ibs;
+	configure("cycles:ppS", OPTIONS());
+	open_all();
+	cr_expect(list->events[0].attr.inherit && !list->events[0].attr.exclude_guest);
+	cr_expect_str_empty(buf_text(&machine.warnings));
+}
+
 Test(without_pmu, all_fallbacks_combine_on_linux_5_4)
 {
 	machine.version = 504;
