@@ -159,6 +159,7 @@ def test_seccomp_is_named_as_the_cause(lab):
         (["-e", "sched:sched_swich"], 129, "did you mean 'sched:sched_switch'"),
         (["-e", "cs", "--filter", "pid == 1"], 129, "not a tracepoint"),
         (["-e", "sched:sched_switch", "--filter", "nonsense == 1"], 255, "sched/sched_switch/format"),
+        (["-e", "sched:sched_switch", "-k", "boottime"], 255, "cannot be stamped with that clock"),
         (["-e", "cs", "-b"], 255, "need a hardware event"),
         (["--call-graph", "fp,60000"], 255, "perf_event_max_stack"),
         (["-F", 99, "-c", 1], 234, "both set how often"),

@@ -130,15 +130,14 @@ static bool is_hardware(const struct perf_event_attr *attr)
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE || attr->type == PERF_TYPE_RAW;
 }
 
-/* Whether the kernel takes the event in that other form. Tracepoints are slow to close, and are not tried. */
+/* Whether the kernel takes the event in that other form. */
 static bool opens_as(const struct refusal *refusal, const struct perf_event_attr *attr, int group_fd)
 {
 	struct event_site site = *refusal->site;
 
 	site.group_fd = group_fd;
 
-	const int fd =
-		attr->type == PERF_TYPE_TRACEPOINT ? -1 : refusal->host->open(refusal->host->context, attr, &site);
+	const int fd = refusal->host->open(refusal->host->context, attr, &site);
 
 	if (fd >= 0)
 		close(fd);
@@ -162,23 +161,25 @@ static const char *explain_unsupported(const struct refusal *refusal)
 	const struct perf_event_attr counter = {
 		.type = attr->type, .size = attr->size, .config = attr->config, .disabled = 1
 	};
+	/* A tracepoint is slow to close, and of these trials only that of the clock can concern it. */
+	const bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
 	struct perf_event_attr plain_clock = *attr;
 	struct perf_event_attr imprecise = *attr;
 
 	plain_clock.clockid = CLOCK_MONOTONIC;
 	imprecise.precise_ip = 0;
-	if (refusal->site->group_fd >= 0 && opens_as(refusal, attr, -1))
+	if (!is_tracepoint && refusal->site->group_fd >= 0 && opens_as(refusal, attr, -1))
 		return "it does not fit in its group; make the group smaller, and keep it to one PMU";
 	if (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC && opens_as(refusal, &plain_clock, -1))
 		return "it cannot be stamped with that clock; use -k monotonic or -k monotonic_raw";
-	if (attr->precise_ip && opens_as(refusal, &imprecise, -1))
+	if (!is_tracepoint && attr->precise_ip && opens_as(refusal, &imprecise, -1))
 		return "the processor cannot sample it that precisely; use fewer p, or P for the most that it can";
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		return "-b, -j and lbr need a hardware event on a processor that records such branches; leave them out";
 	if (attr->type == PERF_TYPE_BREAKPOINT)
 		return "the processor has no such breakpoint; align the address to a length of 1, 2, 4 or 8, "
 		       "and use rw where reads alone cannot be watched";
-	if (attr->sample_period && opens_as(refusal, &counter, -1))
+	if (!is_tracepoint && attr->sample_period && opens_as(refusal, &counter, -1))
 		return "its PMU can count it but not sample it; read it in a group, as in '{cpu-clock,EVENT}:S'";
 	return "the kernel does not support it with these settings; try it without modifiers, terms and sampling "
 	       "options";
