@@ -138,8 +138,7 @@ static void make_trailers_alike(struct event_list *list)
 
 int event_list_configure(struct event_list *list, const struct event_options *options, struct error *err)
 {
-	const int64_t limit = event_host_sysctl(&list->details->host, "perf_event_max_sample_rate", 100000);
-	const uint64_t top_frequency = limit > 0 ? (uint64_t)limit : 1;
+	const uint64_t top_frequency = event_host_top_frequency(&list->details->host);
 
 	list->details->options = *options;
 	list->details->completing = true;

@@ -2,7 +2,7 @@
  * event.h - from the text after -e to open descriptors.
  *
  * Use: create a list; parse, filter and assign cgroups in command-line order; configure it once; open each event.
- * Threads: one at a time. Once every event has been opened somewhere, nothing in the list changes.
+ * Threads: one at a time. Once every event has been opened somewhere, none of its public fields changes.
  */
 #ifndef FASTREC_CORE_EVENT_EVENT_H
 #define FASTREC_CORE_EVENT_EVENT_H
@@ -139,6 +139,8 @@ struct event_site {
  * Until an event has been opened once, a refusal is answered by perf's fallbacks (lower precision, cpu-clock for
  * cycles, user space only) and by dropping what an older kernel lacks; these change its attr and name. -ESRCH means
  * that the task has gone, -ENODEV that the CPU is offline and -EMFILE that descriptors have run out.
+ *
+ * At any time, a frequency that the kernel no longer takes is lowered for the new descriptor, unless it is strict.
  */
 int event_open(struct event_list *list, size_t index, const struct event_site *site, struct error *err);
 

@@ -155,3 +155,10 @@ int64_t event_host_sysctl(const struct event_host *host, const char *name, int64
 	snprintf(path, sizeof(path), "%s/sys/kernel/%s", host->procfs, name);
 	return file_read_number(path, &value) == 0 ? value : otherwise;
 }
+
+uint64_t event_host_top_frequency(const struct event_host *host)
+{
+	const int64_t limit = event_host_sysctl(host, "perf_event_max_sample_rate", 100000);
+
+	return limit > 0 ? (uint64_t)limit : 1;
+}

@@ -37,6 +37,7 @@ struct event_details {
 	bool reads_counters;  /* :S */
 	bool has_chosen_host; /* :G or :H */
 	bool opened;
+	bool was_slowed; /* by a limit that fell after the list was configured */
 };
 
 /* The machine that events are looked up and opened on. Tests put a made-up one here. */
@@ -83,6 +84,9 @@ int event_set_cpus(struct event *event, const struct cpu_set *cpus, struct error
 
 /* The value of the sysctl kernel.NAME, or `otherwise` if it cannot be read. */
 int64_t event_host_sysctl(const struct event_host *host, const char *name, int64_t otherwise);
+
+/* The highest frequency that the kernel takes now. It lowers this by itself when its interrupts take too long. */
+uint64_t event_host_top_frequency(const struct event_host *host);
 
 static inline bool event_is_software(const struct perf_event_attr *attr, uint64_t config)
 {

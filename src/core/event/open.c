@@ -8,9 +8,30 @@
 #include "core/event/kernel/refusal.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+/* The limit may have fallen since the list was configured, which for a CPU that comes online can be days ago. */
+static bool slow_to_limit(const struct event_list *list, const struct event *event, struct perf_event_attr *attr)
+{
+	if (!attr->freq || list->details->options.strict_frequency)
+		return false;
+
+	const uint64_t top = event_host_top_frequency(&list->details->host);
+
+	if (attr->sample_freq <= top)
+		return false;
+	if (!event->details->was_slowed)
+		notify(&list->details->notifier, NOTE_WARNING,
+		       "the kernel's limit has fallen to %" PRIu64 " Hz, so '%s' samples at that rate wherever it is "
+		       "opened from now on; raise kernel.perf_event_max_sample_rate for more",
+		       top, event->name);
+	event->details->was_slowed = true;
+	attr->sample_freq = top;
+	return true;
+}
 
 /* Tries *attr, which starts as the event's own, and then its fallbacks. It is left as last tried. */
 static int open_with_fallbacks(struct event_list *list, const struct event *event, const struct event_site *site,
@@ -21,6 +42,8 @@ static int open_with_fallbacks(struct event_list *list, const struct event *even
 	for (;;) {
 		const int fd = host->open(host->context, attr, site);
 
+		if (fd == -EINVAL && slow_to_limit(list, event, attr))
+			continue;
 		if (fd >= 0 || event->details->opened)
 			return fd;
 		if (fd == -EINVAL && features_drop_unknown(list))

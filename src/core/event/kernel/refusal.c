@@ -168,6 +168,9 @@ static const char *explain_unsupported(const struct refusal *refusal)
 
 	plain_clock.clockid = CLOCK_MONOTONIC;
 	imprecise.precise_ip = 0;
+	if (attr->freq && attr->sample_freq > event_host_top_frequency(refusal->host))
+		return "the kernel's limit has fallen below its frequency; ask for less, or raise "
+		       "kernel.perf_event_max_sample_rate";
 	if (!is_tracepoint && refusal->site->group_fd >= 0 && opens_as(refusal, attr, -1))
 		return "it does not fit in its group; make the group smaller, and keep it to one PMU";
 	if (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC && opens_as(refusal, &plain_clock, -1))

@@ -169,6 +169,43 @@ Test(with_pmu, an_event_that_was_opened_never_changes)
 	cr_expect_not(list->events[0].attr.exclude_kernel);
 }
 
+static int refuse_above_1000_hz(const struct perf_event_attr *attr, const struct event_site *site)
+{
+	(void)site;
+	return attr->freq && attr->sample_freq > 1000 ? -EINVAL : 0;
+}
+
+static void lower_the_limit(void)
+{
+	event_machine_write(&machine, "proc/sys/kernel/perf_event_max_sample_rate", "1000");
+	machine.veto = refuse_above_1000_hz;
+}
+
+Test(with_pmu, an_event_still_opens_after_the_kernel_lowers_its_limit)
+{
+	configure("cycles,cs", OPTIONS());
+	cr_assert_eq(try_open(0, ON_CPU), 0);
+	lower_the_limit();
+	for (size_t i = 0; i < 2; i++) {
+		cr_expect_eq(try_open(i, ON_CPU), 0, "%s", err.text);
+		cr_expect_eq(machine.last_attr.sample_freq, 1000);
+	}
+	cr_expect_eq(list->events[0].attr.sample_freq, 4000);
+	expect_note(&machine.warnings, "fallen to 1000 Hz, so 'cycles'");
+
+	const size_t warned = machine.warnings.size;
+
+	cr_expect_eq(try_open(0, ON_CPU), 0);
+	cr_expect_eq(machine.warnings.size, warned);
+}
+
+Test(with_pmu, a_strict_frequency_is_refused_after_the_kernel_lowers_its_limit)
+{
+	configure("cycles", OPTIONS(.frequency = 2000, .strict_frequency = true));
+	lower_the_limit();
+	expect_error(try_open(0, ON_CPU), ERROR_FAILED, "perf_event_max_sample_rate");
+}
+
 Test(with_pmu, an_older_kernel_loses_only_what_it_lacks)
 {
 	static const uint32_t versions[] = { 601, 600, 515, 511, 510, 507, 504 };
