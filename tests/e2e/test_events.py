@@ -179,3 +179,30 @@ def test_tracefs_is_mounted_when_it_is_not(lab):
     own_mounts = "unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh"
     lab.run(*own_mounts, lab.fastrec, "-e", STORM_EVENT, "--", storm, 1, 5)
     assert calls(lab) == {0: list(range(5))}
+
+
+def with_descriptors(count):
+    return "setpriv", "--bounding-set=-sys_resource", "prlimit", f"--nofile={count}:{count}"
+
+
+def descriptors_needed(lab, *args):
+    """What the recorder says that it needs, under a limit that holds its rings and cgroups but not its events."""
+    limit = 8 * os.cpu_count() + 250
+    refused = lab.run(*with_descriptors(limit), lab.fastrec, *args, "--", "true", status=255)
+    return int(re.search(r"need (\d+) file descriptors", refused.stderr)[1])
+
+
+@pytest.mark.root
+@pytest.mark.cpus(2)
+def test_cpus_that_are_left_out_need_no_descriptors(lab):
+    args = "-e", ",".join(["dummy"] * 200), "-m", 8
+    limit = descriptors_needed(lab, "-a", *args) - 100
+    lab.run(*with_descriptors(limit), lab.fastrec, "-C", 0, *args, "--", "true")
+    assert len(PerfData(lab.data).attrs) == 201
+
+
+@pytest.mark.root
+def test_the_descriptors_said_to_be_needed_are_enough_with_cgroups(lab):
+    args = "-a", "-e", ",".join(["dummy"] * 200), "-G", "/", "-m", 8
+    lab.run(*with_descriptors(descriptors_needed(lab, *args)), lab.fastrec, *args, "--", "true")
+    assert len(PerfData(lab.data).attrs) == 201

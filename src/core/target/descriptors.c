@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define SPARE_DESCRIPTORS 48		/* for files, hooks and /proc */
+#define DESCRIPTORS_PER_LANE 3		/* its rings and its reader's */
 #define MADE_UP_IDS (UINT64_C(1) << 62) /* the kernel counts its own up from 1 */
 #define GROUP_ATTEMPTS 50
 
@@ -119,10 +120,34 @@ void descriptors_raise_soft_limit(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+/* Tracking is on every CPU: a task may well be born on one and sampled on another. */
+static bool belongs_on(const struct descriptors *descriptors, const struct event *event, uint32_t cpu)
+{
+	if (event->cpus && !cpu_set_has(event->cpus, cpu))
+		return false;
+	return event->role == EVENT_TRACKING || !descriptors->cpus || cpu_set_has(descriptors->cpus, cpu);
+}
+
+static uint64_t count_needed(const struct descriptors *descriptors, size_t task_count)
+{
+	const struct rings *rings = descriptors->rings;
+	uint64_t needed = DESCRIPTORS_PER_LANE * rings->count + task_count + SPARE_DESCRIPTORS;
+
+	for (size_t i = 0; i < descriptors->events->count; i++) {
+		const struct event *event = &descriptors->events->events[i];
+
+		needed += event->cgroup != NULL;
+		for (size_t lane = 0; lane < rings->count; lane++)
+			if (belongs_on(descriptors, event, rings->sources[lane].cpu))
+				needed += event->cpu_wide ? 1 : task_count;
+	}
+	return needed;
+}
+
 int descriptors_make_room(const struct descriptors *descriptors, size_t task_count, struct error *err)
 {
 	const size_t cpu_count = descriptors->rings->count, event_count = descriptors->events->count;
-	const uint64_t needed = (task_count * event_count + 3) * cpu_count + task_count + SPARE_DESCRIPTORS;
+	const uint64_t needed = count_needed(descriptors, task_count);
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
@@ -133,14 +158,6 @@ int descriptors_make_room(const struct descriptors *descriptors, size_t task_cou
 			 "; raise `ulimit -n`, or record fewer events or threads",
 			 event_count, cpu_count, task_count > 1 ? " for each thread" : "", needed,
 			 (uint64_t)limit.rlim_max);
-}
-
-/* Tracking is on every CPU: a task may well be born on one and sampled on another. */
-static bool belongs_on(const struct descriptors *descriptors, const struct event *event, uint32_t cpu)
-{
-	if (event->cpus && !cpu_set_has(event->cpus, cpu))
-		return false;
-	return event->role == EVENT_TRACKING || !descriptors->cpus || cpu_set_has(descriptors->cpus, cpu);
 }
 
 /* Sets the descriptor's fd and id. */
