@@ -206,3 +206,19 @@ def test_the_descriptors_said_to_be_needed_are_enough_with_cgroups(lab):
     args = "-a", "-e", ",".join(["dummy"] * 200), "-G", "/", "-m", 8
     lab.run(*with_descriptors(descriptors_needed(lab, *args)), lab.fastrec, *args, "--", "true")
     assert len(PerfData(lab.data).attrs) == 201
+
+
+@pytest.mark.root
+@pytest.mark.cpus(2)
+def test_an_event_that_counts_on_none_of_the_chosen_cpus_is_named(lab):
+    made_up_pmu = (
+        "d=/sys/bus/event_source/devices && mount -t tmpfs none $d && mkdir $d/socket && "
+        'echo 1 >$d/socket/type && echo 0 >$d/socket/cpumask && exec "$@"'
+    )
+
+    def messages(cpus):
+        wrapper = "unshare", "--mount", "sh", "-c", made_up_pmu, "sh"
+        return lab.run(*wrapper, lab.fastrec, "-C", cpus, "-e", "socket/config=0/,cs", "--", "true").stderr
+
+    assert "'socket/config=0/' is left out, as it counts on none of the CPUs in -C; add one of 0" in messages("1")
+    assert "left out" not in messages("0-1")

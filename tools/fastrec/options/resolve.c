@@ -217,6 +217,32 @@ static void resolve_terms(struct options *options)
 		       options->events.user_callchains ? "user" : "kernel");
 }
 
+static bool share_a_cpu(const struct cpu_set *a, const struct cpu_set *b)
+{
+	for (uint32_t cpu = cpu_set_next(a, 0); cpu < CPU_LIMIT; cpu = cpu_set_next(a, cpu + 1))
+		if (cpu_set_has(b, cpu))
+			return true;
+	return false;
+}
+
+/* One kind of core, or a PMU that a whole socket shares, counts on some CPUs only. */
+static void warn_of_events_without_cpus(const struct options *options)
+{
+	const struct event_list *list = options->recorder.events;
+
+	for (const struct event *event = list->events; event < list->events + list->count; event++) {
+		struct buf cpus = { 0 };
+
+		if (!options->has_cpus || !event->cpus || share_a_cpu(event->cpus, &options->cpus))
+			continue;
+		cpu_set_format(event->cpus, &cpus);
+		notify(&options->recorder.notifier, NOTE_WARNING,
+		       "'%s' is left out, as it counts on none of the CPUs in -C; add one of %s to get it", event->name,
+		       buf_text(&cpus));
+		buf_free(&cpus);
+	}
+}
+
 int options_build_events(struct options *options, struct error *err)
 {
 	const struct event_step *steps = (const struct event_step *)options->steps.data;
@@ -227,7 +253,9 @@ int options_build_events(struct options *options, struct error *err)
 		rc = take_step(recorder->events, &steps[i], err);
 	if (rc == 0)
 		rc = event_list_configure(recorder->events, &options->events, err);
-	if (rc == 0)
-		resolve_terms(options);
-	return rc;
+	if (rc < 0)
+		return rc;
+	resolve_terms(options);
+	warn_of_events_without_cpus(options);
+	return 0;
 }
