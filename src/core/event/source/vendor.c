@@ -56,22 +56,36 @@ static bool encode(const struct pfm *pfm, const char *name, struct perf_event_at
 	       found->type != PERF_TYPE_TRACEPOINT;
 }
 
-/* Whether what looks like modifiers is part of the name: a unit mask, as in L2_LINES_IN:S, or e for edges after one. */
-static bool owns_last_word(const char *name)
+/* word starts with its colon. */
+static bool has_unit_mask(const struct pfm *pfm, const char *name, const char *word)
 {
-	const char *last = strrchr(name, ':');
 	struct perf_event_attr found;
 	char *full_name = NULL;
-	char unit_mask[16];
-	struct pfm pfm;
+	char between_colons[16];
 
-	snprintf(unit_mask, sizeof(unit_mask), "%s:", last);
+	snprintf(between_colons, sizeof(between_colons), "%s:", word);
 
-	const bool owns = load(&pfm) && encode(&pfm, name, &found, &full_name) &&
-			  (strstr(full_name, unit_mask) || (strcmp(last, ":e") == 0 && strchr(name, ':') != last));
+	const bool has = encode(pfm, name, &found, &full_name) && strstr(full_name, between_colons);
 
 	free(full_name);
-	return owns;
+	return has;
+}
+
+/*
+ * Whether what was taken for modifiers, and cut off `whole` to leave `bare`, is part of the name: a further unit mask,
+ * as in L2_LINES_IN:S, or libpfm4's e for edges in a name that is spelled with colons.
+ */
+static bool owns_last_word(const char *whole, const char *bare)
+{
+	const char *word = whole + strlen(bare);
+	struct perf_event_attr found;
+	struct pfm pfm;
+
+	if (*word == '\0' || !load(&pfm))
+		return false;
+	if (strcmp(word, ":e") == 0 && strchr(bare, ':'))
+		return encode(&pfm, whole, &found, NULL);
+	return has_unit_mask(&pfm, whole, word) && !has_unit_mask(&pfm, bare, word);
 }
 
 bool vendor_encode(const char *name, struct perf_event_attr *attr)
@@ -135,9 +149,10 @@ void vendor_names(struct buf *out)
 
 #else
 
-static bool owns_last_word(const char *name)
+static bool owns_last_word(const char *whole, const char *bare)
 {
-	(void)name;
+	(void)whole;
+	(void)bare;
 	return false;
 }
 
@@ -164,9 +179,8 @@ int source_vendor(struct lookup *lookup, struct error *err)
 {
 	struct event_list *list = lookup->list;
 	struct perf_event_attr code = { .size = EVENT_ATTR_BYTES };
-	const bool was_split = strcmp(lookup->name, lookup->spec->name) != 0;
 
-	if ((was_split && owns_last_word(lookup->spec->name)) || !vendor_encode(lookup->name, &code))
+	if (owns_last_word(lookup->spec->name, lookup->name) || !vendor_encode(lookup->name, &code))
 		return LOOKUP_UNKNOWN;
 
 	struct event *event = event_list_append(list, lookup->spec->text, code.type, code.config, err);
