@@ -1,7 +1,7 @@
 #include "core/target/cgroup.h"
 
+#include "base/shortage.h"
 #include "core/task/proc/cgroup_tree.h"
-#include "core/task/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>

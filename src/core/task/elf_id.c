@@ -1,8 +1,8 @@
 #include "core/task/elf_id.h"
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "core/task/proc/text.h"
-#include "core/task/shortage.h"
 
 #include <gelf.h>
 #include <stdio.h>

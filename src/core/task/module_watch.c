@@ -1,8 +1,8 @@
 #include "core/task/module_watch.h"
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "core/task/proc/modules.h"
-#include "core/task/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>

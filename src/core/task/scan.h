@@ -11,7 +11,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "core/task/shortage.h"
+#include "base/shortage.h"
 #include "io/record.h"
 
 #include <sys/types.h>

@@ -3,6 +3,7 @@
  * other.
  */
 #include "base/file.h"
+#include "base/shortage.h"
 #include "core/event/source/source.h"
 #include "core/event/source/tracefs.h"
 
@@ -24,11 +25,6 @@ struct search {
 	struct event *event;	 /* or to identify */
 	struct error *err;
 };
-
-static bool is_shortage(int code)
-{
-	return code == -ENOMEM || code == -EMFILE || code == -ENFILE;
-}
 
 int tracefs_cannot_read(const char *path, int code, struct error *err)
 {

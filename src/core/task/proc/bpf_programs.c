@@ -1,7 +1,7 @@
 /* It asks bpf(2), because /proc/kallsyms lists the programs after every other symbol, and without their sizes. */
 #include "core/task/proc/bpf_programs.h"
 
-#include "core/task/shortage.h"
+#include "base/shortage.h"
 
 #include <inttypes.h>
 #include <linux/bpf.h>

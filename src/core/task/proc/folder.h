@@ -4,7 +4,7 @@
 #ifndef FASTREC_CORE_TASK_PROC_FOLDER_H
 #define FASTREC_CORE_TASK_PROC_FOLDER_H
 
-#include "core/task/shortage.h"
+#include "base/shortage.h"
 
 #include <dirent.h>
 

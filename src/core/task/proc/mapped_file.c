@@ -1,8 +1,8 @@
 #include "core/task/proc/mapped_file.h"
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "core/task/proc/text.h"
-#include "core/task/shortage.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

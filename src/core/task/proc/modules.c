@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/map64.h"
-#include "core/task/shortage.h"
+#include "base/shortage.h"
 
 #include <errno.h>
 #include <limits.h>

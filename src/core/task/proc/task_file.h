@@ -5,8 +5,8 @@
 #define FASTREC_CORE_TASK_PROC_TASK_FILE_H
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "core/task/proc/text.h"
-#include "core/task/shortage.h"
 
 #include <errno.h>
 #include <inttypes.h>

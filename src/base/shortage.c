@@ -1,4 +1,4 @@
-#include "core/task/shortage.h"
+#include "base/shortage.h"
 
 static const char *cause_of(int code)
 {

@@ -3,8 +3,8 @@
  *
  * A shortage is -EMFILE, -ENFILE or -ENOMEM. It says nothing about what was to be read, and it may pass.
  */
-#ifndef FASTREC_CORE_TASK_SHORTAGE_H
-#define FASTREC_CORE_TASK_SHORTAGE_H
+#ifndef FASTREC_BASE_SHORTAGE_H
+#define FASTREC_BASE_SHORTAGE_H
 
 #include "base/error.h"
 
