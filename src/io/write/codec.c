@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define HURRIED_LEVEL (-5)
 #define TRIAL_BYTES (96 * KIB)
 #define TRIAL_TOLERANCE_PERCENT 8
 #define LARGE_CHUNK_BYTES (5 * TRIAL_BYTES) /* worth a trial */
@@ -118,11 +119,8 @@ static struct tuning run_trial(struct codec *codec, struct codec_input chunk, ui
 	return untuned;
 }
 
-size_t codec_compress(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
+static size_t compress_tuned(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
 {
-	/* Small chunks come when a recording is quiet, and then its records are not those of its last burst. */
-	if (input.level != 1 || !input.is_chunk || input.size < LARGE_CHUNK_BYTES)
-		return compress(codec, untuned, input, out, room);
 	if (codec->age >= (codec->worsened ? LEAST_CHUNKS_PER_TRIAL : MOST_CHUNKS_PER_TRIAL)) {
 		codec->tuning = run_trial(codec, input, out, room);
 		codec->age = 0;
@@ -134,4 +132,17 @@ size_t codec_compress(struct codec *codec, struct codec_input input, uint8_t *ou
 		codec->first_per_mille = per_mille;
 	codec->worsened = 2 * per_mille > 3 * codec->first_per_mille;
 	return size || !codec->tuning.key ? size : compress(codec, untuned, input, out, room);
+}
+
+size_t codec_compress(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
+{
+	/* Small chunks come when a recording is quiet, and then its records are not those of its last burst. */
+	const bool can_tune = input.is_chunk && input.size >= LARGE_CHUNK_BYTES;
+
+	/* The matcher is quicker than any level. */
+	if (input.hurried)
+		input.level = input.level > 1 || (can_tune && codec->tuning.key) ? 1 : HURRIED_LEVEL;
+	if (can_tune && input.level == 1)
+		return compress_tuned(codec, input, out, room);
+	return compress(codec, untuned, input, out, room);
 }

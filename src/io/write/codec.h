@@ -14,6 +14,7 @@ struct codec_input {
 	const uint8_t *bytes;
 	size_t size;
 	int32_t level;
+	bool hurried;  /* a larger frame will do, if that takes less time */
 	bool is_chunk; /* whole records, and like the chunks before and after; other bytes get plain zstd */
 };
 

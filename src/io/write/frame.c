@@ -105,15 +105,16 @@ static size_t pack_frame(struct frame_packer *packer, struct codec_input input, 
 	return (size_t)(to - out);
 }
 
-static size_t pack_small_frames(struct frame_packer *packer, int32_t level, const uint8_t *chunk, size_t size,
-				uint8_t *out)
+static size_t pack_small_frames(struct frame_packer *packer, struct codec_input chunk, uint8_t *out)
 {
+	struct codec_input part = { .level = chunk.level, .hurried = chunk.hurried };
 	size_t total = 0;
 
-	for (size_t at = 0; at < size; at += SAFE_BLOCK_BYTES) {
-		const struct codec_input part = { chunk + at, min_u64(size - at, SAFE_BLOCK_BYTES), level, false };
-		const size_t packed = pack_frame(packer, part, out + total, size - total);
+	for (size_t at = 0; at < chunk.size; at += SAFE_BLOCK_BYTES) {
+		part.bytes = chunk.bytes + at;
+		part.size = min_u64(chunk.size - at, SAFE_BLOCK_BYTES);
 
+		const size_t packed = pack_frame(packer, part, out + total, chunk.size - total);
 		if (!packed)
 			return 0;
 		total += packed;
@@ -121,13 +122,14 @@ static size_t pack_small_frames(struct frame_packer *packer, int32_t level, cons
 	return total;
 }
 
-size_t frame_pack(struct frame_packer *packer, int32_t level, const uint8_t *chunk, size_t size, uint8_t *out)
+size_t frame_pack(struct frame_packer *packer, int32_t level, bool hurried, const uint8_t *chunk, size_t size,
+		  uint8_t *out)
 {
-	const struct codec_input whole = { chunk, size, level, true };
+	const struct codec_input whole = { chunk, size, level, hurried, .is_chunk = true };
 	size_t packed = packer->noisy ? 0 : pack_frame(packer, whole, out, size);
 
 	if (!packed)
-		packed = pack_small_frames(packer, level, chunk, size, out);
+		packed = pack_small_frames(packer, whole, out);
 	packer->noisy = size > SAFE_BLOCK_BYTES && (!packed || packed > size / 5 * 2);
 	return packed;
 }

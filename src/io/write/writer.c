@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define HURRIED_LEVEL (-5)
 #define QUICK_LEVEL 3 /* the highest at which a chunk takes the caller only a millisecond or two */
 
 struct worker {
@@ -82,13 +81,11 @@ static void set_piece(const struct writer *writer, struct slot *slot, uint8_t *b
 static void pack(const struct writer *writer, struct frame_packer *packer, struct slot *slot, enum chunk_effort effort)
 {
 	const struct chunk *chunk = &slot->chunk;
-	int32_t level = writer->config.container.level;
+	const int32_t level = writer->config.container.level;
 	size_t size = 0;
 
-	if (effort == EFFORT_HURRIED && level > HURRIED_LEVEL)
-		level = level > 1 ? 1 : HURRIED_LEVEL;
 	if (effort < EFFORT_DESPERATE)
-		size = frame_pack(packer, level, chunk->bytes, chunk->size, slot->packed);
+		size = frame_pack(packer, level, effort == EFFORT_HURRIED, chunk->bytes, chunk->size, slot->packed);
 	if (size)
 		set_piece(writer, slot, slot->packed, size);
 	else

@@ -25,6 +25,7 @@ static struct codec *codec;
 static struct matcher *matcher;
 static ZSTD_CCtx *context;
 static uint64_t dice;
+static bool hurried;
 
 static void create(void)
 {
@@ -80,7 +81,8 @@ static size_t checked(size_t packed_size, size_t size)
 
 static size_t by_codec(size_t size)
 {
-	return checked(codec_compress(codec, (struct codec_input){ chunk, size, 1, true }, packed, ROOM_BYTES), size);
+	return checked(codec_compress(codec, (struct codec_input){ chunk, size, 1, hurried, true }, packed, ROOM_BYTES),
+		       size);
 }
 
 static size_t by_zstd(size_t size)
@@ -188,4 +190,18 @@ Test(codec, the_matcher_stays_within_a_room_that_is_too_small)
 			if (at - KIB / 2 >= room && packed[at] != 0xaa)
 				cr_assert_fail("with room for %zu bytes, byte %zu was written", room, at);
 	}
+}
+
+Test(codec, haste_lowers_the_level_unless_the_matcher_is_at_work)
+{
+	require_matcher();
+
+	const size_t size = fill(interleaved, MIB);
+	hurried = true;
+	cr_assert_gt(by_codec(size), by_zstd(size));
+	hurried = false;
+
+	const size_t matched = by_codec(size);
+	hurried = true;
+	cr_assert_eq(by_codec(size), matched);
 }
