@@ -9,8 +9,8 @@
 #define CHUNK_BYTES (1 * MIB)
 #define MIN_CHUNKS 3 /* one filling, one compressing, one being written */
 #define MAX_WORKERS 24
-#define DEFAULT_LANE_BYTES (16 * MIB)
-#define DEFAULT_LANES_BYTES (1 * GIB) /* on large hosts each lane gets less */
+#define DEFAULT_LANES_BYTES (1 * GIB) /* on large hosts each lane gets less, and the busy ones draw on a pool */
+#define POOL_BYTES (DEFAULT_LANES_BYTES / 8)
 #define DEFAULT_HISTORY_BYTES (32 * MIB)
 
 static uint64_t chunk_memory(const struct budget *budget)
@@ -37,9 +37,14 @@ int budget_plan(struct budget *out, uint64_t total_bytes, size_t lane_count, siz
 	const uint64_t lanes_need_bytes = lane_count * LANE_MIN_BYTES;
 	const uint64_t others_need_bytes = lanes_need_bytes + (flight ? LANE_MIN_BYTES : 0);
 	const uint64_t least_bytes = others_need_bytes + 2 * WRITER_MIN_CHUNK_BYTES * MIN_CHUNKS;
+	const bool pools = !total_bytes && lane_count > DEFAULT_LANES_BYTES / BUDGET_LANE_BYTES &&
+			   lanes_need_bytes <= DEFAULT_LANES_BYTES - POOL_BYTES;
+	const uint64_t pool_bytes = pools ? POOL_BYTES : 0;
 
 	*out = (struct budget){
-		.lane_bytes = clamp_u64(DEFAULT_LANES_BYTES / lane_count, LANE_MIN_BYTES, DEFAULT_LANE_BYTES),
+		.lane_bytes =
+			clamp_u64((DEFAULT_LANES_BYTES - pool_bytes) / lane_count, LANE_MIN_BYTES, BUDGET_LANE_BYTES),
+		.pool_bytes = pool_bytes,
 		.history_bytes = flight ? DEFAULT_HISTORY_BYTES : 0,
 		.chunk_bytes = CHUNK_BYTES,
 		.chunk_count = 2 * workers + 4,
@@ -58,6 +63,6 @@ int budget_plan(struct budget *out, uint64_t total_bytes, size_t lane_count, siz
 			out->history_bytes = clamp_u64(left_bytes / 2, LANE_MIN_BYTES, left_bytes - lanes_need_bytes);
 		out->lane_bytes = (left_bytes - out->history_bytes) / lane_count;
 	}
-	out->total_bytes = lane_count * out->lane_bytes + out->history_bytes + chunk_memory(out);
+	out->total_bytes = lane_count * out->lane_bytes + out->pool_bytes + out->history_bytes + chunk_memory(out);
 	return 0;
 }

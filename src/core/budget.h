@@ -5,11 +5,15 @@
 #define FASTREC_CORE_BUDGET_H
 
 #include "base/error.h"
+#include "base/util.h"
 
 #include <stdbool.h>
 
+#define BUDGET_LANE_BYTES (16 * MIB) /* by default, what a lane has or may grow to */
+
 struct budget {
 	size_t lane_bytes;    /* each */
+	size_t pool_bytes;    /* for the lanes that need more; it may be 0 */
 	size_t history_bytes; /* the flight recorder's; 0 without one */
 	size_t chunk_bytes;   /* each; a chunk has a second buffer of this size for its compressed form */
 	size_t chunk_count;

@@ -25,6 +25,7 @@ struct pipeline {
 
 	struct doorbell bell; /* the merger's */
 	struct schedule schedule;
+	struct pool *lane_pool;
 	struct reader **readers;
 	struct scanner *scanner;
 	struct module_watch *modules;
@@ -108,12 +109,17 @@ static struct thread_priority priority_of(const struct pipeline *pipeline, int32
 static int create_readers(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
+	const size_t pooled = pipeline->budget.pool_bytes / LANE_SEGMENT_BYTES;
 
+	if (pooled && pool_create(&pipeline->lane_pool, pooled, LANE_SEGMENT_BYTES) < 0)
+		return error_no_memory(err);
 	for (uint32_t i = 0; i < config->source_count; i++) {
 		const struct reader_config reader = {
 			.source = config->sources[i],
 			.lane_index = i,
 			.lane_bytes = pipeline->budget.lane_bytes,
+			.lane_most_bytes = BUDGET_LANE_BYTES,
+			.lane_pool = pipeline->lane_pool,
 			.events = config->events,
 			.sample_type = pipeline->sample_type,
 			.tag_events = config->suspect_count > 0,
@@ -430,6 +436,7 @@ bool pipeline_destroy(struct pipeline *pipeline)
 	scanner_destroy(pipeline->scanner);
 	for (size_t i = 0; pipeline->readers && i < pipeline->config.source_count; i++)
 		reader_destroy(pipeline->readers[i]);
+	pool_destroy(pipeline->lane_pool);
 	schedule_free(&pipeline->schedule);
 	free(pipeline->readers);
 	free(pipeline->lane_counts);

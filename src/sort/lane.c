@@ -12,18 +12,19 @@ _Static_assert(LANE_SEGMENT_BYTES / 8 <= UINT16_MAX, "an entry must reach across
 
 /* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
 struct lane_segment {
+	uint8_t *start; /* but this is set when the lane gets the segment */
 	uint32_t entries;
 	uint32_t next;
 };
 
 static uint8_t *segment_start(const struct lane *lane, uint32_t segment)
 {
-	return lane->memory + (size_t)segment * LANE_SEGMENT_BYTES;
+	return lane->segments[segment].start;
 }
 
 static struct lane_entry *segment_end(const struct lane *lane, uint32_t segment)
 {
-	return (void *)segment_start(lane, segment + 1);
+	return (void *)(segment_start(lane, segment) + LANE_SEGMENT_BYTES);
 }
 
 static void write_to_segment(struct lane *lane, uint32_t segment)
@@ -39,20 +40,35 @@ static uint32_t entries_written(const struct lane *lane)
 
 static size_t memory_size(const struct lane *lane)
 {
-	return (size_t)lane->segment_count * LANE_SEGMENT_BYTES;
+	return (size_t)lane->own_count * LANE_SEGMENT_BYTES;
+}
+
+static uint32_t count_segments(size_t size_bytes)
+{
+	return (uint32_t)(clamp_u64(size_bytes, LANE_MIN_BYTES, 1024 * GIB) / LANE_SEGMENT_BYTES);
 }
 
 int lane_create(struct lane **out, size_t size_bytes)
 {
-	const uint32_t count = (uint32_t)(clamp_u64(size_bytes, LANE_MIN_BYTES, 1024 * GIB) / LANE_SEGMENT_BYTES);
+	return lane_create_growing(out, size_bytes, size_bytes, NULL);
+}
+
+int lane_create_growing(struct lane **out, size_t size_bytes, size_t most_bytes, struct pool *pool)
+{
+	const uint32_t count = count_segments(size_bytes);
+	const uint32_t most = pool ? count_segments(max_u64(most_bytes, size_bytes)) : count;
 	struct lane *lane = aligned_alloc(CACHE_LINE, sizeof(*lane));
 
 	if (!lane)
 		return -ENOMEM;
-	*lane = (struct lane){ .segment_count = count, .reserve_count = (count + 7) / 8 };
-	lane->segments = calloc(count, sizeof(*lane->segments));
-	lane->returned = calloc(count, sizeof(*lane->returned));
-	lane->spare = calloc(count, sizeof(*lane->spare));
+	*lane = (struct lane){ .pool = pool,
+			       .own_count = count,
+			       .most_count = most,
+			       .reserve_count = (count + 7) / 8,
+			       .segment_count = count };
+	lane->segments = calloc(most, sizeof(*lane->segments));
+	lane->returned = calloc(most, sizeof(*lane->returned));
+	lane->spare = calloc(most, sizeof(*lane->spare));
 	lane->memory =
 		arena_reserve(memory_size(lane), min_u64(USUAL_BACKLOG_BYTES, floor_pow2(memory_size(lane) / 2)));
 	if (!lane->segments || !lane->returned || !lane->spare || !lane->memory) {
@@ -60,6 +76,8 @@ int lane_create(struct lane **out, size_t size_bytes)
 		return -ENOMEM;
 	}
 
+	for (uint32_t segment = 0; segment < count; segment++)
+		lane->segments[segment].start = lane->memory + (size_t)segment * LANE_SEGMENT_BYTES;
 	for (uint32_t segment = count - 1; segment > 0; segment--)
 		lane->spare[lane->spare_count++] = segment;
 	write_to_segment(lane, 0);
@@ -85,12 +103,32 @@ static void collect_returned(struct lane *lane)
 	const uint64_t released = atomic_load_explicit(&lane->released, memory_order_acquire);
 
 	for (; lane->collected < released; lane->collected++)
-		lane->spare[lane->spare_count++] = lane->returned[lane->collected % lane->segment_count];
+		lane->spare[lane->spare_count++] = lane->returned[lane->collected % lane->most_count];
+}
+
+static uint32_t load_segment_count(struct lane *lane)
+{
+	/* Relaxed, with grow() as the partner: to the consumer it is only a figure. */
+	return atomic_load_explicit(&lane->segment_count, memory_order_relaxed);
+}
+
+static void grow(struct lane *lane)
+{
+	const uint32_t segment = load_segment_count(lane);
+	uint8_t *start = segment < lane->most_count ? pool_take(lane->pool) : NULL;
+
+	if (!start)
+		return;
+	lane->segments[segment].start = start;
+	lane->spare[lane->spare_count++] = segment;
+	atomic_store_explicit(&lane->segment_count, segment + 1, memory_order_relaxed); /* see load_segment_count() */
 }
 
 bool lane_is_down_to_reserve(struct lane *lane)
 {
 	collect_returned(lane);
+	if (lane->spare_count <= lane->reserve_count)
+		grow(lane);
 	return lane->spare_count <= lane->reserve_count;
 }
 
@@ -100,7 +138,8 @@ bool lane_open_segment(struct lane *lane, bool use_reserve)
 		return false;
 
 	const uint32_t next = lane->spare[--lane->spare_count];
-	lane->segments[lane->write_segment] = (struct lane_segment){ .entries = entries_written(lane), .next = next };
+	lane->segments[lane->write_segment].entries = entries_written(lane);
+	lane->segments[lane->write_segment].next = next;
 	lane->opened++;
 	write_to_segment(lane, next);
 	return true;
@@ -148,7 +187,7 @@ bool lane_refill(struct lane *lane)
 		lane->newest = segment_end(lane, lane->read_segment) - segment.entries;
 		if (lane->popped != lane->newest)
 			return true;
-		lane->returned[lane->finished++ % lane->segment_count] = lane->read_segment;
+		lane->returned[lane->finished++ % lane->most_count] = lane->read_segment;
 		lane->read_segment = segment.next;
 		lane->popped = segment_end(lane, segment.next);
 	}
@@ -169,7 +208,9 @@ size_t lane_backlog(struct lane *lane)
 	return (load_published(lane) / LANE_SEGMENT_BYTES - lane->finished) * LANE_SEGMENT_BYTES;
 }
 
-size_t lane_capacity(const struct lane *lane)
+size_t lane_capacity(struct lane *lane)
 {
-	return (size_t)(lane->segment_count - lane->reserve_count - 1) * LANE_SEGMENT_BYTES;
+	const size_t count = load_segment_count(lane) + (lane->pool ? pool_blocks_left(lane->pool) : 0);
+
+	return (min_u64(count, lane->most_count) - lane->reserve_count - 1) * LANE_SEGMENT_BYTES;
 }

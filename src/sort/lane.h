@@ -8,12 +8,13 @@
  * records can be filled with one copy, and ordering them reads the entries alone.
  *
  * Threads: one producer and one consumer, which may overlap.
- * Memory:  all reserved by lane_create(). No later call allocates, locks or sleeps.
+ * Memory:  all reserved by lane_create(), or by its pool. No later call allocates, locks or sleeps.
  */
 #ifndef FASTREC_SORT_LANE_H
 #define FASTREC_SORT_LANE_H
 
 #include "base/util.h"
+#include "sort/pool.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -42,7 +43,8 @@ struct lane_segment;
 struct lane {
 	/* Fixed. */
 	uint8_t *memory;
-	uint32_t segment_count;
+	struct pool *pool;		/* or NULL */
+	uint32_t own_count, most_count; /* of segments: in `memory`, and with all that it may take from the pool */
 	uint32_t reserve_count;
 	struct lane_segment *segments;
 	uint32_t *returned; /* a queue of segment numbers, from the consumer back to the producer */
@@ -58,6 +60,7 @@ struct lane {
 	/* The producer writes, the consumer reads. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t published; /* opened * LANE_SEGMENT_BYTES + the entries in that segment */
 	_Atomic uint64_t watermark_ns;
+	_Atomic uint32_t segment_count;
 
 	/* The consumer's own. */
 	_Alignas(CACHE_LINE) const struct lane_entry *popped; /* the next entry lies before this one */
@@ -71,6 +74,10 @@ struct lane {
 
 /* Returns 0 or -ENOMEM. The lane holds size_bytes at most, rounded down to segments but at least LANE_MIN_BYTES. */
 int lane_create(struct lane **out, size_t size_bytes);
+
+/* As it fills, this one takes segments from the pool, until it has most_bytes. The pool may be NULL. */
+int lane_create_growing(struct lane **out, size_t size_bytes, size_t most_bytes, struct pool *pool);
+
 void lane_destroy(struct lane *lane); /* Both threads have stopped. NULL is fine. */
 
 static inline const void *lane_entry_data(const struct lane_entry *entry)
@@ -128,7 +135,7 @@ static inline void lane_extend_tag(struct lane *lane, uint32_t bits)
  * pages. */
 void lane_rewind(struct lane *lane);
 
-/* Whether no more than the reserve is free. */
+/* Whether no more than the reserve is free, or to be had from the pool. */
 bool lane_is_down_to_reserve(struct lane *lane);
 
 /* Shows the consumer all that was appended, and promises that no later record is older than watermark_ns. */
@@ -168,6 +175,7 @@ void lane_release(struct lane *lane);
 /* The bytes of the full segments that wait to be popped. While they are below the capacity, the producer has room. */
 size_t lane_backlog(struct lane *lane);
 
-size_t lane_capacity(const struct lane *lane);
+/* It counts what the lane could still take from its pool, so it falls if others take that. */
+size_t lane_capacity(struct lane *lane);
 
 #endif

@@ -34,6 +34,7 @@ def usual_descriptor_limit():
         "--rings 1024 --records 100k --producers 2",
         "--rings 8 --records 200k --skew 10ms --hot 80 --ring-size 256K --producers 2",
         "--rings 256 --idle 250 --records 50k --skew 2ms --rotate 50ms --rate 250k",
+        "--rings 1024 --idle 1021 --records 300k",
         "--rings 3 --records 1k --size 64-65528 --ring-size 256K --level 0",
         "--rings 2 --records 3k --mix stack --level 3",
     ],

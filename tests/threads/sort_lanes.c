@@ -93,9 +93,13 @@ int main(int argc, char **argv)
 	struct producer producers[LANES];
 	struct lane *lanes[LANES];
 	struct merge *merge;
+	struct pool *pool;
 
+	/* Too few for every lane to grow as far as it may. */
+	if (pool_create(&pool, LANES, LANE_SEGMENT_BYTES) < 0)
+		abort();
 	for (size_t i = 0; i < LANES; i++)
-		if (lane_create(&lanes[i], LANE_MIN_BYTES) < 0)
+		if (lane_create_growing(&lanes[i], LANE_MIN_BYTES, 2 * LANE_MIN_BYTES, pool) < 0)
 			abort();
 	if (merge_create(&merge, lanes, LANES) < 0)
 		abort();
@@ -111,6 +115,7 @@ int main(int argc, char **argv)
 		lane_destroy(lanes[i]);
 	}
 	merge_destroy(merge);
+	pool_destroy(pool);
 	printf("seed %" PRIu64 ": %s\n", seed, sound ? "every record came once and in order" : "WRONG");
 	return sound ? 0 : 1;
 }

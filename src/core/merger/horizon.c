@@ -6,6 +6,10 @@
 struct watch {
 	struct reader *reader;
 	struct lane *lane;
+	struct ring ring;
+	bool was_empty;	      /* its ring, if the last look asked */
+	bool is_loaded;	      /* its lane may have a backlog */
+	uint64_t passes_seen; /* the reader's count at the last look */
 	uint64_t complete_ns;
 	uint64_t asked_ns;    /* the last request; it is open while complete_ns is below it */
 	uint64_t head;	      /* the ring's, at the last horizon_collect() */
@@ -26,10 +30,13 @@ int horizon_create(struct horizon **out, struct reader *const *readers, size_t c
 	if (!horizon)
 		return -ENOMEM;
 	horizon->count = count;
-	for (size_t i = 0; i < count; i++)
-		horizon->watches[i] = (struct watch){ .reader = readers[i],
-						      .lane = reader_lane(readers[i]),
-						      .head = reader_ring_head(readers[i]) };
+	for (size_t i = 0; i < count; i++) {
+		const struct ring ring = reader_ring(readers[i]);
+
+		horizon->watches[i] = (struct watch){
+			.reader = readers[i], .lane = reader_lane(readers[i]), .ring = ring, .head = ring_head(&ring)
+		};
+	}
 	*out = horizon;
 	return 0;
 }
@@ -50,11 +57,14 @@ struct horizon_view horizon_look(struct horizon *horizon, uint64_t now_ns)
 
 		watch->complete_ns = max_u64(watch->complete_ns, lane_watermark(watch->lane));
 		/* Only a lagging lane's ring is looked at: the look takes a cache line from the CPU that writes it. */
-		if (watch->complete_ns < idle_ns && reader_ring_is_empty(watch->reader))
+		watch->was_empty = watch->complete_ns < idle_ns && ring_is_empty(&watch->ring);
+		if (watch->was_empty)
 			watch->complete_ns = idle_ns;
 		view.complete_ns = min_u64(view.complete_ns, watch->complete_ns);
 
 		const struct reader_status status = reader_status(watch->reader);
+		watch->is_loaded |= status.passes != watch->passes_seen || status.needs_room;
+		watch->passes_seen = status.passes;
 		view.trigger_ns = max_u64(view.trigger_ns, status.trigger_ns);
 		view.full_passes += status.full_passes;
 	}
@@ -63,11 +73,12 @@ struct horizon_view horizon_look(struct horizon *horizon, uint64_t now_ns)
 
 static uint64_t pursue(struct watch *watch, uint64_t target_ns, bool urgent, uint64_t now_ns)
 {
-	const uint64_t passes = reader_status(watch->reader).passes;
 	const bool open = watch->complete_ns < watch->asked_ns;
 
-	if (!open && !urgent && reader_ring_is_empty(watch->reader))
+	if (!open && !urgent && (watch->was_empty || ring_is_empty(&watch->ring)))
 		return target_ns + READER_SLACK_NS;
+
+	const uint64_t passes = reader_status(watch->reader).passes;
 	if (!open) {
 		watch->asked_ns = target_ns;
 		reader_request(watch->reader, target_ns);
@@ -101,13 +112,13 @@ bool horizon_collect(struct horizon *horizon, uint64_t target_ns, uint64_t most_
 	bool any = false;
 
 	for (struct watch *watch = horizon->watches; watch < horizon->watches + horizon->count; watch++) {
-		const uint64_t head = reader_ring_head(watch->reader);
+		const uint64_t head = ring_head(&watch->ring);
 		const bool is_quiet = head - watch->head <= most_bytes;
 
 		watch->head = head;
 		if (is_quiet && watch->complete_ns < target_ns && reader_stand_in(watch->reader, target_ns)) {
 			watch->complete_ns = target_ns;
-			any = true;
+			watch->is_loaded = any = true;
 		}
 	}
 	return any;
@@ -122,13 +133,16 @@ struct backlog horizon_relieve(struct horizon *horizon)
 {
 	struct backlog fullest = { .capacity = lane_capacity(horizon->watches[0].lane) };
 
-	for (size_t i = 0; i < horizon->count; i++) {
-		const struct watch *watch = &horizon->watches[i];
-		const size_t bytes = lane_backlog(watch->lane);
+	for (struct watch *watch = horizon->watches; watch < horizon->watches + horizon->count; watch++) {
+		if (!watch->is_loaded)
+			continue;
 
-		if (bytes <= fullest.capacity / 2 && reader_status(watch->reader).needs_room)
+		const struct backlog backlog = { lane_backlog(watch->lane), lane_capacity(watch->lane) };
+		if (backlog.bytes <= backlog.capacity / 2 && reader_status(watch->reader).needs_room)
 			reader_offer_room(watch->reader);
-		fullest.bytes = max_u64(fullest.bytes, bytes);
+		if ((uint64_t)backlog.bytes / KIB * fullest.capacity > (uint64_t)fullest.bytes / KIB * backlog.capacity)
+			fullest = backlog;
+		watch->is_loaded = backlog.bytes > 0;
 	}
 	return fullest;
 }

@@ -47,7 +47,10 @@ bool horizon_collect(struct horizon *horizon, uint64_t target_ns, uint64_t most_
 /* How many readers the last horizon_pursue() since the last look is waiting for. Each will knock on the bell. */
 int32_t horizon_awaited(const struct horizon *horizon);
 
-/* Wakes the readers that wait for room, once half of their lane is free. Their rings may wake them sooner. */
+/*
+ * Wakes the readers that wait for room, once half of their lane is free; their rings may wake them sooner. A lane that
+ * was all but empty and has filled since the last look is left to the next.
+ */
 struct backlog horizon_relieve(struct horizon *horizon);
 
 #endif

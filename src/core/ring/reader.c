@@ -178,7 +178,8 @@ static int prepare(struct reader *reader, struct error *err)
 					.cpu = source->cpu,
 					.sample_type = config->sample_type,
 					.catalog = &reader->catalog };
-	if (lane_create(&reader->drain.lane, config->lane_bytes) < 0 ||
+	if (lane_create_growing(&reader->drain.lane, config->lane_bytes, config->lane_most_bytes, config->lane_pool) <
+		    0 ||
 	    listing_init(&reader->drain.listing, source->ring.size, config->sample_type) < 0)
 		return error_no_memory(err);
 	reader->drain.listing.end = ring_tail(&source->ring);
@@ -281,14 +282,9 @@ bool reader_saw_damage(struct reader *reader)
 	return atomic_load_explicit(&reader->saw_damage, memory_order_relaxed);
 }
 
-uint64_t reader_ring_head(const struct reader *reader)
+struct ring reader_ring(const struct reader *reader)
 {
-	return ring_head(&reader->config.source.ring);
-}
-
-bool reader_ring_is_empty(const struct reader *reader)
-{
-	return ring_is_empty(&reader->config.source.ring);
+	return reader->config.source.ring;
 }
 
 bool reader_stand_in(struct reader *reader, uint64_t time_ns)

@@ -29,7 +29,8 @@ struct reader_source {
 struct reader_config {
 	struct reader_source source;
 	uint32_t lane_index;
-	size_t lane_bytes;
+	size_t lane_bytes, lane_most_bytes;
+	struct pool *lane_pool; /* of segments; or NULL */
 	const struct event *events;
 	uint64_t sample_type;
 	bool tag_events; /* look up every record's event, even if nothing else requires it */
@@ -76,11 +77,8 @@ struct reader_status reader_status(struct reader *reader);
 /* Merger: whether the ring has held something that was no record. */
 bool reader_saw_damage(struct reader *reader);
 
-/* Merger: the position up to which the kernel has written. */
-uint64_t reader_ring_head(const struct reader *reader);
-
-/* Merger: whether all that the kernel has written so far is in the lane. */
-bool reader_ring_is_empty(const struct reader *reader);
+/* Once it is empty, all that the kernel has written so far is in the lane. */
+struct ring reader_ring(const struct reader *reader);
 
 /*
  * Merger: makes a pass in the reader's place, as from another CPU, unless the reader is making one. For a few records

@@ -27,3 +27,15 @@ Test(budget, a_ceiling_is_kept_or_refused)
 	}
 	cr_assert(refused && planned);
 }
+
+Test(budget, by_default_lanes_and_pool_share_one_gibibyte)
+{
+	for (size_t cpus = 1; cpus <= 1900; cpus++) {
+		struct budget budget;
+		struct error err;
+
+		cr_assert_eq(budget_plan(&budget, 0, cpus, cpus, false, &err), 0);
+		cr_assert_leq(cpus * budget.lane_bytes + budget.pool_bytes, GIB);
+		cr_assert(cpus > 1024 || (budget.pool_bytes > 0) == (budget.lane_bytes < BUDGET_LANE_BYTES));
+	}
+}

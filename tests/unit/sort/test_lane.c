@@ -115,3 +115,32 @@ Test(lane, rewound_before_each_batch_it_stays_within_a_few_pages)
 		lane_release(lane);
 	}
 }
+
+Test(lane, it_grows_from_a_pool_up_to_its_limit_and_the_next_gets_what_is_left)
+{
+	struct lane *const fixed = lane, *first, *second;
+	struct pool *pool;
+
+	cr_assert_eq(pool_create(&pool, 10, LANE_SEGMENT_BYTES), 0);
+	cr_assert_eq(lane_create_growing(&first, 8 * LANE_SEGMENT_BYTES, 15 * LANE_SEGMENT_BYTES, pool), 0);
+	cr_assert_eq(lane_create_growing(&second, 8 * LANE_SEGMENT_BYTES, 15 * LANE_SEGMENT_BYTES, pool), 0);
+	cr_assert_eq(lane_capacity(second), 13 * LANE_SEGMENT_BYTES);
+
+	lane = first;
+	for (size_t round = 0; round < 3; round++) {
+		cr_assert_eq(fill(LANE_RECORD_MAX_BYTES, false), round ? 26 : 28);
+		cr_assert_eq(lane_backlog(lane), lane_capacity(lane));
+		pop_all();
+		lane_release(lane);
+	}
+	cr_assert_eq(pool_blocks_left(pool), 3);
+
+	lane = second;
+	cr_assert_eq(lane_capacity(lane), 9 * LANE_SEGMENT_BYTES);
+	cr_assert_eq(fill(LANE_RECORD_MAX_BYTES, false), 20);
+	cr_assert_eq(lane_backlog(lane), lane_capacity(lane));
+	lane_destroy(first);
+	lane_destroy(second);
+	pool_destroy(pool);
+	lane = fixed;
+}

@@ -45,7 +45,7 @@ Test(horizon, a_quiet_ring_is_emptied_without_its_reader)
 {
 	write_samples(10);
 	cr_assert(horizon_collect(horizon, 1, QUIET_BYTES));
-	cr_assert(reader_ring_is_empty(reader));
+	cr_assert_eq(page.data_tail, page.data_head);
 	cr_assert_not_null(lane_peek(reader_lane(reader)));
 	cr_assert_leq(lane_watermark(reader_lane(reader)), record_clock_now(&clock_of_records) - READER_SLACK_NS,
 		      "a record may be half written");
@@ -57,7 +57,7 @@ Test(horizon, a_busy_ring_is_left_to_its_reader_however_little_waits)
 	cr_assert(reader_stand_in(reader, 1));
 	write_samples(1);
 	cr_assert_not(horizon_collect(horizon, 1, QUIET_BYTES));
-	cr_assert_not(reader_ring_is_empty(reader));
+	cr_assert_lt(page.data_tail, page.data_head);
 	cr_assert(horizon_collect(horizon, 1, QUIET_BYTES), "it has been quiet since");
 }
 
