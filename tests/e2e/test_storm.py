@@ -113,20 +113,20 @@ def test_idle_cpus_do_not_hold_the_merge(lab):
     recorder.wait_for(lambda: PerfData(lab.data).note.samples == 1000, "a checkpoint with every call")
 
 
-def reader_wake_ups(pid):
+def wake_ups_besides_the_mergers(pid):
     counts = {}
     for task in Path(f"/proc/{pid}/task").iterdir():
-        if (task / "comm").read_text().startswith("fastrec-cpu"):
+        if (task / "comm").read_text().startswith(("fastrec-cpu", "fastrec-write")):
             counts[task.name] = re.search(r"^voluntary_ctxt_switches:\s*(\d+)", (task / "status").read_text(), re.M)[1]
     return counts
 
 
-def test_a_trickle_is_checkpointed_without_waking_a_reader(lab):
+def test_a_trickle_is_checkpointed_by_the_merger_alone(lab):
     first, second, bystander = lab.hold("storm", 1, 10), lab.hold("storm", 1, 10), lab.hold("storm", 1, 0)
     recorder = lab.start("-p", f"{first.pid},{second.pid},{bystander.pid}", "-e", STORM_EVENT)
     first.go().wait()
     recorder.wait_for(lambda: PerfData(lab.data).note.samples == 10, "a checkpoint with the first calls")
-    before = reader_wake_ups(recorder.pid)
+    before = wake_ups_besides_the_mergers(recorder.pid)
     second.go().wait()
     recorder.wait_for(lambda: PerfData(lab.data).note.samples == 20, "a checkpoint with the second calls")
-    assert before and reader_wake_ups(recorder.pid) == before
+    assert before and wake_ups_besides_the_mergers(recorder.pid) == before

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define SMALL_WRITE_BYTES (16 * KIB)
-
 struct sink {
 	struct io_uring ring;
 	bool has_ring;
@@ -86,7 +84,7 @@ static ssize_t write_through_ring(struct sink *sink, int fd, const struct iovec 
 /* io_uring hands a write to a file over to a kernel thread, which for a checkpoint costs several times the write. */
 static bool is_small_file_write(const struct iovec *parts, size_t count, uint64_t offset)
 {
-	return offset != SINK_AT_END && count == 1 && parts[0].iov_len < SMALL_WRITE_BYTES;
+	return offset != SINK_AT_END && count == 1 && parts[0].iov_len < SINK_SMALL_BYTES;
 }
 
 /* Drops size bytes, and any empty parts, from the front of the list. */

@@ -1,6 +1,6 @@
 /*
  * sink.h - moves bytes to a descriptor, through io_uring where the system allows it and plain writes elsewhere.
- * A few KiB for a file, such as a checkpoint, are always written plain.
+ * One part of less than SINK_SMALL_BYTES for a file, such as a checkpoint, is always written plain.
  *
  * One gathered write is in flight at a time. The kernel would serialise buffered writes to one file anyway, and this
  * way a pipe keeps its order and a checkpoint cannot overtake the data that it describes.
@@ -10,10 +10,12 @@
 #define FASTREC_IO_WRITE_SINK_H
 
 #include "base/error.h"
+#include "base/util.h"
 
 #include <sys/uio.h>
 
 #define SINK_AT_END UINT64_MAX /* as an offset: at the descriptor's own position */
+#define SINK_SMALL_BYTES (16 * KIB)
 
 struct sink;
 

@@ -8,6 +8,7 @@
 #include "base/doorbell.h"
 #include "io/write/frame.h"
 #include "io/write/matcher.h"
+#include "io/write/sink.h"
 #include "io/write/slots.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ struct writer {
 	struct chunk discard; /* for the caller to fill in vain, once a stuck write holds all the others */
 	struct frame_packer *caller_packer;
 	struct worker *workers;
-	struct container *container; /* the I/O thread's */
+	struct container *container; /* for the thread that has set `writing` */
 	struct thread io_thread;
 
 	struct doorbell work_bell;   /* for workers: a chunk to pack */
@@ -40,8 +41,8 @@ struct writer {
 	uint64_t submitted, claimed, written;
 	uint64_t wanted;  /* chunks before this number are to be written at once, for a step that one of them has */
 	size_t unpacked;  /* submitted and not ready */
-	size_t in_flight; /* chunks from `written` on that the I/O thread is writing */
-	bool closing, failed, abandoned;
+	size_t in_flight; /* chunks from `written` on that the container has */
+	bool writing, closing, failed, abandoned;
 	uint64_t file;
 	struct writer_sizes sizes; /* of the pieces, and of finished files' headers */
 	uint64_t overhead;
@@ -228,24 +229,34 @@ static void write_batch(struct writer *writer, const struct piece *pieces, size_
 	pthread_mutex_lock(&writer->lock);
 }
 
+/* With the lock held, which it gives up meanwhile. Returns false if there is nothing for this thread to write. */
+static bool write_next(struct writer *writer)
+{
+	struct piece pieces[CONTAINER_MAX_PIECES];
+	enum container_step step;
+	const size_t count = writer->writing ? 0 : gather(writer, pieces, &step);
+
+	if (!count)
+		return false;
+	writer->writing = true;
+	if (!writer->failed)
+		write_batch(writer, pieces, count, step);
+	for (size_t i = 0; i < count; i++)
+		slots_give_back(&writer->slots, queued(writer, writer->written++));
+	writer->writing = false;
+	return true;
+}
+
 static void run_io(void *argument)
 {
 	struct writer *writer = argument;
 
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->closing || writer->written < writer->submitted) {
-		struct piece pieces[CONTAINER_MAX_PIECES];
-		enum container_step step;
-		const size_t count = gather(writer, pieces, &step);
-
-		if (!count) {
+		if (!write_next(writer)) {
 			sleep_unlocked(writer, &writer->io_bell);
 			continue;
 		}
-		if (!writer->failed)
-			write_batch(writer, pieces, count, step);
-		for (size_t i = 0; i < count; i++)
-			slots_give_back(&writer->slots, queued(writer, writer->written++));
 		pthread_mutex_unlock(&writer->lock);
 		doorbell_ring(&writer->caller_bell);
 		pthread_mutex_lock(&writer->lock);
@@ -376,6 +387,17 @@ static bool prepare_at_once(const struct writer *writer, struct slot *slot, uint
 	return true;
 }
 
+/*
+ * With the lock held. A quiet recording's checkpoint takes less time than waking the I/O thread. If the disk hangs, the
+ * caller's few records wait in their lanes. Never for a stream, whose stuck write must be one that can be left behind.
+ */
+static bool is_for_the_caller(const struct writer *writer, const struct slot *slot)
+{
+	return !writer->stream && writer->progress.live_bytes && writer->written + 1 == writer->submitted &&
+	       slot->ready && slot->chunk.effort == EFFORT_AT_EASE && slot->chunk.step == CONTAINER_CHECKPOINT &&
+	       slot->piece.size < SINK_SMALL_BYTES;
+}
+
 void writer_submit(struct writer *writer, struct chunk *chunk)
 {
 	if (chunk == &writer->discard)
@@ -402,6 +424,8 @@ void writer_submit(struct writer *writer, struct chunk *chunk)
 	}
 	if (chunk->step != CONTAINER_CONTINUE)
 		writer->wanted = writer->submitted;
+	if (is_for_the_caller(writer, slot))
+		write_next(writer);
 	const bool writes = is_worth_writing(writer);
 	pthread_mutex_unlock(&writer->lock);
 	if (!ready)

@@ -1,9 +1,10 @@
 /*
  * writer.h - takes chunks of records in order, compresses them in parallel and writes them in order.
  *
- * A caller with time to spare compresses its chunk itself, which saves a wake-up and a move between caches.
+ * A caller with time to spare compresses its chunk itself, which saves a wake-up and a move between caches. It writes a
+ * small checkpoint itself too.
  * Threads: one caller fills and submits chunks; writer_progress() and writer_abandon() may come from any thread. The
- *          writer has its own threads for zstd and one for I/O, on which the callbacks run.
+ *          writer has its own threads for zstd and one for I/O. Callbacks run on the thread that writes.
  * Memory:  chunk_count chunks, reserved at the start and touched only when needed. The caller waits for a free one.
  */
 #ifndef FASTREC_IO_WRITE_WRITER_H
