@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -70,6 +71,20 @@ int file_write_all(int fd, const void *bytes, size_t size)
 			done += (size_t)written;
 	}
 	return 0;
+}
+
+const char *file_name_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+int file_folder_of(const char *path, char folder[static PATH_MAX])
+{
+	const int length = snprintf(folder, PATH_MAX, "%.*s.", (int)(file_name_of(path) - path), path);
+
+	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
 void file_close(int *fd)

@@ -82,17 +82,16 @@ static int clear_name(const struct destination *destination, bool act, struct er
 
 static int open_folder(struct destination *destination, struct error *err)
 {
-	const char *slash = strrchr(destination->path, '/');
 	char folder[PATH_MAX];
 	struct stat status;
 
-	destination->name = slash ? slash + 1 : destination->path;
-	snprintf(folder, sizeof(folder), "%.*s.", (int)(destination->name - destination->path), destination->path);
+	destination->name = file_name_of(destination->path);
+	file_folder_of(destination->path, folder);
 	destination->folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (destination->folder_fd < 0 || fstat(destination->folder_fd, &status) < 0)
 		return cannot_write(destination, -errno, err);
 	if (!*destination->name)
-		return cannot_write(destination, slash ? -EISDIR : -ENOENT, err);
+		return cannot_write(destination, destination->name != destination->path ? -EISDIR : -ENOENT, err);
 	if (strlen(destination->name) + (destination->stamped ? 1 + STAMP_LENGTH : 0) > NAME_MAX)
 		return cannot_write(destination, -ENAMETOOLONG, err);
 	destination->shared =

@@ -24,10 +24,9 @@ static const char *link_to(int fd, char link[static LINK_BYTES])
 /* Swaps the temporary file for one without a name, where the file system has those and /proc can name it later. */
 static void drop_name(struct plain_file *file)
 {
-	const char *slash = strrchr(file->path, '/');
 	char folder[PATH_MAX], link[LINK_BYTES];
 
-	snprintf(folder, sizeof(folder), "%.*s.", slash ? (int)(slash + 1 - file->path) : 0, file->path);
+	file_folder_of(file->path, folder);
 
 	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 	file->is_nameless =

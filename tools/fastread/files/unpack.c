@@ -3,6 +3,7 @@
  */
 #include "fastread/commands.h"
 
+#include "base/file.h"
 #include "fastread/files/plain_file.h"
 #include "fastread/input/stream.h"
 #include "io/read/parts.h"
@@ -10,7 +11,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -207,13 +207,12 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 /* Whether the path names what is, or would then be, one of the files of a recording that is a directory. */
 static bool is_part_of(const char *path, const struct stat *directory)
 {
-	const char *slash = strrchr(path, '/');
-	const char *name = slash ? slash + 1 : path;
+	const char *name = file_name_of(path);
 	char parent[PATH_MAX];
 	struct stat status;
 	uint32_t number;
 
-	snprintf(parent, sizeof(parent), "%.*s.", (int)(name - path), path);
+	file_folder_of(path, parent);
 	return (strcmp(name, "data") == 0 || part_number_of(name, &number)) && stat(parent, &status) == 0 &&
 	       is_same_file(&status, directory);
 }

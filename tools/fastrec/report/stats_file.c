@@ -19,20 +19,12 @@ struct draft {
 	int fd;
 };
 
-static const char *last_part(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* Returns a descriptor of the folder that holds path, or a negative errno. */
 static int open_folder(const char *path)
 {
 	char folder[PATH_MAX];
-	const int length = (int)(last_part(path) - path);
 
-	if (snprintf(folder, sizeof(folder), "%.*s.", length, path) >= (int)sizeof(folder))
+	if (file_folder_of(path, folder) < 0)
 		return -ENAMETOOLONG;
 
 	const int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -58,7 +50,7 @@ static bool is_the_output(const struct stats_file *file, const char *output_path
 {
 	struct stat ours, theirs;
 
-	if (strcmp(file->name, last_part(output_path)) != 0)
+	if (strcmp(file->name, file_name_of(output_path)) != 0)
 		return false;
 
 	int fd = open_folder(output_path);
@@ -114,7 +106,7 @@ int stats_file_open(struct stats_file *file, const char *path, const char *outpu
 
 	if (folder_fd < 0)
 		return explain(path, folder_fd, err);
-	*file = (struct stats_file){ path, last_part(path), folder_fd, PRIVATE_MODE };
+	*file = (struct stats_file){ path, file_name_of(path), folder_fd, PRIVATE_MODE };
 
 	const int rc = check_place(file, output_path, err);
 	if (rc < 0)
