@@ -79,6 +79,15 @@ uint64_t arch_instruction_breakpoint_bytes(void)
 	return INSTRUCTION_BREAKPOINT_BYTES;
 }
 
+bool arch_has_wide_vectors(void)
+{
+#if defined(__x86_64__)
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+#else
+	return false;
+#endif
+}
+
 bool arch_read_cycles(uint64_t *cycles)
 {
 #if defined(__x86_64__)

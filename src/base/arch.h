@@ -8,8 +8,8 @@
 
 #include <endian.h>
 #include <stdbool.h>
-#if defined(__SSE2__)
-#include <emmintrin.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
 #endif
 
 #define PREFETCH_BYTES 1024
@@ -67,7 +67,7 @@ static inline uint32_t differing_bytes_by_words(const uint8_t *a, const uint8_t 
 /* Compares 32 bytes. Bit N is set if the Nth differ. */
 static inline uint32_t differing_bytes(const uint8_t *a, const uint8_t *b)
 {
-#if defined(__SSE2__)
+#if defined(__x86_64__)
 	const __m128i low = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)a), _mm_loadu_si128((const void *)b));
 	const __m128i high =
 		_mm_cmpeq_epi8(_mm_loadu_si128((const void *)(a + 16)), _mm_loadu_si128((const void *)(b + 16)));
@@ -75,6 +75,25 @@ static inline uint32_t differing_bytes(const uint8_t *a, const uint8_t *b)
 	return ~((uint32_t)_mm_movemask_epi8(low) | (uint32_t)_mm_movemask_epi8(high) << 16);
 #else
 	return differing_bytes_by_words(a, b);
+#endif
+}
+
+/* A function marked so may use newer instructions, and so may be called only if arch_has_wide_vectors(). */
+#if defined(__x86_64__)
+#define WIDE_VECTORS __attribute__((target("avx2,bmi,bmi2")))
+#else
+#define WIDE_VECTORS
+#endif
+
+bool arch_has_wide_vectors(void);
+
+WIDE_VECTORS static inline uint32_t differing_bytes_wide(const uint8_t *a, const uint8_t *b)
+{
+#if defined(__x86_64__)
+	return ~(uint32_t)_mm256_movemask_epi8(
+		_mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)a), _mm256_loadu_si256((const void *)b)));
+#else
+	return differing_bytes(a, b);
 #endif
 }
 

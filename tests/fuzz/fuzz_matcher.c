@@ -21,13 +21,18 @@ static uint8_t *repeat(const uint8_t *data, size_t size, size_t copies)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct matcher *matcher;
+	static struct matcher *matchers[2];
 	static ZSTD_CCtx *context;
 
 	if (!context) {
 		context = ZSTD_createCCtx();
-		matcher = matcher_create();
+		matchers[0] = matcher_create();
+		matchers[1] = matcher_create();
+		if (matchers[1])
+			matcher_forgo_wide_vectors(matchers[1]);
 	}
+
+	struct matcher *matcher = matchers[size % 2];
 	if (!matcher || size < 8)
 		return 0;
 

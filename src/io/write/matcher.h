@@ -13,7 +13,7 @@
 #include <stdbool.h>
 #include <zstd.h>
 
-#define MATCHER_MAX_BYTES (1600 * KIB) /* of which a typical chunk touches a third */
+#define MATCHER_MAX_BYTES (1856 * KIB) /* of which a typical chunk touches a third */
 
 enum match_key {
 	MATCH_BY_EVENT = 1,
@@ -30,6 +30,10 @@ bool matcher_is_usable(void);
 
 /* NULL if it is not usable, or there is no memory. */
 struct matcher *matcher_create(void);
+
+/* As on a processor that has none. The frames are the same. */
+void matcher_forgo_wide_vectors(struct matcher *matcher);
+
 void matcher_destroy(struct matcher *matcher); /* NULL is fine. */
 
 /*

@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-Test(arch, both_comparisons_find_any_difference_in_any_byte)
+Test(arch, every_comparison_finds_any_difference_in_any_byte)
 {
 	uint8_t a[32], b[32];
 
@@ -15,7 +15,8 @@ Test(arch, both_comparisons_find_any_difference_in_any_byte)
 			memcpy(b, a, sizeof(a));
 			b[at] ^= (uint8_t)flip;
 			b[other] ^= 0x80;
-			if (differing_bytes(a, b) != expected || differing_bytes_by_words(a, b) != expected)
+			if (differing_bytes(a, b) != expected || differing_bytes_by_words(a, b) != expected ||
+			    (arch_has_wide_vectors() && differing_bytes_wide(a, b) != expected))
 				cr_assert_fail("byte %u, flipped by %u", at, flip);
 		}
 	}

@@ -125,6 +125,39 @@ Test(codec, the_matcher_keeps_records_of_any_size_and_a_cut_one_intact)
 	}
 }
 
+Test(codec, the_frame_does_not_depend_on_the_processor)
+{
+	static uint8_t frames[2][ROOM_BYTES];
+	const size_t size = fill((struct stream){ 5, 3, 1, 40, 3 }, 300 * KIB);
+
+	require_matcher();
+	for (uint32_t i = 0; i < 2; i++)
+		memcpy(frames[i], packed, checked(by_matcher(MATCH_BY_EVENT + i, size), size));
+	matcher_forgo_wide_vectors(matcher);
+	for (uint32_t i = 0; i < 2; i++) {
+		const size_t packed_size = checked(by_matcher(MATCH_BY_EVENT + i, size), size);
+
+		cr_assert_arr_eq(frames[i], packed, packed_size);
+	}
+}
+
+Test(codec, the_matcher_has_room_for_a_block_of_the_shortest_matches)
+{
+	require_matcher();
+	for (size_t blocks = 1; blocks <= 8; blocks++) {
+		const size_t size = fill((struct stream){ 1, 1, 512, 512, 0 }, blocks * ZSTD_BLOCKSIZE_MAX);
+
+		for (size_t at = 0; at < size; at++)
+			if (at % 4096 >= 16 && at % 4096 % 5 == 0)
+				chunk[at] = (uint8_t)(at / 4096);
+
+		const size_t packed_size = by_matcher(MATCH_BY_EVENT, size);
+		cr_assert_eq(packed_size > 0, blocks <= 4, "%zu blocks", blocks);
+		if (packed_size)
+			checked(packed_size, size);
+	}
+}
+
 Test(codec, records_that_differ_everywhere_are_left_to_zstd)
 {
 	require_matcher();
