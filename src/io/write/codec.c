@@ -8,7 +8,6 @@
 
 #define HURRIED_LEVEL (-5)
 #define TRIAL_BYTES (96 * KIB)
-#define TRIAL_TOLERANCE_PERCENT 8
 #define LARGE_CHUNK_BYTES (5 * TRIAL_BYTES) /* worth a trial */
 #define MOST_CHUNKS_PER_TRIAL 64
 #define LEAST_CHUNKS_PER_TRIAL 8
@@ -19,17 +18,18 @@ struct tuning {
 	int32_t strategy;
 	int32_t hash_log;
 	int32_t target_length; /* 1 searches just as 0 does, but stores literals without Huffman coding */
+	size_t weight;	       /* of its size in a trial: 2% more time must save 1% of room */
 };
 
 /* The quickest first. */
 static const struct tuning tunings[] = {
-	{ MATCH_BY_EVENT, ZSTD_fast, 0, 1 },
-	{ MATCH_BY_EVENT, ZSTD_fast, 0, 0 },
-	{ MATCH_BY_FIELD, ZSTD_fast, 0, 0 },
-	{ 0, ZSTD_fast, 6, 1 }, /* remembers only the last few records, which on a uniform stream are the best */
-	{ 0, ZSTD_fast, 0, 1 },
-	{ 0, ZSTD_fast, 0, 0 },
-	{ 0, ZSTD_dfast, 0, 0 }, /* looks for long matches first, which suits stack dumps */
+	{ MATCH_BY_EVENT, ZSTD_fast, 0, 1, 100 },
+	{ MATCH_BY_EVENT, ZSTD_fast, 0, 0, 107 },
+	{ MATCH_BY_FIELD, ZSTD_fast, 0, 0, 108 },
+	{ 0, ZSTD_fast, 6, 1, 116 }, /* remembers only the last few records, which on a uniform stream are the best */
+	{ 0, ZSTD_fast, 0, 1, 117 },
+	{ 0, ZSTD_fast, 0, 0, 123 },
+	{ 0, ZSTD_dfast, 0, 0, 130 }, /* looks for long matches first, which suits stack dumps */
 };
 static const struct tuning untuned = { 0 };
 
@@ -100,23 +100,24 @@ static struct codec_input slice_for_trial(struct codec_input chunk)
 	return (struct codec_input){ .bytes = chunk.bytes + at, .size = TRIAL_BYTES, .level = 1 };
 }
 
-/* Returns the quickest of the tunings that come close to the smallest. */
+/* Returns the tuning with the best trade of time for room. */
 static struct tuning run_trial(struct codec *codec, struct codec_input chunk, uint8_t *scratch, size_t room)
 {
 	const struct codec_input slice = slice_for_trial(chunk);
-	size_t sizes[ARRAY_SIZE(tunings)], smallest = slice.size;
+	struct tuning best = untuned;
+	size_t best_score = SIZE_MAX;
 
 	if (!codec->matcher)
 		codec->matcher = matcher_create();
-	for (size_t i = 0; i < ARRAY_SIZE(tunings); i++) {
-		sizes[i] = compress(codec, tunings[i], slice, scratch, room);
-		if (sizes[i])
-			smallest = min_u64(smallest, sizes[i]);
+	for (const struct tuning *tuning = tunings; tuning < tunings + ARRAY_SIZE(tunings); tuning++) {
+		const size_t size = compress(codec, *tuning, slice, scratch, room);
+
+		if (size && size < slice.size && size * tuning->weight < best_score) {
+			best = *tuning;
+			best_score = size * tuning->weight;
+		}
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(tunings); i++)
-		if (sizes[i] && sizes[i] * 100 <= smallest * (100 + TRIAL_TOLERANCE_PERCENT))
-			return tunings[i];
-	return untuned;
+	return best;
 }
 
 static size_t compress_tuned(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
