@@ -145,6 +145,19 @@ bool lane_open_segment(struct lane *lane, bool use_reserve)
 	return true;
 }
 
+struct lane_mark lane_mark(const struct lane *lane)
+{
+	return (struct lane_mark){ lane->room, lane->write_segment };
+}
+
+void lane_retract(struct lane *lane, struct lane_mark mark)
+{
+	for (uint32_t segment = mark.segment; segment != lane->write_segment; lane->opened--)
+		segment = lane->spare[lane->spare_count++] = lane->segments[segment].next;
+	lane->write_segment = mark.segment;
+	lane->room = mark.room;
+}
+
 void lane_rewind(struct lane *lane)
 {
 	collect_returned(lane);

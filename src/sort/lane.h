@@ -131,6 +131,17 @@ static inline void lane_extend_tag(struct lane *lane, uint32_t bits)
 	lane->room.entry->tag |= bits;
 }
 
+/* A point that the producer can go back to, until it publishes. */
+struct lane_mark {
+	struct lane_room room;
+	uint32_t segment;
+};
+
+struct lane_mark lane_mark(const struct lane *lane);
+
+/* Takes back all that was appended since the mark. */
+void lane_retract(struct lane *lane, struct lane_mark mark);
+
 /* Before a batch: if no segment is waiting, moves to the start of a used one, so that a quiet lane keeps to a few
  * pages. */
 void lane_rewind(struct lane *lane);

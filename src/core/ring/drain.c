@@ -1,6 +1,7 @@
 #include "core/ring/drain.h"
 
 #include "base/clock.h"
+#include "core/ring/shortcut.h"
 #include "core/ring/tag.h"
 
 #define HOLD_BACK_RECORDS 256
@@ -146,6 +147,28 @@ static size_t move_records(struct pass *pass, size_t count)
 	return done;
 }
 
+/* Returns whether the ring is now in the lane up to head. One that was out of order last time may well be again. */
+static bool try_shortcut(struct drain *drain, struct drain_order order, uint64_t head)
+{
+	struct listing *listing = &drain->listing;
+	struct shortcut shortcut = { .ring = drain->ring,
+				     .lane = drain->lane,
+				     .tag = drain->lane_index,
+				     .trailer_bytes = listing->trailer_bytes,
+				     .position = listing->end,
+				     .head = head };
+
+	if (head == listing->end || listing->count || order.hold_back || drain->was_shuffled || drain->congested ||
+	    drain->catalog->wanted)
+		return false;
+	lane_rewind(drain->lane);
+	if (!shortcut_take(&shortcut))
+		return false;
+	listing->end = head;
+	drain->newest_ns = max_u64(drain->newest_ns, shortcut.newest_ns);
+	return true;
+}
+
 /* Only the last few records can have overtaken one that is being written, and they must not clog the ring. */
 static size_t count_to_move(const struct drain *drain, struct drain_order order)
 {
@@ -169,7 +192,9 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 	const bool owed_report = drain->shed_ids;
 	struct pass pass = { .drain = drain };
 
+	pass.result.moved = try_shortcut(drain, order, head);
 	pass.result.damaged = !listing_extend(listing, &drain->ring, head);
+	drain->was_shuffled = listing->shuffled;
 	if (order.may_shed && used_bytes > drain->ring.size / 4 * 3)
 		pass.shed_budget_bytes = used_bytes - drain->ring.size / 2;
 
@@ -180,7 +205,7 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 	const size_t done = move_records(&pass, wanted);
 	const bool reported = report_shed(drain);
 	pass.result.needs_room = done < wanted || !reported;
-	pass.result.moved = done || (owed_report && reported);
+	pass.result.moved |= done || (owed_report && reported);
 
 	/* One past the oldest time that is left. Records of just that time may then go ahead, which keeps the order,
 	 * and a lane that is full of them cannot stall the merge. Nor can one that is full of newer records, which the

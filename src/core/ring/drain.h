@@ -24,6 +24,7 @@ struct drain {
 	struct listing listing;
 
 	uint64_t newest_ns; /* of the records that have left the ring */
+	bool was_shuffled;  /* the last pass found records out of order */
 	bool congested;	    /* a sample found no room, so samples keep out of the reserve's segments too */
 	struct {
 		uint64_t id, count;

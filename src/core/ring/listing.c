@@ -31,23 +31,6 @@ static void make_room(struct listing *listing, uint64_t new_bytes)
 	listing->records = listing->memory;
 }
 
-/* Returns false unless a whole record lies between position and end. */
-static inline bool read_record(const struct ring *ring, size_t trailer_bytes, uint64_t position, uint64_t end,
-			       struct listed_record *out)
-{
-	const struct perf_event_header *header = ring_at(ring, position);
-	const size_t size = header->size;
-	const size_t time_offset = header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET : size - trailer_bytes + 8;
-
-	if (UNLIKELY(size < RING_MIN_RECORD_BYTES || size % 8 || size > end - position || time_offset >= size))
-		return false;
-	*out = (struct listed_record){ .time_ns = load_u64(ring_at(ring, position + time_offset)),
-				       .position = (uint32_t)position,
-				       .size = (uint16_t)size,
-				       .type = (uint16_t)header->type };
-	return true;
-}
-
 /* Moves records[index] back to its place among those before it, after any of the same time. */
 static void sink_into_place(struct listed_record *records, size_t index)
 {
@@ -72,7 +55,7 @@ bool listing_extend(struct listing *listing, const struct ring *ring, uint64_t h
 	for (; position != head && count < listing->capacity; count++) {
 		struct listed_record record;
 
-		if (!read_record(&view, trailer_bytes, position, head, &record))
+		if (!listing_read_record(&view, trailer_bytes, position, head, &record))
 			break;
 		prefetch_for_reading(ring_at(&view, position), record.size);
 		position += record.size;
@@ -95,7 +78,7 @@ void listing_read_backward(struct listing *listing, const struct ring *copy, uin
 	size_t count = 0;
 
 	for (uint64_t position = 0; position < size; position += records[count++].size)
-		if (!read_record(copy, listing->trailer_bytes, position, size, &records[count]))
+		if (!listing_read_record(copy, listing->trailer_bytes, position, size, &records[count]))
 			break;
 	for (size_t i = 0; i < count / 2; i++) {
 		const struct listed_record newer = records[i];

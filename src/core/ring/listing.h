@@ -26,6 +26,23 @@ struct listing {
 	uint64_t end; /* the position up to which the ring is listed */
 };
 
+/* Returns false unless a whole record lies between position and end. */
+static inline bool listing_read_record(const struct ring *ring, size_t trailer_bytes, uint64_t position, uint64_t end,
+				       struct listed_record *out)
+{
+	const struct perf_event_header *header = ring_at(ring, position);
+	const size_t size = header->size;
+	const size_t time_offset = header->type == PERF_RECORD_SAMPLE ? SAMPLE_TIME_OFFSET : size - trailer_bytes + 8;
+
+	if (UNLIKELY(size < RING_MIN_RECORD_BYTES || size % 8 || size > end - position || time_offset >= size))
+		return false;
+	*out = (struct listed_record){ .time_ns = load_u64(ring_at(ring, position + time_offset)),
+				       .position = (uint32_t)position,
+				       .size = (uint16_t)size,
+				       .type = (uint16_t)header->type };
+	return true;
+}
+
 /* Returns 0 or -ENOMEM. */
 int listing_init(struct listing *listing, uint64_t ring_bytes, uint64_t sample_type);
 void listing_free(struct listing *listing);

@@ -46,6 +46,26 @@ Test(lane, a_record_is_hidden_until_published)
 	cr_assert_eq(load_u64(lane_entry_data(entry)), 42);
 }
 
+Test(lane, what_is_retracted_never_shows_and_its_room_comes_back)
+{
+	const size_t capacity = fill(KIB, false);
+
+	lane_destroy(lane);
+	create();
+	lane_append(lane, 0, KIB, 0, false);
+	for (size_t count = 0; count < capacity; count += 97) {
+		const struct lane_mark mark = lane_mark(lane);
+
+		for (size_t i = 0; i < count; i++)
+			cr_assert_not_null(lane_append(lane, 0, KIB, 0, false));
+		lane_retract(lane, mark);
+	}
+	lane_publish(lane, 0);
+	cr_assert_eq(pop_all(), 1);
+	cr_assert_eq(fill(KIB, false), capacity - 1);
+	cr_assert_eq(pop_all(), capacity - 1);
+}
+
 Test(lane, records_taken_from_the_room_are_adjacent_and_fill_the_segment)
 {
 	uint8_t *const start = lane->room.bytes;

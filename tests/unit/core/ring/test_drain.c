@@ -81,6 +81,30 @@ Test(drain, time_that_steps_back_is_repaired_across_the_wrap)
 	cr_assert(ring_is_empty(&drain.ring));
 }
 
+Test(drain, a_step_back_is_repaired_however_many_segments_it_reaches_over)
+{
+	const uint64_t count = RING_BYTES / 40 - 1;
+	uint64_t time_ns = 0;
+
+	lane_destroy(drain.lane);
+	cr_assert_eq(lane_create(&drain.lane, 2 * LANE_MIN_BYTES), 0);
+	/* Every third pass is in order, and so the next tries the shortcut. */
+	for (size_t pass = 0; pass < 12; pass++, lane_release(drain.lane)) {
+		const uint64_t late_ns = time_ns + (pass % 3 ? pass * 500 : count);
+
+		for (uint64_t i = 1; i <= count; i++)
+			if (time_ns + i != late_ns)
+				cr_assert(write_sample(time_ns + i));
+		cr_assert(write_sample(late_ns));
+
+		const struct drain_result result = drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns });
+		cr_assert(result.moved && !result.needs_room && ring_is_empty(&drain.ring));
+		for (const struct lane_entry *entry; (entry = next_entry());)
+			cr_assert(entry->time_ns == ++time_ns && word_of(entry, 4) == time_ns);
+		cr_assert_eq(time_ns, (pass + 1) * count);
+	}
+}
+
 Test(drain, from_another_cpu_new_records_wait_for_one_that_they_overtook)
 {
 	write_sample(10);
