@@ -21,7 +21,7 @@ struct tuning {
 	size_t weight;	       /* of its size in a trial: 2% more time must save 1% of room */
 };
 
-/* The quickest first. */
+/* The quickest first, and so the matcher's before zstd's. */
 static const struct tuning tunings[] = {
 	{ MATCH_BY_EVENT, ZSTD_fast, 0, 1, 100 },
 	{ MATCH_BY_EVENT, ZSTD_fast, 0, 0, 107 },
@@ -32,6 +32,11 @@ static const struct tuning tunings[] = {
 	{ 0, ZSTD_dfast, 0, 0, 130 }, /* looks for long matches first, which suits stack dumps */
 };
 static const struct tuning untuned = { 0 };
+
+struct verdict {
+	struct tuning winner, challenger;
+	size_t challenger_score;
+};
 
 struct codec {
 	ZSTD_CCtx *context;
@@ -100,38 +105,70 @@ static struct codec_input slice_for_trial(struct codec_input chunk)
 	return (struct codec_input){ .bytes = chunk.bytes + at, .size = TRIAL_BYTES, .level = 1 };
 }
 
-/* Returns the tuning with the best trade of time for room. */
-static struct tuning run_trial(struct codec *codec, struct codec_input chunk, uint8_t *scratch, size_t room)
+/* The share of its size that the input has kept. */
+static size_t per_mille(size_t size, struct codec_input input)
+{
+	return size ? 1000 * size / input.size : 1000;
+}
+
+/* The lower, the better. SIZE_MAX if it has saved nothing. */
+static size_t score(struct tuning tuning, size_t size, struct codec_input input)
+{
+	return size && size < input.size ? size * tuning.weight : SIZE_MAX;
+}
+
+/*
+ * Finds the tuning with the best trade of time for room. The matcher has no model for the first record of each kind,
+ * which counts for too much in a slice. So if it has lost, but not by far, it is named as the challenger.
+ */
+static struct verdict run_trial(struct codec *codec, struct codec_input chunk, uint8_t *scratch, size_t room)
 {
 	const struct codec_input slice = slice_for_trial(chunk);
-	struct tuning best = untuned;
+	struct verdict verdict = { .winner = untuned, .challenger = untuned };
 	size_t best_score = SIZE_MAX;
 
 	if (!codec->matcher)
 		codec->matcher = matcher_create();
 	for (const struct tuning *tuning = tunings; tuning < tunings + ARRAY_SIZE(tunings); tuning++) {
-		const size_t size = compress(codec, *tuning, slice, scratch, room);
+		const size_t this_score = score(*tuning, compress(codec, *tuning, slice, scratch, room), slice);
 
-		if (size && size < slice.size && size * tuning->weight < best_score) {
-			best = *tuning;
-			best_score = size * tuning->weight;
+		if (this_score >= best_score)
+			continue;
+		if (verdict.winner.key && !tuning->key) {
+			verdict.challenger = verdict.winner;
+			verdict.challenger_score = best_score;
 		}
+		verdict.winner = *tuning;
+		best_score = this_score;
 	}
-	return best;
+	if (verdict.challenger_score / 3 > best_score / 2)
+		verdict.challenger = untuned;
+	return verdict;
+}
+
+/* Compresses a chunk, and chooses the tuning for those that follow. */
+static size_t compress_and_tune(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
+{
+	const struct verdict verdict = run_trial(codec, input, out, room);
+	const size_t challenger_size =
+		verdict.challenger.key ? compress(codec, verdict.challenger, input, out, room) : 0;
+	const size_t size = compress(codec, verdict.winner, input, out, room);
+	const bool overturned = score(verdict.challenger, challenger_size, input) < score(verdict.winner, size, input);
+
+	codec->tuning = overturned ? verdict.challenger : verdict.winner;
+	codec->first_per_mille = per_mille(overturned ? challenger_size : size, input);
+	codec->age = 0;
+	return size;
 }
 
 static size_t compress_tuned(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
 {
-	if (codec->age >= (codec->worsened ? LEAST_CHUNKS_PER_TRIAL : MOST_CHUNKS_PER_TRIAL)) {
-		codec->tuning = run_trial(codec, input, out, room);
-		codec->age = 0;
-	}
+	const size_t size = codec->age >= (codec->worsened ? LEAST_CHUNKS_PER_TRIAL : MOST_CHUNKS_PER_TRIAL)
+				    ? compress_and_tune(codec, input, out, room)
+				    : compress(codec, codec->tuning, input, out, room);
 
-	const size_t size = compress(codec, codec->tuning, input, out, room);
-	const size_t per_mille = size ? 1000 * size / input.size : 1000;
-	if (!codec->age++)
-		codec->first_per_mille = per_mille;
-	codec->worsened = 2 * per_mille > 3 * codec->first_per_mille;
+	codec->age++;
+	codec->worsened = 2 * per_mille(size, input) > 3 * codec->first_per_mille;
 	return size || !codec->tuning.key ? size : compress(codec, untuned, input, out, room);
 }
 

@@ -65,6 +65,7 @@ struct method {
 struct parse {
 	ZSTD_Sequence *next;
 	size_t literals, match, offset;
+	size_t last_record; /* the model for the first of a kind */
 };
 
 static ALWAYS_INLINE void add_sequence(struct parse *parse, size_t offset, size_t match, size_t end)
@@ -183,12 +184,14 @@ static ALWAYS_INLINE size_t parse_records(struct matcher *matcher, struct parse 
 {
 	while (is_record_within(bytes, at, limit)) {
 		const size_t end = record_end(bytes, at);
-		const size_t offset = at - find_model(matcher, method.key, bytes, at);
+		const size_t model = find_model(matcher, method.key, bytes, at);
+		const size_t offset = at - (LIKELY(model) ? model : parse->last_record);
 
 		prefetch_for_reading(bytes + at, 0);
 		if (offset != parse->offset)
 			change_offset(parse, method, bytes, at, offset);
 		compare_record(parse, method, bytes, at, end);
+		parse->last_record = at;
 		at = end;
 	}
 	return at;

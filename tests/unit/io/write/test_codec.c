@@ -201,6 +201,24 @@ Test(codec, a_stream_that_changes_gets_a_new_trial_soon)
 	cr_assert_lt(by_codec(size), fair * 5 / 4);
 }
 
+Test(codec, the_matcher_is_not_judged_by_its_start)
+{
+	require_matcher();
+
+	/* Each CPU has the same words in other places, which only zstd's search can tell in a CPU's first record. */
+	const size_t size = fill((struct stream){ 32, 1, 32, 32, 0 }, MIB);
+	for (uint8_t *record = chunk; record < chunk + size; record += 32 * sizeof(uint64_t)) {
+		for (size_t word = FIELD_WORD; word < 30; word++)
+			store_u64(record + 8 * word,
+				  (word + load_u64(record + sizeof(uint64_t) * ID_WORD)) * GOLDEN_RATIO);
+		for (size_t at = 30 * sizeof(uint64_t); at < 32 * sizeof(uint64_t); at++)
+			record[at] = (uint8_t)roll(&dice, 256);
+	}
+
+	const size_t searched = by_codec(size);
+	cr_assert_lt(by_codec(size), searched);
+}
+
 Test(codec, the_small_chunks_after_a_burst_do_not_suffer_from_its_tuning)
 {
 	by_codec(fill((struct stream){ 1, 1, 12, 12, 1 }, MIB));
