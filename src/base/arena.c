@@ -1,17 +1,27 @@
 #include "base/arena.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-uint8_t *arena_reserve(size_t size, size_t small_bytes)
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+uint8_t *arena_reserve(size_t size)
 {
 	uint8_t *arena = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (arena == MAP_FAILED)
 		return NULL;
-	madvise(arena, min_u64(size, small_bytes), MADV_NOHUGEPAGE);
-	if (size > small_bytes)
-		madvise(arena + small_bytes, size - small_bytes, MADV_HUGEPAGE);
+	madvise(arena, size, MADV_NOHUGEPAGE);
 	return arena;
+}
+
+void arena_touch(uint8_t *start, size_t size)
+{
+	const size_t into_page = (uintptr_t)start % (size_t)getpagesize();
+
+	madvise(start - into_page, size + into_page, MADV_POPULATE_WRITE);
 }
 
 void arena_release(uint8_t *arena, size_t size)

@@ -7,10 +7,14 @@
 #include "base/util.h"
 
 /*
- * Returns zeroed memory, or NULL. The first small_bytes, a whole number of pages, are small ones whatever the system's
- * default, so that a little use costs little. The rest are huge if the system allows it, and so quicker to touch.
+ * Returns zeroed memory, or NULL. Its pages are small whatever the system's default, so that a little use costs little,
+ * and no fault waits for the kernel to compact memory.
  */
-uint8_t *arena_reserve(size_t size, size_t small_bytes);
+uint8_t *arena_reserve(size_t size);
+
+/* For a part that is about to be filled: one call is cheaper than a fault for each page. Idle before Linux 5.14. */
+void arena_touch(uint8_t *start, size_t size);
+
 void arena_release(uint8_t *arena, size_t size); /* NULL is fine. */
 
 #endif

@@ -6,13 +6,14 @@
 #include <stdlib.h>
 
 #define REWIND_BYTES (4 * KIB)
-#define USUAL_BACKLOG_BYTES (3 * MIB) /* a lane gets beyond this only when time is short */
 
 _Static_assert(LANE_SEGMENT_BYTES / 8 <= UINT16_MAX, "an entry must reach across its segment");
 
-/* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
 struct lane_segment {
-	uint8_t *start; /* but this is set when the lane gets the segment */
+	uint8_t *start;
+	bool touched; /* all of it */
+
+	/* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
 	uint32_t entries;
 	uint32_t next;
 };
@@ -69,8 +70,7 @@ int lane_create_growing(struct lane **out, size_t size_bytes, size_t most_bytes,
 	lane->segments = calloc(most, sizeof(*lane->segments));
 	lane->returned = calloc(most, sizeof(*lane->returned));
 	lane->spare = calloc(most, sizeof(*lane->spare));
-	lane->memory =
-		arena_reserve(memory_size(lane), min_u64(USUAL_BACKLOG_BYTES, floor_pow2(memory_size(lane) / 2)));
+	lane->memory = arena_reserve(memory_size(lane));
 	if (!lane->segments || !lane->returned || !lane->spare || !lane->memory) {
 		lane_destroy(lane);
 		return -ENOMEM;
@@ -132,7 +132,7 @@ bool lane_is_down_to_reserve(struct lane *lane)
 	return lane->spare_count <= lane->reserve_count;
 }
 
-bool lane_open_segment(struct lane *lane, bool use_reserve)
+static bool open_segment(struct lane *lane, bool use_reserve)
 {
 	if (lane_is_down_to_reserve(lane) && (!use_reserve || !lane->spare_count))
 		return false;
@@ -142,6 +142,19 @@ bool lane_open_segment(struct lane *lane, bool use_reserve)
 	lane->segments[lane->write_segment].next = next;
 	lane->opened++;
 	write_to_segment(lane, next);
+	return true;
+}
+
+/* A lane that has filled one segment is likely to fill the next. */
+bool lane_open_segment(struct lane *lane, bool use_reserve)
+{
+	if (!open_segment(lane, use_reserve))
+		return false;
+
+	struct lane_segment *segment = &lane->segments[lane->write_segment];
+	if (!segment->touched)
+		arena_touch(segment->start, LANE_SEGMENT_BYTES);
+	segment->touched = true;
 	return true;
 }
 
@@ -163,7 +176,7 @@ void lane_rewind(struct lane *lane)
 	collect_returned(lane);
 	if (lane->collected == lane->opened &&
 	    lane->room.bytes >= segment_start(lane, lane->write_segment) + REWIND_BYTES)
-		lane_open_segment(lane, false);
+		open_segment(lane, false);
 }
 
 void lane_publish(struct lane *lane, uint64_t watermark_ns)

@@ -8,7 +8,7 @@
  * records can be filled with one copy, and ordering them reads the entries alone.
  *
  * Threads: one producer and one consumer, which may overlap.
- * Memory:  all reserved by lane_create(), or by its pool. No later call allocates, locks or sleeps.
+ * Memory:  all reserved by lane_create(), or by its pool. Later calls only touch it, and take no lock.
  */
 #ifndef FASTREC_SORT_LANE_H
 #define FASTREC_SORT_LANE_H
@@ -110,7 +110,7 @@ static inline bool lane_room_take(struct lane_room *room, uint64_t time_ns, uint
 	return true;
 }
 
-/* Leaves the segment for an empty one, unless the lane is full. */
+/* Leaves a full segment for an empty one, unless the lane is full. */
 bool lane_open_segment(struct lane *lane, bool use_reserve);
 
 /*

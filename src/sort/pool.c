@@ -19,7 +19,7 @@ int pool_create(struct pool **out, size_t block_count, size_t block_bytes)
 
 	if (!pool)
 		return -ENOMEM;
-	*pool = (struct pool){ arena_reserve(block_count * block_bytes, 0), block_count, block_bytes, 0 };
+	*pool = (struct pool){ arena_reserve(block_count * block_bytes), block_count, block_bytes, 0 };
 	if (!pool->memory) {
 		free(pool);
 		return -ENOMEM;

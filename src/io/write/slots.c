@@ -11,7 +11,7 @@ int slots_init(struct slots *slots, size_t count, size_t chunk_bytes)
 	const size_t buffer_bytes = align_up(chunk_bytes + MARKER_ROOM_BYTES, 4 * KIB);
 
 	slots->memory_bytes = (2 * count + 1) * buffer_bytes;
-	slots->memory = arena_reserve(slots->memory_bytes, slots->memory_bytes);
+	slots->memory = arena_reserve(slots->memory_bytes);
 	if (!slots->memory)
 		return -ENOMEM;
 	for (size_t i = count; i-- > 0;) {

@@ -1,6 +1,8 @@
 #include "sort/lane.h"
 
 #include <criterion/criterion.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static struct lane *lane;
 
@@ -33,6 +35,36 @@ static size_t pop_all(void)
 	for (const struct lane_entry *entry; (entry = lane_peek(lane)); count++)
 		lane_pop(lane, entry);
 	return count;
+}
+
+static size_t resident_pages(void)
+{
+	uint8_t pages[16 * LANE_SEGMENT_BYTES / (4 * KIB)] = { 0 };
+	size_t count = 0;
+
+	cr_assert_eq(mincore(lane->memory, 16 * LANE_SEGMENT_BYTES, pages), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+		count += pages[i] & 1;
+	return count;
+}
+
+Test(lane, a_quiet_one_keeps_to_a_few_pages_and_a_busy_one_gets_whole_segments)
+{
+	const size_t page_bytes = (size_t)getpagesize();
+
+	for (size_t batch = 0; batch < 1000; batch++, lane_release(lane)) {
+		lane_rewind(lane);
+		lane_append(lane, 0, 512, 0, false);
+		memset(lane->room.bytes - 512, 1, 512);
+		lane_publish(lane, 0);
+		cr_assert_eq(pop_all(), 1);
+	}
+	cr_assert_leq(resident_pages(), 6);
+
+	if (madvise(lane->memory, page_bytes, MADV_POPULATE_WRITE) < 0)
+		cr_skip_test("this kernel gives pages only at a fault");
+	fill(KIB, false);
+	cr_assert_geq(resident_pages(), 12 * LANE_SEGMENT_BYTES / page_bytes);
 }
 
 Test(lane, a_record_is_hidden_until_published)
