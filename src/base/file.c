@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define FD_PATH_BYTES 32
+
 static int read_to_end(int fd, struct buf *out)
 {
 	uint8_t block[16384];
@@ -71,6 +73,32 @@ int file_write_all(int fd, const void *bytes, size_t size)
 			done += (size_t)written;
 	}
 	return 0;
+}
+
+static const char *path_of_fd(int fd, char path[static FD_PATH_BYTES])
+{
+	snprintf(path, FD_PATH_BYTES, "/proc/self/fd/%d", fd);
+	return path;
+}
+
+int file_create_nameless(int dir_fd, const char *folder)
+{
+	char path[FD_PATH_BYTES];
+	const int fd = openat(dir_fd, folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return -errno;
+	if (access(path_of_fd(fd, path), F_OK) == 0)
+		return fd;
+	close(fd);
+	return -EOPNOTSUPP;
+}
+
+int file_give_name(int fd, int dir_fd, const char *path)
+{
+	char from[FD_PATH_BYTES];
+
+	return linkat(AT_FDCWD, path_of_fd(fd, from), dir_fd, path, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
 }
 
 const char *file_name_of(const char *path)

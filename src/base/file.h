@@ -1,5 +1,5 @@
 /*
- * file.h - whole-file reads, complete writes and the parts of a path. Each int is 0 or a negative errno.
+ * file.h - whole-file reads, complete writes, nameless files and the parts of a path. A failure is a negative errno.
  */
 #ifndef FASTREC_BASE_FILE_H
 #define FASTREC_BASE_FILE_H
@@ -17,6 +17,13 @@ int file_read_number(const char *path, int64_t *out);
 
 /* Writes everything, through short writes and signals. */
 int file_write_all(int fd, const void *bytes, size_t size);
+
+/*
+ * Returns a descriptor for writing a private file in a folder, which has no name until file_give_name(). It fails if
+ * the file system has no such files, or if there is no /proc to name it through. Paths are relative to dir_fd.
+ */
+int file_create_nameless(int dir_fd, const char *folder);
+int file_give_name(int fd, int dir_fd, const char *path);
 
 /* What follows the path's last slash, or all of it. */
 const char *file_name_of(const char *path);

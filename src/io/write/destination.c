@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define NO_REPLACE 1 /* RENAME_NOREPLACE */
-#define FD_PATH_BYTES 32
 #define NAME_BYTES (NAME_MAX + 1 + STAMP_LENGTH + 1)
 
 struct destination {
@@ -195,20 +194,13 @@ const char *destination_name(const struct destination *destination)
 	return strcmp(destination->path, "-") == 0 ? "standard output" : destination->path;
 }
 
-static const char *fd_path(int fd, char path[FD_PATH_BYTES])
-{
-	snprintf(path, FD_PATH_BYTES, "/proc/self/fd/%d", fd);
-	return path;
-}
-
 static int create_file(struct destination *destination)
 {
-	char path[FD_PATH_BYTES], name[sizeof(destination->hidden_name)];
-	int fd = openat(destination->folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	char name[sizeof(destination->hidden_name)];
+	int fd = file_create_nameless(destination->folder_fd, ".");
 
-	if (fd >= 0 && access(fd_path(fd, path), F_OK) == 0)
+	if (fd >= 0)
 		return fd;
-	file_close(&fd);
 	snprintf(name, sizeof(name), ".fastrec-%d-%llx", getpid(), (unsigned long long)clock_now_ns(CLOCK_MONOTONIC));
 	fd = openat(destination->folder_fd, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
 	if (fd >= 0)
@@ -229,12 +221,10 @@ int destination_begin(struct destination *destination, struct error *err)
 static int give_name(const struct destination *destination, const char *old_name, const char *name)
 {
 	const int folder = destination->folder_fd;
-	char path[FD_PATH_BYTES];
 	struct stat entry;
 
 	if (!old_name)
-		return linkat(AT_FDCWD, fd_path(destination->fd, path), folder, name, AT_SYMLINK_FOLLOW) < 0 ? -errno
-													     : 0;
+		return file_give_name(destination->fd, folder, name);
 	if (syscall(SYS_renameat2, folder, old_name, folder, name, NO_REPLACE) == 0)
 		return 0;
 	if (errno != EINVAL && errno != ENOSYS)

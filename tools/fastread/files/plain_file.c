@@ -13,24 +13,16 @@
 
 #define WRITE_BYTES (256 * KIB)
 #define COMMON_ATTR_BYTES 128 /* those of Linux 5.13 to 6.2 */
-#define LINK_BYTES 32
 
-static const char *link_to(int fd, char link[static LINK_BYTES])
-{
-	snprintf(link, LINK_BYTES, "/proc/self/fd/%d", fd);
-	return link;
-}
-
-/* Swaps the temporary file for one without a name, where the file system has those and /proc can name it later. */
+/* Swaps the temporary file for one without a name, where there are such files. */
 static void drop_name(struct plain_file *file)
 {
-	char folder[PATH_MAX], link[LINK_BYTES];
+	char folder[PATH_MAX];
 
 	file_folder_of(file->path, folder);
 
-	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-	file->is_nameless =
-		fd >= 0 && access(link_to(fd, link), F_OK) == 0 && unlink(buf_text(&file->temporary_path)) == 0;
+	int fd = file_create_nameless(AT_FDCWD, folder);
+	file->is_nameless = fd >= 0 && unlink(buf_text(&file->temporary_path)) == 0;
 	file_close(file->is_nameless ? &file->fd : &fd);
 	if (file->is_nameless)
 		file->fd = fd;
@@ -38,14 +30,10 @@ static void drop_name(struct plain_file *file)
 
 static void restore_name(struct plain_file *file)
 {
-	char link[LINK_BYTES];
-
 	if (file->code || !file->is_nameless)
 		return;
-	if (linkat(AT_FDCWD, link_to(file->fd, link), AT_FDCWD, buf_text(&file->temporary_path), AT_SYMLINK_FOLLOW) < 0)
-		file->code = -errno;
-	else
-		file->is_nameless = false;
+	file->code = file_give_name(file->fd, AT_FDCWD, buf_text(&file->temporary_path));
+	file->is_nameless = file->code != 0;
 }
 
 int plain_file_open(struct plain_file *file, const char *path, struct error *err)
