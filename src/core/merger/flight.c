@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define BATCH_ENTRIES 256
-
 struct flight {
 	struct flight_config config;
 	struct lane *history; /* used as a plain queue: this thread is both of its ends */
@@ -127,7 +125,7 @@ static void skip_history_before(struct flight *flight, uint64_t oldest_ns)
 uint64_t flight_dump(struct flight *flight, uint64_t until_ns)
 {
 	const struct flight_config *config = &flight->config;
-	const struct lane_entry *batch[BATCH_ENTRIES];
+	const struct lane_entry *batch[MERGE_BATCH_ENTRIES];
 	uint64_t expired = 0, oldest_ns = until_ns;
 
 	for (size_t i = 0; i < config->reader_count; i++)
@@ -147,7 +145,7 @@ uint64_t flight_dump(struct flight *flight, uint64_t until_ns)
 	if (!config->keep_all)
 		skip_history_before(flight, oldest_ns);
 	merge_begin(flight->merge, TIME_NEVER);
-	for (size_t count; (count = merge_pull(flight->merge, batch, BATCH_ENTRIES));)
+	for (size_t count; (count = merge_pull(flight->merge, batch, MERGE_BATCH_ENTRIES));)
 		for (size_t i = 0; i < count; i++)
 			emitter_put(config->emitter, lane_entry_data(batch[i]), batch[i]->time_ns, batch[i]->tag);
 	return expired;

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #define LANE_BYTES (sizeof(void *) < 8 ? 64 * MIB : GIB) /* of address space; only what is used takes memory */
-#define BATCH_RECORDS 256
 
 struct piled {
 	uint64_t time_ns;
@@ -23,7 +22,7 @@ struct sorter {
 	struct merge *merge;
 	size_t merged_lanes;
 	bool releasing;
-	const struct lane_entry *batch[BATCH_RECORDS];
+	const struct lane_entry *batch[MERGE_BATCH_ENTRIES];
 	size_t batch_size, batch_used;
 
 	struct buf pile;       /* each record, then its struct lane_entry */
@@ -98,16 +97,16 @@ int sorter_add(struct sorter *sorter, const struct perf_event_header *record, ui
 int sorter_add_backward(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag)
 {
 	const size_t size = align_up(record->size, 8);
-	const struct lane_entry entry = {
-		.time_ns = time_ns, .tag = tag, .words = (uint16_t)(size / 8), .gap_words = (uint16_t)(size / 8)
-	};
 	const struct piled piled = { time_ns, sorter->pile.size + size };
-	uint8_t *copy = buf_extend(&sorter->pile, size + sizeof(entry));
+	uint8_t *copy = buf_extend(&sorter->pile, size + sizeof(struct lane_entry));
 
 	if (!copy)
 		return -ENOMEM;
+
+	/* A segment with room for just this record. */
+	struct lane_room room = { copy, (void *)(copy + size + sizeof(struct lane_entry)) };
+	lane_room_take(&room, time_ns, (uint32_t)size, tag);
 	memcpy(copy, record, record->size);
-	memcpy(copy + size, &entry, sizeof(entry));
 	buf_append(&sorter->pile_order, &piled, sizeof(piled));
 	return sorter->pile_order.failed ? -ENOMEM : 0;
 }
@@ -167,7 +166,7 @@ static inline const struct lane_entry *peek_at_lanes(struct sorter *sorter)
 	if (!sorter->releasing)
 		return NULL;
 	if (sorter->batch_used == sorter->batch_size) {
-		sorter->batch_size = merge_pull(sorter->merge, sorter->batch, BATCH_RECORDS);
+		sorter->batch_size = merge_pull(sorter->merge, sorter->batch, MERGE_BATCH_ENTRIES);
 		sorter->batch_used = 0;
 		sorter->releasing = sorter->batch_size > 0;
 	}
