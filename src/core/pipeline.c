@@ -147,15 +147,12 @@ static int create_scanning(struct pipeline *pipeline, struct error *err)
 		.notifier = config->notifier,
 	};
 
-	if (scanner_create(&pipeline->scanner, &scanner) < 0 || module_watch_create(&pipeline->modules) < 0)
+	if (scanner_create(&pipeline->scanner, &scanner) < 0 ||
+	    module_watch_create(&pipeline->modules, config->notifier) < 0)
 		return error_no_memory(err);
-	module_watch_warn_to(pipeline->modules, config->notifier);
 	if (config->output.no_build_ids || pipeline->stream)
 		return 0;
-	if (build_ids_create(&pipeline->build_ids, err) < 0)
-		return err->code;
-	build_ids_warn_to(pipeline->build_ids, config->notifier);
-	return 0;
+	return build_ids_create(&pipeline->build_ids, config->notifier, err);
 }
 
 static int create_writer(struct pipeline *pipeline, struct error *err)

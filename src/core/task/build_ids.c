@@ -133,12 +133,13 @@ static void run_reader(void *argument)
 	pthread_mutex_unlock(&ids->lock);
 }
 
-int build_ids_create(struct build_ids **out, struct error *err)
+int build_ids_create(struct build_ids **out, const struct notifier *notifier, struct error *err)
 {
 	struct build_ids *ids = calloc(1, sizeof(*ids));
 
 	if (!ids)
 		return error_no_memory(err);
+	ids->warning.notifier = notifier;
 	pthread_mutex_init(&ids->lock, NULL);
 
 	const int rc = thread_start(&ids->thread, "fastrec-ids", (struct thread_priority){ 0 }, run_reader, ids, err);
@@ -148,11 +149,6 @@ int build_ids_create(struct build_ids **out, struct error *err)
 	}
 	*out = ids;
 	return 0;
-}
-
-void build_ids_warn_to(struct build_ids *ids, const struct notifier *notifier)
-{
-	ids->warning.notifier = notifier;
 }
 
 /* Waits until `count` reads have ended, the time is up, or a read is stuck. Called with the lock held. */

@@ -15,10 +15,8 @@
 
 struct build_ids;
 
-int build_ids_create(struct build_ids **out, struct error *err);
-
-/* Has build_ids_write() warn, once, when a shortage keeps an id from a file. Call it before that. */
-void build_ids_warn_to(struct build_ids *ids, const struct notifier *notifier);
+/* The notifier, which may be NULL, is told once if a shortage keeps an id from a file. */
+int build_ids_create(struct build_ids **out, const struct notifier *notifier, struct error *err);
 
 /* NULL is fine. If a file system does not answer within half a second, the thread is left behind to end by itself. */
 void build_ids_destroy(struct build_ids *ids);

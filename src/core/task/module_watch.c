@@ -26,12 +26,13 @@ static bool read_counter(const struct module_watch *watch, char counter[COUNTER_
 	return watch->counter_fd >= 0 && pread(watch->counter_fd, counter, COUNTER_BYTES, 0) > 0;
 }
 
-int module_watch_create(struct module_watch **out)
+int module_watch_create(struct module_watch **out, const struct notifier *notifier)
 {
 	struct module_watch *watch = calloc(1, sizeof(*watch));
 
 	if (!watch)
 		return -ENOMEM;
+	watch->warning.notifier = notifier;
 	watch->has_modules = access("/proc/modules", R_OK) == 0 || is_shortage(-errno);
 	watch->counter_fd = watch->has_modules ? open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC) : -1;
 	read_counter(watch, watch->counter);
@@ -51,12 +52,6 @@ void module_watch_destroy(struct module_watch *watch)
 	file_close(&watch->counter_fd);
 	buf_free(&watch->known);
 	free(watch);
-}
-
-void module_watch_warn_to(struct module_watch *watch, const struct notifier *notifier)
-{
-	if (watch)
-		watch->warning.notifier = notifier;
 }
 
 /* Both lists are in order of address. */

@@ -11,12 +11,12 @@
 
 struct module_watch;
 
-/* Create it before scan_kernel(), so that no module falls between the two. Returns 0 or -ENOMEM. */
-int module_watch_create(struct module_watch **out);
+/*
+ * Create it before scan_kernel(), so that no module falls between the two. The notifier, which may be NULL, is told of
+ * the first shortage that a poll meets. Returns 0 or -ENOMEM.
+ */
+int module_watch_create(struct module_watch **out, const struct notifier *notifier);
 void module_watch_destroy(struct module_watch *watch); /* NULL is fine. */
-
-/* Has module_watch_poll() warn of the first shortage that it meets. A watch that is NULL is fine. */
-void module_watch_warn_to(struct module_watch *watch, const struct notifier *notifier);
 
 /*
  * Emits an MMAP for each module that is new since the last call that succeeded. While none is, it costs one system

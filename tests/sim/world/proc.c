@@ -43,8 +43,9 @@ int __wrap_scan_kernel(void)
 	return 0;
 }
 
-int __wrap_module_watch_create(struct module_watch **out)
+int __wrap_module_watch_create(struct module_watch **out, const struct notifier *notifier)
 {
+	(void)notifier;
 	*out = NULL;
 	return 0;
 }

@@ -211,7 +211,7 @@ Test(scan, modules_loaded_before_the_watch_are_not_new)
 	const struct record_sink sink = collecting_sink(&records);
 	struct module_watch *watch;
 
-	cr_assert_eq(module_watch_create(&watch), 0);
+	cr_assert_eq(module_watch_create(&watch, NULL), 0);
 	cr_expect_eq(module_watch_poll(watch, &sink), 0);
 	cr_expect_eq(records.size, 0);
 	module_watch_destroy(watch);

@@ -102,8 +102,7 @@ Test(shortage, a_build_id_is_warned_of_once_and_read_later)
 	size_t cursor = 0;
 
 	cr_assert_eq(scan_process(pid, &(struct scan_options){ .maps = true }, &sink), 0);
-	cr_assert_eq(build_ids_create(&ids, &err), 0);
-	build_ids_warn_to(ids, &notifier);
+	cr_assert_eq(build_ids_create(&ids, &notifier, &err), 0);
 	begin_shortage(false);
 	for (const void *map; (map = collected_next(&records, PERF_RECORD_MMAP2, &cursor));)
 		build_ids_note(ids, map, 0);
@@ -133,8 +132,7 @@ Test(shortage, a_module_is_warned_of_once_and_reported_later)
 	fclose(list);
 	begin_shortage(false);
 
-	const int created = module_watch_create(&watch);
-	module_watch_warn_to(watch, &notifier);
+	const int created = module_watch_create(&watch, &notifier);
 
 	const int codes[] = { module_watch_poll(watch, &sink), module_watch_poll(watch, &sink) };
 	end_shortage();
