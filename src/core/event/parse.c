@@ -48,7 +48,8 @@ static int finish_event(const struct lookup *lookup, struct event *event, bool l
 		if (term_apply(event, &terms->items[i], err) < 0)
 			return err->code;
 	event->cpu_wide = event_is_software(&event->attr, PERF_COUNT_SW_BPF_OUTPUT);
-	event->attr.exclude_guest = !lookup->modifiers;
+	if (!event->details->has_chosen_host)
+		event->attr.exclude_guest = !lookup->modifiers;
 	if (!lookup->modifiers)
 		return 0;
 	if (!leads && strpbrk(lookup->modifiers, "De"))

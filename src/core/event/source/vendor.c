@@ -5,6 +5,17 @@
 #include "core/event/source/pmu.h"
 #include "core/event/source/source.h"
 
+#include <strings.h>
+
+/* Whether it has libpfm4's mg or mh, for guest and host. */
+static bool chooses_host(const char *name)
+{
+	for (const char *colon = strchr(name, ':'); colon; colon = strchr(colon + 1, ':'))
+		if ((!strncasecmp(colon, ":mg", 3) || !strncasecmp(colon, ":mh", 3)) && strchr(":=", colon[3]))
+			return true;
+	return false;
+}
+
 #ifdef HAVE_LIBPFM
 
 #include <dlfcn.h>
@@ -100,6 +111,10 @@ bool vendor_encode(const char *name, struct perf_event_attr *attr)
 	attr->config1 = found.config1;
 	attr->exclude_user = found.exclude_user;
 	attr->exclude_kernel = found.exclude_kernel;
+	if (chooses_host(name)) {
+		attr->exclude_host = found.exclude_host;
+		attr->exclude_guest = found.exclude_guest;
+	}
 	return true;
 }
 
@@ -188,6 +203,7 @@ int source_vendor(struct lookup *lookup, struct error *err)
 	if (!event || pmu_load_cores(list, err) < 0)
 		return err->code;
 	event->attr = code;
+	event->details->has_chosen_host = chooses_host(lookup->name);
 
 	/* A vendor's code means something on one kind of core only. */
 	for (size_t i = 0; i < list->details->core_count; i++)

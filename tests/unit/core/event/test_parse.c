@@ -74,6 +74,18 @@ Test(parse, a_vendors_own_letters_are_not_modifiers)
 	cr_expect(events[2].attr.config == 0xc0 && events[2].attr.exclusive);
 }
 
+Test(parse, a_vendors_words_for_guest_and_host_are_obeyed)
+{
+	setenv("LIBPFM_FORCE_PMU", "hsw", 1);
+
+	const struct event *events =
+		parse("INST_RETIRED:ANY_P:mg,INST_RETIRED:ANY_P:mh=1:k,INST_RETIRED:ANY_P:mg:mh:u");
+
+	cr_expect(events[0].attr.exclude_host && !events[0].attr.exclude_guest);
+	cr_expect(!events[1].attr.exclude_host && events[1].attr.exclude_guest && events[1].attr.exclude_user);
+	cr_expect(!events[2].attr.exclude_host && !events[2].attr.exclude_guest && events[2].attr.exclude_kernel);
+}
+
 Test(parse, a_vendors_event_that_needs_a_unit_mask_is_offered_one)
 {
 	setenv("LIBPFM_FORCE_PMU", "snb", 1);
