@@ -50,6 +50,7 @@ struct build_ids {
 	struct thread thread;
 	struct doorbell work, progress;
 	struct shortage_warning warning; /* the writing thread's */
+	bool warned_of_limit;		 /* the noting thread's */
 	pthread_mutex_t lock;		 /* guards what follows; never held during I/O */
 	struct map64 binaries;
 	struct list queue;
@@ -244,6 +245,16 @@ static bool queue_if_due(struct build_ids *ids, struct binary *binary)
 	return true;
 }
 
+static void warn_of_limit(struct build_ids *ids)
+{
+	if (!ids->warned_of_limit)
+		notify(ids->warning.notifier, NOTE_WARNING,
+		       "a file mentions more than %d binaries, and the rest get no build id; rotate more often, or use "
+		       "--buildid-mmap",
+		       BINARIES_MAX);
+	ids->warned_of_limit = true;
+}
+
 int build_ids_note(struct build_ids *ids, const struct perf_event_header *record, uint32_t sequence)
 {
 	const bool in_kernel = is_kernel_record(record);
@@ -276,6 +287,8 @@ int build_ids_note(struct build_ids *ids, const struct perf_event_header *record
 	pthread_mutex_unlock(&ids->lock);
 	if (queued)
 		doorbell_ring(&ids->work);
+	if (!binary && rc == 0 && !(map.misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+		warn_of_limit(ids);
 	return rc;
 }
 

@@ -20,6 +20,16 @@ static struct build_ids *ids;
 static char folder[] = "/tmp/fastrec-ids-XXXXXX";
 static char path[PATH_MAX], spare[PATH_MAX];
 
+static size_t warnings;
+
+static void count_warning(void *context, enum note_level level, const char *text)
+{
+	(void)context;
+	warnings += level == NOTE_WARNING && strstr(text, "65536 binaries");
+}
+
+static const struct notifier notifier = { count_warning, NULL };
+
 static void set_up(void)
 {
 	struct error err = { 0 };
@@ -27,7 +37,7 @@ static void set_up(void)
 	cr_assert_not_null(mkdtemp(folder));
 	snprintf(path, sizeof(path), "%s/binary", folder);
 	snprintf(spare, sizeof(spare), "%s/spare", folder);
-	cr_assert_eq(build_ids_create(&ids, NULL, &err), 0);
+	cr_assert_eq(build_ids_create(&ids, &notifier, &err), 0);
 }
 
 static void tear_down(void)
@@ -199,4 +209,15 @@ Test(build_ids, notes_of_other_owners_and_cut_ones_are_passed_over)
 
 	cr_expect(build_id_from_notes(notes, sizeof(notes), &id) && id.size == 4 && id.bytes[0] == 2);
 	cr_expect_not(build_id_from_notes(notes, sizeof(notes) - 1, &id));
+}
+
+Test(build_ids, binaries_beyond_the_limit_get_one_warning_unless_their_records_hold_the_id)
+{
+	for (uint64_t i = 1; i <= 65536 + 2; i++)
+		note(0, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, (union mapped_file_id){ .inode = i },
+		     path);
+	cr_expect_eq(warnings, 0);
+	for (uint64_t i = 1; i <= 2; i++)
+		note(0, PERF_RECORD_MISC_USER, (union mapped_file_id){ .inode = i }, spare);
+	cr_expect_eq(warnings, 1);
 }
