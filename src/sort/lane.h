@@ -8,7 +8,7 @@
  * records can be filled with one copy, and ordering them reads the entries alone.
  *
  * Threads: one producer and one consumer, which may overlap.
- * Memory:  all reserved by lane_create(), or by its pool. Later calls only touch it, and take no lock.
+ * Memory:  all reserved by lane_create(), or by its pool. Later calls wait for nothing but its pages.
  */
 #ifndef FASTREC_SORT_LANE_H
 #define FASTREC_SORT_LANE_H

@@ -3,7 +3,7 @@
  *
  * If the lane is full, records wait in the ring. Only when the ring is nearly full too are samples shed, oldest
  * first and counted in LOST_SAMPLES records, so that the records that explain samples still get through.
- * Threads: the lane's producer. It never sleeps or allocates.
+ * Threads: the lane's producer. It never allocates, or waits for another stage.
  */
 #ifndef FASTREC_CORE_RING_DRAIN_H
 #define FASTREC_CORE_RING_DRAIN_H

@@ -2,6 +2,7 @@
 #include "core/ring/tag.h"
 
 #include <criterion/criterion.h>
+#include <sys/mman.h>
 
 #define RING_BYTES (256 * KIB)
 #define ID 11
@@ -105,6 +106,20 @@ Test(drain, a_step_back_is_repaired_however_many_segments_it_reaches_over)
 	}
 }
 
+Test(drain, a_step_back_does_not_make_a_quiet_lane_grow)
+{
+	uint8_t pages[LANE_SEGMENT_BYTES / KIB] = { 0 };
+	size_t resident = 0;
+
+	write_sample(20);
+	write_sample(10);
+	drain_pass(&drain, (struct drain_order){ .complete_ns = 30 });
+	cr_assert_eq(mincore(drain.lane->memory, LANE_MIN_BYTES, pages), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+		resident += pages[i] & 1;
+	cr_assert_eq(resident, 2);
+}
+
 Test(drain, from_another_cpu_new_records_wait_for_one_that_they_overtook)
 {
 	write_sample(10);
@@ -192,6 +207,24 @@ Test(drain, samples_are_shed_and_counted_while_tracking_gets_through)
 		}
 	}
 	cr_assert(shed > 0 && shed == samples && comms == 0);
+}
+
+Test(drain, new_samples_do_not_overtake_the_report_of_those_shed)
+{
+	uint64_t time_ns = 0, newest_ns = 0, reports = 0;
+
+	/* As after a pass that shed a sample, emptied the ring, and had no room to say so. */
+	drain.congested = true;
+	drain.shed[drain.shed_ids++].count = 1;
+	drain.shed_until_ns = ++time_ns;
+
+	write_sample(++time_ns);
+	drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns });
+	for (const struct lane_entry *entry; (entry = next_entry()); newest_ns = entry->time_ns) {
+		cr_assert_geq(entry->time_ns, newest_ns);
+		reports += (entry->tag & TAG_SHED) != 0;
+	}
+	cr_assert(reports == 1 && newest_ns == time_ns);
 }
 
 Test(drain, bytes_that_are_no_record_are_reported_and_skipped)
