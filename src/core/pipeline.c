@@ -86,13 +86,24 @@ static void finish_writing(void *context)
 	writer_finish(pipeline->writer);
 
 	const uint64_t hurried = writer_progress(pipeline->writer).hurried_chunks;
-	if (hurried)
-		notify(pipeline->config.notifier, NOTE_DETAIL,
-		       "%" PRIu64 " chunks were compressed less than asked, to keep up", hurried);
+	if (hurried && pipeline->config.output.level > DEFAULT_LEVEL)
+		notify(pipeline->config.notifier, NOTE_WARNING,
+		       "%" PRIu64
+		       " chunks were compressed less than asked, to keep up; lower -z, or raise --buffer-size",
+		       hurried);
+	else if (hurried)
+		notify(pipeline->config.notifier, NOTE_DETAIL, "%" PRIu64 " chunks were packed in haste, to keep up",
+		       hurried);
 	/* Release, paired with pipeline_stats(): the emitter's and the writer's figures are final. */
 	atomic_store_explicit(&pipeline->finished, true, memory_order_release);
 	if (listener->on_finished)
 		listener->on_finished(listener->context);
+}
+
+/* No chunk is taken before pipeline_begin(), and by then the merger is known. */
+static bool is_pressed(void *context)
+{
+	return merger_is_pressed(((const struct pipeline *)context)->merger);
 }
 
 static void write_build_ids(void *context, uint32_t sequence, bool last, struct buf *out)
@@ -174,6 +185,7 @@ static int create_writer(struct pipeline *pipeline, struct error *err)
 		.on_begun = pass_on_begun,
 		.on_file = pass_on_file,
 		.on_failure = pass_on_failure,
+		.is_pressed = is_pressed,
 	};
 
 	return writer_create(&pipeline->writer, &writer, err);

@@ -35,6 +35,16 @@ def test_the_storm_with_default_options(lab):
 
 
 @pytest.mark.exclusive
+def test_a_level_too_slow_for_the_storm_gives_way_and_says_so(lab):
+    storm = lab.hold("storm", 1, 1_000_000)
+    recorder = lab.start("-p", storm.pid, "-e", STORM_EVENT, "-z19", "-m", "128M")  # room for all, on any machine
+    storm.go().wait()
+    assert recorder.wait() == 0
+    check_storm(lab.data, storm.pid, 1, 1_000_000)
+    assert re.search(r"warning: \d+ chunks were compressed less than asked, to keep up; lower -z", recorder.stderr)
+
+
+@pytest.mark.exclusive
 def test_rotating_every_20_ms_among_1000_processes_loses_nothing(lab):
     crowd = lab.spawn("sh", "-c", "for i in $(seq 1000); do sleep 1000 & done; echo ready; wait")
     crowd.wait_for(lambda: "ready" in crowd.stdout, "the crowd")

@@ -146,3 +146,11 @@ struct backlog horizon_relieve(struct horizon *horizon)
 	}
 	return fullest;
 }
+
+bool horizon_has_half_full_lane(const struct horizon *horizon)
+{
+	for (const struct watch *watch = horizon->watches; watch < horizon->watches + horizon->count; watch++)
+		if (lane_backlog(watch->lane) > lane_capacity(watch->lane) / 2)
+			return true;
+	return false;
+}

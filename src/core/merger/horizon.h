@@ -53,4 +53,7 @@ int32_t horizon_awaited(const struct horizon *horizon);
  */
 struct backlog horizon_relieve(struct horizon *horizon);
 
+/* Unlike horizon_relieve(), it also sees lanes that have filled since the round began. */
+bool horizon_has_half_full_lane(const struct horizon *horizon);
+
 #endif

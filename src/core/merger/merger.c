@@ -205,6 +205,11 @@ static void judge_strain(struct merger *merger)
 		emitter->effort = is_at_ease(merger, backlog) ? EFFORT_AT_EASE : EFFORT_FULL;
 }
 
+bool merger_is_pressed(const struct merger *merger)
+{
+	return !merger->ending && !merger->config.never_hurry && horizon_has_half_full_lane(merger->horizon);
+}
+
 static void merge_up_to(struct merger *merger, uint64_t horizon_ns)
 {
 	const struct merger_config *config = &merger->config;

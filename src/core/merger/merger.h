@@ -54,4 +54,7 @@ void merger_destroy(struct merger *merger); /* NULL is fine. Joins first. */
 /* Any thread may ask. */
 struct merger_figures merger_figures(struct merger *merger);
 
+/* On the merger's own thread: whether to wait much longer for compression would lose records. */
+bool merger_is_pressed(const struct merger *merger);
+
 #endif

@@ -21,7 +21,7 @@ struct tuning {
 	size_t weight;	       /* of its size in a trial: 2% more time must save 1% of room */
 };
 
-/* The quickest first, and so the matcher's before zstd's. */
+/* The quickest first. */
 static const struct tuning tunings[] = {
 	{ MATCH_BY_EVENT, ZSTD_fast, 0, 1, 100 },
 	{ MATCH_BY_EVENT, ZSTD_fast, 0, 0, 107 },
@@ -33,15 +33,16 @@ static const struct tuning tunings[] = {
 };
 static const struct tuning untuned = { 0 };
 
-struct verdict {
-	struct tuning winner, challenger;
-	size_t challenger_score;
+struct candidate {
+	struct tuning tuning;
+	size_t score;
 };
 
 struct codec {
 	ZSTD_CCtx *context;
 	struct matcher *matcher; /* from the first trial on, so that a quiet recording never has one */
 	struct tuning tuning;
+	struct tuning fallback; /* the best without the matcher */
 	uint32_t age;		/* large chunks since the trial */
 	size_t first_per_mille; /* the share of its size that the chunk of the trial kept */
 	bool worsened;
@@ -117,46 +118,55 @@ static size_t score(struct tuning tuning, size_t size, struct codec_input input)
 	return size && size < input.size ? size * tuning.weight : SIZE_MAX;
 }
 
-/*
- * Finds the tuning with the best trade of time for room. The matcher has no model for the first record of each kind,
- * which counts for too much in a slice. So if it has lost, but not by far, it is named as the challenger.
- */
-static struct verdict run_trial(struct codec *codec, struct codec_input chunk, uint8_t *scratch, size_t room)
+/* Of the matcher's tunings, or of the others, finds the one with the best trade of time for room. */
+static struct candidate find_best(struct codec *codec, bool matched, struct codec_input slice, uint8_t *scratch,
+				  size_t room)
 {
-	const struct codec_input slice = slice_for_trial(chunk);
-	struct verdict verdict = { .winner = untuned, .challenger = untuned };
-	size_t best_score = SIZE_MAX;
+	struct candidate best = { untuned, SIZE_MAX };
 
-	if (!codec->matcher)
-		codec->matcher = matcher_create();
 	for (const struct tuning *tuning = tunings; tuning < tunings + ARRAY_SIZE(tunings); tuning++) {
-		const size_t this_score = score(*tuning, compress(codec, *tuning, slice, scratch, room), slice);
+		const size_t size = (bool)tuning->key == matched ? compress(codec, *tuning, slice, scratch, room) : 0;
 
-		if (this_score >= best_score)
-			continue;
-		if (verdict.winner.key && !tuning->key) {
-			verdict.challenger = verdict.winner;
-			verdict.challenger_score = best_score;
-		}
-		verdict.winner = *tuning;
-		best_score = this_score;
+		if (score(*tuning, size, slice) < best.score)
+			best = (struct candidate){ *tuning, score(*tuning, size, slice) };
 	}
-	if (verdict.challenger_score / 3 > best_score / 2)
-		verdict.challenger = untuned;
-	return verdict;
+	return best;
 }
 
-/* Compresses a chunk, and chooses the tuning for those that follow. */
+/* A matcher that gives up on one chunk is likely to on the next. */
+static size_t compress_or_fall_back(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
+{
+	const size_t size = compress(codec, codec->tuning, input, out, room);
+
+	if (size || !codec->tuning.key)
+		return size;
+	codec->tuning = codec->fallback;
+	return compress(codec, codec->tuning, input, out, room);
+}
+
+/*
+ * Compresses a chunk, and chooses the tuning for those that follow. The matcher has no model for the first record of
+ * each kind, which counts for too much in a slice. So if it loses there, but not by far, the whole chunk decides.
+ */
 static size_t compress_and_tune(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
 {
-	const struct verdict verdict = run_trial(codec, input, out, room);
-	const size_t challenger_size =
-		verdict.challenger.key ? compress(codec, verdict.challenger, input, out, room) : 0;
-	const size_t size = compress(codec, verdict.winner, input, out, room);
-	const bool overturned = score(verdict.challenger, challenger_size, input) < score(verdict.winner, size, input);
+	if (!codec->matcher)
+		codec->matcher = matcher_create();
 
-	codec->tuning = overturned ? verdict.challenger : verdict.winner;
-	codec->first_per_mille = per_mille(overturned ? challenger_size : size, input);
+	const struct codec_input slice = slice_for_trial(input);
+	const struct candidate matched = find_best(codec, true, slice, out, room);
+	const struct candidate searched = find_best(codec, false, slice, out, room);
+	const bool is_close = matched.score > searched.score && matched.score / 3 <= searched.score / 2;
+	const size_t matched_size = is_close ? compress(codec, matched.tuning, input, out, room) : 0;
+
+	codec->fallback = searched.tuning;
+	codec->tuning = matched.score <= searched.score ? matched.tuning : searched.tuning;
+
+	const size_t size = compress_or_fall_back(codec, input, out, room);
+	const bool overturned = score(matched.tuning, matched_size, input) < score(codec->tuning, size, input);
+	if (overturned)
+		codec->tuning = matched.tuning;
+	codec->first_per_mille = per_mille(overturned ? matched_size : size, input);
 	codec->age = 0;
 	return size;
 }
@@ -165,18 +175,44 @@ static size_t compress_tuned(struct codec *codec, struct codec_input input, uint
 {
 	const size_t size = codec->age >= (codec->worsened ? LEAST_CHUNKS_PER_TRIAL : MOST_CHUNKS_PER_TRIAL)
 				    ? compress_and_tune(codec, input, out, room)
-				    : compress(codec, codec->tuning, input, out, room);
+				    : compress_or_fall_back(codec, input, out, room);
 
 	codec->age++;
 	codec->worsened = 2 * per_mille(size, input) > 3 * codec->first_per_mille;
-	return size || !codec->tuning.key ? size : compress(codec, untuned, input, out, room);
+	return size;
+}
+
+/* Returns false if the alarm rang. *size is as from compress(). */
+static bool compress_until_alarm(struct codec *codec, struct codec_input input, ZSTD_outBuffer out, size_t *size)
+{
+	ZSTD_inBuffer in = { .src = input.bytes };
+	size_t rc = 0;
+
+	ZSTD_CCtx_reset(codec->context, ZSTD_reset_session_and_parameters);
+	ZSTD_CCtx_setParameter(codec->context, ZSTD_c_compressionLevel, input.level);
+	ZSTD_CCtx_setPledgedSrcSize(codec->context, input.size);
+	do {
+		if (input.alarm->has_rung(input.alarm->context))
+			return false;
+		in.size = min_u64(in.size + ZSTD_BLOCKSIZE_MAX, input.size);
+		rc = ZSTD_compressStream2(codec->context, &out, &in,
+					  in.size < input.size ? ZSTD_e_continue : ZSTD_e_end);
+	} while (in.size < input.size && !ZSTD_isError(rc));
+	*size = rc ? 0 : out.pos;
+	return true;
 }
 
 size_t codec_compress(struct codec *codec, struct codec_input input, uint8_t *out, size_t room)
 {
 	/* Small chunks come when a recording is quiet, and then its records are not those of its last burst. */
 	const bool can_tune = input.is_chunk && input.size >= LARGE_CHUNK_BYTES;
+	size_t size;
 
+	if (input.alarm && input.level > 1 && !input.hurried) {
+		if (compress_until_alarm(codec, input, (ZSTD_outBuffer){ out, room, 0 }, &size))
+			return size;
+		input.hurried = true;
+	}
 	/* The matcher is quicker than any level. */
 	if (input.hurried)
 		input.level = input.level > 1 || (can_tune && codec->tuning.key) ? 1 : HURRIED_LEVEL;

@@ -10,12 +10,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Asked before each block of a level above 1. Once it says so, all is done again as if hurried. */
+struct codec_alarm {
+	bool (*has_rung)(void *context);
+	void *context;
+};
+
 struct codec_input {
 	const uint8_t *bytes;
 	size_t size;
 	int32_t level;
 	bool hurried;  /* a larger frame will do, if that takes less time */
 	bool is_chunk; /* whole records, and like the chunks before and after; other bytes get plain zstd */
+	const struct codec_alarm *alarm; /* or NULL */
 };
 
 struct codec;

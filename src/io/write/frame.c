@@ -5,7 +5,6 @@
 #include "io/write/frame.h"
 
 #include "io/record.h"
-#include "io/write/codec.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -107,7 +106,7 @@ static size_t pack_frame(struct frame_packer *packer, struct codec_input input, 
 
 static size_t pack_small_frames(struct frame_packer *packer, struct codec_input chunk, uint8_t *out)
 {
-	struct codec_input part = { .level = chunk.level, .hurried = chunk.hurried };
+	struct codec_input part = { .level = chunk.level, .hurried = chunk.hurried, .alarm = chunk.alarm };
 	size_t total = 0;
 
 	for (size_t at = 0; at < chunk.size; at += SAFE_BLOCK_BYTES) {
@@ -122,14 +121,12 @@ static size_t pack_small_frames(struct frame_packer *packer, struct codec_input 
 	return total;
 }
 
-size_t frame_pack(struct frame_packer *packer, int32_t level, bool hurried, const uint8_t *chunk, size_t size,
-		  uint8_t *out)
+size_t frame_pack(struct frame_packer *packer, struct codec_input chunk, uint8_t *out)
 {
-	const struct codec_input whole = { chunk, size, level, hurried, .is_chunk = true };
-	size_t packed = packer->noisy ? 0 : pack_frame(packer, whole, out, size);
+	size_t packed = packer->noisy ? 0 : pack_frame(packer, chunk, out, chunk.size);
 
 	if (!packed)
-		packed = pack_small_frames(packer, whole, out);
-	packer->noisy = size > SAFE_BLOCK_BYTES && (!packed || packed > size / 5 * 2);
+		packed = pack_small_frames(packer, chunk, out);
+	packer->noisy = chunk.size > SAFE_BLOCK_BYTES && (!packed || packed > chunk.size / 5 * 2);
 	return packed;
 }

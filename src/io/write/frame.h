@@ -7,9 +7,7 @@
 #ifndef FASTREC_IO_WRITE_FRAME_H
 #define FASTREC_IO_WRITE_FRAME_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "io/write/codec.h"
 
 struct frame_packer;
 
@@ -18,11 +16,9 @@ int frame_packer_create(struct frame_packer **out);
 void frame_packer_destroy(struct frame_packer *packer); /* NULL is fine. */
 
 /*
- * Packs size bytes into out, which has room for as many. Returns the packed size, a multiple of 8; or 0 if packing
- * would save nothing or zstd has no memory, and the caller should write the chunk as it is. If hurried, it may
- * fall short of the level to save time.
+ * Packs a chunk into out, which has room for as many bytes. Returns the packed size, a multiple of 8; or 0 if packing
+ * would save nothing or zstd has no memory, and the caller should write the chunk as it is.
  */
-size_t frame_pack(struct frame_packer *packer, int32_t level, bool hurried, const uint8_t *chunk, size_t size,
-		  uint8_t *out);
+size_t frame_pack(struct frame_packer *packer, struct codec_input chunk, uint8_t *out);
 
 #endif

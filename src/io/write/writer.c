@@ -15,11 +15,14 @@
 #include <stdlib.h>
 
 #define QUICK_LEVEL 3 /* the highest at which a chunk takes the caller only a millisecond or two */
+#define PATIENCE_NS (10 * NS_PER_MS)
+#define HURRY_NS (5 * NS_PER_S)
 
 struct worker {
 	struct writer *writer;
 	struct frame_packer *packer;
 	struct thread thread;
+	bool hurried; /* with the chunk at hand */
 };
 
 struct writer {
@@ -43,6 +46,7 @@ struct writer {
 	size_t unpacked;  /* submitted and not ready */
 	size_t in_flight; /* chunks from `written` on that the container has */
 	bool writing, closing, failed, abandoned;
+	uint64_t hurry_until_ns;
 	uint64_t file;
 	struct writer_sizes sizes; /* of the pieces, and of finished files' headers */
 	uint64_t overhead;
@@ -56,14 +60,36 @@ static struct slot *queued(const struct writer *writer, uint64_t number)
 }
 
 /* With the lock held: sleeps without it. The caller looks again afterwards. */
-static void sleep_unlocked(struct writer *writer, struct doorbell *bell)
+static void sleep_unlocked(struct writer *writer, struct doorbell *bell, uint64_t most_ns)
 {
 	/* News is made under the lock and rung after it, so a ticket taken here cannot miss any. */
 	const uint32_t ticket = doorbell_ticket(bell);
 
 	pthread_mutex_unlock(&writer->lock);
-	doorbell_wait(bell, ticket, TIME_NEVER);
+	doorbell_wait(bell, ticket, most_ns);
 	pthread_mutex_lock(&writer->lock);
+}
+
+/* As sleep_unlocked(), for the caller. One chunk at a high level can take longer than its lanes take to fill. */
+static void wait_for_workers(struct writer *writer)
+{
+	const struct writer_config *config = &writer->config;
+	const bool watches = config->is_pressed && config->container.level > QUICK_LEVEL;
+
+	if (watches && config->is_pressed(config->container.context))
+		writer->hurry_until_ns = clock_now_ns(CLOCK_MONOTONIC) + HURRY_NS;
+	sleep_unlocked(writer, &writer->caller_bell, watches ? PATIENCE_NS : TIME_NEVER);
+}
+
+static bool has_alarm_rung(void *context)
+{
+	struct worker *worker = context;
+
+	pthread_mutex_lock(&worker->writer->lock);
+	const uint64_t until_ns = worker->writer->hurry_until_ns;
+	pthread_mutex_unlock(&worker->writer->lock);
+	worker->hurried |= clock_now_ns(CLOCK_MONOTONIC) < until_ns;
+	return worker->hurried;
 }
 
 /* Tells readers that nothing older follows. They act one marker late, so a stream that pauses gets two. */
@@ -79,14 +105,18 @@ static void set_piece(const struct writer *writer, struct slot *slot, uint8_t *b
 	slot->piece = (struct piece){ bytes, size, &slot->chunk.note };
 }
 
-static void pack(const struct writer *writer, struct frame_packer *packer, struct slot *slot, enum chunk_effort effort)
+static void pack(const struct writer *writer, struct frame_packer *packer, struct slot *slot, enum chunk_effort effort,
+		 const struct codec_alarm *alarm)
 {
 	const struct chunk *chunk = &slot->chunk;
-	const int32_t level = writer->config.container.level;
-	size_t size = 0;
+	const struct codec_input input = { .bytes = chunk->bytes,
+					   .size = chunk->size,
+					   .level = writer->config.container.level,
+					   .hurried = effort == EFFORT_HURRIED,
+					   .is_chunk = true,
+					   .alarm = alarm };
+	const size_t size = effort < EFFORT_DESPERATE ? frame_pack(packer, input, slot->packed) : 0;
 
-	if (effort < EFFORT_DESPERATE)
-		size = frame_pack(packer, level, effort == EFFORT_HURRIED, chunk->bytes, chunk->size, slot->packed);
 	if (size)
 		set_piece(writer, slot, slot->packed, size);
 	else
@@ -97,7 +127,7 @@ static void pack(const struct writer *writer, struct frame_packer *packer, struc
  * With the lock held. With chunks to spare, the workers are not what holds things up. And if more wait for the disk
  * than for a worker, larger ones would only make that worse.
  */
-static enum chunk_effort choose_effort(struct writer *writer, const struct slot *slot)
+static enum chunk_effort choose_effort(const struct writer *writer, const struct slot *slot)
 {
 	const uint64_t ready = writer->submitted - writer->written - writer->unpacked;
 
@@ -105,7 +135,6 @@ static enum chunk_effort choose_effort(struct writer *writer, const struct slot 
 		return EFFORT_NONE;
 	if (slot->chunk.effort <= EFFORT_FULL || writer->slots.spare_count > 1 || ready > writer->unpacked)
 		return EFFORT_FULL;
-	writer->progress.hurried_chunks++;
 	return slot->chunk.effort;
 }
 
@@ -132,8 +161,10 @@ static bool is_worth_writing(const struct writer *writer)
 
 static void run_worker(void *argument)
 {
-	const struct worker *worker = argument;
+	struct worker *worker = argument;
 	struct writer *writer = worker->writer;
+	const struct codec_alarm alarm = { has_alarm_rung, worker };
+	const bool is_slow = writer->config.container.level > QUICK_LEVEL;
 
 	pthread_mutex_lock(&writer->lock);
 	for (;;) {
@@ -142,14 +173,16 @@ static void run_worker(void *argument)
 		if (!slot && writer->closing)
 			break;
 		if (!slot) {
-			sleep_unlocked(writer, &writer->work_bell);
+			sleep_unlocked(writer, &writer->work_bell, TIME_NEVER);
 			continue;
 		}
 
 		const enum chunk_effort effort = choose_effort(writer, slot);
 		pthread_mutex_unlock(&writer->lock);
-		pack(writer, worker->packer, slot, effort);
+		worker->hurried = effort == EFFORT_HURRIED || effort == EFFORT_DESPERATE;
+		pack(writer, worker->packer, slot, effort, is_slow ? &alarm : NULL);
 		pthread_mutex_lock(&writer->lock);
+		writer->progress.hurried_chunks += worker->hurried;
 
 		const uint64_t change = slot->piece.size - slot->chunk.size; /* wraps when it shrank */
 		writer->sizes.run_bytes += change;
@@ -254,7 +287,7 @@ static void run_io(void *argument)
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->closing || writer->written < writer->submitted) {
 		if (!write_next(writer)) {
-			sleep_unlocked(writer, &writer->io_bell);
+			sleep_unlocked(writer, &writer->io_bell, TIME_NEVER);
 			continue;
 		}
 		pthread_mutex_unlock(&writer->lock);
@@ -327,7 +360,7 @@ void writer_finish(struct writer *writer)
 
 	pthread_mutex_lock(&writer->lock);
 	while (writer->written < writer->submitted && !writer->abandoned)
-		sleep_unlocked(writer, &writer->caller_bell);
+		sleep_unlocked(writer, &writer->caller_bell, TIME_NEVER);
 	const bool stuck = writer->in_flight;
 	pthread_mutex_unlock(&writer->lock);
 	if (stuck)
@@ -361,8 +394,12 @@ bool writer_destroy(struct writer *writer)
 struct chunk *writer_take_chunk(struct writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
-	while (!writer->slots.spare_count && !writer->abandoned)
-		sleep_unlocked(writer, &writer->caller_bell);
+	while (!writer->slots.spare_count && !writer->abandoned) {
+		if (queued(writer, writer->written)->ready)
+			sleep_unlocked(writer, &writer->caller_bell, TIME_NEVER);
+		else
+			wait_for_workers(writer);
+	}
 	writer->discard = (struct chunk){ .bytes = writer->slots.scrap };
 	struct chunk *chunk = writer->abandoned ? &writer->discard : &slots_take(&writer->slots)->chunk;
 	pthread_mutex_unlock(&writer->lock);
@@ -382,14 +419,14 @@ static bool prepare_at_once(const struct writer *writer, struct slot *slot, uint
 		return false;
 
 	const uint64_t start_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-	pack(writer, writer->caller_packer, slot, EFFORT_FULL);
+	pack(writer, writer->caller_packer, slot, EFFORT_FULL, NULL);
 	*cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	return true;
 }
 
 /*
- * With the lock held. A quiet recording's checkpoint takes less time than waking the I/O thread. If the disk hangs, the
- * caller's few records wait in their lanes. Never for a stream, whose stuck write must be one that can be left behind.
+ * With the lock held. A quiet recording's checkpoint takes less time than waking the I/O thread. If the disk hangs, new
+ * records wait in their lanes. Never for a stream, whose stuck write must be one that can be left behind.
  */
 static bool is_for_the_caller(const struct writer *writer, const struct slot *slot)
 {
@@ -438,7 +475,7 @@ struct writer_sizes writer_sizes(struct writer *writer, bool exact)
 {
 	pthread_mutex_lock(&writer->lock);
 	while (exact && writer->unpacked)
-		sleep_unlocked(writer, &writer->caller_bell);
+		wait_for_workers(writer);
 	const struct writer_sizes sizes = { writer->sizes.file_bytes + writer->overhead,
 					    writer->sizes.run_bytes + writer->overhead };
 	pthread_mutex_unlock(&writer->lock);

@@ -4,7 +4,7 @@
  * A caller with time to spare compresses its chunk itself, which saves a wake-up and a move between caches. It writes a
  * small checkpoint itself too.
  * Threads: one caller fills and submits chunks; writer_progress() and writer_abandon() may come from any thread. The
- *          writer has its own threads for zstd and one for I/O. Callbacks run on the thread that writes.
+ *          writer has its own threads for zstd and one for I/O. Reports come on the thread that writes.
  * Memory:  chunk_count chunks, reserved at the start and touched only when needed. The caller waits for a free one.
  */
 #ifndef FASTREC_IO_WRITE_WRITER_H
@@ -26,6 +26,12 @@ struct writer_config {
 	void (*on_begun)(void *context);
 	void (*on_file)(void *context, const struct file_report *report);
 	void (*on_failure)(void *context, const struct error *error);
+
+	/*
+	 * Asked now and then on the caller's thread while it waits for a slow level: whether records are about to be
+	 * lost. Then the chunks at hand and those of the next seconds get level 1. It may not call the writer. Or NULL.
+	 */
+	bool (*is_pressed)(void *context);
 };
 
 /* How much a chunk's compression may cost. The writer gives way only if CPU time, and not the disk, is short. */
@@ -56,7 +62,7 @@ struct writer_progress {
 	uint64_t samples, bytes, raw_bytes; /* written, in all files */
 	uint64_t live_bytes;		    /* the unfinished file's part of bytes */
 	uint64_t streamed_bytes;	    /* taken by a stream; unlike bytes, it grows during a long write */
-	uint64_t hurried_chunks;	    /* compressed less than asked, or not at all, to keep up */
+	uint64_t hurried_chunks;	    /* compressed in haste, or not at all, to keep up */
 	uint64_t caller_cpu_ns;		    /* the part of compress_cpu_ns that was the caller's */
 	uint64_t compress_cpu_ns;	    /* these two are valid after writer_finish() */
 	uint64_t write_cpu_ns;

@@ -81,8 +81,9 @@ static size_t checked(size_t packed_size, size_t size)
 
 static size_t by_codec(size_t size)
 {
-	return checked(codec_compress(codec, (struct codec_input){ chunk, size, 1, hurried, true }, packed, ROOM_BYTES),
-		       size);
+	return checked(
+		codec_compress(codec, (struct codec_input){ chunk, size, 1, hurried, true, NULL }, packed, ROOM_BYTES),
+		size);
 }
 
 static size_t by_zstd(size_t size)
@@ -158,17 +159,55 @@ Test(codec, the_matcher_has_room_for_a_block_of_the_shortest_matches)
 	}
 }
 
-Test(codec, records_that_differ_everywhere_are_left_to_zstd)
+/* A slice of these suits the matcher, but a chunk has more sequences than it has room for. */
+static size_t fill_with_short_matches(void)
+{
+	const size_t size = fill((struct stream){ 8, 1, 16, 16, 0 }, MIB);
+
+	for (size_t at = 0; at < size; at += 8)
+		if (at % 128 >= 16)
+			chunk[at] = (uint8_t)roll(&dice, 256);
+	return size;
+}
+
+Test(codec, records_that_differ_everywhere_are_left_to_zstd_from_then_on)
 {
 	require_matcher();
-	by_codec(fill(interleaved, MIB));
+	for (size_t after_a_trial = 0; after_a_trial < 2; after_a_trial++) {
+		if (after_a_trial)
+			by_codec(fill(interleaved, MIB));
 
-	const size_t size = fill((struct stream){ 1, 1, 512, 512, 0 }, MIB);
-	for (size_t at = 0; at < size; at += 8)
-		if (at % 4096 >= 16)
-			chunk[at] = (uint8_t)roll(&dice, 256);
-	cr_assert_eq(by_matcher(MATCH_BY_EVENT, size), 0);
-	cr_assert_eq(by_codec(size), by_zstd(size));
+		const size_t size = fill_with_short_matches();
+		cr_assert_eq(by_matcher(MATCH_BY_EVENT, size), 0);
+		cr_assert_lt(by_codec(size), by_zstd(size) * 5 / 4);
+
+		/* Haste changes nothing only while the matcher is at work. */
+		const size_t unhurried = by_codec(size);
+		hurried = true;
+		cr_assert_neq(by_codec(size), unhurried);
+		hurried = false;
+		destroy();
+		create();
+	}
+}
+
+static bool rings_at_zero(void *calls_left)
+{
+	return --*(int32_t *)calls_left <= 0;
+}
+
+Test(codec, an_alarm_at_any_block_turns_a_slow_level_into_level_1)
+{
+	const size_t size = fill(varied, 2 * ZSTD_BLOCKSIZE_MAX + 512), quick = by_zstd(size);
+
+	for (int32_t calls = 1; calls <= 4; calls++) {
+		const struct codec_alarm alarm = { rings_at_zero, &(int32_t){ calls } };
+		const struct codec_input input = { chunk, size, 9, false, true, &alarm };
+
+		cr_assert_eq(checked(codec_compress(codec, input, packed, ROOM_BYTES), size) == quick, calls <= 3);
+		*(int32_t *)alarm.context = 9;
+		cr_assert_eq(codec_compress(codec, input, packed, 100), 0);
+	}
 }
 
 Test(codec, interleaved_cpus_come_out_smaller_than_by_zstd_alone)

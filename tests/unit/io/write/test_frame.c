@@ -53,7 +53,8 @@ Test(frame, every_record_obeys_the_readers_rules_at_any_ratio)
 
 		fill(chunk, size, noises[i % ARRAY_SIZE(noises)]);
 
-		const size_t packed_size = frame_pack(packer, i % 2 ? 1 : 3, i % 5 == 4, chunk, size, packed);
+		const size_t packed_size = frame_pack(
+			packer, (struct codec_input){ chunk, size, i % 2 ? 1 : 3, i % 5 == 4, true, NULL }, packed);
 		cr_assert(packed_size <= size && (packed_size || size == 1000), "case %zu", i);
 		if (!packed_size)
 			continue;
@@ -62,7 +63,8 @@ Test(frame, every_record_obeys_the_readers_rules_at_any_ratio)
 	}
 
 	fill(chunk, CHUNK_BYTES, 64);
-	cr_assert_eq(frame_pack(packer, 1, false, chunk, CHUNK_BYTES, packed), 0, "noise is better written plain");
+	cr_assert_eq(frame_pack(packer, (struct codec_input){ chunk, CHUNK_BYTES, 1, false, true, NULL }, packed), 0,
+		     "noise is better written plain");
 	frame_packer_destroy(packer);
 	free(chunk);
 	free(packed);
