@@ -216,6 +216,11 @@ int recorder_open(struct recorder **out, const struct recorder_config *config, s
 	return 0;
 }
 
+struct destination *recorder_destination(struct recorder *recorder)
+{
+	return recorder->destination;
+}
+
 static bool is_tracking_to_enable(const struct event *event, const void *unused)
 {
 	(void)unused;

@@ -40,6 +40,7 @@ struct news {
 	struct error error;	 /* with NEWS_FAILED */
 };
 
+struct destination;
 struct recorder;
 
 /*
@@ -47,6 +48,9 @@ struct recorder;
  * is copied; what it points to must outlive the recorder.
  */
 int recorder_open(struct recorder **out, const struct recorder_config *config, struct error *err);
+
+/* The output, for the caller to ask about its folder. It stays the recorder's. */
+struct destination *recorder_destination(struct recorder *recorder);
 
 /* Describes existing tasks, starts sampling and creates the output. After it, the caller lets a command exec. */
 int recorder_start(struct recorder *recorder, struct error *err);

@@ -39,13 +39,21 @@ enum feature {
 	FEATURE_CMDLINE = 11,
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_CPU_TOPOLOGY = 13,
+	FEATURE_NUMA_TOPOLOGY = 14,
 	FEATURE_BRANCH_STACK = 15,
 	FEATURE_PMU_MAPPINGS = 16,
 	FEATURE_GROUP_DESC = 17,
+	FEATURE_CACHE = 20,
 	FEATURE_SAMPLE_TIME = 21,
+	FEATURE_MEM_TOPOLOGY = 22,
 	FEATURE_CLOCKID = 23,
+	FEATURE_BPF_PROG_INFO = 25,
+	FEATURE_BPF_BTF = 26,
 	FEATURE_COMPRESSED = 27,
+	FEATURE_CPU_PMU_CAPS = 28,
 	FEATURE_CLOCK_DATA = 29,
+	FEATURE_HYBRID_TOPOLOGY = 30,
+	FEATURE_PMU_CAPS = 31,
 	FEATURE_LIMIT = 32, /* above every feature that fastrec writes */
 };
 
@@ -70,7 +78,7 @@ struct record_counts {
 };
 
 #define FILE_NOTE_MAGIC "FASTREC"
-#define FILE_NOTE_VERSION 1
+#define FILE_NOTE_VERSION 2
 #define FILE_NOTE_CLOSED 1U /* the recorder finished the file; without it, this is a checkpoint */
 
 /* Follows the feature table directly, where other readers do not look. Later versions only add fields at the end. */
@@ -83,6 +91,7 @@ struct file_note {
 	uint64_t first_ns, last_ns; /* the oldest and newest sample; 0 if there is none */
 	uint64_t raw_bytes;	    /* of records, before compression */
 	struct record_counts counts;
+	uint64_t expired_samples; /* left out of this dump, being older than the history that could name them */
 };
 
 #endif

@@ -304,6 +304,11 @@ void emitter_count_lost_tracking(struct emitter *emitter, uint32_t lane, uint64_
 	emitter->note.counts.lost_tracking += count;
 }
 
+void emitter_count_expired(struct emitter *emitter, uint64_t count)
+{
+	emitter->note.expired_samples += count;
+}
+
 /* Returns whether the record is to be kept. */
 static bool is_original(struct emitter *emitter, const struct perf_event_header *record, uint32_t tag)
 {

@@ -95,6 +95,7 @@ size_t emitter_put_samples(struct emitter *emitter, const struct lane_entry *con
 			   uint64_t before_ns);
 
 void emitter_count_lost_tracking(struct emitter *emitter, uint32_t lane, uint64_t count);
+void emitter_count_expired(struct emitter *emitter, uint64_t count);
 
 /* Makes all that was put so far readable, even if the recorder is killed. */
 void emitter_flush(struct emitter *emitter);

@@ -102,9 +102,12 @@ static void take_loss(void *context, const struct loss *loss)
 
 static void dump(struct merger *merger, uint64_t until_ns)
 {
-	if (merger->config.flight) /* relaxed: see the field */
-		atomic_fetch_add_explicit(&merger->expired_samples, flight_dump(merger->config.flight, until_ns),
-					  memory_order_relaxed);
+	if (!merger->config.flight)
+		return;
+
+	const uint64_t expired = flight_dump(merger->config.flight, until_ns);
+	emitter_count_expired(merger->config.emitter, expired);
+	atomic_fetch_add_explicit(&merger->expired_samples, expired, memory_order_relaxed); /* see the field */
 }
 
 /* Makes every cut that is due before a record, or a horizon, at time_ns. */

@@ -136,13 +136,22 @@ static int read_events(struct preamble *preamble, struct error *err)
 static int read_note(struct preamble *preamble, uint64_t offset, struct error *err)
 {
 	struct data_info *info = preamble->info;
-	const int rc = source_read_at(preamble->source, offset, sizeof(info->note), &preamble->body);
+	const size_t size_offset = offsetof(struct file_note, size);
+	int rc = source_read_at(preamble->source, offset, size_offset + sizeof(uint32_t), &preamble->body);
 
-	if (rc < 0)
-		return problem_from_code(err, rc, preamble->name, offset, "the note");
-	if (rc == 0 || memcmp(preamble->body.data, FILE_NOTE_MAGIC, sizeof(info->note.magic)) != 0)
+	if (rc > 0 && memcmp(preamble->body.data, FILE_NOTE_MAGIC, sizeof(info->note.magic)) != 0)
 		return 0;
-	memcpy(&info->note, preamble->body.data, sizeof(info->note));
+	if (rc > 0) {
+		/* An older note is shorter, and the fields that it lacks stay 0. */
+		const uint32_t size = load_u32(preamble->body.data + size_offset);
+
+		rc = source_read_at(preamble->source, offset,
+				    min_u64(info->swapped ? __builtin_bswap32(size) : size, sizeof(info->note)),
+				    &preamble->body);
+	}
+	if (rc <= 0)
+		return rc < 0 ? problem_from_code(err, rc, preamble->name, offset, "the note") : 0;
+	memcpy(&info->note, preamble->body.data, preamble->body.size);
 	if (info->swapped)
 		swap_note(&info->note);
 	info->has_note = true;

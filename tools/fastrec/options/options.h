@@ -43,6 +43,7 @@ struct hook_settings {
 
 struct retention_settings {
 	uint64_t max_files, max_bytes; /* 0 for no limit */
+	bool all_runs;		       /* the limits cover the files that earlier runs left too */
 };
 
 struct options {

@@ -145,6 +145,9 @@ static int resolve_rotation(struct options *options, struct error *err)
 		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
 				      "%s needs files, but the output is %s; give -o a file", flag,
 				      options->uses_stdout ? "a stream to standard output" : "not a regular file");
+	if (options->retention.all_runs && !options->retention.max_files && !options->retention.max_bytes)
+		return refuse(err, "--switch-max-all-runs has no limit to apply; add --switch-max-bytes or "
+				   "--switch-max-files");
 	if (hooks->timeout_ns && !hooks->on_start && !hooks->on_file && !hooks->on_end)
 		return refuse(err, "--hook-timeout has no hook to limit; add --on-start, --on-file or --on-end");
 

@@ -106,6 +106,8 @@ const struct option_spec option_table[] = {
 	  .help = "keep only the newest N finished files of this run" },
 	{ 0, "switch-max-bytes", "SIZE", set_rotation_size, FIELD(retention.max_bytes), .ours = true,
 	  .group = GROUP_ROTATION, .help = "delete this run's oldest files to keep all of them under this size" },
+	{ 0, "switch-max-all-runs", SWITCH(retention.all_runs), .ours = true, .group = GROUP_ROTATION,
+	  .help = "let those two limits count and delete the files of earlier runs too" },
 	{ 0, "overwrite", SWITCH(events.overwrite), .group = GROUP_ROTATION,
 	  .help = "flight recorder: keep the newest samples in memory, write them on USR2 or exit" },
 
