@@ -18,6 +18,13 @@
 /* PERF_FORMAT_LOST, which kernel headers before 6.0 lack. */
 #define READ_FORMAT_LOST (1U << 4)
 
+/*
+ * From Linux 6.19. A sample's call chain may end in this marker and a cookie, in place of its user part. The record
+ * with that part follows when the task returns to user space.
+ */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define RECORD_CALLCHAIN_DEFERRED 22
+
 /* Record types that tools write and the kernel does not. They have no trailer. */
 enum {
 	RECORD_USER_TYPE_START = 64,
@@ -116,6 +123,13 @@ struct record_namespaces {
 	uint32_t pid, tid;
 	uint64_t count;
 	struct perf_ns_link_info links[];
+};
+
+struct record_deferred_callchain {
+	struct perf_event_header header;
+	uint64_t cookie;
+	uint64_t count;
+	uint64_t addresses[];
 };
 
 struct record_time_conv {
