@@ -133,6 +133,8 @@ def apply_differences(events, dummy, chose_clock):
     any_cpu = {"CPU"} & set().union(*(fields["sample_type"] for _, fields in events))
     for _, fields in events:
         fields["sample_type"] = fields["sample_type"] - {"ID"} | {"IDENTIFIER"} | any_cpu
+        if "READ" not in fields["sample_type"] and "TOTAL_TIME" not in fields["read_format"]:
+            fields["read_format"] = "TOTAL_TIME_ENABLED|TOTAL_TIME_RUNNING|" + fields["read_format"]
         if not chose_clock:
             fields.update(use_clockid="1", clockid="1")
     return tracking

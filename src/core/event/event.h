@@ -84,6 +84,9 @@ struct event_options {
 	bool no_inherit; /* -i, or -t without --inherit */
 	bool switch_events, namespaces, all_cgroups, no_bpf_event, build_id_mmap;
 	bool overwrite;
+	bool running_time;  /* samples that hold counts hold the enabled and running times too */
+	bool thread_counts; /* -s: the caller writes each thread's counts, as PERF_RECORD_READ, at the end */
+	bool no_buffering;  /* the caller passes every record on as soon as it can */
 
 	bool kernel_clock; /* -k perf */
 	clockid_t clock;   /* otherwise */
@@ -120,6 +123,8 @@ int event_list_set_cgroups(struct event_list *list, const char *text, struct err
  *  - sample_id_all, the clock, and IDENTIFIER, IP, TID and TIME in sample_type, but never ID or STREAM_ID;
  *  - CPU in sample_type, on all or on none, so that every trailer is alike;
  *  - ID and, where the kernel has it, LOST in read_format.
+ * A sampling event has TOTAL_TIME_ENABLED and TOTAL_TIME_RUNNING in its read_format too. If it has READ in sample_type,
+ * where they would enlarge each sample, it has them only with running_time or thread_counts.
  * Leaders are disabled, with enable_on_exec as `launched` and `delayed` require, but never if they are cpu_wide. Only
  * sampling events are ever write_backward. A trigger has period 1 unless it says otherwise, and wakeup_events 1.
  */

@@ -8,6 +8,7 @@
 
 #define DEFAULT_FREQUENCY 4000
 #define DEFAULT_STACK_BYTES 8192
+#define READ_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 void attr_set_clock(struct perf_event_attr *attr, const struct event_options *options)
 {
@@ -181,6 +182,10 @@ static int set_call_graph(const struct event_list *list, struct event *event, st
 
 static void set_counter_reading(const struct event_list *list, struct event *event)
 {
+	const struct event_options *options = &list->details->options;
+
+	if (!event->details->reads_counters || options->running_time || options->thread_counts)
+		event->attr.read_format |= READ_FORMAT_TIMES;
 	if (!event->details->reads_counters)
 		return;
 	event->attr.sample_type |= PERF_SAMPLE_READ;
@@ -200,6 +205,8 @@ int attr_complete_sampling(const struct event_list *list, struct event *event, u
 	set_rate(list, event, top_frequency);
 	set_fields(options, event);
 	set_counter_reading(list, event);
+	if (options->no_buffering)
+		attr->wakeup_events = 1;
 	attr->write_backward = decide(event->details->overrides.overwrite, options->overwrite);
 	if (options->all_user || options->all_kernel) {
 		attr->exclude_kernel = options->all_user;
@@ -236,6 +243,8 @@ void attr_complete_tracking(const struct event_list *list, struct event *event)
 
 	set_common(list, event);
 	attr->sample_period = 1;
+	/* Old versions of perf refuse a file whose events differ in read_format. */
+	attr->read_format |= list->events[0].attr.read_format & READ_FORMAT_TIMES;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
 	attr->bpf_event = !options->no_bpf_event;
 	attr->build_id = options->build_id_mmap;

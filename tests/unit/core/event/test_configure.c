@@ -152,6 +152,25 @@ Test(configure, under_s_only_the_leader_samples)
 	}
 }
 
+static bool has_times(const struct event *event)
+{
+	const uint64_t times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+
+	return (event->attr.read_format & times) == times;
+}
+
+Test(configure, times_can_be_read_but_enlarge_samples_only_on_request)
+{
+	const struct event *events = configure("cycles,{cs,faults}:S", OPTIONS());
+
+	cr_expect(has_times(&events[0]) && !has_times(&events[1]) && !has_times(&events[2]));
+	cr_expect_eq(events[3].attr.read_format, events[0].attr.read_format);
+	events = configure("{cs,faults}:S", OPTIONS(.running_time = true));
+	cr_expect(has_times(&events[0]) && has_times(&events[1]));
+	events = configure("cs:S", OPTIONS(.thread_counts = true));
+	cr_expect(has_times(&events[0]) && !events[0].attr.inherit_stat);
+}
+
 Test(configure, bpf_output_is_neither_inherited_nor_started_by_exec)
 {
 	const struct event *event = configure("bpf-output/name=evt/", OPTIONS(.launched = true));
@@ -220,7 +239,8 @@ Test(configure, listings_look_like_perf_evlist)
 	expect_listing(EVENT_LISTING_FREQUENCY, "cs: sample_freq=4000\nfaults/period=5/: sample_period=5\n");
 	expect_listing(EVENT_LISTING_VERBOSE,
 		       "cs: type: 1, size: 128, config: 0x3, { sample_period, sample_freq }: 4000, "
-		       "sample_type: IP|TID|TIME|PERIOD|IDENTIFIER, read_format: ID|LOST, disabled: 1, inherit: 1, "
+		       "sample_type: IP|TID|TIME|PERIOD|IDENTIFIER, "
+		       "read_format: TOTAL_TIME_ENABLED|TOTAL_TIME_RUNNING|ID|LOST, disabled: 1, inherit: 1, "
 		       "freq: 1, sample_id_all: 1, exclude_guest: 1, use_clockid: 1, clockid: 1\n");
 }
 

@@ -257,7 +257,8 @@ Test(without_pmu, all_fallbacks_combine_on_linux_5_4)
 	configure(NULL, OPTIONS(.call_graph = CALL_GRAPH_FP));
 	open_all();
 	cr_expect_str_eq(list->events[0].name, "cpu-clock:uhppp");
-	cr_expect_eq(list->events[0].attr.read_format, PERF_FORMAT_ID);
+	cr_expect_eq(list->events[0].attr.read_format,
+		     PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID);
 }
 
 static int act_like_msr(const struct perf_event_attr *attr, const struct event_site *site)
