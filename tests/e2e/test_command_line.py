@@ -65,6 +65,33 @@ def test_line_of_a_continuous_profiler(lab):
     assert "256 pages" in recorder.stop().stderr
 
 
+@pytest.mark.parametrize(
+    "flags, compressed",
+    [
+        ("-g", False),
+        ("-R --timestamp-filename", False),
+        ("--control fd:0", False),
+        ("-z", True),
+        ("--switch-output", True),
+        ("--switch-raw-size=1G", True),
+        ("--switch-max-bytes=1G", True),
+        ("--switch-output-event=cs", True),
+        ("--overwrite", True),
+        ("-e cpu-clock/overwrite/", True),
+        ("--call-graph dwarf", True),
+        ("-e cpu-clock/call-graph=dwarf/", True),
+        ("--call-graph dwarf --no-compress", False),
+        ("--switch-output -z0", False),
+        pytest.param("-e cpu-clock,sched:sched_switch", True, marks=TRACEPOINTS),
+        pytest.param("-e bpf-output", True, marks=ROOT_ONLY),
+    ],
+)
+def test_only_volume_is_compressed_unasked(lab, flags, compressed):
+    lab.require_user_recording()
+    lab.record(*flags.split(), lab.workload("spin"), 10, stdin=subprocess.PIPE)
+    assert {PerfData(path).is_compressed for path in lab.dir.glob("perf.data*")} == {compressed}
+
+
 def test_flags_reach_the_events(lab):
     lab.require_user_recording()
     lab.record("-gF1.5kHz", "--sample-cpu", "-k", "raw", "--no-compress", "-i", lab.workload("spin"), 10)
@@ -161,7 +188,7 @@ def test_version_and_dry_run_record_nothing(lab):
 @pytest.mark.parametrize(
     "typed, offers",
     [
-        ("--switch-max", ["--switch-max-files", "--switch-max-bytes"]),
+        ("--switch-max", ["--switch-max-files", "--switch-max-bytes", "--switch-max-all-runs"]),
         ("--kco", []),
         ("-a --call-graph d", ["dwarf"]),
         ("--affinity=n", ["node"]),

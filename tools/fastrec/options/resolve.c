@@ -220,6 +220,26 @@ static void resolve_terms(struct options *options)
 		       options->events.user_callchains ? "user" : "kernel");
 }
 
+static bool is_voluminous(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_TRACEPOINT || (attr->sample_type & PERF_SAMPLE_STACK_USER) ||
+	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT);
+}
+
+/* Every viewer reads a plain file, so only a recording that is likely to be long or large is compressed unasked. */
+static void resolve_compression(struct options *options)
+{
+	const struct event_list *list = options->recorder.events;
+	struct output_settings *output = &options->recorder.output;
+	bool large = options->rotates_on_signal;
+
+	if (output->compress != COMPRESS_AUTO)
+		return;
+	for (size_t i = 0; i < list->count; i++)
+		large |= is_voluminous(&list->events[i].attr);
+	output->compress = large && !options->streaming ? COMPRESS_ALWAYS : COMPRESS_NEVER;
+}
+
 static bool share_a_cpu(const struct cpu_set *a, const struct cpu_set *b)
 {
 	for (uint32_t cpu = cpu_set_next(a, 0); cpu < CPU_LIMIT; cpu = cpu_set_next(a, cpu + 1))
@@ -259,6 +279,7 @@ int options_build_events(struct options *options, struct error *err)
 	if (rc < 0)
 		return rc;
 	resolve_terms(options);
+	resolve_compression(options);
 	warn_of_events_without_cpus(options);
 	return 0;
 }
