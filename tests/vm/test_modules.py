@@ -1,5 +1,6 @@
 """Samples in kernel modules get the module's name, symbols and build id."""
 
+import os
 import re
 import sys
 from collections import Counter
@@ -49,3 +50,22 @@ def test_modules_are_named_whether_loaded_before_or_on_the_way(lab, kernel):
             assert any(sample.symbol.startswith(module) for sample in inside), inside
             number = Path(f"/sys/module/{module}/notes/.note.gnu.build-id").read_bytes()[16:].hex()
             assert any(re.fullmatch(rf"{number} /lib/modules/.*/{module}\.ko.*", line) for line in ids), ids
+
+
+def test_a_module_in_a_ko_zst_file_is_not_taken_for_the_kernel(lab, kernel):
+    hasher = hash_in(lab, kernel, "wp512")
+    index = lab.logs / "modules.dep"
+    index.write_text("kernel/crypto/wp512.ko.zst:\n")
+    mount = f'mount --bind {index} /lib/modules/{os.uname().release}/modules.dep && exec "$@"'
+    recorder = lab.start("-F", 200, "-p", hasher.pid, wrapper=("unshare", "--mount", "sh", "-c", mount, "sh"))
+    let_run(hasher, seconds=1)
+    recorder.stop()
+    hasher.close()
+
+    symbols = lab.dir / "symbols"
+    symbols.write_bytes(Path("/proc/kallsyms").read_bytes())
+    samples = named_samples(lab.data, [hasher.pid], "--kallsyms", symbols)
+    assert any(sample.binary == "[wp512]" and sample.symbol.startswith("wp512") for sample in samples)
+    ids = perf("buildid-list", "--force", "-i", lab.data)
+    assert ids.splitlines()[0].endswith(" [kernel.kallsyms]") and " [wp512]\n" in ids and ".zst" not in ids
+    assert re.search(r"\[wp512\].* wp512", lab.read("report", "-i", lab.data).stdout)

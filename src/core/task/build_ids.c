@@ -387,10 +387,22 @@ static void append_entry(struct buf *out, const struct binary *binary)
 	buf_extend(out, padded - length);
 }
 
+/* The kernel goes first: perf takes the first entry that does not look like a module's for it. */
+static void append_entries(struct buf *out, const struct map64 *chosen)
+{
+	const struct map64_slot *kernel = map64_find(chosen, hash_path(KERNEL_TEXT_NAME));
+	size_t cursor = 0;
+
+	if (kernel && kernel->pointer)
+		append_entry(out, kernel->pointer);
+	for (const struct map64_slot *slot; (slot = map64_next(chosen, &cursor));)
+		if (slot->pointer && slot != kernel)
+			append_entry(out, slot->pointer);
+}
+
 void build_ids_write(struct build_ids *ids, uint32_t sequence, uint64_t wait_ns, struct buf *out)
 {
 	struct map64 chosen = { 0 };
-	size_t cursor = 0;
 
 	pthread_mutex_lock(&ids->lock);
 	retry_after_shortage(ids, sequence);
@@ -398,9 +410,7 @@ void build_ids_write(struct build_ids *ids, uint32_t sequence, uint64_t wait_ns,
 	forget_earlier(ids, sequence);
 	if (!choose_by_path(ids, sequence, &chosen))
 		out->failed = true;
-	for (const struct map64_slot *slot; (slot = map64_next(&chosen, &cursor));)
-		if (slot->pointer)
-			append_entry(out, slot->pointer);
+	append_entries(out, &chosen);
 
 	const int shortage = find_shortage(ids, sequence);
 	pthread_mutex_unlock(&ids->lock);

@@ -13,7 +13,7 @@
 
 /* Where the files of the running kernel's modules are. */
 struct module_files {
-	char folder[96];
+	const char *folder;
 	struct buf index;     /* modules.dep */
 	struct map64 by_name; /* from a hash of the name to a path in the index */
 };
@@ -65,16 +65,12 @@ static uint64_t key_of(const char *name)
 
 static int find_files(struct module_files *files, const struct proc_module *modules, size_t count)
 {
-	char path[sizeof(files->folder) + 16];
+	char path[PATH_MAX];
 	char name[MODULE_NAME_BYTES];
-	struct utsname system;
 
 	for (size_t i = 0; i < count; i++)
 		if (!map64_insert(&files->by_name, key_of(modules[i].name)))
 			return -ENOMEM;
-	if (uname(&system) < 0)
-		return 0;
-	snprintf(files->folder, sizeof(files->folder), "/lib/modules/%s/", system.release);
 	snprintf(path, sizeof(path), "%smodules.dep", files->folder);
 
 	const int rc = file_read(path, &files->index);
@@ -103,6 +99,14 @@ int emit_kernel_map(const struct record_sink *sink, uint64_t start, uint64_t len
 	return record_emit(sink, &map.header, sizeof(map), path);
 }
 
+/* perf takes any other file, such as xfs.ko.zst, for the kernel itself. */
+static bool perf_takes_for_module(const char *path)
+{
+	const char *suffix = strchr(file_name_of(path), '.');
+
+	return suffix && (strcmp(suffix, ".ko") == 0 || strcmp(suffix, ".ko.gz") == 0 || strcmp(suffix, ".ko.xz") == 0);
+}
+
 static int emit_module(const struct module_files *files, const struct proc_module *module,
 		       const struct record_sink *sink)
 {
@@ -110,18 +114,18 @@ static int emit_module(const struct module_files *files, const struct proc_modul
 	const char *file = slot ? slot->pointer : NULL;
 	char path[PATH_MAX];
 
-	if (file)
+	if (file && perf_takes_for_module(file))
 		snprintf(path, sizeof(path), "%s%s", file[0] == '/' ? "" : files->folder, file);
 	else
 		snprintf(path, sizeof(path), "[%s]", module->name);
 	return emit_kernel_map(sink, module->address, module->size, 0, path);
 }
 
-int modules_emit(const struct buf *modules, const struct record_sink *sink)
+int modules_emit_from(const char *folder, const struct buf *modules, const struct record_sink *sink)
 {
 	const struct proc_module *list = (const void *)modules->data;
 	const size_t count = modules->size / sizeof(*list);
-	struct module_files files = { 0 };
+	struct module_files files = { .folder = folder };
 	int rc = count ? find_files(&files, list, count) : 0;
 
 	for (size_t i = 0; i < count && rc == 0; i++)
@@ -129,4 +133,14 @@ int modules_emit(const struct buf *modules, const struct record_sink *sink)
 	buf_free(&files.index);
 	map64_free(&files.by_name);
 	return rc;
+}
+
+int modules_emit(const struct buf *modules, const struct record_sink *sink)
+{
+	struct utsname system = { 0 };
+	char folder[sizeof(system.release) + 16];
+
+	uname(&system);
+	snprintf(folder, sizeof(folder), "/lib/modules/%s/", system.release);
+	return modules_emit_from(folder, modules, sink);
 }

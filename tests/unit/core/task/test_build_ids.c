@@ -198,6 +198,25 @@ Test(build_ids, the_kernels_goes_under_its_plain_name)
 	cr_expect_eq(id_in(0, "[kernel.kallsyms]"), id.bytes[0]);
 }
 
+Test(build_ids, the_kernels_comes_first)
+{
+	const union mapped_file_id file = { .build_id_size = BUILD_ID_MAX_BYTES, .build_id = { 1 } };
+	const uint16_t misc = PERF_RECORD_MISC_KERNEL | PERF_RECORD_MISC_MMAP_BUILD_ID;
+	struct buf body = { 0 };
+
+	for (int i = 0; i < 200; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "[module%d]", i);
+		note(0, misc, file, i == 100 ? "[kernel.kallsyms]_text" : name);
+	}
+	build_ids_write(ids, 0, TIME_NEVER, &body);
+	cr_expect_str_eq(buf_text(&body) + ENTRY_PATH_OFFSET, "[kernel.kallsyms]");
+	cr_expect_eq(id_in(0, "[kernel.kallsyms]"), 1);
+	cr_expect_eq(id_in(0, "[module7]"), 1);
+	buf_free(&body);
+}
+
 Test(build_ids, notes_of_other_owners_and_cut_ones_are_passed_over)
 {
 	const struct {
