@@ -1,63 +1,64 @@
 #include "io/write/description.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "io/write/machine/machine.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
-/* perf refuses an attr longer than its own, and no event uses a later field. */
-#define STORED_ATTR_BYTES 128
+#define PERF_5_4_ATTR_BYTES 112
+#define PERF_5_5_ATTR_BYTES 120
 #define EVENT_UPDATE_NAME 2
 
-struct buf *features_begin(struct features *features, enum feature feature)
+/*
+ * Older perfs read a pipe's attr as if it had their own size, which is at most this, and the ids after it. Zeros fill
+ * the gap: as a field 0 means unused, and as an id it is one that the kernel never gives out.
+ */
+#define PIPE_IDS_OFFSET 136
+
+/* What a reader of memory accesses, such as perf c2c or perf mem, works from. */
+#define MEMORY_FIELDS (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR)
+
+/* The host's perf is taken to be of its kernel's version, or newer. */
+static bool kernel_is_before(uint64_t major, uint64_t minor)
 {
-	features->present |= 1U << feature;
-	buf_truncate(&features->bodies[feature], 0);
-	return &features->bodies[feature];
+	struct utsname names = { 0 };
+	char *rest;
+
+	uname(&names);
+
+	const uint64_t running = strtoull(names.release, &rest, 10);
+	return running < major || (running == major && *rest && strtoull(rest + 1, NULL, 10) < minor);
 }
 
-void features_free(struct features *features)
+/*
+ * perf refuses an attr longer than its own, so this is the least that holds every field in use. But perf 5.5 to 5.10
+ * get their own size, as their `perf inject` writes a damaged file after reading any other.
+ */
+static uint32_t stored_attr_bytes(const struct description *description)
 {
-	for (size_t i = 0; i < FEATURE_LIMIT; i++)
-		buf_free(&features->bodies[i]);
+	const bool needs_own_size = !kernel_is_before(5, 5) && kernel_is_before(5, 11);
+	uint32_t size = needs_own_size ? PERF_5_5_ATTR_BYTES : PERF_5_4_ATTR_BYTES;
+
+	for (size_t i = 0; i < description->event_count; i++) {
+		const uint8_t *bytes = (const void *)description->events[i].attr;
+
+		for (uint32_t at = size; at < sizeof(struct perf_event_attr); at += sizeof(uint64_t))
+			if (load_u64(bytes + at))
+				size = at + (uint32_t)sizeof(uint64_t);
+	}
+	return size;
 }
 
-bool features_failed(const struct features *features)
-{
-	for (size_t i = 0; i < FEATURE_LIMIT; i++)
-		if (features->bodies[i].failed)
-			return true;
-	return false;
-}
-
-static void append_padded(struct buf *out, const char *text)
-{
-	const size_t length = strlen(text);
-
-	buf_append(out, text, length);
-	buf_extend(out, align_up(length + 1, 8) - length);
-}
-
-static void append_string(struct buf *out, const char *text)
-{
-	buf_append_u32(out, (uint32_t)align_up(strlen(text) + 1, 8));
-	append_padded(out, text);
-}
-
-static void append_attr(struct buf *out, const struct perf_event_attr *attr)
+static void append_attr(struct buf *out, const struct perf_event_attr *attr, uint32_t size)
 {
 	struct perf_event_attr stored = *attr;
-	uint8_t *to = buf_extend(out, STORED_ATTR_BYTES);
 
-	stored.size = STORED_ATTR_BYTES;
-	if (to)
-		memcpy(to, &stored, min_u64(sizeof(stored), STORED_ATTR_BYTES));
+	stored.size = size;
+	buf_append(out, &stored, min_u64(size, sizeof(stored)));
+	buf_extend(out, sub_or_zero(size, sizeof(stored)));
 }
 
 static void append_ids(struct buf *out, const struct described_event *event)
@@ -65,108 +66,88 @@ static void append_ids(struct buf *out, const struct described_event *event)
 	buf_append(out, event->ids, event->id_count * sizeof(*event->ids));
 }
 
-/* Fills in the count that a body starts with, once it is known. */
-static void set_count(struct buf *body, uint32_t count)
+static bool any_event(const struct description *description, bool (*matches)(const struct perf_event_attr *attr))
 {
-	if (!body->failed)
-		memcpy(body->data, &count, sizeof(count));
+	for (size_t i = 0; i < description->event_count; i++)
+		if (matches(description->events[i].attr))
+			return true;
+	return false;
 }
 
-/* Reads only the first CPU's entry: on a large host the whole file takes long to produce. */
-static void add_cpu_model(struct features *features)
+static bool samples_memory(const struct perf_event_attr *attr)
 {
-	FILE *cpuinfo = fopen("/proc/cpuinfo", "re");
-	char line[256], model[sizeof(line)];
-
-	if (!cpuinfo)
-		return;
-	while (fgets(line, sizeof(line), cpuinfo) && line[0] != '\n') {
-		if (sscanf(line, "model name : %255[^\n]", model) == 1) {
-			append_string(features_begin(features, FEATURE_CPUDESC), model);
-			break;
-		}
-	}
-	fclose(cpuinfo);
+	return attr->sample_type & MEMORY_FIELDS;
 }
 
-static void add_pmus(struct features *features)
+/* Under --call-graph lbr the branch stack is the call chain, and perf report must not open as a table of branches. */
+static bool samples_branches(const struct perf_event_attr *attr)
 {
-	DIR *devices = opendir("/sys/bus/event_source/devices");
-	uint32_t count = 0;
+	const bool is_call_chain = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) &&
+				   (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 
-	if (!devices)
-		return;
-
-	struct buf *body = features_begin(features, FEATURE_PMU_MAPPINGS);
-	buf_append_u32(body, 0);
-	for (const struct dirent *entry; (entry = readdir(devices));) {
-		char path[PATH_MAX];
-		int64_t type;
-
-		snprintf(path, sizeof(path), "/sys/bus/event_source/devices/%s/type", entry->d_name);
-		if (entry->d_name[0] == '.' || file_read_number(path, &type) < 0)
-			continue;
-		buf_append_u32(body, (uint32_t)type);
-		append_string(body, entry->d_name);
-		count++;
-	}
-	set_count(body, count);
-	closedir(devices);
+	return (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) && !is_call_chain;
 }
 
-static void add_machine(struct features *features)
+/* Readers look at a PMU's capabilities for its branch records, and to decode the raw samples of AMD's IBS. */
+static bool needs_capabilities(const struct perf_event_attr *attr)
+{
+	const bool is_from_hardware = attr->type != PERF_TYPE_TRACEPOINT && attr->type != PERF_TYPE_SOFTWARE;
+
+	return is_from_hardware && (attr->sample_type & (PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_RAW));
+}
+
+static void add_machine(const struct description *description, struct features *features)
 {
 	struct utsname names = { 0 };
 	struct sysinfo memory = { 0 };
 
 	uname(&names);
 	sysinfo(&memory);
-	append_string(features_begin(features, FEATURE_HOSTNAME), names.nodename);
-	append_string(features_begin(features, FEATURE_OSRELEASE), names.release);
-	append_string(features_begin(features, FEATURE_VERSION), "fastrec " FASTREC_VERSION);
-	append_string(features_begin(features, FEATURE_ARCH), names.machine);
+	feature_append_string(features_begin(features, FEATURE_HOSTNAME), names.nodename);
+	feature_append_string(features_begin(features, FEATURE_OSRELEASE), names.release);
+	feature_append_string(features_begin(features, FEATURE_VERSION), "fastrec " FASTREC_VERSION);
+	feature_append_string(features_begin(features, FEATURE_ARCH), names.machine);
 	buf_append_u64(features_begin(features, FEATURE_TOTAL_MEM), (uint64_t)memory.totalram * memory.mem_unit / KIB);
 
-	struct buf *cpus = features_begin(features, FEATURE_NRCPUS);
-	buf_append_u32(cpus, (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
-	buf_append_u32(cpus, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
-	add_cpu_model(features);
-	add_pmus(features);
+	const struct machine_options machine = { .root = "",
+						 .arch = names.machine,
+						 .memory_profile = any_event(description, samples_memory) };
+	machine_add_features(&machine, features);
 }
 
 static void add_command_line(const char *const *words, struct features *features)
 {
 	struct buf *body = features_begin(features, FEATURE_CMDLINE);
-	uint32_t count = 0;
 
 	buf_append_u32(body, 0);
-	for (; words[count]; count++)
-		append_string(body, words[count]);
-	set_count(body, count);
+	for (; *words; words++) {
+		feature_append_string(body, *words);
+		feature_count_entry(body, 0);
+	}
 }
 
 static void add_events(const struct description *description, struct features *features)
 {
 	struct buf *body = features_begin(features, FEATURE_EVENT_DESC);
+	const uint32_t attr_bytes = stored_attr_bytes(description);
 
 	buf_append_u32(body, (uint32_t)description->event_count);
-	buf_append_u32(body, STORED_ATTR_BYTES);
+	buf_append_u32(body, attr_bytes);
 	for (size_t i = 0; i < description->event_count; i++) {
 		const struct described_event *event = &description->events[i];
 
-		append_attr(body, event->attr);
+		append_attr(body, event->attr, attr_bytes);
 		buf_append_u32(body, (uint32_t)event->id_count);
-		append_string(body, event->name);
+		feature_append_string(body, event->name);
 		append_ids(body, event);
-		if (event->attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
-			features_begin(features, FEATURE_BRANCH_STACK);
 	}
+	if (any_event(description, samples_branches))
+		features_begin(features, FEATURE_BRANCH_STACK);
 }
 
 static void add_groups(const struct description *description, struct features *features)
 {
 	struct buf *body = NULL;
-	uint32_t count = 0;
 
 	for (size_t i = 0; i < description->event_count; i++) {
 		const struct described_event *event = &description->events[i];
@@ -177,10 +158,10 @@ static void add_groups(const struct description *description, struct features *f
 			body = features_begin(features, FEATURE_GROUP_DESC);
 			buf_append_u32(body, 0);
 		}
-		append_string(body, event->group_name);
+		feature_append_string(body, event->group_name);
 		buf_append_u32(body, (uint32_t)i);
 		buf_append_u32(body, event->group_size);
-		set_count(body, ++count);
+		feature_count_entry(body, 0);
 	}
 }
 
@@ -190,7 +171,7 @@ void description_add_features(const struct description *description, struct feat
 
 	if (tracing && tracing->size)
 		buf_append(features_begin(features, FEATURE_TRACING_DATA), tracing->data, tracing->size);
-	add_machine(features);
+	add_machine(description, features);
 	add_command_line(description->command_line, features);
 	add_events(description, features);
 	add_groups(description, features);
@@ -217,16 +198,17 @@ void description_add_clock(const struct perf_event_attr *attr, uint64_t clock_ns
 void description_write_attrs(const struct description *description, struct file_header *header, struct buf *out)
 {
 	const size_t start = out->size;
+	const uint32_t attr_bytes = stored_attr_bytes(description);
 	struct file_section ids = { .offset = sizeof(*header) };
 
 	for (size_t i = 0; i < description->event_count; i++)
 		append_ids(out, &description->events[i]);
-	header->attr_size = STORED_ATTR_BYTES + sizeof(ids);
+	header->attr_size = attr_bytes + sizeof(ids);
 	header->attrs = (struct file_section){ sizeof(*header) + out->size - start,
 					       description->event_count * header->attr_size };
 	for (size_t i = 0; i < description->event_count; i++) {
 		ids.size = description->events[i].id_count * sizeof(uint64_t);
-		append_attr(out, description->events[i].attr);
+		append_attr(out, description->events[i].attr, attr_bytes);
 		buf_append(out, &ids, sizeof(ids));
 		ids.offset += ids.size;
 	}
@@ -244,16 +226,17 @@ static bool begin_record(struct buf *out, uint32_t type, size_t body_size)
 	return true;
 }
 
-static int write_pipe_attr(const struct described_event *event, struct buf *out, struct error *err)
+static int write_pipe_attr(const struct described_event *event, uint32_t attr_bytes, struct buf *out, struct error *err)
 {
-	if (!begin_record(out, RECORD_HEADER_ATTR, STORED_ATTR_BYTES + (event->id_count + 1) * sizeof(uint64_t)))
+	const size_t padding = sub_or_zero(PIPE_IDS_OFFSET, attr_bytes);
+
+	if (!begin_record(out, RECORD_HEADER_ATTR, attr_bytes + padding + event->id_count * sizeof(uint64_t)))
 		return error_set(
 			err, -E2BIG,
 			"%s is open %zu times, more than the pipe layout can list; write to a file, or record with -a",
 			event->name, event->id_count);
-	append_attr(out, event->attr);
-	/* The first id goes twice: perf 6.3 looks for the ids after its own, longer attr. */
-	buf_append_u64(out, event->id_count ? event->ids[0] : 0);
+	append_attr(out, event->attr, attr_bytes);
+	buf_extend(out, padding);
 	append_ids(out, event);
 	return 0;
 }
@@ -267,7 +250,7 @@ static void write_pipe_names(const struct description *description, struct buf *
 			continue;
 		buf_append_u64(out, EVENT_UPDATE_NAME);
 		buf_append_u64(out, event->ids[0]);
-		append_padded(out, event->name);
+		feature_append_padded(out, event->name, 8);
 	}
 }
 
@@ -283,15 +266,33 @@ static void write_pipe_tracing_data(const struct buf *body, struct buf *out)
 	buf_extend(out, padded - body->size);
 }
 
+/*
+ * The features that go into a pipe as records. perf report takes the number after the last that it knows for an end
+ * marker, and fails on a higher one: 5.4 knows them up to COMPRESSED, and 5.10 up to CLOCK_DATA.
+ */
+static uint32_t choose_pipe_features(const struct description *description, const struct features *features)
+{
+	/* perf record sends none of these as a feature record either. */
+	uint32_t unwanted = 1U << FEATURE_TRACING_DATA | 1U << FEATURE_BRANCH_STACK | 1U << FEATURE_CACHE |
+			    1U << FEATURE_HYBRID_TOPOLOGY;
+
+	if (kernel_is_before(5, 9))
+		unwanted |= 1U << FEATURE_CLOCK_DATA;
+	if (kernel_is_before(6, 0) || !any_event(description, needs_capabilities))
+		unwanted |= 1U << FEATURE_PMU_CAPS;
+	return features->present & ~unwanted;
+}
+
 int description_write_pipe_start(const struct description *description, const struct features *features,
 				 struct buf *out, struct error *err)
 {
-	const uint32_t as_records = features->present & ~(1U << FEATURE_TRACING_DATA | 1U << FEATURE_BRANCH_STACK);
+	const uint32_t as_records = choose_pipe_features(description, features);
+	const uint32_t attr_bytes = stored_attr_bytes(description);
 	bool named = false;
 
 	buf_append(out, &(struct pipe_header){ PERF_MAGIC, sizeof(struct pipe_header) }, sizeof(struct pipe_header));
 	for (size_t i = 0; i < description->event_count; i++)
-		if (write_pipe_attr(&description->events[i], out, err) < 0)
+		if (write_pipe_attr(&description->events[i], attr_bytes, out, err) < 0)
 			return err->code;
 	for (uint32_t feature = 0; feature < FEATURE_LIMIT; feature++) {
 		const struct buf *body = &features->bodies[feature];

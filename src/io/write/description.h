@@ -4,9 +4,8 @@
 #ifndef FASTREC_IO_WRITE_DESCRIPTION_H
 #define FASTREC_IO_WRITE_DESCRIPTION_H
 
-#include "base/buf.h"
 #include "base/error.h"
-#include "io/format.h"
+#include "io/write/features.h"
 
 #include <time.h>
 
@@ -26,19 +25,6 @@ struct description {
 	const char *const *command_line; /* ends with NULL */
 };
 
-/* The bodies of feature sections, by feature number. */
-struct features {
-	uint32_t present; /* a bit for each */
-	struct buf bodies[FEATURE_LIMIT];
-};
-
-/* Marks the feature present and returns its body, emptied. */
-struct buf *features_begin(struct features *features, enum feature feature);
-void features_free(struct features *features);
-
-/* Whether building any body ran out of memory. */
-bool features_failed(const struct features *features);
-
 /* Adds the features that are the same in every file of a run. */
 void description_add_features(const struct description *description, struct features *features);
 
@@ -48,7 +34,10 @@ void description_add_clock(const struct perf_event_attr *attr, uint64_t clock_ns
 /* Appends the ids and attrs that follow a file's header, and sets the header's fields for them. */
 void description_write_attrs(const struct description *description, struct file_header *header, struct buf *out);
 
-/* Appends all that comes before the first record in the pipe layout. */
+/*
+ * Appends all that comes before the first record in the pipe layout. perf stops at a feature that is newer than itself
+ * there, so the newest ones are left out unless they serve these events.
+ */
 int description_write_pipe_start(const struct description *description, const struct features *features,
 				 struct buf *out, struct error *err);
 
