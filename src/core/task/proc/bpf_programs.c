@@ -2,11 +2,10 @@
 #include "core/task/proc/bpf_programs.h"
 
 #include "base/shortage.h"
+#include "core/task/proc/bpf_object.h"
 
 #include <inttypes.h>
-#include <linux/bpf.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifdef HAVE_LIBBPF
@@ -70,22 +69,13 @@ static const char *name_from_types(const struct program *program, size_t index)
 }
 #endif
 
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
-{
-	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
-}
-
 /* Returns 0, a shortage, or -ENOENT if it has gone or is not ours to see. */
 static int read_program(uint32_t id, struct program *program)
 {
-	union bpf_attr attr;
+	const int fd = bpf_object_open(BPF_PROG_GET_FD_BY_ID, id);
 
-	memset(&attr, 0, sizeof(attr));
-	attr.prog_id = id;
-
-	const int fd = call_bpf(BPF_PROG_GET_FD_BY_ID, &attr);
 	if (fd < 0)
-		return shortage_or(-errno, -ENOENT);
+		return shortage_or(fd, -ENOENT);
 	memset(program, 0, sizeof(*program));
 	program->info.nr_jited_ksyms = FUNCTIONS_MAX;
 	program->info.jited_ksyms = (uintptr_t)program->addresses;
@@ -96,13 +86,10 @@ static int read_program(uint32_t id, struct program *program)
 	program->info.nr_func_info = FUNCTIONS_MAX;
 	program->info.func_info_rec_size = sizeof(program->functions[0]);
 	program->info.func_info = (uintptr_t)program->functions;
-	attr.info.bpf_fd = (uint32_t)fd;
-	attr.info.info_len = sizeof(program->info);
-	attr.info.info = (uintptr_t)&program->info;
 
-	const int rc = call_bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0 ? 0 : shortage_or(-errno, -ENOENT);
+	const int rc = bpf_object_info(fd, &program->info, sizeof(program->info));
 	close(fd);
-	return rc;
+	return rc == 0 ? 0 : shortage_or(rc, -ENOENT);
 }
 
 /* Names it as the kernel does: bpf_prog_TAG_NAME. */
@@ -142,13 +129,9 @@ static int emit_program(uint32_t id, const struct record_sink *sink)
 
 int bpf_programs_emit(const struct record_sink *sink)
 {
-	union bpf_attr attr;
 	int rc = 0;
 
-	memset(&attr, 0, sizeof(attr));
-	while (rc == 0 && call_bpf(BPF_PROG_GET_NEXT_ID, &attr) == 0) {
-		attr.start_id = attr.next_id;
-		rc = emit_program(attr.next_id, sink);
-	}
+	for (uint32_t id = bpf_program_after(0); id && rc == 0; id = bpf_program_after(id))
+		rc = emit_program(id, sink);
 	return rc;
 }
