@@ -1,0 +1,23 @@
+# fastrec's files in viewers that `make test` does not install. Each variable is optional:
+#   PERFS      paths of other perfs, each of which runs tests/e2e/test_viewers.py
+#   ASLR_PERF  the path of a perf that has `inject --aslr`
+#   HOTSPOT    the path of hotspot-perfparser
+#   SAMPLY     the path of samply
+
+VIEWER_TESTS := $(addprefix tests/viewers/test_other_viewers.py::test_, \
+	$(if $(ASLR_PERF),aslr) $(if $(HOTSPOT),hotspot) $(if $(SAMPLY),samply))
+VIEWER_BIN := $(abspath $(BUILD)/viewer-bin)
+
+test-viewers: ## our files in other viewers, given their paths (PERFS, ASLR_PERF, HOTSPOT, SAMPLY)
+	$(if $(PERFS)$(VIEWER_TESTS),,$(error give at least one of PERFS, ASLR_PERF, HOTSPOT and SAMPLY))
+	@$(MAKE) $(PARALLEL) all workloads
+	@export FASTREC_BUILD=$(BUILD); mkdir -p $(VIEWER_BIN); status=0; \
+	for perf in $(abspath $(PERFS)); do \
+		"$$perf" --version && ln -sf "$$perf" $(VIEWER_BIN)/perf && \
+			PATH="$(VIEWER_BIN):$$PATH" $(PYTEST) tests/e2e/test_viewers.py || status=1; \
+	done; \
+	$(if $(VIEWER_TESTS),ASLR_PERF=$(abspath $(ASLR_PERF)) HOTSPOT=$(abspath $(HOTSPOT)) SAMPLY=$(abspath $(SAMPLY)) \
+		$(PYTEST) $(VIEWER_TESTS) || status=1;) \
+	exit $$status
+
+.PHONY: test-viewers

@@ -1,0 +1,106 @@
+"""What perf can do with perf record's files, it can do with ours. `make test-viewers` repeats this with other perfs."""
+
+import re
+
+import pytest
+from harness import PerfData, perf, perf_report, perf_script, require
+from layouts import LAYOUTS, view
+from made_up_host import fastrec_for_any_cpus, large_host
+
+MEMORY = ("-e", "cpu-clock", "-d", "-m", 8, "-C", 0)
+FEATURE_CACHE, FEATURE_MEM_TOPOLOGY = 20, 22
+ABOUT_THE_MACHINE = re.compile(
+    r"# (nrcpus|cpudesc|cpuid|total memory|sibling|CPU \d|node\d| L\d|memory nodes| +\d+ \[)|.*capabilities: \w+="
+)
+
+
+def machine_lines(path):
+    """What `perf report --header-only -I` says of the machine, less what changes or has no fixed order."""
+    lines = filter(ABOUT_THE_MACHINE.match, perf("report", "--force", "--header-only", "-I", "-i", path).splitlines())
+    return sorted(re.sub(r"free = \d{4,}", "", line) for line in lines)
+
+
+def record_with_both(lab, *wrapper):
+    """Returns our file and perf record's."""
+    theirs = lab.dir / "theirs.data"
+    lab.run(*wrapper, *fastrec_for_any_cpus(lab), *MEMORY, "--", "true")
+    view(lab, *wrapper, "perf", "record", "--no-buildid", "--no-bpf-event", "--per-thread", "-e", "cpu-clock", "-o", theirs, "true")
+    return lab.data, theirs
+
+
+def record_for_perf(lab, layout):
+    path = LAYOUTS[layout](lab)
+    if PerfData(path).is_compressed:
+        require(re.search(r"zstd: \[ on", perf("version", "--build-options")), "a perf built with zstd")
+    return path
+
+
+def samples_in(symbol, path):
+    return sum(symbol in line for line in perf_script(path, "--hide-call-graph", "-F", "ip,sym"))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_perf_reads_every_layout(lab, layout):
+    path = record_for_perf(lab, layout)
+    assert len(perf_script(path, "--hide-call-graph", "-F", "tid")) == PerfData(path).counts()["SAMPLE"]
+    assert samples_in("spin_hot", path)
+    assert re.search(r"spin_outer\n.*spin_hot", perf_report(path))
+    sockets = re.findall(r"^ +[\d.]+% +(\S+)", perf_report(path, "--no-children", "-g", "none", "-s", "socket"), re.M)
+    assert sockets and all(socket.isdigit() for socket in sockets)
+    assert re.search(r"^# cpuid : \S", perf_report(path, "--header"), re.M)
+
+
+@pytest.mark.parametrize("layout", ["plain", "compressed", "killed", "rotated"])
+def test_perf_c2c_takes_a_memory_profile(lab, layout):
+    path = record_for_perf(lab, layout)
+    report = perf("c2c", "report", "--force", "--stdio", "-i", path, allow="No memory nodes|^Warning:")
+    assert re.search(rf"Total records +: +{PerfData(path).counts()['SAMPLE']}\n", report)
+
+
+@pytest.mark.root
+def test_this_machine_is_described_as_by_perf_record(lab):
+    ours, theirs = map(machine_lines, record_with_both(lab))
+    assert ours == theirs and any("Socket ID" in line for line in ours)
+
+
+@pytest.mark.root
+@pytest.mark.program("unshare")
+def test_a_large_host_is_described_as_by_perf_record(lab):
+    host = large_host(lab)
+    ours, theirs = map(machine_lines, record_with_both(lab, *host))
+    assert ours == theirs
+    assert {"# CPU 255: Core ID 63, Die ID 1, Socket ID 1", "# cpu pmu capabilities: branches=16"} <= set(ours)
+
+    pipe = lab.run(*host, *fastrec_for_any_cpus(lab), *MEMORY, "-o", "-", "--", "true").stdout_path
+    assert "# CPU 255: Core ID 63, Die ID 1, Socket ID 1" in perf_script(pipe, "--header", "-I")
+
+
+@pytest.mark.root
+@pytest.mark.program("unshare")
+def test_a_pipe_from_a_host_without_dies_opens(lab):
+    host = large_host(lab)
+    for path in (lab.logs / "sys").glob("devices/system/cpu/cpu*/topology/die_*"):
+        path.unlink()
+    pipe = lab.run(*host, *fastrec_for_any_cpus(lab), *MEMORY, "-o", "-", "--", "true").stdout_path
+    assert "# CPU 255: Core ID 63, Socket ID 1" in perf_script(pipe, "--header", "-I")
+
+
+def test_only_a_memory_profile_pays_for_listing_caches_and_memory_blocks(lab):
+    lab.record("-e", "cpu-clock", "--", "true")
+    assert not {FEATURE_CACHE, FEATURE_MEM_TOPOLOGY} & set(PerfData(lab.data).features)
+
+
+@pytest.mark.parametrize("layout", ["plain", "unpacked", "killed"])
+def test_perf_inject_adds_build_ids_and_keeps_the_samples(lab, layout):
+    path, injected = record_for_perf(lab, layout), lab.dir / "injected.data"
+    perf("inject", "-b", "-i", path, "-o", injected)
+    assert samples_in("spin_hot", injected) == samples_in("spin_hot", path) > 0
+    assert re.search(rf"^[0-9a-f]{{40}} {lab.workload('spin')}$", perf("buildid-list", "-i", injected), re.M)
+
+
+def test_perf_inject_names_generated_code(lab):
+    injected = lab.dir / "injected.data"
+    lab.record("-e", "cpu-clock:u", "--", lab.workload("jit"), 100)
+    perf("inject", "--jit", "-i", lab.data, "-o", injected, cwd=lab.dir)
+    assert samples_in("generated_loop", lab.data) == 0
+    assert samples_in("generated_loop", injected) > PerfData(lab.data).counts()["SAMPLE"] / 2
