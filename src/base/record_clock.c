@@ -3,7 +3,6 @@
 #include "base/arch.h"
 #include "base/file.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -45,36 +44,69 @@ struct record_clock record_clock_of(clockid_t id)
 	return clock;
 }
 
+bool record_clock_of_page(const struct perf_event_mmap_page *page, struct record_clock *out)
+{
+	uint64_t cycles;
+
+	*out = (struct record_clock){ .page = page };
+	return cycle_conversion_read(page, &out->first) && arch_read_cycles(&cycles);
+}
+
 uint64_t record_clock_now(const struct record_clock *clock)
 {
 	struct cycle_conversion conversion;
 	uint64_t cycles;
 
-	if (clock->page && cycle_conversion_read(clock->page, &conversion) && arch_read_cycles(&cycles))
-		return cycle_conversion_apply(&conversion, cycles);
-	return clock_now_ns(clock->id) - clock->shift_ns;
+	if (!clock->page)
+		return clock_now_ns(clock->id) - clock->shift_ns;
+	if (!cycle_conversion_read(clock->page, &conversion))
+		conversion = clock->first;
+	arch_read_cycles(&cycles);
+	return cycle_conversion_apply(&conversion, cycles);
+}
+
+/* The page's fields for time, as one pass over them found them. All are as wide, so that there is no padding. */
+struct page_reading {
+	uint64_t sequence, capabilities, zero_ns, multiplier, shift, cycles, mask;
+};
+
+/* Acquire, paired with the two steps of `lock` in perf_event_update_userpage(): no load moves past a later one. */
+#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+
+static void read_page(const struct perf_event_mmap_page *page, struct page_reading *out)
+{
+	out->sequence = LOAD(page->lock);
+	out->capabilities = LOAD(page->capabilities);
+	out->zero_ns = LOAD(page->time_zero);
+	out->multiplier = LOAD(page->time_mult);
+	out->shift = LOAD(page->time_shift);
+	out->cycles = LOAD(page->time_cycles);
+	out->mask = LOAD(page->time_mask);
 }
 
 bool cycle_conversion_read(const struct perf_event_mmap_page *page, struct cycle_conversion *out)
 {
-	const volatile struct perf_event_mmap_page *shared = page;
-	const _Atomic uint32_t *sequence = (const _Atomic uint32_t *)&page->lock;
-	uint32_t before;
-	bool offered;
+	struct page_reading reading, again;
 
-	/* Acquire, paired with the barriers around the kernel's update of the page: it is odd during one. */
+	/*
+	 * `lock` is odd during an update, but the kernel orders its stores only for readers on its own CPU. On Arm
+	 * another CPU can see a field change before `lock` does, so two whole passes must agree.
+	 */
 	do {
-		before = atomic_load_explicit(sequence, memory_order_acquire);
-		offered = shared->cap_user_time_zero;
-		*out = (struct cycle_conversion){ .zero_ns = shared->time_zero,
-						  .multiplier = shared->time_mult,
-						  .shift = shared->time_shift,
-						  .is_short = shared->cap_user_time_short,
-						  .cycles = shared->time_cycles,
-						  .mask = shared->time_mask };
-		atomic_signal_fence(memory_order_seq_cst);
-	} while ((before & 1) || atomic_load_explicit(sequence, memory_order_acquire) != before);
-	return offered && out->shift < 64;
+		read_page(page, &reading);
+		read_page(page, &again);
+	} while ((reading.sequence & 1) || memcmp(&reading, &again, sizeof(reading)) != 0);
+
+	static const struct perf_event_mmap_page offered = { .cap_user_time_zero = 1 },
+						 is_short = { .cap_user_time_short = 1 };
+
+	*out = (struct cycle_conversion){ .zero_ns = reading.zero_ns,
+					  .multiplier = (uint32_t)reading.multiplier,
+					  .shift = (uint16_t)reading.shift,
+					  .is_short = (reading.capabilities & is_short.capabilities) != 0,
+					  .cycles = reading.cycles,
+					  .mask = reading.mask };
+	return (reading.capabilities & offered.capabilities) && out->shift < 64;
 }
 
 uint64_t cycle_conversion_apply(const struct cycle_conversion *conversion, uint64_t cycles)

@@ -49,3 +49,20 @@ Test(record_clock, with_a_page_it_reads_the_cycle_counter)
 	arch_read_cycles(&after);
 	cr_assert(before + 5 <= now_ns && now_ns <= after + 5);
 }
+
+Test(record_clock, a_page_that_withdraws_its_offer_does_not_change_the_clock)
+{
+	struct perf_event_mmap_page page = { .cap_user_time_zero = 1, .time_mult = 1, .time_zero = 5 };
+	struct record_clock clock;
+	uint64_t before, after;
+
+	if (!arch_read_cycles(&before))
+		cr_skip_test("this hardware has no cycle counter to read");
+	cr_assert(record_clock_of_page(&page, &clock));
+	page = (struct perf_event_mmap_page){ .time_mult = 3 };
+
+	const uint64_t now_ns = record_clock_now(&clock);
+	arch_read_cycles(&after);
+	cr_assert(before + 5 <= now_ns && now_ns <= after + 5);
+	cr_assert_not(record_clock_of_page(&page, &clock));
+}
