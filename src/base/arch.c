@@ -1,11 +1,14 @@
 #include "base/arch.h"
 
+#include <sys/auxv.h>
+
 #define BIT(number) (UINT64_C(1) << (number))
 
 #if defined(__x86_64__)
 
 #define UNWINDING_REGISTERS (BIT(7) | BIT(8))
 #define LINK_REGISTER 0
+#define VECTOR_REGISTERS 0
 #define HAS_WEIGHT_PARTS true
 #define INSTRUCTION_BREAKPOINT_BYTES 8
 
@@ -21,23 +24,25 @@ static const struct named_bits registers[] = {
 
 #define UNWINDING_REGISTERS (BIT(31) | BIT(32))
 #define LINK_REGISTER BIT(30)
+#define VECTOR_REGISTERS BIT(46)
 #define HAS_WEIGHT_PARTS false
 #define INSTRUCTION_BREAKPOINT_BYTES 4
 
 static const struct named_bits registers[] = {
-	{ "x0", BIT(0) },   { "x1", BIT(1) },	{ "x2", BIT(2) },   { "x3", BIT(3) },	{ "x4", BIT(4) },
-	{ "x5", BIT(5) },   { "x6", BIT(6) },	{ "x7", BIT(7) },   { "x8", BIT(8) },	{ "x9", BIT(9) },
-	{ "x10", BIT(10) }, { "x11", BIT(11) }, { "x12", BIT(12) }, { "x13", BIT(13) }, { "x14", BIT(14) },
-	{ "x15", BIT(15) }, { "x16", BIT(16) }, { "x17", BIT(17) }, { "x18", BIT(18) }, { "x19", BIT(19) },
-	{ "x20", BIT(20) }, { "x21", BIT(21) }, { "x22", BIT(22) }, { "x23", BIT(23) }, { "x24", BIT(24) },
-	{ "x25", BIT(25) }, { "x26", BIT(26) }, { "x27", BIT(27) }, { "x28", BIT(28) }, { "x29", BIT(29) },
-	{ "lr", BIT(30) },  { "sp", BIT(31) },	{ "pc", BIT(32) },  { NULL, 0 },
+	{ "x0", BIT(0) },   { "x1", BIT(1) },	{ "x2", BIT(2) },   { "x3", BIT(3) },		{ "x4", BIT(4) },
+	{ "x5", BIT(5) },   { "x6", BIT(6) },	{ "x7", BIT(7) },   { "x8", BIT(8) },		{ "x9", BIT(9) },
+	{ "x10", BIT(10) }, { "x11", BIT(11) }, { "x12", BIT(12) }, { "x13", BIT(13) },		{ "x14", BIT(14) },
+	{ "x15", BIT(15) }, { "x16", BIT(16) }, { "x17", BIT(17) }, { "x18", BIT(18) },		{ "x19", BIT(19) },
+	{ "x20", BIT(20) }, { "x21", BIT(21) }, { "x22", BIT(22) }, { "x23", BIT(23) },		{ "x24", BIT(24) },
+	{ "x25", BIT(25) }, { "x26", BIT(26) }, { "x27", BIT(27) }, { "x28", BIT(28) },		{ "x29", BIT(29) },
+	{ "lr", BIT(30) },  { "sp", BIT(31) },	{ "pc", BIT(32) },  { "vg", VECTOR_REGISTERS }, { NULL, 0 },
 };
 
 #else
 
 #define UNWINDING_REGISTERS 0
 #define LINK_REGISTER 0
+#define VECTOR_REGISTERS 0
 #define HAS_WEIGHT_PARTS false
 #define INSTRUCTION_BREAKPOINT_BYTES sizeof(long)
 
@@ -56,7 +61,16 @@ uint64_t arch_all_registers(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
 		mask |= registers[i].bits;
-	return mask;
+	return mask & ~(uint64_t)VECTOR_REGISTERS;
+}
+
+uint64_t arch_vector_registers(void)
+{
+#if defined(__aarch64__)
+	return getauxval(AT_HWCAP) & HWCAP_SVE ? VECTOR_REGISTERS : 0;
+#else
+	return 0;
+#endif
 }
 
 uint64_t arch_unwinding_registers(void)

@@ -104,7 +104,10 @@ struct named_bits {
 
 /* The registers that a sample can hold, each with its bit of sample_regs_user. None on an unknown architecture. */
 const struct named_bits *arch_registers(void);
-uint64_t arch_all_registers(void);
+uint64_t arch_all_registers(void); /* all that every event can give */
+
+/* What it takes besides to unwind frames that hold vectors: Arm's VG, their length, on a processor with SVE. Else 0. */
+uint64_t arch_vector_registers(void);
 
 /* The instruction and stack pointers, without which no stack dump can be unwound. */
 uint64_t arch_unwinding_registers(void);

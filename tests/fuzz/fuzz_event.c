@@ -45,6 +45,14 @@ static int apply_line(struct event_list *list, struct event_options *options, ch
 	}
 }
 
+static bool group_samples(const struct event_list *list, size_t leader)
+{
+	for (size_t i = leader; i < event_list_group_end(list, leader); i++)
+		if (list->events[i].attr.sample_period > 0)
+			return true;
+	return false;
+}
+
 static void check_configured(const struct event_list *list)
 {
 	const uint64_t trailer = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
@@ -60,7 +68,7 @@ static void check_configured(const struct event_list *list)
 		require(event->role == list->events[event->leader].role);
 		require(i == 0 || event->role >= list->events[i - 1].role);
 		require(((event->attr.sample_type ^ list->events[0].attr.sample_type) & trailer) == 0);
-		require(event->attr.sample_period > 0 || event->leader != i);
+		require(event->leader != i || group_samples(list, i));
 		tracking_count += event->role == EVENT_TRACKING;
 	}
 	require(tracking_count == 1);

@@ -1,5 +1,6 @@
 #include "support/event_machine.h"
 
+#include "core/event/kernel/flags.h"
 #include "core/event/syntax/sample_flags.h"
 
 #include <errno.h>
@@ -11,6 +12,12 @@
 #include <sys/stat.h>
 
 #define PMUS "sys/bus/event_source/devices/"
+#define TYPE_OF_ATOM 8
+#define L1_LOAD_MISSES 0x10000
+#define SLOTS 0x400
+#define RETIRING 0x8000
+#define MEM_LOADS 0x1cd
+#define MEM_LOADS_AUX 0x8203
 
 static void must(bool succeeded, const char *what)
 {
@@ -83,6 +90,8 @@ void event_machine_create(struct event_machine *machine, enum machine_cores core
 	event_machine_write(machine, "proc/sys/kernel/perf_event_max_sample_rate", "50000");
 	event_machine_write(machine, "proc/sys/kernel/perf_event_paranoid", "2");
 	event_machine_write(machine, "proc/self/status", "Name:\tx\nCapEff:\t000001ffffffffff\nSeccomp:\t0");
+	event_machine_write(machine, "sys/devices/system/cpu/present", "0-7");
+	event_machine_write(machine, "sys/devices/system/cpu/online", "0-7");
 	event_machine_write(machine, PMUS "software/type", "1");
 	event_machine_write(machine, PMUS "tracepoint/type", "2");
 	event_machine_write(machine, PMUS "msr/type", "9");
@@ -94,6 +103,8 @@ void event_machine_create(struct event_machine *machine, enum machine_cores core
 		add_core(machine, PMUS "cpu_core", "4", "0-3");
 		add_core(machine, PMUS "cpu_atom", "8", "4-7");
 		event_machine_write(machine, PMUS "cpu_core/events/slots", "event=0x00,umask=0x4");
+		event_machine_write(machine, PMUS "cpu_core/events/topdown-retiring", "event=0x00,umask=0x80");
+		event_machine_write(machine, PMUS "cpu_core/events/mem-loads-aux", "event=0x03,umask=0x82");
 	}
 	event_machine_write(machine, "tracing/events/header_page", "page");
 	event_machine_write(machine, "tracing/events/header_event", "event");
@@ -135,6 +146,7 @@ void event_machine_drop_privilege(struct event_machine *machine, int paranoid)
 static bool has_unknown_bits(uint32_t version, const struct perf_event_attr *attr)
 {
 	return attr->read_format >> (version < 600 ? 4 : 5) ||
+	       (version < 619 && (attr_flags(attr) & (ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT))) ||
 	       (version < 612 && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ)) ||
 	       (version < 601 && (attr->branch_sample_type & BRANCH_SAVE_PRIVILEGE)) ||
 	       (version < 512 && (attr->build_id || (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT))) ||
@@ -151,6 +163,25 @@ static bool is_forbidden(int paranoid, const struct perf_event_attr *attr, const
 	       (paranoid > 0 && site->tid == -1) || (paranoid > -1 && attr->namespaces);
 }
 
+/* The rules of Alder Lake. The leader of a member is the last event that was opened without one. */
+static int judge_hybrid(const struct event_machine *machine, const struct perf_event_attr *attr,
+			const struct event_site *site)
+{
+	const struct perf_event_attr *leader = site->group_fd >= 0 ? &machine->last_leader : attr;
+
+	if (attr->type == PERF_TYPE_HW_CACHE && attr->config == ((uint64_t)TYPE_OF_ATOM << 32 | L1_LOAD_MISSES))
+		return -ENOENT;
+	/* A generic event that names no PMU goes to cpu_core. */
+	if (attr->type != PERF_TYPE_RAW)
+		return machine->version >= 513 && attr->config >> 32 == 0 && site->cpu >= 4 && site->cpu < 8 ? -ENOENT
+													     : 0;
+	if (attr->config == RETIRING && (attr->sample_period || leader->config != SLOTS || leader->sample_period))
+		return -EINVAL;
+	if (attr->config == MEM_LOADS && (attr->sample_type & PERF_SAMPLE_DATA_SRC) && leader->config != MEM_LOADS_AUX)
+		return -ENODATA;
+	return 0;
+}
+
 /* In the order of the real kernel's checks. */
 static int judge(const struct event_machine *machine, const struct perf_event_attr *attr, const struct event_site *site)
 {
@@ -161,10 +192,12 @@ static int judge(const struct event_machine *machine, const struct perf_event_at
 	if (is_forbidden(machine->paranoid, attr, site))
 		return -EACCES;
 	if (!is_generic && attr->type != PERF_TYPE_RAW)
-		return attr->branch_sample_type ? -EOPNOTSUPP : 0;
+		return attr->branch_sample_type || (attr->sample_regs_user & MACHINE_VG) ? -EOPNOTSUPP : 0;
 	if (machine->cores == CORES_WITHOUT_PMU || (is_generic && machine->version < 513 && attr->config >> 32))
 		return -ENOENT;
-	return attr->precise_ip > machine->most_precise ? -EOPNOTSUPP : 0;
+	if (attr->precise_ip > machine->most_precise)
+		return -EOPNOTSUPP;
+	return machine->cores == CORES_HYBRID ? judge_hybrid(machine, attr, site) : 0;
 }
 
 static int open_event(void *context, const struct perf_event_attr *attr, const struct event_site *site)
@@ -177,6 +210,8 @@ static int open_event(void *context, const struct perf_event_attr *attr, const s
 	machine->last_site = *site;
 	if (rc == 0)
 		rc = judge(machine, attr, site);
+	if (rc == 0 && site->group_fd < 0)
+		machine->last_leader = *attr;
 	return rc < 0 ? rc : open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
@@ -195,6 +230,7 @@ struct event_list *event_machine_list(struct event_machine *machine)
 	must(event_list_create(&list, machine->sysfs, &(struct notifier){ keep_note, machine }, &err) == 0, "a list");
 	list->details->host.procfs = machine->procfs;
 	list->details->host.tracefs = machine->tracefs;
+	list->details->host.vector_registers = machine->has_sve ? MACHINE_VG : 0;
 	list->details->host.open = open_event;
 	list->details->host.context = machine;
 	return list;

@@ -1,12 +1,14 @@
 /*
  * event_machine.h - a made-up machine for event lists: sysfs, procfs and tracefs in a folder, and a pretend kernel.
  *
- * It has the PMUs software, msr and tracepoint, and a few tracepoints. Whatever fails here aborts.
+ * It has CPUs 0-7, the PMUs software, msr and tracepoint, and a few tracepoints. Whatever fails here aborts.
  */
 #ifndef FASTREC_TESTS_SUPPORT_EVENT_MACHINE_H
 #define FASTREC_TESTS_SUPPORT_EVENT_MACHINE_H
 
 #include "core/event/list.h"
+
+#define MACHINE_VG (UINT64_C(1) << 46)
 
 enum machine_cores {
 	CORES_WITHOUT_PMU,
@@ -17,6 +19,7 @@ enum machine_cores {
 struct event_machine {
 	char root[64], sysfs[80], procfs[80], tracefs[80];
 	enum machine_cores cores;
+	bool has_sve; /* so the register MACHINE_VG */
 
 	/* The kernel. It starts as a new one with a privileged user. */
 	uint32_t version; /* 504 for Linux 5.4 */
@@ -24,7 +27,7 @@ struct event_machine {
 	uint32_t most_precise;
 	int (*veto)(const struct perf_event_attr *attr, const struct event_site *site); /* a negative errno, or 0 */
 	size_t open_count;
-	struct perf_event_attr last_attr;
+	struct perf_event_attr last_attr, last_leader;
 	struct event_site last_site;
 
 	struct buf warnings, details; /* the notes so far, one a line */

@@ -3,6 +3,7 @@
  */
 #include "core/event/bpf/objects.h"
 #include "core/event/kernel/attr.h"
+#include "core/event/kernel/intel.h"
 #include "core/event/source/pmu.h"
 
 #include <errno.h>
@@ -121,8 +122,23 @@ static int complete_event(struct event_list *list, struct event *event, uint64_t
 		attr_complete_trigger(list, event, top_frequency);
 	else if (attr_complete_sampling(list, event, top_frequency, err) < 0)
 		return err->code;
-	if (event != leader)
-		attr_follow_leader(event, leader);
+	event->attr.inherit = leader->attr.inherit; /* the kernel copies a group to a child as a whole */
+	return 0;
+}
+
+static int complete_group(struct event_list *list, size_t leader, uint64_t top_frequency, struct error *err)
+{
+	const size_t end = event_list_group_end(list, leader);
+	const bool reads_counters = list->events[leader].details->reads_counters;
+	struct event *sampler = &list->events[reads_counters ? intel_choose_sampler(list, leader) : leader];
+
+	sampler->details->reads_counters = reads_counters;
+	for (size_t i = leader; i < end; i++)
+		if (complete_event(list, &list->events[i], top_frequency, err) < 0)
+			return err->code;
+	for (size_t i = leader; reads_counters && i < end; i++)
+		if (&list->events[i] != sampler)
+			attr_follow_sampler(&list->events[i], sampler);
 	return 0;
 }
 
@@ -146,8 +162,8 @@ int event_list_configure(struct event_list *list, const struct event_options *op
 	    bpf_objects_load(list, err) < 0 || add_default_event(list, err) < 0 || add_tracking_event(list, err) < 0 ||
 	    sort_by_role(list, err) < 0)
 		return err->code;
-	for (size_t i = 0; i < list->count; i++)
-		if (complete_event(list, &list->events[i], top_frequency, err) < 0)
+	for (size_t leader = 0; leader < list->count; leader = event_list_group_end(list, leader))
+		if (complete_group(list, leader, top_frequency, err) < 0)
 			return err->code;
 	make_trailers_alike(list);
 	return 0;

@@ -1,6 +1,7 @@
 /*
  * describe.c - the recorded events as text, in the forms of `perf evlist`.
  */
+#include "core/event/kernel/flags.h"
 #include "core/event/list.h"
 
 #include <inttypes.h>
@@ -102,6 +103,9 @@ static void print_attr(const struct perf_event_attr *attr, struct buf *out)
 		NUMBER(bpf_event),
 		NUMBER(cgroup),
 		NUMBER(build_id),
+		{ .label = "defer_callchain", .value = (attr_flags(attr) & ATTR_DEFER_CALLCHAIN) != 0 },
+		{ .label = "defer_output", .value = (attr_flags(attr) & ATTR_DEFER_OUTPUT) != 0 },
+		{ .label = "{ wakeup_events, wakeup_watermark }", .value = attr->wakeup_events },
 		NUMBER(bp_type),
 		{ .label = "{ bp_addr, config1 }", .value = attr->config1, .is_hex = true },
 		{ .label = "{ bp_len, config2 }", .value = attr->config2, .is_hex = true },

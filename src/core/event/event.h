@@ -2,7 +2,8 @@
  * event.h - from the text after -e to open descriptors.
  *
  * Use: create a list; parse, filter and assign cgroups in command-line order; configure it once; open each event.
- * Threads: one at a time. Once every event has been opened somewhere, none of its public fields changes.
+ * Threads: one at a time. Once every event has been opened somewhere, only event_list_refresh_cpus() changes a public
+ * field.
  */
 #ifndef FASTREC_CORE_EVENT_EVENT_H
 #define FASTREC_CORE_EVENT_EVENT_H
@@ -32,7 +33,7 @@ struct event {
 	size_t leader;		       /* index of its group's leader, never above its own; its own if it leads */
 	char *group_name;	       /* on the leader of a {group}, "{anon_group}" unless named; else NULL */
 	char *cgroup;		       /* as given to -G, or NULL */
-	struct cpu_set *cpus;	       /* the only CPUs that its PMU counts on, or NULL for any */
+	struct cpu_set *cpus;	       /* the only CPUs that its PMU or its cpu= terms allow, or NULL for any */
 	bool cpu_wide;		       /* opened once on each CPU whatever the target, as BPF output is */
 	pid_t excluded_pid;	       /* --exclude-perf: the caller drops this process's samples; else 0 */
 	struct event_details *details; /* private to this module */
@@ -62,15 +63,18 @@ struct event_options {
 	uint64_t frequency; /* -F; 0 if not given, UINT64_MAX for "max" */
 	uint64_t period;    /* -c; 0 if not given */
 	bool strict_frequency;
+	bool no_samples; /* -n: only an event with a rate of its own samples */
 
 	enum call_graph call_graph;
-	uint32_t stack_bytes; /* dwarf,N; 0 for the default */
-	uint32_t max_stack;   /* fp,N; 0 for the default */
+	uint32_t stack_bytes;	/* dwarf,N; 0 for the default */
+	uint32_t max_stack;	/* fp,N; 0 for the default */
+	bool defer_user_frames; /* fp,defer */
 	bool user_callchains, kernel_callchains;
 	bool all_user, all_kernel;
 
 	bool raw;	    /* -R */
 	bool data;	    /* -d */
+	bool data_source;   /* --sample-mem-info */
 	bool physical_data; /* --phys-data */
 	bool weight;	    /* -W */
 	bool sample_cpu;
@@ -81,7 +85,8 @@ struct event_options {
 	uint64_t interrupt_regs; /* -I */
 	uint64_t user_regs;
 
-	bool no_inherit; /* -i, or -t without --inherit */
+	bool no_inherit;			/* -i, --per-thread, or -t without --inherit */
+	bool with_data_maps, without_data_maps; /* --data-mmap and its opposite; else as data addresses need */
 	bool switch_events, namespaces, all_cgroups, no_bpf_event, build_id_mmap;
 	bool overwrite;
 	bool running_time;  /* samples that hold counts hold the enabled and running times too */
@@ -115,7 +120,7 @@ int event_list_parse(struct event_list *list, const char *text, enum event_role 
 int event_list_add_filter(struct event_list *list, const char *filter, struct error *err);
 int event_list_exclude_process(struct event_list *list, pid_t pid, struct error *err);
 
-/* -G: a comma-separated list of cgroups, one for each event so far, by perf's rules. */
+/* -G: a comma-separated list of cgroups, one for each event so far. Its copies for kinds of core count as one. */
 int event_list_set_cgroups(struct event_list *list, const char *text, struct error *err);
 
 /*
@@ -125,6 +130,7 @@ int event_list_set_cgroups(struct event_list *list, const char *text, struct err
  *  - ID and, where the kernel has it, LOST in read_format.
  * A sampling event has TOTAL_TIME_ENABLED and TOTAL_TIME_RUNNING in its read_format too. If it has READ in sample_type,
  * where they would enlarge each sample, it has them only with running_time or thread_counts.
+ * The tracking event takes no samples, but lists every field that the others' samples have, as old readers demand.
  * Leaders are disabled, with enable_on_exec as `launched` and `delayed` require, but never if they are cpu_wide. Only
  * sampling events are ever write_backward. A trigger has period 1 unless it says otherwise, and wakeup_events 1.
  */
@@ -143,11 +149,26 @@ struct event_site {
  *
  * Until an event has been opened once, a refusal is answered by perf's fallbacks (lower precision, cpu-clock for
  * cycles, user space only) and by dropping what an older kernel lacks; these change its attr and name. -ESRCH means
- * that the task has gone, -ENODEV that the CPU is offline and -EMFILE that descriptors have run out.
+ * that the task has gone, -ENODEV that the CPU is offline, and nothing else, and -EMFILE that descriptors have run out.
  *
  * At any time, a frequency that the kernel no longer takes is lowered for the new descriptor, unless it is strict.
  */
 int event_open(struct event_list *list, size_t index, const struct event_site *site, struct error *err);
+
+/*
+ * A kind of core lists only its online CPUs. Call this when a CPU has come online: it adds to `cpus` of the events of
+ * its kind, and never removes any. No attr or name changes after it, even of an event that is then first opened.
+ */
+int event_list_refresh_cpus(struct event_list *list, struct error *err);
+
+/* Whether event_list_refresh_cpus() could yet add that CPU, which is offline, to the event's. */
+bool event_may_gain_cpu(const struct event *event, uint32_t cpu);
+
+/*
+ * Whether the processor may hold an event's samples back until its buffer is full or the task is switched out (large
+ * PEBS). They then reach the ring with their original times. Ask once the events are open.
+ */
+bool event_list_may_batch_samples(const struct event_list *list);
 
 /* Opens a disabled dummy that outlives every target, with the list's clock, to own one CPU's ring. Returns its fd. */
 int event_open_ring_owner(const struct event_list *list, uint32_t cpu, bool backward, uint32_t wakeup_bytes,

@@ -1,5 +1,6 @@
 #include "core/event/list.h"
 
+#include "base/arch.h"
 #include "base/file.h"
 #include "core/event/bpf/objects.h"
 
@@ -10,6 +11,8 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+const struct event_site event_site_self = { .tid = 0, .cpu = UINT32_MAX, .group_fd = -1, .cgroup_fd = -1 };
 
 static int open_in_kernel(void *context, const struct perf_event_attr *attr, const struct event_site *site)
 {
@@ -35,7 +38,10 @@ int event_list_create(struct event_list **out, const char *sysfs, const struct n
 		free(sysfs_copy);
 		return error_no_memory(err);
 	}
-	details->host = (struct event_host){ .sysfs = sysfs_copy, .procfs = "/proc", .open = open_in_kernel };
+	details->host = (struct event_host){ .sysfs = sysfs_copy,
+					     .procfs = "/proc",
+					     .vector_registers = arch_vector_registers(),
+					     .open = open_in_kernel };
 	if (notifier)
 		details->notifier = *notifier;
 	list->details = details;
@@ -109,6 +115,7 @@ void event_list_truncate(struct event_list *list, size_t count)
 		free(event->cpus);
 		free(event->details->tracepoint);
 		free(event->details->filter);
+		free(event->details->confined_to);
 		free(event->details);
 	}
 }
@@ -137,13 +144,21 @@ int event_set_text(char **text, struct error *err, const char *format, ...)
 	return 0;
 }
 
-int event_set_cpus(struct event *event, const struct cpu_set *cpus, struct error *err)
+int event_host_cpus(const struct event_host *host, const char *which, struct cpu_set *cpus, struct error *err)
 {
-	if (!event->cpus)
-		event->cpus = malloc(sizeof(*event->cpus));
-	if (!event->cpus)
-		return error_no_memory(err);
-	*event->cpus = *cpus;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/devices/system/cpu/%s", host->sysfs, which);
+	return cpu_set_read(cpus, path, err);
+}
+
+int event_host_try(const struct event_host *host, const struct perf_event_attr *attr, const struct event_site *site)
+{
+	const int fd = host->open(host->context, attr, site);
+
+	if (fd < 0)
+		return fd;
+	close(fd);
 	return 0;
 }
 

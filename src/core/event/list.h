@@ -31,11 +31,15 @@ struct event_details {
 	struct event_overrides overrides;
 	char *tracepoint; /* "system/name" */
 	char *filter;
-	bool is_default;      /* added because no event was asked for */
-	bool has_given_name;  /* by a name= term */
-	bool most_precise;    /* :P */
-	bool reads_counters;  /* :S */
-	bool has_chosen_host; /* :G or :H */
+	size_t position;    /* among the sampling events as typed; the same in its copy for each kind of core */
+	uint32_t core_type; /* the PMU of the kind of core that it counts on, or 0 */
+	struct cpu_set *confined_to; /* what limits its CPUs apart from that, or NULL */
+	bool is_default;	     /* added because no event was asked for */
+	bool has_given_name;	     /* by a name= term */
+	bool most_precise;	     /* :P */
+	bool reads_counters;	     /* :S */
+	bool has_chosen_host;	     /* :G or :H */
+	bool keeps_place;	     /* :X */
 	bool opened;
 	bool was_slowed; /* by a limit that fell after the list was configured */
 };
@@ -44,7 +48,8 @@ struct event_details {
 struct event_host {
 	char *sysfs;
 	const char *procfs;
-	const char *tracefs; /* NULL until it is needed */
+	const char *tracefs;	   /* NULL until it is needed */
+	uint64_t vector_registers; /* see arch_vector_registers() */
 	/* perf_event_open(2), returning a descriptor or a negative errno. */
 	int (*open)(void *context, const struct perf_event_attr *attr, const struct event_site *site);
 	void *context;
@@ -58,12 +63,14 @@ struct event_list_details {
 	struct event_options options; /* once configured */
 	size_t capacity;
 	size_t last_start, last_end; /* the events of the last -e */
+	size_t position_count;	     /* see event_details.position */
 	size_t cgroups_given;
 	bool completing;  /* the events added from here on were not asked for, and escape the limit */
 	struct buf cores; /* a struct pmu for each kind of core; see pmu_load_cores() */
 	size_t core_count;
 	bool cores_loaded;
 	bool kernel_probed;
+	bool recording; /* other threads read the attrs, and files describe them */
 	struct bpf_objects *objects;
 };
 
@@ -80,7 +87,14 @@ size_t event_list_group_end(const struct event_list *list, size_t leader);
 /* Replaces *text, which may be NULL and may be an argument, by a new string. */
 int event_set_text(char **text, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
-int event_set_cpus(struct event *event, const struct cpu_set *cpus, struct error *err);
+/* Reads one of the machine's lists of CPUs: "present" or "online". */
+int event_host_cpus(const struct event_host *host, const char *which, struct cpu_set *cpus, struct error *err);
+
+/* The calling thread, on any CPU. */
+extern const struct event_site event_site_self;
+
+/* Opens an event only to see whether the kernel takes it. Returns 0 or a negative errno. */
+int event_host_try(const struct event_host *host, const struct perf_event_attr *attr, const struct event_site *site);
 
 /* The value of the sysctl kernel.NAME, or `otherwise` if it cannot be read. */
 int64_t event_host_sysctl(const struct event_host *host, const char *name, int64_t otherwise);
@@ -91,6 +105,12 @@ uint64_t event_host_top_frequency(const struct event_host *host);
 static inline bool event_is_software(const struct perf_event_attr *attr, uint64_t config)
 {
 	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
+static inline bool event_is_counted_by_hardware(const struct perf_event_attr *attr)
+{
+	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+	       attr->type != PERF_TYPE_BREAKPOINT;
 }
 
 #endif

@@ -13,6 +13,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+static const struct perf_event_attr disabled_dummy = {
+	.type = PERF_TYPE_SOFTWARE,
+	.size = EVENT_ATTR_BYTES,
+	.config = PERF_COUNT_SW_DUMMY,
+	.disabled = 1,
+	.exclude_kernel = 1,
+	.exclude_hv = 1,
+};
+
 /* The limit may have fallen since the list was configured, which for a CPU that comes online can be days ago. */
 static bool slow_to_limit(const struct event_list *list, const struct event *event, struct perf_event_attr *attr)
 {
@@ -33,23 +42,47 @@ static bool slow_to_limit(const struct event_list *list, const struct event *eve
 	return true;
 }
 
+/* sysfs still lists a CPU as online when its events have been shut down, so the kernel is asked with a dummy. */
+static bool is_offline(const struct event_host *host, const struct event_site *site)
+{
+	const struct event_site alone = { .tid = site->tid, .cpu = site->cpu, .group_fd = -1, .cgroup_fd = -1 };
+
+	return event_host_try(host, &disabled_dummy, &alone) == -ENODEV;
+}
+
+/* Drivers answer ENODEV for reasons of their own too. A CPU that is online now may not have been at the first try. */
+static int open_once(const struct event_host *host, const struct perf_event_attr *attr, const struct event_site *site,
+		     bool *offline)
+{
+	int fd = -ENODEV;
+
+	for (int attempt = 0; attempt < 2 && fd == -ENODEV && !*offline; attempt++) {
+		fd = host->open(host->context, attr, site);
+		*offline = fd == -ENODEV && is_offline(host, site);
+	}
+	return fd;
+}
+
 /* Tries *attr, which starts as the event's own, and then its fallbacks. It is left as last tried. */
 static int open_with_fallbacks(struct event_list *list, const struct event *event, const struct event_site *site,
-			       struct perf_event_attr *attr)
+			       struct perf_event_attr *attr, bool *offline)
 {
-	const struct event_host *host = &list->details->host;
-
 	for (;;) {
-		const int fd = host->open(host->context, attr, site);
+		const struct perf_event_attr asked = attr_for_kernel(event, attr);
+		const int fd = open_once(&list->details->host, &asked, site, offline);
 
 		if (fd == -EINVAL && slow_to_limit(list, event, attr))
 			continue;
-		if (fd >= 0 || event->details->opened)
+		if (fd >= 0 || *offline || event->details->opened)
 			return fd;
-		if (fd == -EINVAL && features_drop_unknown(list))
+		if (list->details->recording) {
+			if (!fallback_lower_precision(event, attr))
+				return fd;
+		} else if (fd == -EINVAL && features_drop_unknown(list)) {
 			*attr = event->attr;
-		else if (!fallback_next(list, event, attr, fd))
+		} else if (!fallback_next(list, event, attr, fd)) {
 			return fd;
+		}
 	}
 }
 
@@ -73,7 +106,7 @@ static int set_filter(const struct event_list *list, const struct event *event, 
 static int prepare(struct event_list *list, struct event *event, const struct perf_event_attr *attr, int fd,
 		   uint32_t cpu, struct error *err)
 {
-	if (!event->details->opened) {
+	if (!event->details->opened && !list->details->recording) {
 		if (fallback_adopt(list, event, attr, err) < 0)
 			return err->code;
 		event->details->opened = true;
@@ -87,7 +120,8 @@ int event_open(struct event_list *list, size_t index, const struct event_site *s
 {
 	struct event *event = &list->events[index];
 	struct perf_event_attr attr = event->attr;
-	const int fd = open_with_fallbacks(list, event, site, &attr);
+	bool offline = false;
+	const int fd = open_with_fallbacks(list, event, site, &attr, &offline);
 
 	if (fd < 0) {
 		char name[200];
@@ -96,7 +130,8 @@ int event_open(struct event_list *list, size_t index, const struct event_site *s
 			snprintf(name, sizeof(name), "the event that follows processes");
 		else
 			snprintf(name, sizeof(name), "the event '%.180s'", event->name);
-		return refusal_explain(&(struct refusal){ &list->details->host, name, &attr, site, fd }, err);
+		attr = attr_for_kernel(event, &attr);
+		return refusal_explain(&(struct refusal){ &list->details->host, name, &attr, site, fd, offline }, err);
 	}
 	if (prepare(list, event, &attr, fd, site->cpu, err) < 0) {
 		close(fd);
@@ -110,19 +145,12 @@ int event_open_ring_owner(const struct event_list *list, uint32_t cpu, bool back
 {
 	const struct event_host *host = &list->details->host;
 	struct event_site site = { .tid = -1, .cpu = cpu, .group_fd = -1, .cgroup_fd = -1 };
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = EVENT_ATTR_BYTES,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-		.watermark = 1,
-		.wakeup_watermark = wakeup_bytes,
-		.write_backward = backward,
-	};
+	struct perf_event_attr attr = disabled_dummy;
 	int fd = -EACCES;
 
+	attr.watermark = 1;
+	attr.wakeup_watermark = wakeup_bytes;
+	attr.write_backward = backward;
 	attr_set_clock(&attr, &list->details->options);
 
 	/* A machine's first event on a task takes milliseconds and slows context switches, so -a does without any. */
@@ -132,5 +160,7 @@ int event_open_ring_owner(const struct event_list *list, uint32_t cpu, bool back
 		site.tid = 0;
 		fd = host->open(host->context, &attr, &site);
 	}
-	return fd >= 0 ? fd : refusal_explain(&(struct refusal){ host, "a perf event", &attr, &site, fd }, err);
+	return fd >= 0 ? fd
+		       : refusal_explain(&(struct refusal){ host, "a perf event", &attr, &site, fd, fd == -ENODEV },
+					 err);
 }

@@ -2,6 +2,8 @@
  * parse.c - turns the text of one -e into events: looks each name up, then applies terms, modifiers and grouping.
  */
 #include "core/event/bpf/objects.h"
+#include "core/event/kernel/intel.h"
+#include "core/event/placement.h"
 #include "core/event/source/source.h"
 #include "core/event/syntax/modifiers.h"
 #include "core/event/syntax/terms.h"
@@ -82,32 +84,16 @@ static int add_member(struct round *round, const struct event_spec *spec, struct
 			"the BPF object %s can be neither in a group nor a trigger; give it an -e of its own",
 			spec->name);
 
-	const int rc = ask_sources(&lookup, bare_name, err);
+	int rc = ask_sources(&lookup, bare_name, err);
 
 	round->per_core |= lookup.per_core;
-	for (size_t i = start; rc == LOOKUP_FOUND && i < list->count; i++)
+	for (size_t i = start; rc == LOOKUP_FOUND && i < list->count; i++) {
 		if (finish_event(&lookup, &list->events[i], !round->group->braced || i == round->first, err) < 0)
 			return err->code;
-	return rc;
-}
-
-/* Gives all members the CPUs of those that have any. They cannot be a group if two disagree. */
-static int share_cpus(const struct round *round, struct error *err)
-{
-	struct event_list *list = round->list;
-	const struct cpu_set *cpus = NULL;
-
-	for (size_t i = round->first; i < list->count; i++) {
-		const struct cpu_set *own = list->events[i].cpus;
-
-		if (own && cpus && memcmp(own, cpus, sizeof(*cpus)) != 0)
-			return LOOKUP_OTHER_CORE;
-		cpus = own ? own : cpus;
+		list->events[i].details->position = list->details->position_count + i - round->first;
+		rc = placement_finish(list, &list->events[i], err);
 	}
-	for (size_t i = round->first; cpus && i < list->count; i++)
-		if (!list->events[i].cpus && event_set_cpus(&list->events[i], cpus, err) < 0)
-			return err->code;
-	return LOOKUP_FOUND;
+	return rc;
 }
 
 static int bind_group(const struct round *round, struct error *err)
@@ -115,6 +101,8 @@ static int bind_group(const struct round *round, struct error *err)
 	const struct group_spec *group = round->group;
 	struct event *events = round->list->events;
 
+	if (!group->modifiers || !strchr(group->modifiers, 'X'))
+		intel_put_slots_first(round->list, round->first);
 	for (size_t i = round->first; i < round->list->count; i++) {
 		events[i].leader = round->first;
 		if (events[i].cpu_wide)
@@ -127,7 +115,7 @@ static int bind_group(const struct round *round, struct error *err)
 	}
 	if (event_set_text(&events[round->first].group_name, err, "%s", group->name ? group->name : "{anon_group}") < 0)
 		return err->code;
-	return share_cpus(round, err);
+	return placement_share(round->list, round->first, err);
 }
 
 static int add_round(struct round *round, struct error *err)
@@ -155,13 +143,21 @@ static int add_item(struct event_list *list, const struct group_spec *group, enu
 		if (add_round(&round, err) < 0)
 			return err->code;
 	} while (round.per_core && ++round.core < list->details->core_count);
+	if (list->count == start && !group->braced)
+		return error_set_kind(
+			err, ERROR_USAGE, -EINVAL,
+			"'%s' counts on none of the online CPUs in its cpu term; name others, or leave it out",
+			group->members[0].text);
 	if (list->count == start)
 		return error_set_kind(
 			err, ERROR_USAGE, -EINVAL,
 			"the group of '%s' has events that count on different CPUs; make a group for each PMU",
 			group->members[0].text);
-	for (size_t i = start; i < list->count; i++)
+	for (size_t i = start; i < list->count; i++) {
 		list->events[i].role = role;
+		if (role == EVENT_SAMPLING && list->events[i].details->position >= list->details->position_count)
+			list->details->position_count = list->events[i].details->position + 1;
+	}
 	return 0;
 }
 

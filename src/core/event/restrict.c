@@ -76,47 +76,38 @@ int event_list_exclude_process(struct event_list *list, pid_t pid, struct error 
 	return add_condition(list, condition, err);
 }
 
-/* The sampling event at that position among the sampling events, or NULL. */
-static struct event *sampling_event(struct event_list *list, size_t position)
+/* Gives the cgroup to the sampling events whose positions are from `first` up to `end`. */
+static int assign_cgroup(struct event_list *list, size_t first, size_t end, const char *name, size_t length,
+			 struct error *err)
 {
-	for (size_t i = 0; i < list->count; i++)
-		if (list->events[i].role == EVENT_SAMPLING && position-- == 0)
-			return &list->events[i];
-	return NULL;
-}
-
-static int share_first_cgroup(struct event_list *list, struct error *err)
-{
-	const char *cgroup = sampling_event(list, 0)->cgroup;
-
-	for (size_t i = 0; cgroup && i < list->count; i++) {
-		struct event *event = &list->events[i];
-
-		if (event->role == EVENT_SAMPLING && !event->cgroup &&
-		    event_set_text(&event->cgroup, err, "%s", cgroup) < 0)
+	for (struct event *event = list->events; length > 0 && event < list->events + list->count; event++)
+		if (event->role == EVENT_SAMPLING && event->details->position >= first &&
+		    event->details->position < end &&
+		    event_set_text(&event->cgroup, err, "%.*s", (int)length, name) < 0)
 			return err->code;
-	}
 	return 0;
 }
 
 int event_list_set_cgroups(struct event_list *list, const char *text, struct error *err)
 {
-	if (!sampling_event(list, 0))
+	struct event_list_details *details = list->details;
+	const bool is_only_name = details->cgroups_given == 0 && !strchr(text, ',');
+
+	if (details->position_count == 0)
 		return error_set_kind(err, ERROR_USAGE, -EINVAL,
 				      "-G applies to the events before it; put one first, as in -e cycles -G %s", text);
 	for (const char *name = text;; name++) {
 		const size_t length = strcspn(name, ",");
-		struct event *event = sampling_event(list, list->details->cgroups_given++);
+		const size_t position = details->cgroups_given++;
 
-		if (length > 0 && !event)
+		if (length > 0 && position >= details->position_count)
 			return error_set_kind(err, ERROR_USAGE, -EINVAL,
 					      "-G names more cgroups than there are events before it; "
 					      "repeat the event for each cgroup");
-		if (length > 0 && event_set_text(&event->cgroup, err, "%.*s", (int)length, name) < 0)
+		if (assign_cgroup(list, position, is_only_name ? SIZE_MAX : position + 1, name, length, err) < 0)
 			return err->code;
 		name += length;
 		if (*name == '\0')
-			break;
+			return 0;
 	}
-	return list->details->cgroups_given == 1 ? share_first_cgroup(list, err) : 0;
 }

@@ -1,6 +1,7 @@
 #include "core/event/kernel/attr.h"
 
 #include "base/arch.h"
+#include "core/event/kernel/flags.h"
 #include "core/event/syntax/sample_flags.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 
 #define DEFAULT_FREQUENCY 4000
 #define DEFAULT_STACK_BYTES 8192
+#define TRACKING_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 #define READ_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 void attr_set_clock(struct perf_event_attr *attr, const struct event_options *options)
@@ -82,6 +84,8 @@ static void set_rate(const struct event_list *list, struct event *event, uint64_
 		attr->sample_period = 1;
 	else
 		set_frequency(list, event, DEFAULT_FREQUENCY, top_frequency);
+	if (options->no_samples && (!has_own || own->rate_is_default))
+		attr->sample_period = 0;
 
 	/* With PERIOD in its samples, the kernel samples every hit of a tracepoint whatever its period. */
 	if (options->with_period || (has_payload(event) && !(has_own && period > 1)))
@@ -101,6 +105,8 @@ static void set_fields(const struct event_options *options, struct event *event)
 		attr->sample_type |= PERF_SAMPLE_CPU;
 	if (options->data || options->call_graph == CALL_GRAPH_DWARF)
 		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+	if (options->data_source)
+		attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (options->physical_data)
 		attr->sample_type |= PERF_SAMPLE_PHYS_ADDR;
 	if (options->weight)
@@ -118,8 +124,9 @@ static void set_fields(const struct event_options *options, struct event *event)
 	attr->sample_regs_user = options->user_regs;
 }
 
-static int set_stack_dump(const struct event_options *options, struct event *event, struct error *err)
+static int set_stack_dump(const struct event_list *list, struct event *event, struct error *err)
 {
+	const struct event_options *options = &list->details->options;
 	const uint32_t own_bytes = event->details->overrides.stack_bytes;
 	const uint32_t bytes = own_bytes ? own_bytes : options->stack_bytes;
 
@@ -128,6 +135,9 @@ static int set_stack_dump(const struct event_options *options, struct event *eve
 	event->attr.sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 	event->attr.sample_stack_user = bytes ? bytes : DEFAULT_STACK_BYTES;
 	event->attr.sample_regs_user |= options->user_regs ? arch_unwinding_registers() : arch_all_registers();
+	/* The kernel gives these only to events of the processor's own PMU. */
+	if (event_is_counted_by_hardware(&event->attr))
+		event->attr.sample_regs_user |= list->details->host.vector_registers;
 	event->attr.exclude_callchain_user = 1;
 	return 0;
 }
@@ -172,11 +182,17 @@ static int set_call_graph(const struct event_list *list, struct event *event, st
 		return 0;
 	attr->exclude_callchain_user = options->kernel_callchains;
 	if (mode == CALL_GRAPH_DWARF)
-		return set_stack_dump(options, event, err);
+		return set_stack_dump(list, event, err);
 	if (mode == CALL_GRAPH_LBR)
 		set_branch_call_stack(list, event);
 	else
 		attr->sample_regs_user |= arch_link_register();
+
+	/* Deferred frames go to the tracking event's ring, where they would outlast the samples that are overwritten.
+	 */
+	if (options->defer_user_frames && mode == CALL_GRAPH_FP && !attr->exclude_callchain_user &&
+	    !attr->write_backward)
+		attr_add_flags(attr, ATTR_DEFER_CALLCHAIN);
 	return 0;
 }
 
@@ -236,6 +252,32 @@ void attr_complete_trigger(const struct event_list *list, struct event *event, u
 		event->attr.sample_period = own->period ? own->period : 1;
 }
 
+/*
+ * perf script before 6.0 looks for the fields of -F in the dummy too, and perf sched timehist shows call chains only if
+ * every event has them.
+ */
+static void list_fields_of(struct perf_event_attr *tracking, const struct perf_event_attr *sampling)
+{
+	tracking->sample_type |= sampling->sample_type & ~(uint64_t)PERF_SAMPLE_READ;
+	tracking->branch_sample_type |= sampling->branch_sample_type;
+	tracking->sample_regs_user |= sampling->sample_regs_user;
+	tracking->sample_regs_intr |= sampling->sample_regs_intr;
+	if (sampling->sample_stack_user > tracking->sample_stack_user)
+		tracking->sample_stack_user = sampling->sample_stack_user;
+}
+
+struct perf_event_attr attr_for_kernel(const struct event *event, const struct perf_event_attr *attr)
+{
+	struct perf_event_attr plain = *attr;
+
+	if (event->role == EVENT_TRACKING) {
+		plain.sample_type &= TRACKING_FIELDS;
+		plain.branch_sample_type = plain.sample_regs_user = plain.sample_regs_intr = 0;
+		plain.sample_stack_user = 0;
+	}
+	return plain;
+}
+
 void attr_complete_tracking(const struct event_list *list, struct event *event)
 {
 	const struct event_options *options = &list->details->options;
@@ -252,29 +294,32 @@ void attr_complete_tracking(const struct event_list *list, struct event *event)
 	attr->namespaces = options->namespaces;
 	attr->cgroup = options->all_cgroups;
 	for (size_t i = 0; i < list->count && list->events[i].role == EVENT_SAMPLING; i++) {
-		if (list->events[i].attr.inherit)
-			attr->inherit = 1;
-		if (list->events[i].attr.sample_type & PERF_SAMPLE_ADDR)
-			attr->mmap_data = 1;
+		const struct perf_event_attr *sampling = &list->events[i].attr;
+
+		attr->inherit |= sampling->inherit;
+		list_fields_of(attr, sampling);
+		if (attr_flags(sampling) & ATTR_DEFER_CALLCHAIN)
+			attr_add_flags(attr, ATTR_DEFER_OUTPUT);
 	}
+	attr->mmap_data =
+		options->with_data_maps || (!options->without_data_maps && (attr->sample_type & PERF_SAMPLE_ADDR));
 }
 
-void attr_follow_leader(struct event *member, const struct event *leader)
+void attr_follow_sampler(struct event *member, const struct event *sampler)
 {
 	const struct event_overrides *own = &member->details->overrides;
 	struct perf_event_attr *attr = &member->attr;
 
-	attr->inherit = leader->attr.inherit; /* the kernel copies a group to a child as a whole */
-	if (!leader->details->reads_counters || ((own->period || own->frequency) && !own->rate_is_default))
+	if ((own->period || own->frequency) && !own->rate_is_default)
 		return;
 	attr->freq = 0;
 	attr->sample_period = 0;
 	attr->write_backward = 0;
 
-	/* Readers hand the member a copy of the leader's sample, and expect its fields. */
-	attr->sample_type = leader->attr.sample_type;
-	attr->read_format = leader->attr.read_format;
-	attr->sample_regs_user = leader->attr.sample_regs_user;
-	attr->sample_stack_user = leader->attr.sample_stack_user;
-	attr->branch_sample_type = leader->attr.branch_sample_type;
+	/* Readers hand the member a copy of the other's sample, and expect its fields. */
+	attr->sample_type = sampler->attr.sample_type;
+	attr->read_format = sampler->attr.read_format;
+	attr->sample_regs_user = sampler->attr.sample_regs_user;
+	attr->sample_stack_user = sampler->attr.sample_stack_user;
+	attr->branch_sample_type = sampler->attr.branch_sample_type;
 }

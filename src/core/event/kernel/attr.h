@@ -14,8 +14,11 @@ void attr_complete_trigger(const struct event_list *list, struct event *event, u
 /* The sampling events must be complete. */
 void attr_complete_tracking(const struct event_list *list, struct event *event);
 
-/* Under :S only the leader samples; a member without a rate of its own is read along with it. */
-void attr_follow_leader(struct event *member, const struct event *leader);
+/* Under :S only one event of a group samples; another without a rate of its own is read along with it. */
+void attr_follow_sampler(struct event *member, const struct event *sampler);
+
+/* What to open for the event with that attr. The kernel would refuse a dummy some of the fields that it only lists. */
+struct perf_event_attr attr_for_kernel(const struct event *event, const struct perf_event_attr *attr);
 
 void attr_set_clock(struct perf_event_attr *attr, const struct event_options *options);
 

@@ -16,8 +16,8 @@ static bool stay_in_user_space(const struct event_list *list, const struct event
 	}
 
 	/* Newer kernels want the privilege for a kernel call chain even if the event never fires in the kernel. */
-	if (attr->exclude_kernel && (attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !attr->exclude_callchain_kernel &&
-	    !list->details->options.kernel_callchains) {
+	if (event->role != EVENT_TRACKING && attr->exclude_kernel && (attr->sample_type & PERF_SAMPLE_CALLCHAIN) &&
+	    !attr->exclude_callchain_kernel && !list->details->options.kernel_callchains) {
 		attr->exclude_callchain_kernel = 1;
 		return true;
 	}
@@ -29,10 +29,15 @@ static bool is_generic(const struct perf_event_attr *attr)
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
-static bool is_counted_by_hardware(const struct perf_event_attr *attr)
+/* An older kernel does not know them, and a timer that stands in for cycles cannot have them. */
+static bool drop_vector_registers(const struct event_list *list, struct perf_event_attr *attr, int code)
 {
-	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
-	       attr->type != PERF_TYPE_BREAKPOINT;
+	const uint64_t unasked = list->details->host.vector_registers & ~list->details->options.user_regs;
+
+	if ((code != -EINVAL && code != -EOPNOTSUPP) || !(attr->sample_regs_user & unasked))
+		return false;
+	attr->sample_regs_user &= ~unasked;
+	return true;
 }
 
 /* Each of these changes the attr in one direction only, so trying them over and over comes to an end. */
@@ -49,7 +54,7 @@ static bool ask_less_of_pmu(const struct event *event, struct perf_event_attr *a
 
 	/* Some PMUs cannot tell a guest from its host, and others can only count the host. */
 	if (!event->details->has_chosen_host && attr->exclude_guest == event->attr.exclude_guest &&
-	    is_counted_by_hardware(attr) && code == (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP)) {
+	    event_is_counted_by_hardware(attr) && code == (attr->exclude_guest ? -EINVAL : -EOPNOTSUPP)) {
 		attr->exclude_guest = !attr->exclude_guest;
 		return true;
 	}
@@ -64,6 +69,14 @@ static bool ask_less_of_pmu(const struct event *event, struct perf_event_attr *a
 	return false;
 }
 
+bool fallback_lower_precision(const struct event *event, struct perf_event_attr *attr)
+{
+	if (!event->details->most_precise || attr->precise_ip == 0)
+		return false;
+	attr->precise_ip--;
+	return true;
+}
+
 bool fallback_next(const struct event_list *list, const struct event *event, struct perf_event_attr *attr, int code)
 {
 	if (code == -ESRCH || code == -EMFILE || code == -ENFILE || code == -ENOMEM)
@@ -75,11 +88,9 @@ bool fallback_next(const struct event_list *list, const struct event *event, str
 		attr->inherit = 0;
 		return true;
 	}
-	if (event->details->most_precise && attr->precise_ip > 0) {
-		attr->precise_ip--;
+	if (fallback_lower_precision(event, attr))
 		return true;
-	}
-	if (!ask_less_of_pmu(event, attr, code))
+	if (!drop_vector_registers(list, attr, code) && !ask_less_of_pmu(event, attr, code))
 		return false;
 	attr->precise_ip = event->attr.precise_ip;
 	return true;

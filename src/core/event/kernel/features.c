@@ -1,35 +1,46 @@
 #include "core/event/kernel/features.h"
 
+#include "core/event/kernel/flags.h"
 #include "core/event/syntax/sample_flags.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 struct feature {
 	const char *name;
 	const char *since;
 	enum note_level level; /* a warning if the user asked for it */
 	struct perf_event_attr bits;
+	uint64_t flags; /* those that have no name in bits */
 };
 
 static const struct feature features[] = {
-	{ "the privilege levels of branches", "6.1", NOTE_WARNING, { .branch_sample_type = BRANCH_SAVE_PRIVILEGE } },
-	{ "counts of lost samples for each event", "6.0", NOTE_DETAIL, { .read_format = READ_FORMAT_LOST } },
-	{ "the parts of a sample's weight", "5.12", NOTE_DETAIL, { .sample_type = PERF_SAMPLE_WEIGHT_STRUCT } },
-	{ "build ids in mappings", "5.12", NOTE_WARNING, { .build_id = 1 } },
-	{ "page sizes",
-	  "5.11",
-	  NOTE_WARNING,
-	  { .sample_type = PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE } },
-	{ "the cgroups of samples", "5.7", NOTE_WARNING, { .sample_type = PERF_SAMPLE_CGROUP, .cgroup = 1 } },
-	{ "the hardware's index of branches", "5.7", NOTE_DETAIL, { .branch_sample_type = BRANCH_HARDWARE_INDEX } },
+	{ "deferred call chains", "6.19", NOTE_DETAIL, .flags = ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT },
+	{ "the privilege levels of branches", "6.1", NOTE_WARNING,
+	  .bits = { .branch_sample_type = BRANCH_SAVE_PRIVILEGE } },
+	{ "counts of lost samples for each event", "6.0", NOTE_DETAIL, .bits = { .read_format = READ_FORMAT_LOST } },
+	{ "the parts of a sample's weight", "5.12", NOTE_DETAIL, .bits = { .sample_type = PERF_SAMPLE_WEIGHT_STRUCT } },
+	{ "build ids in mappings", "5.12", NOTE_WARNING, .bits = { .build_id = 1 } },
+	{ "page sizes", "5.11", NOTE_WARNING,
+	  .bits = { .sample_type = PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE } },
+	{ "the cgroups of samples", "5.7", NOTE_WARNING, .bits = { .sample_type = PERF_SAMPLE_CGROUP, .cgroup = 1 } },
+	{ "the hardware's index of branches", "5.7", NOTE_DETAIL,
+	  .bits = { .branch_sample_type = BRANCH_HARDWARE_INDEX } },
 };
 
-/* Returns whether the attr had any of the bits. */
-static bool clear_bits(struct perf_event_attr *attr, const struct perf_event_attr *bits)
+static struct perf_event_attr bits_of(const struct feature *feature)
 {
+	struct perf_event_attr bits = feature->bits;
+
+	attr_add_flags(&bits, feature->flags);
+	return bits;
+}
+
+/* Returns whether the attr had any of the bits. */
+static bool clear_bits(struct perf_event_attr *attr, const struct feature *feature)
+{
+	const struct perf_event_attr bits = bits_of(feature);
 	uint8_t *bytes = (uint8_t *)attr;
-	const uint8_t *mask = (const uint8_t *)bits;
+	const uint8_t *mask = (const uint8_t *)&bits;
 	bool had_any = false;
 
 	for (size_t i = 0; i < sizeof(*attr); i++) {
@@ -44,7 +55,7 @@ static bool is_used(const struct event_list *list, const struct feature *feature
 	for (size_t i = 0; i < list->count; i++) {
 		struct perf_event_attr attr = list->events[i].attr;
 
-		if (clear_bits(&attr, &feature->bits))
+		if (clear_bits(&attr, feature))
 			return true;
 	}
 	return false;
@@ -53,7 +64,6 @@ static bool is_used(const struct event_list *list, const struct feature *feature
 /* The kernel checks for unknown bits before anything else, so a dummy that has only this feature tells. */
 static bool is_unknown(const struct event_host *host, const struct perf_event_attr *bits)
 {
-	const struct event_site self = { .tid = 0, .cpu = UINT32_MAX, .group_fd = -1, .cgroup_fd = -1 };
 	struct perf_event_attr attr = *bits;
 
 	attr.type = PERF_TYPE_SOFTWARE;
@@ -64,12 +74,7 @@ static bool is_unknown(const struct event_host *host, const struct perf_event_at
 		attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr.branch_sample_type |= PERF_SAMPLE_BRANCH_ANY;
 	}
-
-	const int fd = host->open(host->context, &attr, &self);
-
-	if (fd >= 0)
-		close(fd);
-	return fd == -EINVAL;
+	return event_host_try(host, &attr, &event_site_self) == -EINVAL;
 }
 
 static void drop(struct event_list *list, const struct feature *feature)
@@ -77,7 +82,7 @@ static void drop(struct event_list *list, const struct feature *feature)
 	for (size_t i = 0; i < list->count; i++) {
 		struct perf_event_attr *attr = &list->events[i].attr;
 
-		if (clear_bits(attr, &feature->bits) && (feature->bits.sample_type & PERF_SAMPLE_WEIGHT_STRUCT))
+		if (clear_bits(attr, feature) && (feature->bits.sample_type & PERF_SAMPLE_WEIGHT_STRUCT))
 			attr->sample_type |= PERF_SAMPLE_WEIGHT;
 	}
 	notify(&list->details->notifier, feature->level, "recording without %s, which came with Linux %s",
@@ -92,7 +97,9 @@ bool features_drop_unknown(struct event_list *list)
 		return false;
 	list->details->kernel_probed = true;
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
-		if (is_used(list, &features[i]) && is_unknown(&list->details->host, &features[i].bits)) {
+		const struct perf_event_attr bits = bits_of(&features[i]);
+
+		if (is_used(list, &features[i]) && is_unknown(&list->details->host, &bits)) {
 			drop(list, &features[i]);
 			dropped = true;
 		}

@@ -1,6 +1,7 @@
 #include "core/event/kernel/refusal.h"
 
 #include "base/file.h"
+#include "core/event/kernel/intel.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define CAPABILITY_SYS_ADMIN (UINT64_C(1) << 21)
 #define CAPABILITY_PERFMON (UINT64_C(1) << 38)
@@ -47,13 +47,12 @@ static bool is_blocked_by_seccomp(const struct refusal *refusal)
 {
 	const struct event_host *host = refusal->host;
 	const struct perf_event_attr nonsense = { .size = EVENT_ATTR_BYTES, .read_format = UINT64_MAX };
-	const struct event_site self = { .cpu = UINT32_MAX, .group_fd = -1, .cgroup_fd = -1 };
 
 	if (own_status(host, "\nSeccomp:", 10) == 0)
 		return false;
 	if (refusal->code == -EACCES && event_host_sysctl(host, "perf_event_paranoid", 2) > STRICTEST_MAINLINE_LEVEL)
 		return false;
-	return host->open(host->context, &nonsense, &self) == refusal->code;
+	return host->open(host->context, &nonsense, &event_site_self) == refusal->code;
 }
 
 struct need {
@@ -136,12 +135,7 @@ static bool opens_as(const struct refusal *refusal, const struct perf_event_attr
 	struct event_site site = *refusal->site;
 
 	site.group_fd = group_fd;
-
-	const int fd = refusal->host->open(refusal->host->context, attr, &site);
-
-	if (fd >= 0)
-		close(fd);
-	return fd >= 0;
+	return event_host_try(refusal->host, attr, &site) == 0;
 }
 
 static const char *explain_absence(const struct refusal *refusal)
@@ -150,7 +144,7 @@ static const char *explain_absence(const struct refusal *refusal)
 
 	if (refusal->attr->type == PERF_TYPE_BREAKPOINT)
 		return "this machine has no hardware breakpoints; use a probe instead";
-	if (is_hardware(refusal->attr) && !opens_as(refusal, &cycles, -1))
+	if (is_hardware(refusal->attr) && event_host_try(refusal->host, &cycles, &event_site_self) < 0)
 		return "this machine has no hardware counters (PMU), as is usual in a virtual one; use cpu-clock";
 	return "this processor or kernel does not have that event; choose another";
 }
@@ -171,6 +165,9 @@ static const char *explain_unsupported(const struct refusal *refusal)
 	if (attr->freq && attr->sample_freq > event_host_top_frequency(refusal->host))
 		return "the kernel's limit has fallen below its frequency; ask for less, or raise "
 		       "kernel.perf_event_max_sample_rate";
+	if (intel_is_topdown_metric(refusal->host, attr))
+		return "a topdown metric can only be read, in a group with slots and an event that samples; write "
+		       "'{slots,cycles,topdown-retiring}:S'";
 	if (!is_tracepoint && refusal->site->group_fd >= 0 && opens_as(refusal, attr, -1))
 		return "it does not fit in its group; make the group smaller, and keep it to one PMU";
 	if (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC && opens_as(refusal, &plain_clock, -1))
@@ -221,7 +218,12 @@ static const char *explain_plainly(const struct refusal *refusal)
 	case ESRCH:
 		return "the task has exited";
 	case ENODEV:
-		return "the CPU is offline, or lacks what the event needs";
+		return refusal->cpu_is_offline
+			       ? "the CPU is offline"
+			       : "the processor or its driver lacks what the event needs; choose another";
+	case ENODATA:
+		return "this processor gives the data source of loads only in a group behind mem-loads-aux; write "
+		       "'{mem-loads-aux,mem-loads/ldlat=30/}:P'";
 	case ENOSPC:
 		return "the processor's breakpoint registers are all in use; watch fewer addresses";
 	case EBUSY:
@@ -251,8 +253,8 @@ int refusal_explain(const struct refusal *refusal, struct error *err)
 
 	const enum error_kind kind = code == -ESRCH ? ERROR_NO_TASK : ERROR_FAILED;
 
-	error_set_kind(err, kind, code, "cannot open %.200s: %s", refusal->name,
-		       why.failed ? strerror(-code) : buf_text(&why));
+	error_set_kind(err, kind, code == -ENODEV && !refusal->cpu_is_offline ? -EINVAL : code,
+		       "cannot open %.200s: %s", refusal->name, why.failed ? strerror(-code) : buf_text(&why));
 	buf_free(&why);
-	return code;
+	return err->code;
 }

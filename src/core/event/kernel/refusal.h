@@ -12,9 +12,10 @@ struct refusal {
 	const struct perf_event_attr *attr; /* as last tried */
 	const struct event_site *site;
 	int code;
+	bool cpu_is_offline;
 };
 
-/* Sets *err to the cause and its remedy, and returns the refusal's code. */
+/* Sets *err to the cause and its remedy, and returns the refusal's code; but -ENODEV only for an offline CPU. */
 int refusal_explain(const struct refusal *refusal, struct error *err);
 
 #endif

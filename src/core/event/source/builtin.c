@@ -4,6 +4,7 @@
 #include "core/event/source/pmu.h"
 #include "core/event/source/source.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -143,6 +144,32 @@ bool builtin_encode(const char *name, struct perf_event_attr *attr)
 	return encode_cache(name, attr) || encode_raw(name, attr);
 }
 
+static int try_on_core(const struct pmu *core, const struct perf_event_attr *code)
+{
+	struct perf_event_attr attr = {
+		.type = code->type, .size = EVENT_ATTR_BYTES, .config = code->config, .disabled = 1, .exclude_kernel = 1
+	};
+
+	pmu_claim_generic(core, &attr);
+	return event_host_try(core->host, &attr, &event_site_self);
+}
+
+/* Only the kernel knows which generic events a kind of core has. If none takes this one, opening it will say why. */
+static bool only_other_cores_have(const struct event_list *list, const struct pmu *core,
+				  const struct perf_event_attr *code)
+{
+	if (code->type == PERF_TYPE_RAW ||
+	    (code->type == PERF_TYPE_HARDWARE && code->config == PERF_COUNT_HW_CPU_CYCLES))
+		return false;
+
+	const int rc = try_on_core(core, code);
+
+	for (size_t i = 0; (rc == -ENOENT || rc == -EINVAL) && i < list->details->core_count; i++)
+		if (pmu_core(list, i) != core && try_on_core(pmu_core(list, i), code) == 0)
+			return true;
+	return false;
+}
+
 int source_builtin(struct lookup *lookup, struct error *err)
 {
 	struct perf_event_attr code = { 0 };
@@ -152,6 +179,11 @@ int source_builtin(struct lookup *lookup, struct error *err)
 		return LOOKUP_UNKNOWN;
 	if (code.type != PERF_TYPE_SOFTWARE && pmu_core_for(lookup, &core, err) < 0)
 		return err->code;
+	if (core && only_other_cores_have(lookup->list, core, &code)) {
+		notify(&lookup->list->details->notifier, NOTE_DETAIL, "%s has no event '%s', and is left out of it",
+		       core->name, lookup->name);
+		return LOOKUP_OTHER_CORE;
+	}
 
 	struct event *event = event_list_append(lookup->list, lookup->spec->text, code.type, code.config, err);
 

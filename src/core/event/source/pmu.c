@@ -1,6 +1,7 @@
 #include "core/event/source/pmu.h"
 
 #include "base/file.h"
+#include "core/event/placement.h"
 #include "core/event/syntax/terms.h"
 
 #include <dirent.h>
@@ -34,6 +35,16 @@ int pmu_read(const struct pmu *pmu, const char *folder, const char *file, struct
 		return explain_read_failure(rc, path, err);
 	buf_truncate(out, strcspn(buf_text(out), "\n"));
 	return 0;
+}
+
+bool pmu_has_alias(const struct pmu *pmu, const char *name)
+{
+	struct buf definition = { 0 };
+	struct error ignored;
+	const int rc = pmu_read(pmu, "events", name, &definition, &ignored);
+
+	buf_free(&definition);
+	return rc == 0;
 }
 
 /* A kind of core lists its CPUs in "cpus"; a PMU that CPUs share names those that read it in "cpumask". */
@@ -200,11 +211,22 @@ int pmu_for_each(const struct event_host *host, pmu_visitor *visit, void *contex
 	return rc;
 }
 
+static bool any_cpu_is_offline(const struct event_host *host)
+{
+	struct cpu_set present, online;
+	struct error ignored;
+
+	return event_host_cpus(host, "present", &present, &ignored) == 0 &&
+	       event_host_cpus(host, "online", &online, &ignored) == 0 &&
+	       cpu_set_count(&online) < cpu_set_count(&present);
+}
+
+/* A kind of core without CPUs has been switched off in the firmware, unless its CPUs are merely offline. */
 static int collect_core(const struct pmu *pmu, void *context, struct error *err)
 {
 	struct buf *cores = context;
 
-	if (pmu->is_core && cpu_set_count(&pmu->cpus) > 0)
+	if (pmu->is_core && (cpu_set_count(&pmu->cpus) > 0 || any_cpu_is_offline(pmu->host)))
 		buf_append(cores, pmu, sizeof(*pmu));
 	return cores->failed ? error_no_memory(err) : 0;
 }
@@ -278,5 +300,5 @@ int pmu_bind_to_core(const struct pmu *core, const struct lookup *lookup, struct
 	else
 		rc = event_set_text(&event->name, err, "%s/%s%s%s", core->name, lookup->name,
 				    spec->terms.count ? "," : "", slashed + 1);
-	return rc < 0 ? rc : event_set_cpus(event, &core->cpus, err);
+	return rc < 0 ? rc : placement_follow_pmu(event, core, err);
 }

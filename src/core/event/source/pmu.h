@@ -26,6 +26,8 @@ int pmu_read(const struct pmu *pmu, const char *folder, const char *file, struct
 int pmu_set_field(const struct pmu *pmu, const struct event_term *term, struct perf_event_attr *attr,
 		  struct error *err);
 
+bool pmu_has_alias(const struct pmu *pmu, const char *name);
+
 /* Each appends names in alphabetical order, one a line: of all PMUs, or of what is in a folder of one. */
 int pmu_list(const struct event_host *host, struct buf *out, struct error *err);
 int pmu_list_folder(const struct pmu *pmu, const char *folder, struct buf *out, struct error *err);

@@ -1,6 +1,7 @@
 /*
  * pmu_event.c - events spelled in a PMU's own fields, and the aliases that sysfs has for them.
  */
+#include "core/event/placement.h"
 #include "core/event/source/pmu.h"
 #include "core/event/source/tracefs.h"
 #include "core/event/syntax/terms.h"
@@ -79,14 +80,15 @@ static int apply_alias(const struct pmu *pmu, const char *name, const struct ter
 	return rc;
 }
 
-/* cpu_core/cycles/, cpu/r1a8/ and cpu/inst_retired.any_p/ */
-static int apply_core_name(const struct pmu *pmu, const char *name, struct perf_event_attr *attr)
+/* cpu_core/cycles/, cpu/r1a8/, cpu/inst_retired.any_p/ and software/cpu-clock/ */
+static int apply_known_name(const struct pmu *pmu, const char *name, struct perf_event_attr *attr)
 {
 	struct perf_event_attr code = { 0 };
 
-	if (!builtin_encode(name, &code) && !vendor_encode(name, &code))
+	if (!builtin_encode(name, &code) && !(pmu->is_core && vendor_encode(name, &code)))
 		return -ENOENT;
-	if (code.type == PERF_TYPE_HARDWARE || code.type == PERF_TYPE_HW_CACHE || code.type == PERF_TYPE_RAW)
+	if (pmu->is_core &&
+	    (code.type == PERF_TYPE_HARDWARE || code.type == PERF_TYPE_HW_CACHE || code.type == PERF_TYPE_RAW))
 		pmu_claim_generic(pmu, &code);
 	else if (code.type != pmu->type)
 		return -ENOENT;
@@ -123,8 +125,8 @@ static int apply_term(const struct pmu *pmu, const struct event_term *term, cons
 		rc = pmu_set_field(pmu, term, &event->attr, err);
 	if (rc == -ENOENT && !term->value)
 		rc = apply_alias(pmu, term->key, typed, event, err);
-	if (rc == -ENOENT && !term->value && pmu->is_core)
-		rc = apply_core_name(pmu, term->key, &event->attr);
+	if (rc == -ENOENT && !term->value)
+		rc = apply_known_name(pmu, term->key, &event->attr);
 	return rc == -ENOENT ? refuse_term(pmu, event, term, err) : rc;
 }
 
@@ -139,8 +141,8 @@ static int add_event(struct lookup *lookup, const struct pmu *pmu, const char *a
 		return err->code;
 	if (for_core)
 		rc = pmu_bind_to_core(pmu, lookup, event, err);
-	else if (pmu->has_cpus)
-		rc = event_set_cpus(event, &pmu->cpus, err);
+	else
+		rc = placement_follow_pmu(event, pmu, err);
 	if (rc == 0 && alias)
 		rc = apply_alias(pmu, alias, terms, event, err);
 	for (size_t i = 0; rc == 0 && i < terms->count; i++)
@@ -149,6 +151,24 @@ static int add_event(struct lookup *lookup, const struct pmu *pmu, const char *a
 		rc = tracefs_identify(&lookup->list->details->host, event, err);
 	lookup->terms_applied = true;
 	return rc < 0 ? rc : LOOKUP_FOUND;
+}
+
+/* As with cpu/slots/, which only the larger cores have. */
+static bool names_alias_of_other_core(const struct lookup *lookup, const struct pmu *core)
+{
+	const struct term_list *terms = &lookup->spec->terms;
+	struct perf_event_attr generic;
+
+	for (size_t at = 0; at < terms->count; at++) {
+		const struct event_term *term = &terms->items[at];
+
+		if (term->value || pmu_has_alias(core, term->key) || builtin_encode(term->key, &generic))
+			continue;
+		for (size_t i = 0; i < lookup->list->details->core_count; i++)
+			if (pmu_has_alias(pmu_core(lookup->list, i), term->key))
+				return true;
+	}
+	return false;
 }
 
 int source_pmu(struct lookup *lookup, struct error *err)
@@ -168,7 +188,9 @@ int source_pmu(struct lookup *lookup, struct error *err)
 	rc = strcmp(lookup->name, "cpu") == 0 ? pmu_core_for(lookup, &core, err) : 0;
 	if (rc < 0)
 		return rc;
-	return core ? add_event(lookup, core, NULL, true, err) : LOOKUP_UNKNOWN;
+	if (!core)
+		return LOOKUP_UNKNOWN;
+	return names_alias_of_other_core(lookup, core) ? LOOKUP_OTHER_CORE : add_event(lookup, core, NULL, true, err);
 }
 
 struct alias_search {

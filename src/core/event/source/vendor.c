@@ -2,6 +2,7 @@
  * vendor.c - the names in processor manuals, through libpfm4. It is loaded only for a name that nothing else knows:
  * linking it would make every run spend milliseconds on relocating its tables.
  */
+#include "core/event/placement.h"
 #include "core/event/source/pmu.h"
 #include "core/event/source/source.h"
 
@@ -207,7 +208,7 @@ int source_vendor(struct lookup *lookup, struct error *err)
 
 	/* A vendor's code means something on one kind of core only. */
 	for (size_t i = 0; i < list->details->core_count; i++)
-		if (pmu_core(list, i)->type == code.type && event_set_cpus(event, &pmu_core(list, i)->cpus, err) < 0)
+		if (pmu_core(list, i)->type == code.type && placement_follow_pmu(event, pmu_core(list, i), err) < 0)
 			return err->code;
 	return LOOKUP_FOUND;
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#define SUPPORTED "ukhIGHpPSDe"
+#define SUPPORTED "ukhIGHpPSDeX"
 #define REFUSED "Wb"
 
 bool modifiers_recognised(const char *text)
@@ -27,7 +27,7 @@ int modifiers_check(const char *text, struct error *err)
 				      "the modifier b counts with BPF and takes no samples; leave it out");
 	default:
 		return error_set_kind(err, ERROR_USAGE, -EINVAL,
-				      "'%.40s' holds an unknown modifier; choose among u k h I G H p P S D e", text);
+				      "'%.40s' holds an unknown modifier; choose among u k h I G H p P S D e X", text);
 	}
 }
 
@@ -73,6 +73,8 @@ static void apply_letter(struct event *event, char letter, bool leads)
 		event->details->most_precise = true;
 	else if (letter == 'S')
 		event->details->reads_counters = true;
+	else if (letter == 'X')
+		event->details->keeps_place = true;
 	else if (letter == 'D' && leads)
 		attr->pinned = 1;
 	else if (letter == 'e' && leads)

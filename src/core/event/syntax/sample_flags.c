@@ -4,6 +4,7 @@
 #include "core/event/syntax/spec.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <strings.h>
 
 static const struct named_bits branch_filters[] = {
@@ -50,8 +51,11 @@ static int look_up(const struct named_bits *table, const char *what, const char 
 	}
 	for (const struct named_bits *row = table; row->name; row++)
 		buf_printf(&choices, " %s", row->name);
-	error_set_kind(err, ERROR_USAGE, -EINVAL, "unknown %s '%.*s'; choose among%s", what, (int)min_u64(length, 100),
-		       word, buf_text(&choices));
+	if (length == 1 && *word == '?')
+		error_set_kind(err, ERROR_USAGE, -EINVAL, "available %ss:%s", what, buf_text(&choices));
+	else
+		error_set_kind(err, ERROR_USAGE, -EINVAL, "unknown %s '%.*s'; choose among%s", what,
+			       (int)min_u64(length, 100), word, buf_text(&choices));
 	buf_free(&choices);
 	return -EINVAL;
 }
@@ -80,7 +84,7 @@ static int parse_words(const struct named_bits *table, const char *what, const c
 int parse_call_graph_mode(const char *text, size_t length, enum call_graph *mode, struct error *err)
 {
 	uint64_t found = 0;
-	const int rc = look_up(call_graph_modes, "kind of call graph", text, length, &found, err);
+	const int rc = look_up(call_graph_modes, "call graph mode", text, length, &found, err);
 
 	*mode = (enum call_graph)found;
 	return rc;
@@ -110,6 +114,26 @@ int parse_max_stack(const char *text, uint32_t *frames, struct error *err)
 	return 0;
 }
 
+/* What follows "fp,": a depth and the word defer, in any order. */
+static int parse_fp_settings(const char *text, struct event_options *options, struct error *err)
+{
+	for (const char *word = text;; word++) {
+		word += strspn(word, " ");
+
+		const size_t length = strcspn(word, ",");
+		char copy[100];
+
+		snprintf(copy, sizeof(copy), "%.*s", (int)min_u64(length, sizeof(copy) - 1), word);
+		if (strcasecmp(copy, "defer") == 0)
+			options->defer_user_frames = true;
+		else if (parse_max_stack(copy, &options->max_stack, err) < 0)
+			return err->code;
+		word += length;
+		if (*word == '\0')
+			return 0;
+	}
+}
+
 int event_parse_call_graph(const char *text, struct event_options *options, struct error *err)
 {
 	text += strspn(text, " ");
@@ -120,12 +144,12 @@ int event_parse_call_graph(const char *text, struct event_options *options, stru
 	if (rc < 0 || text[length] == '\0')
 		return rc;
 
-	const char *size = text + length + 1 + strspn(text + length + 1, " ");
+	const char *rest = text + length + 1 + strspn(text + length + 1, " ");
 
 	if (options->call_graph == CALL_GRAPH_DWARF)
-		return parse_stack_bytes(size, &options->stack_bytes, err);
+		return parse_stack_bytes(rest, &options->stack_bytes, err);
 	if (options->call_graph == CALL_GRAPH_FP)
-		return parse_max_stack(size, &options->max_stack, err);
+		return parse_fp_settings(rest, options, err);
 	return error_set_kind(err, ERROR_USAGE, -EINVAL, "only fp and dwarf call graphs take a size; write just '%.*s'",
 			      (int)length, text);
 }

@@ -1,5 +1,6 @@
 #include "core/event/syntax/terms.h"
 
+#include "core/event/placement.h"
 #include "core/event/syntax/sample_flags.h"
 #include "core/event/syntax/spelling.h"
 
@@ -98,17 +99,18 @@ static int set_overwrite(struct event *event, const struct event_term *term, str
 	return set_choice(&event->details->overrides.overwrite, term, err);
 }
 
-static int require_time(struct event *event, const struct event_term *term, struct error *err)
+static int add_cpus(struct event *event, const struct event_term *term, struct error *err)
+{
+	return placement_add_cpus(event, term->value, err);
+}
+
+/* Records are ordered by their times, so they have them either way. */
+static int check_time(struct event *event, const struct event_term *term, struct error *err)
 {
 	enum choice choice;
-	const int rc = set_choice(&choice, term, err);
 
-	if (rc == 0 && choice == CHOICE_NO)
-		return error_set_kind(
-			err, ERROR_USAGE, -EINVAL,
-			"'%s' cannot do without timestamps, since records are ordered by them; remove time=0",
-			event->name);
-	return rc;
+	(void)event;
+	return set_choice(&choice, term, err);
 }
 
 static const struct common_term {
@@ -131,7 +133,8 @@ static const struct common_term {
 	{ .key = "no-inherit", .apply = set_inherit },
 	{ .key = "overwrite", .apply = set_overwrite },
 	{ .key = "no-overwrite", .apply = set_overwrite },
-	{ .key = "time", .apply = require_time },
+	{ .key = "cpu", .apply = add_cpus, .needs_value = true },
+	{ .key = "time", .apply = check_time },
 	{ .key = "nr", .refusal = "it limits what perf trace prints" },
 	{ .key = "percore", .refusal = "it concerns the sums of perf stat" },
 	{ .key = "metric-id", .refusal = "it concerns the metrics of perf stat" },

@@ -1,4 +1,6 @@
 #include "base/arch.h"
+#include "core/event/kernel/attr.h"
+#include "core/event/kernel/flags.h"
 #include "unit/core/event/fixture.h"
 
 #define BASE_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
@@ -54,12 +56,74 @@ Test(configure, tracking_carries_only_what_it_needs)
 	const struct event *events = configure(
 		"cs/inherit/", OPTIONS(.call_graph = CALL_GRAPH_DWARF, .branch_type = PERF_SAMPLE_BRANCH_ANY,
 				       .weight = true, .no_inherit = true, .all_kernel = true, .switch_events = true));
-	const struct perf_event_attr *attr = &events[1].attr;
+	const struct perf_event_attr opened = attr_for_kernel(&events[1], &events[1].attr), *attr = &opened;
 
 	cr_expect_eq(attr->sample_type, BASE_FIELDS);
 	cr_expect(!attr->branch_sample_type && !attr->sample_stack_user && !attr->exclude_user && !attr->build_id);
 	cr_expect(attr->mmap_data && attr->context_switch && attr->bpf_event && attr->inherit);
 	cr_expect(!events[0].attr.context_switch && !events[0].attr.mmap_data);
+}
+
+Test(configure, tracking_lists_the_fields_of_every_event)
+{
+	const struct event *events = configure("cycles/branch_type=any/,cs/call-graph=dwarf/,probe:up,faults:S",
+					       OPTIONS(.interrupt_regs = 1));
+
+	for (size_t i = 0; i < 4; i++)
+		cr_expect_eq(events[i].attr.sample_type & ~events[4].attr.sample_type, i == 3 ? PERF_SAMPLE_READ : 0);
+}
+
+Test(configure, data_mappings_and_sources_can_be_chosen_apart)
+{
+	const struct event *events = configure("cs", OPTIONS(.data_source = true));
+
+	cr_expect_eq(events[0].attr.sample_type, BASE_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_DATA_SRC);
+	cr_expect_not(events[1].attr.mmap_data);
+	cr_expect(configure("cs", OPTIONS(.with_data_maps = true))[1].attr.mmap_data);
+	cr_expect_not(configure("cs", OPTIONS(.data = true, .without_data_maps = true))[1].attr.mmap_data);
+}
+
+Test(configure, without_samples_only_an_own_rate_is_kept)
+{
+	const struct event *events = configure("cs,probe:up,paced,cs/period=5/", OPTIONS(.no_samples = true));
+
+	for (size_t i = 0; i < 4; i++)
+		cr_expect_eq(events[i].attr.sample_period, i == 3 ? 5 : 0);
+}
+
+Test(configure, deferred_frames_are_written_by_the_tracking_event_alone)
+{
+	const uint64_t both = ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT;
+	const struct event *events = configure("cs,faults,cs/call-graph=no/,cs/call-graph=dwarf/,cs/overwrite/",
+					       OPTIONS(.call_graph = CALL_GRAPH_FP, .defer_user_frames = true));
+
+	for (size_t i = 0; i < 5; i++)
+		cr_expect_eq(attr_flags(&events[i].attr) & both, i < 2 ? ATTR_DEFER_CALLCHAIN : 0);
+	cr_expect_eq(attr_flags(&events[5].attr) & both, ATTR_DEFER_OUTPUT);
+	cr_expect_eq(attr_flags(&(struct perf_event_attr){ .build_id = 1 }), ATTR_FLAG(34));
+}
+
+static bool may_batch(const char *text, struct event_options options)
+{
+	configure(text, options);
+	return event_list_may_batch_samples(list);
+}
+
+Test(configure, large_pebs_needs_precision_a_period_simple_fields_and_the_kernels_clock)
+{
+	cr_expect(may_batch("cs,cycles:pp", OPTIONS(.kernel_clock = true, .period = 9, .data = true)));
+	cr_expect_not(may_batch("cycles:pp", OPTIONS(.period = 9)));
+	cr_expect_not(may_batch("cycles:pp", OPTIONS(.kernel_clock = true)));
+	cr_expect_not(may_batch("cycles,cpu-clock:pp", OPTIONS(.kernel_clock = true, .period = 9)));
+	cr_expect_not(may_batch("cycles/period=9,call-graph=fp/pp", OPTIONS(.kernel_clock = true)));
+	cr_expect_not(may_batch("cycles:pp", OPTIONS(.kernel_clock = true, .period = 9, .no_buffering = true)));
+}
+
+Test(configure, topdown_codes_mean_nothing_on_other_processors)
+{
+	const struct event *events = configure("{r8000,r400}:S,{r8203,cycles}:S", OPTIONS());
+
+	cr_expect(events[0].attr.config == 0x8000 && events[0].attr.freq && events[2].attr.freq);
 }
 
 Test(configure, own_rates_beat_options_which_beat_an_aliass)

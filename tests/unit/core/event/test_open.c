@@ -1,3 +1,5 @@
+#include "core/event/kernel/attr.h"
+#include "core/event/kernel/flags.h"
 #include "core/event/syntax/sample_flags.h"
 #include "unit/core/event/fixture.h"
 
@@ -22,7 +24,10 @@ static void open_all(void)
 {
 	for (size_t i = 0; i < list->count; i++) {
 		cr_assert_eq(try_open(i, ON_TASK), 0, "%s", err.text);
-		cr_expect_arr_eq(&machine.last_attr, &list->events[i].attr, sizeof(machine.last_attr));
+
+		const struct perf_event_attr described = attr_for_kernel(&list->events[i], &list->events[i].attr);
+
+		cr_expect_arr_eq(&machine.last_attr, &described, sizeof(machine.last_attr));
 	}
 }
 
@@ -158,6 +163,77 @@ Test(with_pmu, a_passing_failure_keeps_its_code_and_changes_nothing)
 		cr_expect_arr_eq(&list->events[0].attr, &before, sizeof(before));
 	}
 	cr_expect_str_eq(names(), "cycles dummy:HG");
+}
+
+static int act_like_a_missing_device(const struct perf_event_attr *attr, const struct event_site *site)
+{
+	(void)site;
+	return attr->type == PERF_TYPE_RAW ? -ENODEV : 0;
+}
+
+static int come_online_after_one_try(const struct perf_event_attr *attr, const struct event_site *site)
+{
+	(void)attr;
+	(void)site;
+	return machine.open_count == 0 ? -ENODEV : 0;
+}
+
+Test(with_pmu, only_an_offline_cpu_gives_enodev)
+{
+	machine.veto = come_online_after_one_try;
+	configure("r1", OPTIONS());
+	cr_expect_eq(try_open(0, ON_CPU), 0);
+	machine.veto = act_like_a_missing_device;
+	expect_refusal("r1", OPTIONS(), ON_CPU, "lacks what the event needs");
+	cr_expect_eq(err.code, -EINVAL);
+	machine.veto = refuse_all;
+	forced_code = -ENODEV;
+	expect_refusal("r1", OPTIONS(), ON_CPU, "the CPU is offline");
+	cr_expect_eq(err.code, -ENODEV);
+}
+
+Test(with_pmu, an_older_kernel_gives_whole_call_chains_in_place_of_deferred_ones)
+{
+	for (machine.version = 618; machine.version <= 619; machine.version++) {
+		const struct event *events =
+			configure("cycles", OPTIONS(.call_graph = CALL_GRAPH_FP, .defer_user_frames = true));
+
+		open_all();
+		cr_expect_eq((attr_flags(&events[0].attr) & ATTR_DEFER_CALLCHAIN) != 0, machine.version == 619);
+		cr_expect_eq((attr_flags(&events[1].attr) & ATTR_DEFER_OUTPUT) != 0, machine.version == 619);
+	}
+	expect_note(&machine.details, "without deferred call chains");
+	cr_expect_eq(machine.warnings.size, 0);
+}
+
+static int refuse_vg(const struct perf_event_attr *attr, const struct event_site *site)
+{
+	(void)site;
+	return attr->sample_regs_user & MACHINE_VG ? -EINVAL : 0;
+}
+
+Test(with_pmu, stack_dumps_have_the_vector_length_where_the_kernel_gives_it)
+{
+	machine.has_sve = true;
+	machine.most_precise = 1;
+
+	const struct event *events = configure("cycles:P,cs", OPTIONS(.call_graph = CALL_GRAPH_DWARF));
+
+	open_all();
+	cr_expect((events[0].attr.sample_regs_user & MACHINE_VG) && !(events[1].attr.sample_regs_user & MACHINE_VG));
+	machine.veto = refuse_vg;
+	events = configure(NULL, OPTIONS(.call_graph = CALL_GRAPH_DWARF));
+	open_all();
+	cr_expect(events->attr.type == PERF_TYPE_HARDWARE && events->attr.precise_ip == 1);
+	cr_expect_not(events->attr.sample_regs_user & MACHINE_VG);
+}
+
+Test(without_pmu, the_timer_does_without_the_vector_length)
+{
+	machine.has_sve = true;
+	configure(NULL, OPTIONS(.call_graph = CALL_GRAPH_DWARF));
+	open_all();
+	cr_expect_str_eq(names(), "cpu-clock:ppp dummy:HG");
 }
 
 Test(with_pmu, an_event_that_was_opened_never_changes)

@@ -171,7 +171,10 @@ Test(parse, bad_text_is_refused_with_its_cause)
 		{ "cs/period=99999999999999999999/", "out of range" },
 		{ "cs/freq=1x/", "out of range" },
 		{ "cs/perod=1/", "did you mean 'period'" },
-		{ "cs/time=0/", "ordered by them" },
+		{ "cs/time=2/", "out of range" },
+		{ "cs/cpu=x/", "names no CPU" },
+		{ "{cs/cpu=0/,faults/cpu=1/}", "different CPUs" },
+		{ "software/cycles/", "unknown term" },
 		{ "cs/aux-output/", "hardware traces" },
 		{ "cs/call-graph=frames/", "fp dwarf lbr no" },
 		{ "cs/stack-size=65529/", "8 to 65528" },
@@ -266,7 +269,7 @@ Test(parse, call_graphs_branches_and_registers)
 	expect_error(event_parse_branch_filter("any,", &bits, &err), ERROR_USAGE, "any_call");
 	cr_expect(event_parse_registers("sp", &bits, &err) == 0 && __builtin_popcountll(bits) == 1);
 	cr_expect(event_parse_registers(NULL, &bits, &err) == 0 && __builtin_popcountll(bits) >= 20);
-	expect_error(event_parse_registers("?", &bits, &err), ERROR_USAGE, "choose among");
+	expect_error(event_parse_registers("?", &bits, &err), ERROR_USAGE, "available registers: ");
 }
 
 Test(parse, map_terms_take_indices)
@@ -283,4 +286,24 @@ Test(parse, map_terms_take_indices)
 	cr_expect(strcmp(term.event, "evt") == 0 && map_term_covers(&term, 99));
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		expect_error(map_term_parse(&(struct event_term){ bad[i], "1" }, &term, &err), ERROR_USAGE, "bad term");
+}
+
+Test(parse, spellings_of_newer_perfs)
+{
+	const struct event *events = parse("software/task-clock,period=5/u,cs:X,cs/cpu=1,cpu=4-5/,{faults,cs/cpu=2/}");
+
+	cr_expect(event_is_software(&events[0].attr, PERF_COUNT_SW_TASK_CLOCK) && events[0].attr.exclude_kernel);
+	cr_expect(event_is_software(&events[1].attr, PERF_COUNT_SW_CONTEXT_SWITCHES) && !events[1].cpus);
+	cr_expect(events[2].cpus->words[0] == 0x32 && events[3].cpus->words[0] == 4 && events[4].cpus->words[0] == 4);
+	expect_error(event_list_parse(list, "cs/cpu=8/", EVENT_SAMPLING, &err), ERROR_NO_CPU, "no CPU 8");
+}
+
+Test(parse, a_cpu_term_replaces_the_default_of_a_shared_pmu)
+{
+	event_machine_write(&machine, "sys/bus/event_source/devices/msr/cpumask", "0");
+
+	const struct event *events = parse("msr/smi/,msr/smi,cpu=3/");
+
+	cr_expect(events[0].cpus->words[0] == 1 && events[1].cpus->words[0] == 8);
+	cr_expect_not(event_may_gain_cpu(&events[0], 3));
 }

@@ -1,0 +1,96 @@
+#include "core/event/kernel/intel.h"
+
+#include "core/event/source/pmu.h"
+
+#define CONFIG_SLOTS 0x0400
+#define CONFIG_MEM_LOADS_AUX 0x8203
+#define CONFIG_FIRST_METRIC 0x8000
+#define METRIC_INDEX_BITS UINT64_C(0x0700)
+
+/* Other processors use the same codes for other events, so only the PMU's alias tells what one means. */
+static bool is_code_of(const struct event_host *host, const struct perf_event_attr *attr, uint64_t config,
+		       const char *alias)
+{
+	struct error ignored;
+	struct pmu pmu;
+
+	if (attr->type != PERF_TYPE_RAW || attr->config != config)
+		return false;
+	return (pmu_load(host, "cpu", &pmu, &ignored) == 0 || pmu_load(host, "cpu_core", &pmu, &ignored) == 0) &&
+	       pmu_has_alias(&pmu, alias);
+}
+
+static bool is_slots(const struct event_host *host, const struct perf_event_attr *attr)
+{
+	return is_code_of(host, attr, CONFIG_SLOTS, "slots");
+}
+
+bool intel_is_topdown_metric(const struct event_host *host, const struct perf_event_attr *attr)
+{
+	return is_code_of(host, attr, CONFIG_FIRST_METRIC | (attr->config & METRIC_INDEX_BITS), "slots");
+}
+
+static bool has_topdown_metric(const struct event_list *list, size_t first, size_t end)
+{
+	for (size_t i = first; i < end; i++)
+		if (intel_is_topdown_metric(&list->details->host, &list->events[i].attr))
+			return true;
+	return false;
+}
+
+void intel_put_slots_first(struct event_list *list, size_t first)
+{
+	struct event *events = list->events;
+	size_t at = first;
+
+	for (size_t i = first; i < list->count; i++)
+		if (events[i].details->keeps_place)
+			return;
+	while (at < list->count && !is_slots(&list->details->host, &events[at].attr))
+		at++;
+	if (at == first || at == list->count || !has_topdown_metric(list, first, list->count))
+		return;
+
+	struct event slots = events[at];
+
+	/* The kernel takes these two on a leader only. */
+	slots.attr.pinned = events[first].attr.pinned;
+	slots.attr.exclusive = events[first].attr.exclusive;
+	events[first].attr.pinned = events[first].attr.exclusive = 0;
+	slots.details->reads_counters |= events[first].details->reads_counters;
+	memmove(&events[first + 1], &events[first], (at - first) * sizeof(*events));
+	events[first] = slots;
+}
+
+size_t intel_choose_sampler(const struct event_list *list, size_t leader)
+{
+	const struct event_host *host = &list->details->host;
+	const struct perf_event_attr *attr = &list->events[leader].attr;
+	const size_t end = event_list_group_end(list, leader);
+
+	if (!is_code_of(host, attr, CONFIG_MEM_LOADS_AUX, "mem-loads-aux") &&
+	    !(is_slots(host, attr) && has_topdown_metric(list, leader, end)))
+		return leader;
+	for (size_t i = leader + 1; i < end; i++)
+		if (!intel_is_topdown_metric(host, &list->events[i].attr))
+			return i;
+	return leader;
+}
+
+/* The conditions for large PEBS. Kernels keep adding to the fields that it can give, so only the hopeless are listed.
+ */
+static bool may_batch_samples(const struct perf_event_attr *attr)
+{
+	const uint64_t need_an_interrupt = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_RAW;
+
+	return event_is_counted_by_hardware(attr) && attr->precise_ip && attr->sample_period && !attr->freq &&
+	       !attr->use_clockid && !attr->wakeup_events && !(attr->sample_type & need_an_interrupt);
+}
+
+bool event_list_may_batch_samples(const struct event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (may_batch_samples(&list->events[i].attr))
+			return true;
+	return false;
+}
