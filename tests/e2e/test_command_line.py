@@ -43,6 +43,11 @@ def line(text, *marks):
         line("-R -m 1024 -c 1 --synth task -e sched:sched_process_exit --call-graph fp,8", TRACEPOINTS),
         line("-R -m 1024 -c 1 -e raw_syscalls:sys_enter,raw_syscalls:sys_exit --filter id~!=~0", TRACEPOINTS),
         line("--threads --aio=2 -NB --no-bpf-event --tail-synthesize --affinity=sys -k 1 -Pd --outp perf.data"),
+        line("--per-thread -c 100000 --intr-regs=sp --no-buffering --mmap-flush 1M"),
+        line("-aB --synth=cgroup --all-cgroups -e cpu-clock,cs --threads=cpu --no-synth", ROOT_ONLY),
+        line("-e {cpu-clock,cpu-clock}:Su --running-time -s"),
+        line("--latency --data-mmap --sample-mem-info --no-buildid-mmap --debuginfod --vmlinux vmlinux"),
+        line("--no-timestamp --buildid-cache --no-threads --no-aio --no-kcore -e software/cpu-clock,time=0/X"),
         line("-e faults -c 1 -d --data-page-size --code-page-size --transaction"),
         line("-r 1 --namespaces --all-cgroups --phys-data -W -I --user-regs --buildid-mmap", ROOT_ONLY),
     ],
@@ -146,7 +151,8 @@ def test_a_script_that_cannot_run_is_found_out_first(lab):
 
 def test_refused_flags_give_their_reason(lab):
     refused = [flag for flag in table(lab) if flag.standing == "refused"]
-    assert len(refused) > 10
+    names = "group snapshot aux-sample kcore clang-path clang-opt off-cpu off-cpu-thresh setup-filter"
+    assert [flag.name[2:] for flag in refused] == names.split()
     for flag in refused:
         assert lab.record(flag.name, status=129).stderr == f"fastrec: {flag.name} is not supported: {flag.help}\n"
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import PerfData, perf, require
+from harness import PerfData, perf
 
 SPELLINGS = {
     "rates": """
@@ -53,7 +53,7 @@ SPELLINGS = {
         -e {cpu-clock,cs:k}:u
         -e {cpu-clock,cs}:D
         -e {cpu-clock,page-faults}:S
-        -e {cpu-clock,page-faults,sched:sched_switch}:S -g
+        -e {cpu-clock,page-faults,cs}:S -g
         -e {cpu-clock,cs/freq=50/}:S
         -e cpu-clock:S
         -e {cs,faults},{task-clock,migrations},cpu-clock
@@ -86,6 +86,12 @@ SPELLINGS = {
         -e cs/no-inherit/,faults
         --overwrite
         -e cs/overwrite/,faults
+        --no-buffering
+        -s
+        -e cs:S --running-time
+        -n -e cs,faults/period=5/
+        --per-thread
+        -d --no-data -k mono --no-clockid
         --overwrite -e cs/no-overwrite/,faults
     """,
     "tracepoints and breakpoints": """
@@ -109,10 +115,26 @@ SPELLINGS = {
         -p {pid}
         -t {pid}
         -D 1 -p {pid}
+        --per-thread -p {pid}
+        --per-thread -a -F 9
+    """,
+    "a tracepoint in a group": "-e {cpu-clock,page-faults,sched:sched_switch}:S -g",
+    "newer spellings": """
+        --latency
+        --data-mmap
+        -d --no-data-mmap
+        --sample-mem-info
+        --call-graph fp,defer
+        -e cpu-clock/cpu=0/
+        -e software/cpu-clock/
+        -e {cs,faults}:X
     """,
 }
-TRACKING = "mmap mmap2 comm comm_exec task ksymbol bpf_event mmap_data context_switch namespaces cgroup build_id".split()
-TRACKING_NAME = "dummy:HG"
+MODEL = (6, 1)  # the perf whose choices fastrec follows where releases differ
+TRACKING = (
+    "mmap mmap2 comm comm_exec task ksymbol bpf_event mmap_data context_switch namespaces cgroup build_id defer_output"
+).split()
+TRACKING_NAMES = ("dummy:HG", "dummy:u")
 IBS = Path("/sys/bus/event_source/devices/ibs_op")
 FIELD = re.compile(r"(\{[^}]*\}|\w+): ([^,]+)")
 
@@ -124,7 +146,7 @@ def listing(path):
     events = [(name.strip(), dict(FIELD.findall(fields))) for name, fields in parts]
     for _, fields in events:
         fields["sample_type"] = set(fields["sample_type"].split("|"))
-    return (events[:-1], events[-1][1]) if events[-1][0] == TRACKING_NAME else (events, None)
+    return (events[:-1], events[-1][1]) if events[-1][0] in TRACKING_NAMES else (events, None)
 
 
 def apply_differences(events, dummy, chose_clock):
@@ -132,7 +154,8 @@ def apply_differences(events, dummy, chose_clock):
     tracking = {key: (dummy or events[0][1]).pop(key, None) for key in TRACKING}
     any_cpu = {"CPU"} & set().union(*(fields["sample_type"] for _, fields in events))
     for _, fields in events:
-        fields["sample_type"] = fields["sample_type"] - {"ID"} | {"IDENTIFIER"} | any_cpu
+        fields["sample_type"] = fields["sample_type"] - {"ID"} | {"IDENTIFIER", "TIME"} | any_cpu
+        fields.pop("inherit_stat", None)
         if "READ" not in fields["sample_type"] and "TOTAL_TIME" not in fields["read_format"]:
             fields["read_format"] = "TOTAL_TIME_ENABLED|TOTAL_TIME_RUNNING|" + fields["read_format"]
         if not chose_clock:
@@ -154,13 +177,35 @@ def flatten(events, tracking):
     return facts | {("tracking", key): tracking.get(key) for key in TRACKING}
 
 
-def differences(spelling, ours, theirs):
+def without_changes_of_perf(facts, words):
+    """Leaves out what perf itself decides differently from one release to another."""
+    facts = {key: value for key, value in facts.items() if key[1] not in ("size", "exclude_guest")}
+    for (event, key), value in list(facts.items()):
+        if key == "name" and re.match("(cpu|task)-clock", value) and (not has_events(words) or "cycles" in str(words)):
+            facts[event, "name"] = facts[event, "config"] = "the timer that stands in for cycles"
+        if key == "sample_type" and "dwarf" in str(words):
+            facts[event, key] = value - {"ADDR", "DATA_SRC"}
+        if key == "inherit" and ("-a" in words or "-C" in words or ":S" in str(words)):
+            del facts[event, key]
+    if "--buildid-mmap" not in words:
+        del facts["tracking", "build_id"]
+    return facts
+
+
+def has_events(words):
+    return any(word.startswith("-e") for word in words)
+
+
+def differences(spelling, ours, theirs, is_model):
     """Returns a line for each field that differs."""
+    words = shlex.split(spelling)
     their_events, their_dummy = listing(theirs)
-    if not any(word.startswith("-e") for word in shlex.split(spelling)):
+    if not has_events(words):
         their_events = [apply_default_difference(*event) for event in their_events]
-    tracking = apply_differences(their_events, their_dummy, "-k" in shlex.split(spelling))
+    tracking = apply_differences(their_events, their_dummy, "-k" in words and "--no-clockid" not in words)
     found, wanted = flatten(*listing(ours)), flatten(their_events, tracking)
+    if not is_model:
+        found, wanted = without_changes_of_perf(found, words), without_changes_of_perf(wanted, words)
     if "{" in spelling:
         found["groups"], wanted["groups"] = groups(ours), groups(theirs)
     unequal = [key for key in found | wanted if found.get(key) != wanted.get(key)]
@@ -178,11 +223,16 @@ def spellings(topic):
 @pytest.mark.tracefs
 @pytest.mark.parametrize("topic", SPELLINGS)
 def test_attributes_equal_perfs(lab, topic):
-    require(perf("--version").startswith("perf version 6.1."), "perf 6.1, whose attributes are the reference")
+    version = tuple(map(int, re.search(r"(\d+)\.(\d+)", perf("--version")).groups()))
+    # Older ones lack the first topic's spellings, and newer ones take the second's group apart.
+    comparable = {"newer spellings": version >= (7, 0), "a tracepoint in a group": version <= MODEL}.get(topic, True)
     target = lab.hold("spin", 1)
     runs = []
     for number, spelling in enumerate(spellings(topic)):
         args = [*shlex.split(spelling.replace("{pid}", str(target.pid))), "-B", "-N", "--no-bpf-event", "--synth=no"]
+        if not comparable:
+            lab.record(*args, "--", "true")
+            continue
         paths = lab.dir / f"ours.{number}", lab.dir / f"theirs.{number}"
         ours = lab.spawn(lab.fastrec, "-m", 8, "-o", paths[0], *args, "--", "true")
         theirs = lab.spawn("perf", "record", "-m", 8, "-o", paths[1], *args, "--", "true")
@@ -191,7 +241,7 @@ def test_attributes_equal_perfs(lab, topic):
     def check(run):
         spelling, paths, recorders = run
         assert [recorder.wait() for recorder in recorders] == [0, 0], recorders
-        return differences(spelling, *paths)
+        return differences(spelling, *paths, version == MODEL)
 
     with ThreadPoolExecutor(4) as pool:
         lines = sum(pool.map(check, runs), [])

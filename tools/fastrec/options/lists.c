@@ -119,7 +119,7 @@ int set_delay(const struct option_use *use, struct error *err)
 	struct options *options = use->options;
 	struct window window = { .end_ns = TIME_NEVER };
 
-	buf_truncate(&options->windows, 0);
+	unset_delay(options);
 	options->wait_for_enable = strcmp(use->value, "-1") == 0;
 	if (options->wait_for_enable)
 		return 0;

@@ -10,15 +10,17 @@
 
 #define DEFAULT_OUTPUT "perf.data"
 
+enum step_kind {
+	STEP_EVENTS,
+	STEP_TRIGGER,
+	STEP_FILTER,
+	STEP_EXCLUDE_SELF,
+	STEP_CGROUPS,
+};
+
 /* A flag whose meaning depends on the events before it. */
 struct event_step {
-	enum {
-		STEP_EVENTS,
-		STEP_TRIGGER,
-		STEP_FILTER,
-		STEP_EXCLUDE_SELF,
-		STEP_CGROUPS,
-	} kind;
+	enum step_kind kind;
 	const char *text;
 };
 
@@ -56,7 +58,7 @@ struct options {
 
 	struct buf steps; /* of struct event_step, in the order given */
 	struct event_options events;
-	bool inherit_given;
+	bool inherit_given, per_thread, latency;
 
 	bool all_cpus, has_cpus;
 	struct cpu_set cpus;

@@ -19,6 +19,7 @@ struct match {
 /* How well some text fits a flag. Only the best fits compete. */
 enum fit {
 	FIT_NONE,
+	FIT_START_OF_OUR_OPPOSITE,
 	FIT_START_OF_OPPOSITE,
 	FIT_START_OF_OURS,
 	FIT_START,
@@ -54,7 +55,7 @@ static enum fit fit_of(struct match match, const char *text, size_t length)
 	if (spelling.text[length] == '\0')
 		return match.negated ? FIT_OPPOSITE : FIT_EXACT;
 	if (match.negated)
-		return match.spec->negatable ? FIT_START_OF_OPPOSITE : FIT_NONE;
+		return match.spec->ours ? FIT_START_OF_OUR_OPPOSITE : FIT_START_OF_OPPOSITE;
 	return match.spec->ours ? FIT_START_OF_OURS : FIT_START;
 }
 
@@ -85,10 +86,7 @@ static int apply(struct parser *parser, struct match match, const char *shown, c
 	const struct option_spec *spec = match.spec;
 	struct error *err = parser->err;
 
-	if (match.negated && !spec->negatable)
-		return error_set_kind(err, ERROR_USAGE, -EINVAL, "%s is not supported: %s; leave it out", shown,
-				      spec->group == GROUP_NEEDLESS ? spec->help : "the flag has no opposite");
-	if (spec->group == GROUP_REFUSED)
+	if (spec->group == GROUP_REFUSED && !match.negated)
 		return error_set_kind(err, ERROR_USAGE, -ENOTSUP, "%s is not supported: %s", shown, spec->help);
 	if (value && (!spec->value || match.negated))
 		return error_set_kind(err, ERROR_USAGE, -EINVAL, "%s takes no value; leave out '%s'", shown, value);
@@ -102,6 +100,15 @@ static int apply(struct parser *parser, struct match match, const char *shown, c
 
 	const struct option_use use = { parser->options, (uint8_t *)parser->options + spec->field, value,
 					match.negated };
+
+	if (match.negated && !spec->two_way) {
+		if (spec->unset)
+			spec->unset(parser->options);
+		else
+			memset(use.field, 0, spec->field_size);
+		return 0;
+	}
+
 	const int rc = spec->set ? spec->set(&use, err) : 0;
 	return rc < 0 ? error_set_kind(err, err->kind, rc, "%s: %s", shown, err->text) : 0;
 }
@@ -109,6 +116,9 @@ static int apply(struct parser *parser, struct match match, const char *shown, c
 /* text follows the two dashes. A blank does for '=', since some callers pass a flag and its value as one argument. */
 static int parse_long(struct parser *parser, const char *text)
 {
+	if (strncmp(text, "no-no-", 6) == 0) /* perf's other spelling for the opposite of --no-inherit */
+		text += 6;
+
 	const size_t length = strcspn(text, "= ");
 	struct match best[2];
 	char shown[sizeof(struct spelling) + 2];

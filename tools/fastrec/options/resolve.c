@@ -15,12 +15,12 @@ static int refuse(struct error *err, const char *text)
 	return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL, "%s", text);
 }
 
-static bool names_cgroups(const struct options *options)
+static bool has_step(const struct options *options, enum step_kind kind)
 {
 	const struct event_step *steps = (const struct event_step *)options->steps.data;
 
 	for (size_t i = 0; i < options->steps.size / sizeof(*steps); i++)
-		if (steps[i].kind == STEP_CGROUPS)
+		if (steps[i].kind == kind)
 			return true;
 	return false;
 }
@@ -37,19 +37,29 @@ static int resolve_target(struct options *options, struct error *err)
 
 	const bool processes = target->pid_count || target->has_uid;
 	const bool tasks = processes || target->tid_count;
-	if (tasks && names_cgroups(options))
+	if (tasks && has_step(options, STEP_CGROUPS))
 		return refuse(err,
 			      "-G cannot be combined with -p, -t or -u, as the kernel confines an event to a cgroup "
 			      "or to a task; leave one out");
 	if (tasks && options->all_cpus)
 		notify(&options->recorder.notifier, NOTE_WARNING,
 		       "-p, -t and -u override -a, so only their tasks are recorded");
-	target->per_cpu =
-		!tasks && (options->all_cpus || options->has_cpus || names_cgroups(options) || !options->command);
+	target->per_cpu = !tasks && (options->all_cpus || options->has_cpus || has_step(options, STEP_CGROUPS) ||
+				     !options->command);
 	options->events.per_cpu = target->per_cpu;
 	options->events.launched = !tasks && !target->per_cpu;
 	if (target->tid_count && !processes && !options->inherit_given)
 		options->events.no_inherit = true;
+	if (options->per_thread && target->per_cpu)
+		notify(&options->recorder.notifier, NOTE_WARNING,
+		       "--per-thread has no effect, as whole CPUs are recorded; give a command, -p or -t in place of "
+		       "-a or -C");
+	else if (options->per_thread)
+		options->events.no_inherit = true;
+	if (options->latency && target->per_cpu && (options->all_cpus || !options->has_cpus))
+		return refuse(err,
+			      "--latency measures how parallel one workload is, so it cannot cover the whole system; "
+			      "give a command or -p in place of -a");
 	return 0;
 }
 
@@ -69,6 +79,7 @@ static int resolve_events(struct options *options, struct error *err)
 	if (options->wait_for_enable && !options->control.given)
 		notify(&options->recorder.notifier, NOTE_WARNING,
 		       "-D -1 waits for an enable command that nothing can send, so nothing is sampled; add --control");
+	events->switch_events |= options->latency;
 	events->delayed = options->wait_for_enable || (first && first->start_ns > 0);
 	options->recorder.delayed = events->delayed;
 	options->recorder.scan_cgroups &= events->all_cgroups;
@@ -175,6 +186,7 @@ static void round_ring_size(struct options *options)
 int options_resolve(struct options *options, const struct notifier *notifier, struct error *err)
 {
 	options->recorder.notifier = *notifier;
+	options->switch_output |= has_step(options, STEP_TRIGGER);
 	resolve_output(options);
 	if (resolve_events(options, err) < 0 || resolve_target(options, err) < 0 || resolve_rotation(options, err) < 0)
 		return err->code;
@@ -256,7 +268,8 @@ static void warn_of_events_without_cpus(const struct options *options)
 	for (const struct event *event = list->events; event < list->events + list->count; event++) {
 		struct buf cpus = { 0 };
 
-		if (!options->has_cpus || !event->cpus || share_a_cpu(event->cpus, &options->cpus))
+		if (!options->has_cpus || !event->cpus || cpu_set_count(event->cpus) == 0 ||
+		    share_a_cpu(event->cpus, &options->cpus))
 			continue;
 		cpu_set_format(event->cpus, &cpus);
 		notify(&options->recorder.notifier, NOTE_WARNING,

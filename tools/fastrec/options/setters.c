@@ -32,7 +32,7 @@ static int refuse_zero(const char *text, struct error *err)
 int set_switch(const struct option_use *use, struct error *err)
 {
 	(void)err;
-	*(bool *)use->field = !use->negated;
+	*(bool *)use->field = true;
 	return 0;
 }
 
@@ -90,7 +90,6 @@ int add_events(const struct option_use *use, struct error *err)
 
 int add_trigger(const struct option_use *use, struct error *err)
 {
-	use->options->switch_output = true;
 	return add_step(use->options, (struct event_step){ STEP_TRIGGER, use->value }, err);
 }
 
@@ -180,12 +179,16 @@ int enable_call_graph(const struct option_use *use, struct error *err)
 
 int set_call_graph(const struct option_use *use, struct error *err)
 {
-	struct event_options *events = &use->options->events;
+	unset_call_graph(use->options);
+	return event_parse_call_graph(use->value, &use->options->events, err);
+}
 
-	events->call_graph = CALL_GRAPH_NONE;
-	events->stack_bytes = 0;
-	events->max_stack = 0;
-	return use->negated ? 0 : event_parse_call_graph(use->value, events, err);
+int set_data_maps(const struct option_use *use, struct error *err)
+{
+	(void)err;
+	use->options->events.with_data_maps = !use->negated;
+	use->options->events.without_data_maps = use->negated;
+	return 0;
 }
 
 int set_sample_period(const struct option_use *use, struct error *err)
@@ -262,7 +265,7 @@ int set_compression(const struct option_use *use, struct error *err)
 
 int set_no_compression(const struct option_use *use, struct error *err)
 {
-	return set_compression(&(struct option_use){ .options = use->options, .negated = true }, err);
+	return set_compression(&(struct option_use){ .options = use->options, .negated = !use->negated }, err);
 }
 
 int set_ring_size(const struct option_use *use, struct error *err)
@@ -309,6 +312,6 @@ int set_realtime(const struct option_use *use, struct error *err)
 int add_verbosity(const struct option_use *use, struct error *err)
 {
 	(void)err;
-	use->options->verbosity = use->negated ? 0 : use->options->verbosity + 1;
+	use->options->verbosity++;
 	return 0;
 }

@@ -25,21 +25,27 @@ struct option_use {
 	struct options *options;
 	void *field;	   /* the member of options that the row names */
 	const char *value; /* NULL if there is none */
-	bool negated;
+	bool negated;	   /* only if the flag is two_way */
 };
 
 typedef int option_setter(const struct option_use *use, struct error *err);
+typedef void option_unsetter(struct options *options);
 
+/*
+ * Every long flag has an opposite: --no-NAME for --NAME, and --NAME for --no-NAME. Unless the flag is two_way, that
+ * restores the default, by calling `unset` or, without one, by clearing the field.
+ */
 struct option_spec {
 	char letter;	   /* or 0 */
 	const char *name;  /* or NULL */
 	const char *value; /* what the help calls its value; NULL if it takes none */
 	option_setter *set;
-	size_t field; /* an offset into struct options */
+	size_t field, field_size; /* a member of struct options, or 0 bytes */
+	option_unsetter *unset;
 	enum option_group group;
-	bool optional;	/* its value may be left out, and so must be attached */
-	bool negatable; /* --no-NAME is the opposite of --NAME, and --NAME of --no-NAME */
-	bool ours;	/* not in perf 6.1, so it leaves an abbreviation to a flag that is */
+	bool optional; /* its value may be left out, and so must be attached */
+	bool two_way;  /* its opposite is a choice too, which `set` makes */
+	bool ours;     /* not in perf 6.1, so it leaves an abbreviation to a flag that is */
 	const char *help;
 };
 

@@ -98,9 +98,88 @@ Test(options, negation_works_both_ways)
 	expect_accepted("--sample-cpu --no-sample-cpu -B --buildid -g --no-call-graph -vv --no-verb --no-period");
 	cr_expect(!options.events.sample_cpu && !options.recorder.output.no_build_ids && options.verbosity == 0);
 	cr_expect(options.events.call_graph == CALL_GRAPH_NONE && options.events.without_period);
-	expect_refusal("--no-freq", ERROR_USAGE, "no opposite");
-	expect_refusal("--no-timestamp", ERROR_USAGE, "every sample has a timestamp");
+	expect_accepted("-i --no-no-inherit --no-compress --compress --data-mmap --no-data-mmap");
+	cr_expect(!options.events.no_inherit && options.recorder.output.compress == COMPRESS_ALWAYS);
+	cr_expect(!options.events.with_data_maps && options.events.without_data_maps);
 	expect_refusal("--no-call-graph=fp", ERROR_USAGE, "takes no value");
+}
+
+static const char *example_value(const struct option_spec *spec)
+{
+	static const char *const examples[][2] = {
+		{ "call-graph", "fp,8,defer" },
+		{ "branch-filter", "any" },
+		{ "intr-regs", "sp" },
+		{ "user-regs", "sp" },
+		{ "clockid", "raw" },
+		{ "control", "fifo:a,b" },
+		{ "synth", "no" },
+		{ "switch-output", "1M,1s" },
+		{ "affinity", "sys" },
+		{ "hook-timeout", "1s" },
+		{ "uid", "0" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
+		if (strcmp(spec->name, examples[i][0]) == 0)
+			return examples[i][1];
+	return strcmp(spec->value, "SIZE") == 0 ? "1M" : "1";
+}
+
+Test(options, every_opposite_restores_the_default)
+{
+	char *argv[] = { "fastrec", line, line + sizeof(line) / 2, NULL };
+	struct options defaults;
+
+	cr_assert_eq(options_parse(&defaults, 0, &argv[3], &err), 0);
+	for (const struct option_spec *spec = option_table; spec < option_table + option_count; spec++) {
+		if (!spec->name || spec->two_way || spec->letter == 'h')
+			continue;
+
+		const bool is_negative = strncmp(spec->name, "no-", 3) == 0;
+		const int skipped = spec->group == GROUP_REFUSED;
+
+		snprintf(argv[1], sizeof(line) / 2, "--%s%s%s", spec->name, spec->value ? "=" : "",
+			 spec->value ? example_value(spec) : "");
+		snprintf(argv[2], sizeof(line) / 2, "--%s%s", is_negative ? "" : "no-",
+			 spec->name + (is_negative ? 3 : 0));
+		cr_assert_eq(options_parse(&options, 3 - skipped, argv + skipped, &err), 0, "%s: %s", argv[1],
+			     err.text);
+
+		/* An empty list keeps its memory, and nothing reads the set of CPUs without has_cpus. */
+		cr_expect_eq(options.steps.size, 0, "%s", argv[2]);
+		buf_free(&options.steps);
+		options.cpus = defaults.cpus;
+		cr_expect_arr_eq(&options, &defaults, sizeof(options), "%s", argv[2]);
+		clear();
+	}
+}
+
+Test(options, an_opposite_undoes_only_its_own_flag)
+{
+	expect_accepted("-e a --filter b --exclude-perf --switch-output-event c --no-filter --no-switch-output");
+	cr_expect(options.steps.size == 3 * sizeof(struct event_step) && options.rotates_on_signal);
+	expect_accepted("-e a --filter b -G c --no-event -e d -p 1 --no-pid -p 2");
+	cr_expect(options.steps.size == sizeof(struct event_step) && options.recorder.target.pid_count == 1);
+}
+
+Test(options, per_thread_yields_to_whole_cpus)
+{
+	expect_accepted("--per-thread --inherit true");
+	cr_expect(options.events.no_inherit && options.events.launched && warnings.size == 0);
+	expect_accepted("--per-thread -p 1 true");
+	cr_expect(options.events.no_inherit && !options.events.launched && warnings.size == 0);
+	expect_accepted("--per-thread -a true");
+	cr_expect(!options.events.no_inherit && options.events.per_cpu);
+	cr_expect_not_null(strstr(buf_text(&warnings), "--per-thread has no effect"));
+}
+
+Test(options, latency_needs_a_workload)
+{
+	expect_accepted("--latency --no-switch-events true");
+	cr_expect(options.events.switch_events);
+	expect_refusal("--latency -a true", ERROR_BAD_VALUE, "whole system");
+	expect_refusal("--latency", ERROR_BAD_VALUE, "whole system");
 }
 
 Test(options, what_abbreviates_a_flag_in_perf_still_does)
@@ -251,6 +330,9 @@ Test(options, refusals)
 		{ "--output=", ERROR_USAGE, "empty" },
 		{ "-b -j any", ERROR_USAGE, "already" },
 		{ "--all-user --all-kernel", ERROR_USAGE, "cannot be combined" },
+		{ "--call-graph dwarf,defer", ERROR_USAGE, "not a size" },
+		{ "--call-graph fp,defer,", ERROR_USAGE, "not a depth" },
+		{ "-I?", ERROR_USAGE, "available registers: " },
 		{ "--control ctl", ERROR_USAGE, "not a channel" },
 		{ "--control fd:x", ERROR_USAGE, "not a channel" },
 		{ "--affinity core", ERROR_USAGE, "cpu, node or sys" },
