@@ -155,6 +155,7 @@ def apply_differences(events, dummy, chose_clock):
     any_cpu = {"CPU"} & set().union(*(fields["sample_type"] for _, fields in events))
     for _, fields in events:
         fields["sample_type"] = fields["sample_type"] - {"ID"} | {"IDENTIFIER", "TIME"} | any_cpu
+        fields["size"] = "112"
         fields.pop("inherit_stat", None)
         if "READ" not in fields["sample_type"] and "TOTAL_TIME" not in fields["read_format"]:
             fields["read_format"] = "TOTAL_TIME_ENABLED|TOTAL_TIME_RUNNING|" + fields["read_format"]
@@ -179,7 +180,7 @@ def flatten(events, tracking):
 
 def without_changes_of_perf(facts, words):
     """Leaves out what perf itself decides differently from one release to another."""
-    facts = {key: value for key, value in facts.items() if key[1] not in ("size", "exclude_guest")}
+    facts = {key: value for key, value in facts.items() if key[1] != "exclude_guest"}
     for (event, key), value in list(facts.items()):
         if key == "name" and re.match("(cpu|task)-clock", value) and (not has_events(words) or "cycles" in str(words)):
             facts[event, "name"] = facts[event, "config"] = "the timer that stands in for cycles"

@@ -6,7 +6,7 @@
 
 #include "core/event/event.h"
 
-/* The size that perf 6.1 knows; it refuses a file whose attrs are larger. */
+/* What the kernel is told. One that knows fewer bytes takes the rest as long as they are 0. */
 #define EVENT_ATTR_BYTES 128
 
 enum choice {
