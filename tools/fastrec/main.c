@@ -52,7 +52,7 @@ static int print_information(const struct options *options, struct error *err)
 	return rc;
 }
 
-static struct outcome obey(struct options *options, int argc, char **argv, const struct heritage *heritage,
+static struct outcome obey(struct options *options, int argc, char **argv, const struct child_state *child_state,
 			   struct console *console)
 {
 	const struct notifier notifier = console_notifier(console);
@@ -67,7 +67,7 @@ static struct outcome obey(struct options *options, int argc, char **argv, const
 	} else if (rc == 0) {
 		rc = options_resolve(options, &notifier, &err);
 		if (rc == 0 && !options->dry_run)
-			return run_recording(options, heritage, console);
+			return run_recording(options, child_state, console);
 		if (rc == 0)
 			rc = options_build_events(options, &err);
 	}
@@ -80,12 +80,12 @@ static struct outcome obey(struct options *options, int argc, char **argv, const
 int main(int argc, char **argv)
 {
 	struct console console = CONSOLE_INIT;
-	struct heritage heritage;
+	struct child_state child_state;
 	struct options options;
 
-	heritage_take(&heritage, signals_block());
+	child_state_take(&child_state, signals_block());
 
-	const struct outcome outcome = obey(&options, argc, argv, &heritage, &console);
+	const struct outcome outcome = obey(&options, argc, argv, &child_state, &console);
 
 	options_free(&options);
 	if (outcome.signal)

@@ -58,9 +58,9 @@ static void report(struct hooks *hooks, const struct hook_job *job, const char *
 	notify(&hooks->options->recorder.notifier, NOTE_WARNING, "%s %s%s", buf_text(&job->title), what, detail);
 }
 
-void hooks_init(struct hooks *hooks, const struct options *options, const struct heritage *heritage)
+void hooks_init(struct hooks *hooks, const struct options *options, const struct child_state *child_state)
 {
-	*hooks = (struct hooks){ .options = options, .heritage = heritage, .closing_ns = TIME_NEVER };
+	*hooks = (struct hooks){ .options = options, .child_state = child_state, .closing_ns = TIME_NEVER };
 }
 
 void hooks_free(struct hooks *hooks)
@@ -196,7 +196,7 @@ _Noreturn static void become_hook(const struct hooks *hooks, const char *command
 	close(STDIN_FILENO);
 	if (open("/dev/null", O_RDONLY) != STDIN_FILENO)
 		_exit(EXIT_NOT_RUN);
-	heritage_restore(hooks->heritage, hooks->options->uses_stdout);
+	child_state_restore(hooks->child_state, hooks->options->uses_stdout);
 	execle("/bin/sh", "sh", "-c", command, (char *)NULL, environment);
 	_exit(EXIT_NOT_RUN);
 }

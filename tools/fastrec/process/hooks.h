@@ -7,21 +7,21 @@
 #define FASTREC_TOOL_HOOKS_H
 
 #include "fastrec/options/options.h"
-#include "fastrec/process/heritage.h"
+#include "fastrec/process/child_state.h"
 
 #define HOOKS_RUNNING_LIMIT 4
 #define HOOKS_WAITING_LIMIT 1024
 
 struct hooks {
 	const struct options *options;
-	const struct heritage *heritage;
+	const struct child_state *child_state;
 	struct buf jobs; /* of struct hook_job: those that run, then those that wait */
 	size_t running;
 	uint64_t closing_ns; /* when every hook must be over; TIME_NEVER while recording */
 	uint64_t failures;   /* hooks that failed, were killed or never ran */
 };
 
-void hooks_init(struct hooks *hooks, const struct options *options, const struct heritage *heritage);
+void hooks_init(struct hooks *hooks, const struct options *options, const struct child_state *child_state);
 void hooks_free(struct hooks *hooks); /* No hook runs. */
 
 /* Each queues its hook, if the user gave one, for hooks_poll() to start. */

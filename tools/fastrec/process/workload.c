@@ -109,14 +109,14 @@ static void exec_as_script(const char *path, char *const *argv)
 	buf_free(&words);
 }
 
-_Noreturn static void wait_and_exec(int channel, const char *path, char *const *argv, const struct heritage *heritage,
-				    bool stdout_to_stderr)
+_Noreturn static void wait_and_exec(int channel, const char *path, char *const *argv,
+				    const struct child_state *child_state, bool stdout_to_stderr)
 {
 	char word;
 
 	if (read(channel, &word, 1) != 1)
 		_exit(EXIT_NOT_RUN); /* the recorder has given up, or died */
-	heritage_restore(heritage, stdout_to_stderr);
+	child_state_restore(child_state, stdout_to_stderr);
 	execv(path, argv);
 	if (errno == ENOEXEC)
 		exec_as_script(path, argv);
@@ -132,7 +132,7 @@ static int explain_fork_failure(const char *name, int code, struct error *err)
 			 name, strerror(code));
 }
 
-int workload_fork(struct workload *workload, const char *path, char *const *argv, const struct heritage *heritage,
+int workload_fork(struct workload *workload, const char *path, char *const *argv, const struct child_state *child_state,
 		  bool stdout_to_stderr, struct error *err)
 {
 	int ends[2];
@@ -144,7 +144,7 @@ int workload_fork(struct workload *workload, const char *path, char *const *argv
 	const int code = errno;
 	if (pid == 0) {
 		close(ends[0]);
-		wait_and_exec(ends[1], path, argv, heritage, stdout_to_stderr);
+		wait_and_exec(ends[1], path, argv, child_state, stdout_to_stderr);
 	}
 	close(ends[1]);
 	if (pid < 0) {

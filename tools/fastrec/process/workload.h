@@ -6,7 +6,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "fastrec/process/heritage.h"
+#include "fastrec/process/child_state.h"
 
 /* Zeroed memory is no workload, and every call but workload_fork() then does nothing. */
 struct workload {
@@ -22,7 +22,7 @@ struct workload {
 int workload_find(const char *name, struct buf *path, struct error *err);
 
 /* Call it before any thread is started. argv ends with NULL. */
-int workload_fork(struct workload *workload, const char *path, char *const *argv, const struct heritage *heritage,
+int workload_fork(struct workload *workload, const char *path, char *const *argv, const struct child_state *child_state,
 		  bool stdout_to_stderr, struct error *err);
 
 void workload_release(struct workload *workload);

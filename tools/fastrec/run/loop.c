@@ -29,7 +29,7 @@ void run_stop(struct run *run)
 		return;
 	run->phase = PHASE_STOPPING;
 	recorder_stop(run->recorder);
-	run->schedule = (struct schedule){ 0 };
+	run->delay = (struct delay){ 0 };
 	run->timers_ns[TIMER_TERMINATE] = now_ns() + grace_ns(run);
 	service_tell(&run->service, "STOPPING=1", run->notifier);
 }
@@ -194,7 +194,7 @@ static void check_timers(struct run *run)
 {
 	const uint64_t time_ns = now_ns();
 
-	run_follow_schedule(run, time_ns);
+	run_follow_delay(run, time_ns);
 	if (expires(run, TIMER_STATUS, time_ns))
 		run_show_status(run, time_ns);
 	if (expires(run, TIMER_STALL, time_ns))
@@ -224,7 +224,7 @@ static void tend_hooks(struct run *run)
 
 static uint64_t next_deadline_ns(const struct run *run)
 {
-	uint64_t deadline_ns = min_u64(schedule_deadline_ns(&run->schedule), hooks_deadline_ns(&run->hooks));
+	uint64_t deadline_ns = min_u64(delay_deadline_ns(&run->delay), hooks_deadline_ns(&run->hooks));
 
 	for (size_t i = 0; i < TIMER_COUNT; i++)
 		deadline_ns = min_u64(deadline_ns, run->timers_ns[i]);

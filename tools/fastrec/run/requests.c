@@ -85,11 +85,11 @@ void run_obey(struct run *run, const struct command *command)
 	control_acknowledge(&run->control, run->notifier);
 }
 
-void run_follow_schedule(struct run *run, uint64_t now_ns)
+void run_follow_delay(struct run *run, uint64_t now_ns)
 {
-	for (enum schedule_action action; (action = schedule_take(&run->schedule, now_ns)) != SCHEDULE_NOTHING;) {
-		set_enabled(run, NULL, action == SCHEDULE_ENABLE);
-		if (action == SCHEDULE_FINISH)
+	for (enum delay_action action; (action = delay_take(&run->delay, now_ns)) != DELAY_NOTHING;) {
+		set_enabled(run, NULL, action == DELAY_ENABLE);
+		if (action == DELAY_FINISH)
 			run_stop(run);
 	}
 }

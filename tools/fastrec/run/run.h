@@ -5,11 +5,11 @@
 #define FASTREC_TOOL_RUN_H
 
 #include "fastrec/options/options.h"
-#include "fastrec/process/heritage.h"
+#include "fastrec/process/child_state.h"
 #include "fastrec/report/console.h"
 #include "fastrec/run/outcome.h"
 
 /* Records as resolved options say, and reports whatever goes wrong. No child is left when it returns. */
-struct outcome run_recording(struct options *options, const struct heritage *heritage, struct console *console);
+struct outcome run_recording(struct options *options, const struct child_state *child_state, struct console *console);
 
 #endif

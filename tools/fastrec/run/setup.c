@@ -21,7 +21,7 @@ static int explain_missing_command(const struct options *options, struct error *
 	return err->code;
 }
 
-static int fork_command(struct run *run, const struct heritage *heritage, struct error *err)
+static int fork_command(struct run *run, const struct child_state *child_state, struct error *err)
 {
 	struct options *options = run->options;
 	struct buf path = { 0 };
@@ -30,14 +30,14 @@ static int fork_command(struct run *run, const struct heritage *heritage, struct
 	if (rc == -ENOENT)
 		explain_missing_command(options, err);
 	if (rc == 0)
-		rc = workload_fork(&run->workload, buf_text(&path), options->command, heritage, options->uses_stdout,
+		rc = workload_fork(&run->workload, buf_text(&path), options->command, child_state, options->uses_stdout,
 				   err);
 	options->recorder.target.command_pid = run->workload.pid;
 	buf_free(&path);
 	return rc;
 }
 
-static int prepare(struct run *run, const struct heritage *heritage, struct error *err)
+static int prepare(struct run *run, const struct child_state *child_state, struct error *err)
 {
 	struct options *options = run->options;
 
@@ -48,7 +48,7 @@ static int prepare(struct run *run, const struct heritage *heritage, struct erro
 	    stats_file_open(&run->stats_file, options->stats_path, options->recorder.output.path, err) < 0)
 		return err->code;
 	service_init(&run->service, run->notifier);
-	if (options->command && fork_command(run, heritage, err) < 0)
+	if (options->command && fork_command(run, child_state, err) < 0)
 		return err->code;
 	run->signal_fd = signals_open(err);
 	if (run->signal_fd < 0)
@@ -95,15 +95,15 @@ static void begin(struct run *run)
 		run->timers_ns[i] = TIME_NEVER;
 	if (wants_status_line(options))
 		run->timers_ns[TIMER_STATUS] = now_ns + STATUS_PERIOD_NS;
-	schedule_start(&run->schedule, &options->windows, now_ns);
+	delay_start(&run->delay, &options->windows, now_ns);
 	service_tell(&run->service, "READY=1", run->notifier);
 	hooks_on_start(&run->hooks);
 }
 
-static struct outcome record(struct run *run, const struct heritage *heritage)
+static struct outcome record(struct run *run, const struct child_state *child_state)
 {
 	struct error err = { 0 };
-	int rc = prepare(run, heritage, &err);
+	int rc = prepare(run, child_state, &err);
 
 	run->ending.stop.number = rc == 0 ? signals_pending_stop() : 0;
 	if (run->ending.stop.number)
@@ -124,7 +124,7 @@ static bool hook_needs_file(const void *hooks, uint32_t sequence)
 	return hooks_need_file(hooks, sequence);
 }
 
-struct outcome run_recording(struct options *options, const struct heritage *heritage, struct console *console)
+struct outcome run_recording(struct options *options, const struct child_state *child_state, struct console *console)
 {
 	struct run run = {
 		.options = options,
@@ -134,11 +134,11 @@ struct outcome run_recording(struct options *options, const struct heritage *her
 		.control = CONTROL_INIT,
 	};
 
-	hooks_init(&run.hooks, options, heritage);
+	hooks_init(&run.hooks, options, child_state);
 	retention_init(&run.retention, options->retention, options->recorder.rotation.file_bytes,
 		       (struct file_user){ hook_needs_file, &run.hooks }, run.notifier);
 
-	const struct outcome outcome = record(&run, heritage);
+	const struct outcome outcome = record(&run, child_state);
 
 	workload_cancel(&run.workload);
 	recorder_close(run.recorder);

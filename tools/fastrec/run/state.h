@@ -10,9 +10,9 @@
 #include "fastrec/process/workload.h"
 #include "fastrec/report/stats_file.h"
 #include "fastrec/run/control.h"
+#include "fastrec/run/delay.h"
 #include "fastrec/run/retention.h"
 #include "fastrec/run/run.h"
-#include "fastrec/run/schedule.h"
 
 #define STATUS_PERIOD_NS (500 * NS_PER_MS)
 
@@ -41,7 +41,7 @@ struct run {
 	struct recorder *recorder; /* closed, and NULL, soon after PHASE_FINISHED */
 	struct workload workload;
 	struct control control;
-	struct schedule schedule;
+	struct delay delay;
 	struct hooks hooks;
 	struct retention retention;
 	struct service service;
@@ -70,7 +70,7 @@ void run_fail(struct run *run, const struct error *err); /* reports it, and stop
 
 /* requests.c: what the user asks for while recording */
 void run_obey(struct run *run, const struct command *command);
-void run_follow_schedule(struct run *run, uint64_t now_ns);
+void run_follow_delay(struct run *run, uint64_t now_ns);
 void run_rotate_on_signal(struct run *run);
 
 /* progress.c: what the user is told */
