@@ -11,21 +11,26 @@
 #include "base/error.h"
 #include "io/write/report.h"
 
-#define STAMP_LENGTH 16 /* YYYYMMDDhhmmssCC */
-
 struct destination;
+struct series;
 
-/* Checks that path, or standard output for "-", can be used, and changes nothing. Stamped files end as NAME.STAMP. */
+/*
+ * Checks that path, or standard output for "-", can be used, and changes nothing. Until it is closed, another
+ * destination for the same file fails with -EBUSY. Stamped files end as NAME.STAMP.
+ */
 int destination_open(struct destination **out, const char *path, bool stamped, struct error *err);
 void destination_close(struct destination *destination); /* NULL is fine. */
 
 /* A stream is a pipe, a device or standard output: it takes one recording, in the pipe layout. */
 bool destination_is_stream(const struct destination *destination);
 
+/* The files of this output, or NULL for a stream. It stays the destination's, unless it is retained. */
+struct series *destination_series(const struct destination *destination);
+
 /* Stamps the current file and all later ones. */
 void destination_use_stamps(struct destination *destination);
 
-/* For messages. */
+/* For messages: a path that leads to the output now. For a stream, any thread may ask. */
 const char *destination_name(const struct destination *destination);
 
 /* Returns the descriptor of a new, empty file or of the stream. It stays the destination's. */
@@ -34,13 +39,10 @@ int destination_begin(struct destination *destination, struct error *err);
 /* Makes the new file NAME. What had that name becomes NAME.old, unless it is empty. */
 int destination_publish(struct destination *destination, struct error *err);
 
-/* Gives the published file its final name, closes it, and fills in the report's path, device and inode. */
-int destination_finish(struct destination *destination, struct file_report *report, struct error *err);
-
 /*
- * Writes the stamp for a local time, given in hundredths of a second since 1970, or for the hundredth after *last if
- * that is later; and sets *last. Stamps therefore rise however fast they are taken and wherever the clock goes.
+ * Gives the published file its final name, also if somebody has moved it, and closes it. A deleted file that is to be
+ * stamped is restored; -ENOENT means that there is no file. It fills in what the report says of name and inode.
  */
-void destination_next_stamp(uint64_t *last, uint64_t local_hundredths, char stamp[STAMP_LENGTH + 1]);
+int destination_finish(struct destination *destination, struct file_report *report, struct error *err);
 
 #endif
