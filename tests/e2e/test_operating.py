@@ -1,6 +1,6 @@
 """What surrounds an always-on recording: limits on the disk, hooks, statistics and the status line."""
 
-import fcntl
+import ctypes
 import json
 import os
 import pty
@@ -8,11 +8,14 @@ import re
 import select
 import signal
 import stat
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import ROOT, PerfData, wait_until
+from harness import ROOT, PerfData, require, wait_until
 
+FEATURE_CMDLINE = 11
 IDLE = ("sleep", 600)
 PLAIN_FLOOD = ("-e", "cpu-clock", "-F", 2000, "--call-graph", "dwarf", "--no-compress")
 # A hook that says that it runs, and goes on until the test lets it end.
@@ -85,17 +88,30 @@ def test_max_bytes_keeps_no_room_after_the_last_file(lab):
     assert sequences(recorder) == before + [dumps]
 
 
+@contextmanager
+def main_thread_stopped(process):
+    """Unlike STOP, ptrace stops one thread."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    ptrace.argtypes = [ctypes.c_long] * 4
+    require(ptrace(seize, process.pid, 0, 0) == 0, "ptrace")
+    assert ptrace(interrupt, process.pid, 0, 0) == 0
+    os.waitpid(process.pid, 0)
+    try:
+        yield
+    finally:
+        assert ptrace(detach, process.pid, 0, 0) == 0
+
+
 def test_max_bytes_holds_while_the_recorder_is_kept_from_deleting(lab):
-    """A full standard error stops the main thread at its first message, as a starved one would stop."""
     cap = 1 << 20
-    messages, blocked = os.pipe()
-    os.write(blocked, bytes(fcntl.fcntl(blocked, fcntl.F_GETPIPE_SZ)))
-    script = f"{lab.workload('spin')} 600; echo spun; exec sleep 600"
-    recorder = lab.start(*PLAIN_FLOOD, f"--switch-max-bytes={cap}B", "sh", "-c", script, stderr=blocked)
-    recorder.wait_for(lambda: "spun" in recorder.stdout and recorder.rotated(), "samples for many times the cap")
-    assert disk_use(lab.dir) <= cap
-    os.close(blocked)
-    os.close(messages)
+    script = f"echo up; read line; {lab.workload('spin')} 600; echo spun; exec sleep 600"
+    recorder = lab.start(*PLAIN_FLOOD, f"--switch-max-bytes={cap}B", "sh", "-c", script, stdin=subprocess.PIPE)
+    recorder.wait_for(lambda: "up" in recorder.stdout, "the command")
+    with main_thread_stopped(recorder):
+        recorder.go()
+        wait_until(lambda: "spun" in recorder.stdout and recorder.rotated(), "samples for many times the cap")
+        assert disk_use(lab.dir) <= cap
     recorder.stop(signal.SIGTERM)
     assert disk_use(lab.dir) <= cap and sequences(recorder)[0] > 0
 
@@ -163,6 +179,75 @@ def test_a_second_signal_kills_hooks_with_their_children(lab):
     child = int(recorder.wait_for(lambda: recorder.stdout, "the hook"))
     wait_until(lambda: recorder.signal(signal.SIGTERM) or recorder.returncode, "the recorder to give up")
     wait_until(lambda: is_gone(child), "the end of the hook's child")
+
+
+def test_the_last_hook_is_waited_for_and_the_user_is_told(lab):
+    recorder = lab.start("--on-file", f"{HELD}; touch uploaded", "true")
+    try:
+        recorder.wait_for(lambda: "waiting for 1 hook" in recorder.stderr, "the message")
+    finally:
+        (lab.dir / "release").touch()
+    assert recorder.wait() == 0 and (lab.dir / "uploaded").exists()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--on-file", ": s3cret"),
+        ("--on-start=: s3cret", "--on-end : s3cret"),
+        ("--on-f", ": s3cret", "--on-e=exit 1 # s3cret"),
+        ("--on-file", ": s3cret 1", "--on-end=: s3cret 2", "--on-file=: s3cret 3", "--on-file", ":"),
+        ("--stats-json", "--on-file", "--on-file", ": s3cret"),
+    ],
+)
+def test_a_hooks_text_is_in_no_file_and_no_message(lab, flags):
+    result = lab.record("-v", "--no-compress", "--stats-json", "stats.json", *flags, "true", "--on-file", "an argument")
+    assert "s3cret" not in result.stderr
+    assert [path.name for path in lab.dir.iterdir() if b"s3cret" in path.read_bytes()] == []
+    stored = PerfData(lab.data).features[FEATURE_CMDLINE]
+    assert b"(left out)" in stored and b"--no-compress" in stored and b"an argument" in stored
+
+
+@pytest.mark.parametrize("flags", [("-on-file=: s3cret",), ("-F", "--on-file=: s3cret"), ("-on-end=" + "s3c" * 999,)])
+def test_a_mistyped_hook_is_not_quoted(lab, flags):
+    message = lab.record(*flags, "true", status=129).stderr
+    assert "(left out)" in message and "s3c" not in message
+
+
+def test_the_cap_hooks_and_messages_follow_a_renamed_folder(lab):
+    (lab.dir / "before").mkdir()
+    hook = f'{HELD}; echo "$FASTREC_SEQUENCE $FASTREC_FILE $FASTREC_OUTPUT"'
+    flags = ("--switch-output", "--switch-max-files=1", "--stats-json", "before/stats.json", "-o", "before/data")
+    recorder = lab.start(*flags, "--on-file", hook, "--on-end", 'echo "end $FASTREC_FILE"', *IDLE)
+    after = lab.dir / "after"
+    try:
+        waiting = [rotate(recorder) for _ in range(5)][-1]
+        recorder.wait_for(lambda: len(list(lab.dir.glob("held-*"))) == 4, "four hooks")
+        (lab.dir / "before").rename(after)
+        (lab.dir / "before").mkdir()
+        assert rotate(recorder).exists()
+    finally:
+        (lab.dir / "release").touch()
+    recorder.stop(signal.SIGTERM)
+    (last,) = after.glob("data*")
+    assert f"4 {after / waiting.name} {after / 'data'}\n" in recorder.stdout and f"end {last}\n" in recorder.stdout
+    assert json.loads((after / "stats.json").read_text())["last_file"] == str(last)
+    assert f"{after}/data.<timestamp>" in recorder.stderr and not list((lab.dir / "before").iterdir())
+
+
+def test_a_deleted_live_file_is_restored_and_the_run_goes_on(lab):
+    recorder = lab.start("--switch-output", lab.workload("spin"), 0)
+    samples = recorder.wait_for(lambda: PerfData(lab.data).note.samples, "a checkpoint")
+    lab.data.unlink()
+    restored = PerfData(recorder.rotate())
+    assert len(restored.samples()) == restored.note.samples >= samples
+    assert sequences(recorder.stop(signal.SIGTERM)) == [0, 1] and "restored" in recorder.stderr
+
+
+def test_the_hook_of_a_file_that_lost_its_name_gets_that_file_and_no_other(lab):
+    script = "mv perf.data moved; echo another > perf.data"
+    lab.record("--on-file", 'test "$FASTREC_FILE" -ef moved && touch same', "sh", "-c", script)
+    assert (lab.dir / "same").exists() and lab.data.read_text() == "another\n"
 
 
 def test_files_wait_for_their_hooks_and_few_hooks_run_at_once(lab):

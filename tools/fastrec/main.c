@@ -1,9 +1,13 @@
 /* fastrec - records performance events into a perf.data file, in time order. */
 #include "base/file.h"
+#include "fastrec/hook_text.h"
 #include "fastrec/options/help.h"
+#include "fastrec/report/stderr_queue.h"
 #include "fastrec/run/run.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static void block_signals_early(void)
@@ -52,42 +56,57 @@ static int print_information(const struct options *options, struct error *err)
 	return rc;
 }
 
-static struct outcome obey(struct options *options, int argc, char **argv, const struct child_state *child_state,
-			   struct console *console)
+static int record(struct options *options, int argc, char **argv, const struct child_state *child_state,
+		  struct console *console, struct outcome *outcome, struct error *err)
+{
+	char **command_line = hook_text_strip(argc, argv);
+
+	if (!command_line)
+		return error_no_memory(err);
+	options->recorder.command_line = (const char *const *)command_line;
+
+	const int rc = run_recording(options, child_state, console, outcome, err);
+	free(command_line);
+	return rc;
+}
+
+static int obey(struct options *options, int argc, char **argv, const struct child_state *child_state,
+		struct console *console, struct outcome *outcome, struct error *err)
 {
 	const struct notifier notifier = console_notifier(console);
-	struct error err = { 0 };
-	int rc = options_parse(options, argc, argv, &err);
 
+	if (options_parse(options, argc, argv, err) < 0)
+		return err->code;
 	console->quiet = options->quiet;
 	console->verbose = options->verbosity > 0;
-	options->recorder.command_line = (const char *const *)argv;
-	if (rc == 0 && only_prints(options)) {
-		rc = print_information(options, &err);
-	} else if (rc == 0) {
-		rc = options_resolve(options, &notifier, &err);
-		if (rc == 0 && !options->dry_run)
-			return run_recording(options, child_state, console);
-		if (rc == 0)
-			rc = options_build_events(options, &err);
+	if (only_prints(options)) {
+		/* Nobody takes signals from here on, and standard output may be a pipe that is full. */
+		pthread_sigmask(SIG_SETMASK, &child_state->blocked, NULL);
+		return print_information(options, err);
 	}
-	if (rc == 0)
-		return (struct outcome){ 0 };
-	console_error(console, &err);
-	return outcome_of_error(&err);
+	if (options_resolve(options, &notifier, err) < 0)
+		return err->code;
+	if (options->dry_run)
+		return options_build_events(options, err);
+	return record(options, argc, argv, child_state, console, outcome, err);
 }
 
 int main(int argc, char **argv)
 {
 	struct console console = CONSOLE_INIT;
 	struct child_state child_state;
+	struct outcome outcome = { 0 };
 	struct options options;
+	struct error err = { 0 };
 
 	child_state_take(&child_state, signals_block());
-
-	const struct outcome outcome = obey(&options, argc, argv, &child_state, &console);
-
+	if (obey(&options, argc, argv, &child_state, &console, &outcome, &err) < 0) {
+		hook_text_strip_error(argv, &err);
+		console_error(&err);
+		outcome = outcome_of_error(&err);
+	}
 	options_free(&options);
+	stderr_queue_flush();
 	if (outcome.signal)
 		signals_die_of(outcome.signal);
 	return outcome.status;

@@ -1,313 +1,280 @@
 #include "fastrec/process/hooks.h"
 
 #include "base/clock.h"
+#include "fastrec/process/hook_spawn.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define DEFAULT_TIMEOUT_NS (600 * NS_PER_S)
-#define DEFAULT_CLOSING_NS (10 * NS_PER_S)
 #define DYING_NS (2 * NS_PER_S) /* how long to wait for a killed hook, which may be stuck on a dead disk */
-#define EXIT_NOT_RUN 127
-#define PREFIX "FASTREC_"
+#define LEFT_FOR_NEXT_RUN "; start a rotating run on this output to have it run again"
 
-struct hook_job {
-	const char *command;
-	struct buf title;     /* for messages */
-	struct buf variables; /* NAME=value, each with its NUL */
-	bool for_file;
-	uint32_t sequence;
-	pid_t pid;
-	uint64_t deadline_ns;
-	bool killed;
-};
+static const char *const kind_names[] = { [HOOK_START] = "start", [HOOK_FILE] = "file", [HOOK_END] = "end" };
 
-static struct hook_job *jobs(const struct hooks *hooks)
+static const char *command_of(const struct hooks *hooks, enum hook_kind kind)
 {
-	return (struct hook_job *)hooks->jobs.data;
+	const struct hook_settings *settings = &hooks->options->hooks;
+
+	if (kind == HOOK_FILE)
+		return settings->on_file;
+	return kind == HOOK_START ? settings->on_start : settings->on_end;
 }
 
-static size_t job_count(const struct hooks *hooks)
+static uint64_t timeout_ns(const struct hooks *hooks)
 {
-	return hooks->jobs.size / sizeof(struct hook_job);
+	return hooks->options->hooks.timeout_ns ? hooks->options->hooks.timeout_ns : DEFAULT_TIMEOUT_NS;
 }
 
-static void free_job(struct hook_job *job)
+static size_t waiting_count(const struct hooks *hooks)
 {
-	buf_free(&job->title);
-	buf_free(&job->variables);
-}
-
-static void remove_job(struct hooks *hooks, size_t index)
-{
-	struct hook_job *job = &jobs(hooks)[index];
-
-	free_job(job);
-	memmove(job, job + 1, (job_count(hooks) - index - 1) * sizeof(*job));
-	buf_truncate(&hooks->jobs, hooks->jobs.size - sizeof(*job));
-	if (index < hooks->running)
-		hooks->running--;
+	return hooks->waiting.size / sizeof(struct hook_job) - hooks->started;
 }
 
 static void report(struct hooks *hooks, const struct hook_job *job, const char *what, const char *detail)
 {
-	hooks->failures++;
-	notify(&hooks->options->recorder.notifier, NOTE_WARNING, "%s %s%s", buf_text(&job->title), what, detail);
+	char path[PATH_MAX] = "";
+
+	if (job->kind == HOOK_FILE)
+		series_path(hooks->series, job->stamp, path);
+	hooks->failures += job->kind != HOOK_END;
+	notify(&hooks->options->recorder.notifier, NOTE_WARNING, "the --on-%s hook%s%s %s%s", kind_names[job->kind],
+	       *path ? " for " : "", path, what, detail);
 }
 
-void hooks_init(struct hooks *hooks, const struct options *options, const struct child_state *child_state)
+static bool is_marked(const struct hook_job *job)
 {
-	*hooks = (struct hooks){ .options = options, .child_state = child_state, .closing_ns = TIME_NEVER };
+	return job->kind == HOOK_FILE && job->stamp;
+}
+
+static void clear_mark(const struct hooks *hooks, const struct hook_job *job)
+{
+	if (is_marked(job))
+		series_clear_pending(hooks->series, job->stamp);
+}
+
+static void tell_listener(const struct hooks *hooks, const struct hook_job *job)
+{
+	if (job->kind == HOOK_FILE)
+		hooks->listener.on_file_done(hooks->listener.context, job->stamp);
+}
+
+void hooks_init(struct hooks *hooks, const struct options *options, const struct child_state *child_state,
+		const struct series *series, struct hook_listener listener)
+{
+	*hooks = (struct hooks){ .options = options,
+				 .child_state = child_state,
+				 .series = series,
+				 .listener = listener,
+				 .closing_ns = TIME_NEVER };
 }
 
 void hooks_free(struct hooks *hooks)
 {
-	for (size_t i = 0; i < job_count(hooks); i++)
-		free_job(&jobs(hooks)[i]);
-	buf_free(&hooks->jobs);
+	buf_free(&hooks->waiting);
 }
 
-static void add_text(struct hook_job *job, const char *name, const char *value)
+bool hooks_add(struct hooks *hooks, const struct hook_job *job)
 {
-	buf_printf(&job->variables, PREFIX "%s=%s%c", name, value, '\0');
+	if (!command_of(hooks, job->kind))
+		return false;
+	if (waiting_count(hooks) >= HOOKS_WAITING_LIMIT) {
+		report(hooks, job, "was not run, as too many wait already", LEFT_FOR_NEXT_RUN);
+		return false;
+	}
+	buf_append(&hooks->waiting, job, sizeof(*job));
+	if (!hooks->waiting.failed)
+		return true;
+	report(hooks, job, "was not run: ", strerror(ENOMEM));
+	hooks->waiting.failed = false; /* the queue is intact, and the next hook may fare better */
+	return false;
 }
 
-static void add_number(struct hook_job *job, const char *name, uint64_t value)
+static struct hook_job take_waiting(struct hooks *hooks)
 {
-	buf_printf(&job->variables, PREFIX "%s=%" PRIu64 "%c", name, value, '\0');
-}
+	struct hook_job *jobs = (struct hook_job *)hooks->waiting.data;
+	const struct hook_job job = jobs[hooks->started++];
+	const size_t left = waiting_count(hooks);
 
-static void add_counts(struct hook_job *job, const struct record_counts *counts, uint64_t bytes)
-{
-	add_number(job, "BYTES", bytes);
-	add_number(job, "SAMPLES", counts->samples);
-	add_number(job, "LOST", counts->lost_samples);
-	add_number(job, "LOST_TRACKING", counts->lost_tracking);
-	add_number(job, "LATE", counts->late);
-	add_number(job, "THROTTLED", counts->throttled);
-}
-
-static struct hook_job new_job(const struct hooks *hooks, const char *moment, const char *command)
-{
-	struct hook_job job = { .command = command };
-
-	buf_printf(&job.title, "the --on-%s hook", moment);
-	add_text(&job, "HOOK", moment);
-	add_number(&job, "PID", (uint64_t)getpid());
-	add_text(&job, "OUTPUT", hooks->options->recorder.output.path);
+	if (left <= hooks->started) {
+		memmove(jobs, jobs + hooks->started, left * sizeof(*jobs));
+		buf_truncate(&hooks->waiting, left * sizeof(*jobs));
+		hooks->started = 0;
+	}
 	return job;
-}
-
-static void queue(struct hooks *hooks, struct hook_job *job)
-{
-	if (job_count(hooks) - hooks->running >= HOOKS_WAITING_LIMIT) {
-		report(hooks, job, "was not run, as too many wait already", "; make it faster, or rotate less often");
-		free_job(job);
-		return;
-	}
-	if (!job->variables.failed)
-		buf_append(&hooks->jobs, job, sizeof(*job));
-	if (job->variables.failed || hooks->jobs.failed) {
-		report(hooks, job, "was not run: ", strerror(ENOMEM));
-		free_job(job);
-		hooks->jobs.failed = false; /* the queue is intact, and the next hook may fare better */
-	}
-}
-
-void hooks_on_start(struct hooks *hooks)
-{
-	if (!hooks->options->hooks.on_start)
-		return;
-
-	struct hook_job job = new_job(hooks, "start", hooks->options->hooks.on_start);
-	queue(hooks, &job);
-}
-
-void hooks_on_file(struct hooks *hooks, const struct file_report *file)
-{
-	if (!hooks->options->hooks.on_file)
-		return;
-
-	struct hook_job job = new_job(hooks, "file", hooks->options->hooks.on_file);
-	job.for_file = true;
-	job.sequence = file->note.sequence;
-	buf_printf(&job.title, " for %s", file->path);
-	add_text(&job, "FILE", file->path);
-	add_number(&job, "SEQUENCE", file->note.sequence);
-	add_counts(&job, &file->note.counts, file->bytes);
-	queue(hooks, &job);
-}
-
-void hooks_on_end(struct hooks *hooks, const struct run_stats *stats, const char *last_path, int exit_status)
-{
-	if (!hooks->options->hooks.on_end)
-		return;
-
-	struct hook_job job = new_job(hooks, "end", hooks->options->hooks.on_end);
-	add_text(&job, "FILE", last_path);
-	add_number(&job, "FILES", stats->files);
-	add_number(&job, "STATUS", (uint64_t)exit_status);
-	add_counts(&job, &stats->counts, stats->bytes);
-	queue(hooks, &job);
 }
 
 void hooks_begin_closing(struct hooks *hooks, uint64_t now_ns)
 {
-	const uint64_t timeout_ns = hooks->options->hooks.timeout_ns;
-
-	hooks->closing_ns = now_ns + (timeout_ns ? timeout_ns : DEFAULT_CLOSING_NS);
+	hooks->closing_ns = now_ns + timeout_ns(hooks);
 }
 
-void hooks_give_up(struct hooks *hooks)
+void hooks_close_by(struct hooks *hooks, uint64_t deadline_ns)
 {
-	hooks->closing_ns = 0;
+	hooks->closing_ns = min_u64(hooks->closing_ns, deadline_ns);
 }
 
-static bool job_sets(const struct hook_job *job, const char *variable)
+static void describe(const struct hooks *hooks, const struct hook_job *job, struct buf *variables)
 {
-	const size_t name_length = strcspn(variable, "=") + 1;
-	const char *text = buf_text(&job->variables);
+	char path[PATH_MAX];
 
-	for (const char *at = text; at < text + job->variables.size; at += strlen(at) + 1)
-		if (strncmp(at, variable, name_length) == 0)
-			return true;
-	return false;
+	hook_variable_text(variables, "HOOK", kind_names[job->kind]);
+	hook_variable_number(variables, "PID", (uint64_t)getpid());
+	hook_variable_text(variables, "OUTPUT",
+			   hooks->series ? series_path(hooks->series, 0, path) : hooks->options->recorder.output.path);
+	if (job->kind == HOOK_START)
+		return;
+	hook_variable_text(variables, "FILE", job->has_file ? series_path(hooks->series, job->stamp, path) : "");
+	if (job->kind == HOOK_FILE) {
+		hook_variable_number(variables, "SEQUENCE", job->sequence);
+		hook_variable_number(variables, "RECOVERED", job->recovered);
+	} else {
+		hook_variable_number(variables, "FILES", job->files);
+		hook_variable_number(variables, "STATUS", (uint64_t)job->exit_status);
+	}
+	hook_variable_number(variables, "BYTES", job->bytes);
+	hook_variable_number(variables, "SAMPLES", job->counts.samples);
+	hook_variable_number(variables, "LOST", job->counts.lost_samples);
+	hook_variable_number(variables, "LOST_TRACKING", job->counts.lost_tracking);
+	hook_variable_number(variables, "LATE", job->counts.late);
+	hook_variable_number(variables, "THROTTLED", job->counts.throttled);
 }
 
-/* Fills out with pointers: the job's variables, the rest of our environment, and NULL. */
-static void build_environment(const struct hook_job *job, struct buf *out)
+/* Checks that the file is still there, and completes the job of an earlier run's. -ENOENT if it is not. */
+static int look_at_file(const struct hooks *hooks, struct hook_job *job)
 {
-	const char *text = buf_text(&job->variables);
+	struct file_note note;
+	struct stat entry;
 
-	for (const char *at = text; at < text + job->variables.size; at += strlen(at) + 1)
-		buf_append(out, &at, sizeof(at));
-	for (char **variable = environ; *variable; variable++)
-		if (!job_sets(job, *variable))
-			buf_append(out, variable, sizeof(*variable));
-	buf_extend(out, sizeof(char *));
+	if (!series_look_up(hooks->series, job->stamp, &entry))
+		return -errno;
+	if (!job->recovered)
+		return 0;
+
+	const int rc = series_read_note(hooks->series, job->stamp, &note);
+	if (rc <= 0)
+		return rc < 0 ? rc : -ENOENT;
+	job->sequence = note.sequence;
+	job->counts = note.counts;
+	job->bytes = (uint64_t)entry.st_size;
+	return 0;
 }
 
-_Noreturn static void become_hook(const struct hooks *hooks, const char *command, char *const *environment)
+/* Returns the pid, or a negative errno. */
+static pid_t start(const struct hooks *hooks, struct hook_job *job)
 {
-	setpgid(0, 0);
-	close(STDIN_FILENO);
-	if (open("/dev/null", O_RDONLY) != STDIN_FILENO)
-		_exit(EXIT_NOT_RUN);
-	child_state_restore(hooks->child_state, hooks->options->uses_stdout);
-	execle("/bin/sh", "sh", "-c", command, (char *)NULL, environment);
-	_exit(EXIT_NOT_RUN);
-}
+	struct buf variables = { 0 };
+	const int rc = job->kind == HOOK_FILE ? look_at_file(hooks, job) : 0;
 
-/*
- * fork() would write-protect every lane, and make the readers fault on each page again; posix_spawn() cannot put
- * limits back. No signal has a handler here, and the child makes only system calls, so vfork() is safe.
- */
-static pid_t spawn(const struct hooks *hooks, const char *command, char *const *environment)
-{
-	const pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions) */
+	if (rc < 0)
+		return rc;
+	describe(hooks, job, &variables);
 
-	if (pid == 0)
-		become_hook(hooks, command, environment); /* NOLINT(clang-analyzer-unix.Vfork) */
-	return pid < 0 ? -errno : pid;
+	const pid_t pid =
+		hook_spawn(command_of(hooks, job->kind), &variables, hooks->child_state, hooks->options->uses_stdout);
+	buf_free(&variables);
+	return pid;
 }
 
 /* Starts the first job that waits, or reports and drops it. */
 static void start_next(struct hooks *hooks, uint64_t now_ns)
 {
-	const uint64_t timeout_ns = hooks->options->hooks.timeout_ns;
-	struct hook_job *job = &jobs(hooks)[hooks->running];
-	struct buf environment = { 0 };
+	struct hook_job job = take_waiting(hooks);
+	const pid_t pid = now_ns < hooks->closing_ns ? start(hooks, &job) : 0;
 
-	if (now_ns >= hooks->closing_ns) {
-		report(hooks, job, "was not run, as the time for hooks was up", "; raise --hook-timeout");
-		remove_job(hooks, hooks->running);
+	if (pid > 0) {
+		hooks->running[hooks->running_count++] =
+			(struct running_hook){ .job = job, .pid = pid, .deadline_ns = now_ns + timeout_ns(hooks) };
 		return;
 	}
-	build_environment(job, &environment);
-	job->pid = environment.failed ? -ENOMEM : spawn(hooks, job->command, (char *const *)environment.data);
-	job->deadline_ns = now_ns + (timeout_ns ? timeout_ns : DEFAULT_TIMEOUT_NS);
-	buf_free(&environment);
-	if (job->pid > 0) {
-		hooks->running++;
-		return;
+	if (pid == 0) {
+		report(hooks, &job, "was not run, as the time for hooks was up",
+		       is_marked(&job) ? LEFT_FOR_NEXT_RUN : "; raise --hook-timeout");
+	} else if (pid == -ENOENT) {
+		report(hooks, &job, "was not run, as the file is gone", "; make it faster, or keep files longer");
+		clear_mark(hooks, &job);
+	} else {
+		report(hooks, &job, "could not be started: ", strerror(-pid));
 	}
-	report(hooks, job, "could not be started: ", strerror(-job->pid));
-	remove_job(hooks, hooks->running);
+	tell_listener(hooks, &job);
 }
 
 static void report_status(struct hooks *hooks, const struct hook_job *job, int status)
 {
-	struct buf detail = { 0 };
+	char detail[80];
 
 	if (WIFSIGNALED(status)) {
-		buf_printf(&detail, "%d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
-		report(hooks, job, "was killed by signal ", buf_text(&detail));
+		snprintf(detail, sizeof(detail), "%d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+		report(hooks, job, "was killed by signal ", detail);
 	} else if (WEXITSTATUS(status) != 0) {
-		buf_printf(&detail, "%d", WEXITSTATUS(status));
-		report(hooks, job, "failed with status ", buf_text(&detail));
+		snprintf(detail, sizeof(detail), "%d", WEXITSTATUS(status));
+		report(hooks, job, "failed with status ", detail);
 	}
-	buf_free(&detail);
 }
 
-static uint64_t job_deadline_ns(const struct hooks *hooks, const struct hook_job *job)
+static uint64_t deadline_of(const struct hooks *hooks, const struct running_hook *hook)
 {
-	return job->killed ? job->deadline_ns : min_u64(job->deadline_ns, hooks->closing_ns);
+	return hook->killed ? hook->deadline_ns : min_u64(hook->deadline_ns, hooks->closing_ns);
 }
 
-/* Returns whether a running job is over. */
-static bool check_job(struct hooks *hooks, struct hook_job *job, uint64_t now_ns)
+static void kill_hook(struct hooks *hooks, struct running_hook *hook, uint64_t now_ns)
+{
+	kill(-hook->pid, SIGKILL);
+	if (now_ns >= hook->deadline_ns) {
+		report(hooks, &hook->job, "timed out and was killed", "; make it faster, or raise --hook-timeout");
+		clear_mark(hooks, &hook->job);
+	} else {
+		report(hooks, &hook->job, "was killed, as the time for hooks was up",
+		       is_marked(&hook->job) ? LEFT_FOR_NEXT_RUN : "; make it faster, or raise --hook-timeout");
+	}
+	hook->killed = true;
+	hook->deadline_ns = now_ns + DYING_NS;
+}
+
+static bool is_over(struct hooks *hooks, struct running_hook *hook, uint64_t now_ns)
 {
 	int status = 0;
 
-	if (waitpid(job->pid, &status, WNOHANG) == job->pid) {
-		if (!job->killed)
-			report_status(hooks, job, status);
+	if (waitpid(hook->pid, &status, WNOHANG) == hook->pid) {
+		if (!hook->killed)
+			report_status(hooks, &hook->job, status);
+		/* A signal may have come from a shutdown, and says nothing about the file. */
+		if (WIFEXITED(status))
+			clear_mark(hooks, &hook->job);
 		return true;
 	}
-	if (now_ns < job_deadline_ns(hooks, job))
+	if (now_ns < deadline_of(hooks, hook))
 		return false;
-	if (job->killed)
+	if (hook->killed)
 		return true;
-	kill(-job->pid, SIGKILL);
-	job->killed = true;
-	job->deadline_ns = now_ns + DYING_NS;
-	report(hooks, job, "timed out and was killed", "; make it faster, or raise --hook-timeout");
+	kill_hook(hooks, hook, now_ns);
 	return false;
 }
 
-bool hooks_poll(struct hooks *hooks, uint64_t now_ns)
+void hooks_poll(struct hooks *hooks, uint64_t now_ns)
 {
-	const size_t count_before = job_count(hooks);
-
-	for (size_t i = hooks->running; i-- > 0;)
-		if (check_job(hooks, &jobs(hooks)[i], now_ns))
-			remove_job(hooks, i);
-	while (hooks->running < min_u64(job_count(hooks), HOOKS_RUNNING_LIMIT))
+	for (size_t i = hooks->running_count; i-- > 0;) {
+		if (!is_over(hooks, &hooks->running[i], now_ns))
+			continue;
+		tell_listener(hooks, &hooks->running[i].job);
+		hooks->running[i] = hooks->running[--hooks->running_count];
+	}
+	while (hooks->running_count < HOOKS_RUNNING_LIMIT && waiting_count(hooks))
 		start_next(hooks, now_ns);
-	return job_count(hooks) < count_before;
 }
 
 uint64_t hooks_deadline_ns(const struct hooks *hooks)
 {
 	uint64_t deadline_ns = TIME_NEVER;
 
-	for (size_t i = 0; i < hooks->running; i++)
-		deadline_ns = min_u64(deadline_ns, job_deadline_ns(hooks, &jobs(hooks)[i]));
+	for (size_t i = 0; i < hooks->running_count; i++)
+		deadline_ns = min_u64(deadline_ns, deadline_of(hooks, &hooks->running[i]));
 	return deadline_ns;
 }
 
-bool hooks_idle(const struct hooks *hooks)
+size_t hooks_count(const struct hooks *hooks)
 {
-	return job_count(hooks) == 0;
-}
-
-bool hooks_need_file(const struct hooks *hooks, uint32_t sequence)
-{
-	for (size_t i = 0; i < job_count(hooks); i++)
-		if (jobs(hooks)[i].for_file && jobs(hooks)[i].sequence == sequence)
-			return true;
-	return false;
+	return hooks->running_count + waiting_count(hooks);
 }

@@ -1,7 +1,7 @@
 #include "fastrec/report/console.h"
 
 #include "base/escape.h"
-#include "base/file.h"
+#include "fastrec/report/stderr_queue.h"
 
 #include <limits.h>
 #include <stdarg.h>
@@ -10,16 +10,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define ERASE_LINE "\r\033[K"
 #define DEFAULT_COLUMNS 80
 
-/* There is nowhere to report a failure. */
-static void emit(const char *text)
-{
-	file_write_all(STDERR_FILENO, text, strlen(text));
-}
-
-static void print_lines(struct console *console, const char *prefix, const char *text)
+static void print_lines(const char *prefix, const char *text, bool important)
 {
 	struct buf out = { 0 };
 
@@ -31,20 +24,11 @@ static void print_lines(struct console *console, const char *prefix, const char 
 		buf_append(&out, "\n", 1);
 		line += length + (line[length] == '\n');
 	}
-
-	pthread_mutex_lock(&console->lock);
-	if (console->status_shown)
-		emit(ERASE_LINE);
-	console->status_shown = false;
-	if (out.failed) {
-		/* The message may well be about the lack of memory, and must still get out. */
-		emit(prefix);
-		emit(text);
-		emit("\n");
-	} else {
-		emit(buf_text(&out));
-	}
-	pthread_mutex_unlock(&console->lock);
+	/* The message may well be about the lack of memory, and must still get out. */
+	if (out.failed)
+		stderr_queue_put((const char *const[]){ prefix, text, "\n", NULL }, important);
+	else
+		stderr_queue_put((const char *const[]){ buf_text(&out), NULL }, important);
 	buf_free(&out);
 }
 
@@ -53,7 +37,7 @@ static void show_note(void *context, enum note_level level, const char *text)
 	struct console *console = context;
 
 	if (!console->quiet && (level == NOTE_WARNING || console->verbose))
-		print_lines(console, level == NOTE_WARNING ? "fastrec: warning: " : "fastrec: ", text);
+		print_lines(level == NOTE_WARNING ? "fastrec: warning: " : "fastrec: ", text, false);
 }
 
 struct notifier console_notifier(struct console *console)
@@ -61,14 +45,14 @@ struct notifier console_notifier(struct console *console)
 	return (struct notifier){ show_note, console };
 }
 
-void console_error(struct console *console, const struct error *err)
+void console_error(const struct error *err)
 {
-	print_lines(console, "fastrec: ", err->text);
+	print_lines("fastrec: ", err->text, true);
 }
 
-void console_answer(struct console *console, const char *text)
+void console_answer(const char *text)
 {
-	print_lines(console, "", text);
+	print_lines("", text, false);
 }
 
 void console_say(struct console *console, const char *format, ...)
@@ -81,7 +65,7 @@ void console_say(struct console *console, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	print_lines(console, "", text);
+	print_lines("", text, false);
 }
 
 bool console_is_terminal(void)
@@ -113,22 +97,18 @@ static void cut_to_width(struct buf *line)
 	buf_truncate(line, size);
 }
 
-void console_set_status(struct console *console, const char *text)
+void console_set_status(const char *text)
 {
-	struct buf line = { 0 }, out = { 0 };
+	struct buf line = { 0 };
 
+	if (in_background()) {
+		stderr_queue_forget_status();
+		return;
+	}
 	if (text) {
 		escape_terminal(&line, text);
 		cut_to_width(&line);
 	}
-
-	/* The cursor goes back to the margin, so that the command's own output starts there. */
-	buf_printf(&out, ERASE_LINE "%s\r", buf_text(&line));
-	pthread_mutex_lock(&console->lock);
-	if ((text || console->status_shown) && !in_background())
-		emit(buf_text(&out));
-	console->status_shown = text && !in_background();
-	pthread_mutex_unlock(&console->lock);
+	stderr_queue_set_status(buf_text(&line));
 	buf_free(&line);
-	buf_free(&out);
 }

@@ -1,7 +1,7 @@
 /*
  * console.h - everything that goes to standard error. Text is escaped, and never collides with the status line.
  *
- * Threads: any.
+ * Threads: any. No call waits for standard error: see stderr_queue.h.
  */
 #ifndef FASTREC_TOOL_CONSOLE_H
 #define FASTREC_TOOL_CONSOLE_H
@@ -9,28 +9,24 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-#include <pthread.h>
-
 struct console {
 	bool quiet; /* these two are set before any thread starts */
 	bool verbose;
-	pthread_mutex_t lock;
-	bool status_shown; /* under the lock */
 };
 
-#define CONSOLE_INIT                              \
-	{                                         \
-		.lock = PTHREAD_MUTEX_INITIALIZER \
+#define CONSOLE_INIT           \
+	{                      \
+		.quiet = false \
 	}
 
 /* Shows warnings unless quiet, and details if verbose. */
 struct notifier console_notifier(struct console *console);
 
 /* Shown even when quiet. */
-void console_error(struct console *console, const struct error *err);
+void console_error(const struct error *err);
 
 /* Lines that the user asked for, shown even when quiet. */
-void console_answer(struct console *console, const char *text);
+void console_answer(const char *text);
 
 /* One line, shown unless quiet. */
 void console_say(struct console *console, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -39,6 +35,6 @@ void console_say(struct console *console, const char *format, ...) PRINTF_LIKE(2
 bool console_is_terminal(void);
 
 /* Replaces the status line, unless this is a background job. NULL removes it. */
-void console_set_status(struct console *console, const char *text);
+void console_set_status(const char *text);
 
 #endif

@@ -1,9 +1,9 @@
 #include "fastrec/report/stats_file.h"
 
-#include "base/clock.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "fastrec/report/summary.h"
+#include "io/write/draft.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,101 +14,72 @@
 
 #define PRIVATE_MODE 0600
 
-struct draft {
-	char name[64];
-	int fd;
-};
+static int explain(const struct place *place, int rc, struct error *err)
+{
+	char path[PATH_MAX];
 
-/* Returns a descriptor of the folder that holds path, or a negative errno. */
-static int open_folder(const char *path)
+	return error_set(err, rc, "cannot write the statistics to %s: %s; check its folder, or change --stats-json",
+			 place_path(place, place->name, path), strerror(-rc));
+}
+
+static bool is_the_output(const struct place *place, const char *output_path)
 {
 	char folder[PATH_MAX];
+	struct stat status;
 
-	if (file_folder_of(path, folder) < 0)
-		return -ENAMETOOLONG;
-
-	const int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
-
-/* A hidden name, since callers take any NAME.* for a finished recording. O_EXCL never follows a link. */
-static int create_draft(const struct stats_file *file, struct draft *draft)
-{
-	snprintf(draft->name, sizeof(draft->name), ".fastrec-%d-%" PRIx64, (int)getpid(),
-		 clock_now_ns(CLOCK_MONOTONIC));
-	draft->fd = openat(file->folder_fd, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_MODE);
-	return draft->fd < 0 ? -errno : 0;
-}
-
-static int explain(const char *path, int rc, struct error *err)
-{
-	return error_set(err, rc, "cannot write the statistics to %s: %s; check its folder, or change --stats-json",
-			 path, strerror(-rc));
-}
-
-static bool is_the_output(const struct stats_file *file, const char *output_path)
-{
-	struct stat ours, theirs;
-
-	if (strcmp(file->name, file_name_of(output_path)) != 0)
-		return false;
-
-	int fd = open_folder(output_path);
-	const bool same = fd >= 0 && fstat(fd, &theirs) == 0 && fstat(file->folder_fd, &ours) == 0 &&
-			  ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
-	file_close(&fd);
-	return same;
+	return strcmp(place->name, file_name_of(output_path)) == 0 && file_folder_of(output_path, folder) == 0 &&
+	       stat(folder, &status) == 0 && status.st_dev == place->folder.st_dev &&
+	       status.st_ino == place->folder.st_ino;
 }
 
 /* What is there already must be a file of our own. Its mode is kept, which is how to let others read the figures. */
 static int check_existing(struct stats_file *file, struct error *err)
 {
+	const struct place *place = &file->place;
 	struct stat status;
 
-	if (fstatat(file->folder_fd, *file->name ? file->name : ".", &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT ? 0 : explain(file->path, -errno, err);
+	if (!place_look_up(place, *place->name ? place->name : ".", &status))
+		return errno == ENOENT ? 0 : explain(place, -errno, err);
 	if (!S_ISREG(status.st_mode))
 		return error_set(err, -EEXIST, "%s is %s, and would be replaced; give --stats-json a regular file",
-				 file->path, S_ISLNK(status.st_mode) ? "a symbolic link" : "not a regular file");
+				 place->path, S_ISLNK(status.st_mode) ? "a symbolic link" : "not a regular file");
 	if (status.st_uid != geteuid())
 		return error_set(err, -EEXIST, "%s belongs to another user; remove it, or change --stats-json",
-				 file->path);
+				 place->path);
 	file->mode = status.st_mode & 0666;
 	return 0;
 }
 
 static int check_place(struct stats_file *file, const char *output_path, struct error *err)
 {
-	struct draft draft;
+	const struct place *place = &file->place;
+	char draft_name[DRAFT_NAME_BYTES];
 
-	if (strcmp(file->path, "-") == 0)
+	if (strcmp(place->path, "-") == 0)
 		return error_set_kind(
 			err, ERROR_BAD_VALUE, -EINVAL,
 			"--stats-json replaces a file, so it cannot go to standard output; give it a path");
-	if (is_the_output(file, output_path))
+	if (is_the_output(place, output_path))
 		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
 				      "--stats-json would overwrite the recording, %s; give it another path",
 				      output_path);
 	if (check_existing(file, err) < 0)
 		return err->code;
 
-	const int rc = create_draft(file, &draft);
-	if (rc < 0)
-		return explain(file->path, rc, err);
-	close(draft.fd);
-	unlinkat(file->folder_fd, draft.name, 0);
+	const int fd = draft_create(place, draft_name);
+	if (fd < 0)
+		return explain(place, fd, err);
+	close(fd);
+	unlinkat(place->folder_fd, draft_name, 0);
 	return 0;
 }
 
 int stats_file_open(struct stats_file *file, const char *path, const char *output_path, struct error *err)
 {
-	const int folder_fd = open_folder(path);
+	*file = (struct stats_file){ .is_open = true, .mode = PRIVATE_MODE };
 
-	if (folder_fd < 0)
-		return explain(path, folder_fd, err);
-	*file = (struct stats_file){ path, file_name_of(path), folder_fd, PRIVATE_MODE };
-
-	const int rc = check_place(file, output_path, err);
+	int rc = place_open(&file->place, path);
+	rc = rc < 0 ? explain(&file->place, rc, err) : check_place(file, output_path, err);
 	if (rc < 0)
 		stats_file_close(file);
 	return rc;
@@ -116,30 +87,32 @@ int stats_file_open(struct stats_file *file, const char *path, const char *outpu
 
 void stats_file_close(struct stats_file *file)
 {
-	if (file->path)
-		close(file->folder_fd);
-	*file = (struct stats_file){ 0 };
+	if (file->is_open)
+		place_close(&file->place);
+	file->is_open = false;
 }
 
 static int replace(const struct stats_file *file, const struct buf *text)
 {
-	struct draft draft;
-	int rc = text->failed ? -ENOMEM : create_draft(file, &draft);
+	const struct place *place = &file->place;
+	char draft_name[DRAFT_NAME_BYTES];
+	const int fd = text->failed ? -ENOMEM : draft_create(place, draft_name);
 
-	if (rc < 0)
-		return rc;
-	rc = file_write_all(draft.fd, text->data, text->size);
-	fchmod(draft.fd, file->mode); /* not every file system has modes */
-	if (close(draft.fd) < 0 && rc == 0)
+	if (fd < 0)
+		return fd;
+
+	int rc = file_write_all(fd, text->data, text->size);
+	fchmod(fd, file->mode); /* not every file system has modes */
+	if (close(fd) < 0 && rc == 0)
 		rc = -errno;
-	if (rc == 0 && renameat(file->folder_fd, draft.name, file->folder_fd, file->name) < 0)
+	if (rc == 0 && renameat(place->folder_fd, draft_name, place->folder_fd, place->name) < 0)
 		rc = -errno;
 	if (rc < 0)
-		unlinkat(file->folder_fd, draft.name, 0);
+		unlinkat(place->folder_fd, draft_name, 0);
 	return rc;
 }
 
-int stats_file_write(const struct stats_file *file, const struct stats_snapshot *snapshot, struct error *err)
+int stats_file_write(struct stats_file *file, const struct stats_snapshot *snapshot, struct error *err)
 {
 	struct buf text = { 0 };
 
@@ -147,7 +120,10 @@ int stats_file_write(const struct stats_file *file, const struct stats_snapshot 
 
 	const int rc = replace(file, &text);
 	buf_free(&text);
-	return rc < 0 ? explain(file->path, rc, err) : 0;
+	if (!file->has_written)
+		draft_remove_all_abandoned(&file->place);
+	file->has_written = true;
+	return rc < 0 ? explain(&file->place, rc, err) : 0;
 }
 
 static void append_text(struct buf *out, const char *key, const char *text)
@@ -198,6 +174,7 @@ void stats_append_json(struct buf *out, const struct stats_snapshot *snapshot)
 	append_number(out, next, "skipped_ticks", run->skipped_ticks);
 	buf_printf(out, "%s\"loss_is_mixed\": %s", next, run->loss_is_mixed ? "true" : "false");
 	append_number(out, next, "hook_failures", snapshot->hook_failures);
+	append_number(out, next, "dropped_messages", snapshot->dropped_messages);
 	buf_printf(out, "%s\"cpus\": [", next);
 	for (size_t i = 0; i < run->cpu_count; i++) {
 		append_number(out, i ? ",\n    { " : "\n    { ", "cpu", run->cpus[i].cpu);

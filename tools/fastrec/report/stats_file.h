@@ -7,16 +7,15 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "core/stats.h"
-
-#include <sys/types.h>
+#include "io/write/place.h"
 
 #define STATS_FILE_VERSION 1
 
 /* Zeroed memory is a closed one. */
 struct stats_file {
-	const char *path; /* NULL while closed */
-	const char *name; /* the last part of path */
-	int folder_fd;
+	bool is_open;
+	bool has_written;
+	struct place place;
 	mode_t mode;
 };
 
@@ -28,13 +27,15 @@ struct stats_snapshot {
 	const char *last_file; /* or NULL */
 	uint64_t deleted_files;
 	uint64_t hook_failures;
+	uint64_t dropped_messages;
 };
 
 /* Checks that path can be replaced, and is not the recording at output_path. It leaves no file behind. */
 int stats_file_open(struct stats_file *file, const char *path, const char *output_path, struct error *err);
 void stats_file_close(struct stats_file *file);
 
-int stats_file_write(const struct stats_file *file, const struct stats_snapshot *snapshot, struct error *err);
+/* The first call also deletes the drafts that killed runs left in the folder. */
+int stats_file_write(struct stats_file *file, const struct stats_snapshot *snapshot, struct error *err);
 
 void stats_append_json(struct buf *out, const struct stats_snapshot *snapshot);
 

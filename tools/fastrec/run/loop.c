@@ -1,271 +1,396 @@
-/* Waits for signals, news, commands and timers, and leads a run through its phases. Idle, it never wakes. */
-#include "fastrec/run/state.h"
+#include "fastrec/run/loop.h"
+
+#include "base/clock.h"
+#include "fastrec/report/stderr_queue.h"
 
 #include <errno.h>
 #include <poll.h>
 
+#define STATUS_PERIOD_NS (500 * NS_PER_MS)
 #define DELIVERY_NS (10 * NS_PER_MS) /* for a signal to a group to reach all of it */
 #define HANDLER_NS (500 * NS_PER_MS)
 #define PATIENCE_NS (2 * NS_PER_S)
 #define STALL_NS (3 * NS_PER_S)
 #define ECHO_NS (200 * NS_PER_MS) /* timeout(1) and others signal a process and then its group */
+#define BLOCKED_HOOKS_NS (8 * NS_PER_S)
+
+enum phase {
+	PHASE_RECORDING,
+	PHASE_STOPPING, /* the last file is being finished */
+	PHASE_FINISHED, /* the files are; the command and file hooks may still run */
+	PHASE_END_HOOK,
+};
+
+/* Each is a time on CLOCK_MONOTONIC, or TIME_NEVER. */
+enum timer {
+	TIMER_STATUS,	 /* redraw the status line */
+	TIMER_TERMINATE, /* send the command TERM */
+	TIMER_PATIENCE,	 /* say that the command is being waited for */
+	TIMER_STALL,	 /* see whether the pipe has taken anything */
+	TIMER_HOOKS,	 /* look at the hooks that hold up the exit */
+	TIMER_COUNT,
+};
+
+struct loop {
+	struct loop_config config; /* its recorder is closed, and NULL, soon after PHASE_FINISHED */
+	struct hooks *hooks;
+
+	enum phase phase;
+	uint64_t timers_ns[TIMER_COUNT];
+	struct ending ending;
+	uint64_t first_stop_signal_ns;
+	uint64_t bytes_at_stall_check;
+	bool told_of_hooks;
+	struct error failure; /* the first one */
+};
 
 static uint64_t now_ns(void)
 {
 	return clock_now_ns(CLOCK_MONOTONIC);
 }
 
+static void tell_service(const struct loop *loop, const char *state)
+{
+	service_tell(loop->config.service, state, &loop->config.options->recorder.notifier);
+}
+
 /* An INT may have gone to the command too, and our TERM must not cut short what it does about that. */
-static uint64_t grace_ns(const struct run *run)
+static uint64_t grace_ns(const struct loop *loop)
 {
-	if (run->ending.stop.number != SIGINT)
+	if (loop->ending.stop.number != SIGINT)
 		return 0;
-	return workload_handles_interrupt(&run->workload) ? HANDLER_NS : DELIVERY_NS;
+	return workload_handles_interrupt(loop->config.workload) ? HANDLER_NS : DELIVERY_NS;
 }
 
-void run_stop(struct run *run)
+static void stop(struct loop *loop)
 {
-	if (run->phase != PHASE_RECORDING)
+	if (loop->phase != PHASE_RECORDING)
 		return;
-	run->phase = PHASE_STOPPING;
-	recorder_stop(run->recorder);
-	run->delay = (struct delay){ 0 };
-	run->timers_ns[TIMER_TERMINATE] = now_ns() + grace_ns(run);
-	service_tell(&run->service, "STOPPING=1", run->notifier);
+	loop->phase = PHASE_STOPPING;
+	recorder_stop(loop->config.recorder);
+	requests_stop(loop->config.requests);
+	loop->timers_ns[TIMER_TERMINATE] = now_ns() + grace_ns(loop);
+	tell_service(loop, "STOPPING=1");
 }
 
-void run_fail(struct run *run, const struct error *err)
+static void fail(struct loop *loop, const struct error *err)
 {
-	if (!run->failure.code || strcmp(err->text, run->failure.text) != 0)
-		console_error(run->console, err);
-	if (!run->failure.code)
-		run->failure = *err;
-	run_stop(run);
+	if (!loop->failure.code || strcmp(err->text, loop->failure.text) != 0)
+		console_error(err);
+	if (!loop->failure.code)
+		loop->failure = *err;
+	stop(loop);
 }
 
-struct outcome run_outcome(const struct run *run)
+/* rc is 0 to go on, positive to stop, or negative for a failure. */
+static void act_on(struct loop *loop, int rc, const struct error *err)
+{
+	if (rc < 0)
+		fail(loop, err);
+	else if (rc > 0)
+		stop(loop);
+}
+
+static struct outcome outcome_of(const struct loop *loop)
 {
 	/* Ctrl-C also ends the reader of a pipe, and a script must still see an interrupt. */
-	const bool reader_stopped_too = run->failure.code == -EPIPE && run->ending.stop.number;
+	const bool reader_stopped_too = loop->failure.code == -EPIPE && loop->ending.stop.number;
 
-	if (run->failure.code && !reader_stopped_too)
-		return outcome_of_error(&run->failure);
-	return outcome_of_ending(&run->ending);
+	if (loop->failure.code && !reader_stopped_too)
+		return outcome_of_error(&loop->failure);
+	return outcome_of_ending(&loop->ending);
 }
 
-static uint64_t bytes_streamed(const struct run *run)
+static void write_stats(struct loop *loop)
+{
+	struct error err;
+
+	act_on(loop, progress_write_stats(loop->config.progress, loop->config.recorder, &loop->failure, &err), &err);
+}
+
+static uint64_t bytes_streamed(const struct loop *loop)
 {
 	struct run_stats stats;
 
-	recorder_stats(run->recorder, &stats);
+	recorder_stats(loop->config.recorder, &stats);
 	return stats.streamed_bytes;
 }
 
-static void watch_for_stall(struct run *run)
+static void watch_for_stall(struct loop *loop)
 {
-	if (run->phase != PHASE_STOPPING || !run->options->streaming)
+	if (loop->phase != PHASE_STOPPING || !loop->config.options->streaming)
 		return;
-	run->bytes_at_stall_check = bytes_streamed(run);
-	run->timers_ns[TIMER_STALL] = now_ns() + STALL_NS;
+	loop->bytes_at_stall_check = bytes_streamed(loop);
+	loop->timers_ns[TIMER_STALL] = now_ns() + STALL_NS;
 }
 
-static void check_for_stall(struct run *run)
+static void check_for_stall(struct loop *loop)
 {
-	if (run->phase == PHASE_STOPPING && bytes_streamed(run) == run->bytes_at_stall_check)
-		recorder_abandon(run->recorder);
-	watch_for_stall(run);
+	if (loop->phase == PHASE_STOPPING && bytes_streamed(loop) == loop->bytes_at_stall_check)
+		recorder_abandon(loop->config.recorder);
+	watch_for_stall(loop);
 }
 
 /* A second signal: the user will not wait for a pipe or for hooks. A file is still finished. */
-static void hurry(struct run *run)
+static void hurry(struct loop *loop)
 {
-	if (run->phase == PHASE_STOPPING && run->options->streaming)
-		recorder_abandon(run->recorder);
-	workload_terminate(&run->workload);
-	hooks_give_up(&run->hooks);
+	if (loop->phase == PHASE_STOPPING && loop->config.options->streaming)
+		recorder_abandon(loop->config.recorder);
+	workload_terminate(loop->config.workload);
+	hooks_close_by(loop->hooks, 0);
 }
 
-static void take_stop_signal(struct run *run, struct signal_news news)
+static void take_stop_signal(struct loop *loop, struct signal_news news)
 {
-	if (run->ending.stop.number) {
-		if (now_ns() - run->first_stop_signal_ns > ECHO_NS)
-			hurry(run);
+	if (loop->ending.stop.number) {
+		if (now_ns() - loop->first_stop_signal_ns > ECHO_NS)
+			hurry(loop);
 		return;
 	}
-	run->ending.stop = news;
-	run->first_stop_signal_ns = now_ns();
-	run_stop(run);
-	watch_for_stall(run);
+	loop->ending.stop = news;
+	loop->first_stop_signal_ns = now_ns();
+	loop->told_of_hooks = false;
+	stop(loop);
+	watch_for_stall(loop);
 }
 
-static void reap_workload(struct run *run)
+static void reap_workload(struct loop *loop)
 {
 	struct error err;
-	const int rc = workload_reap(&run->workload, &err);
+	const int rc = workload_reap(loop->config.workload, &err);
 
-	if (rc == 0)
-		return;
-	run->ending.wait_status = run->workload.wait_status;
-	if (rc < 0)
-		run_fail(run, &err);
-	run_stop(run);
+	if (rc != 0)
+		loop->ending.wait_status = loop->config.workload->wait_status;
+	act_on(loop, rc, &err);
 }
 
 /* The kernel hands out waiting signals by number, not by age. A USR2 that waits beside an INT was surely first. */
-static void take_signals(struct run *run)
+static void take_signals(struct loop *loop)
 {
-	struct signal_news news, stop = { 0 };
+	struct signal_news news, stop_signal = { 0 };
 	bool child_ended = false;
 
-	while (signals_take(run->signal_fd, &news)) {
+	while (signals_take(loop->config.signal_fd, &news)) {
 		if (news.number == SIGUSR2)
-			run_rotate_on_signal(run);
+			requests_rotate_on_signal(loop->config.requests);
 		else if (news.number == SIGCHLD)
 			child_ended = true;
-		else if (!stop.number)
-			stop = news;
+		else if (!stop_signal.number)
+			stop_signal = news;
 	}
-	if (stop.number)
-		take_stop_signal(run, stop);
+	if (stop_signal.number)
+		take_stop_signal(loop, stop_signal);
 	if (child_ended)
-		reap_workload(run);
+		reap_workload(loop);
 }
 
-static void take_commands(struct run *run)
+static void take_file(struct loop *loop, const struct file_report *file)
 {
-	struct command command;
+	struct error err;
 
-	control_read(&run->control);
-	while (control_take(&run->control, &command))
-		run_obey(run, &command);
+	if (loop->config.options->streaming)
+		return;
+	act_on(loop, files_add(loop->config.files, file, &err), &err);
+	if (file->stamp) {
+		write_stats(loop);
+		console_say(loop->config.console, "[ fastrec: Dump %s ]", file->path);
+	}
 }
 
-static void finish(struct run *run)
+static void finish(struct loop *loop)
 {
-	run->timers_ns[TIMER_STATUS] = TIME_NEVER;
-	run_sum_up(run);
-	run->phase = PHASE_FINISHED;
-	retention_enforce(&run->retention, false);
-	run_write_stats(run);
-	if (run->hooks.closing_ns == TIME_NEVER)
-		hooks_begin_closing(&run->hooks, now_ns());
+	struct error err;
+
+	loop->timers_ns[TIMER_STATUS] = TIME_NEVER;
+	act_on(loop, progress_sum_up(loop->config.progress, loop->config.recorder, &err), &err);
+	loop->phase = PHASE_FINISHED;
+	files_finish(loop->config.files);
+	write_stats(loop);
+	if (loop->hooks->closing_ns == TIME_NEVER)
+		hooks_begin_closing(loop->hooks, now_ns());
+	loop->timers_ns[TIMER_HOOKS] = now_ns() + PATIENCE_NS;
 }
 
-static void take_one_news(struct run *run, const struct news *news)
+static void take_one_news(struct loop *loop, const struct news *news)
 {
 	switch (news->kind) {
 	case NEWS_FILE:
-		run_note_file(run, &news->file);
+		take_file(loop, &news->file);
 		break;
 	case NEWS_TARGETS_GONE:
-		run->ending.targets_gone = run->phase == PHASE_RECORDING;
-		run_stop(run);
+		loop->ending.targets_gone = loop->phase == PHASE_RECORDING;
+		stop(loop);
 		break;
 	case NEWS_SIZE_LIMIT:
-		console_say(run->console, "[ fastrec: --max-size is reached, stopping ]");
-		run_stop(run);
+		console_say(loop->config.console, "[ fastrec: --max-size is reached, stopping ]");
+		stop(loop);
 		break;
 	case NEWS_FAILED:
-		run_fail(run, &news->error);
+		fail(loop, &news->error);
 		break;
 	case NEWS_FINISHED:
-		finish(run);
+		finish(loop);
 		break;
 	}
 }
 
-static void take_news(struct run *run)
+static void take_news(struct loop *loop)
 {
 	struct news news;
 
-	while (run->phase < PHASE_FINISHED && recorder_poll(run->recorder, &news))
-		take_one_news(run, &news);
+	while (loop->phase < PHASE_FINISHED && recorder_poll(loop->config.recorder, &news))
+		take_one_news(loop, &news);
 }
 
-static bool expires(struct run *run, enum timer timer, uint64_t time_ns)
+static void check_last_hooks(struct loop *loop, uint64_t time_ns)
 {
-	if (time_ns < run->timers_ns[timer])
+	const size_t count = hooks_count(loop->hooks);
+
+	if (count && !loop->told_of_hooks)
+		console_say(loop->config.console, "[ fastrec: waiting for %zu hook%s; send INT or TERM %s to give up ]",
+			    count, count == 1 ? "" : "s", loop->ending.stop.number ? "again" : "twice");
+	loop->told_of_hooks |= count > 0;
+	/* Hooks share standard error, so one that prints would wait for as long as it is blocked. */
+	if (loop->ending.stop.number && stderr_queue_is_blocked())
+		hooks_close_by(loop->hooks, time_ns + BLOCKED_HOOKS_NS);
+	loop->timers_ns[TIMER_HOOKS] = time_ns + PATIENCE_NS;
+}
+
+static bool expires(struct loop *loop, enum timer timer, uint64_t time_ns)
+{
+	if (time_ns < loop->timers_ns[timer])
 		return false;
-	run->timers_ns[timer] = TIME_NEVER;
+	loop->timers_ns[timer] = TIME_NEVER;
 	return true;
 }
 
-static void check_timers(struct run *run)
+static void check_timers(struct loop *loop)
 {
+	const struct workload *workload = loop->config.workload;
 	const uint64_t time_ns = now_ns();
+	struct error err;
 
-	run_follow_delay(run, time_ns);
-	if (expires(run, TIMER_STATUS, time_ns))
-		run_show_status(run, time_ns);
-	if (expires(run, TIMER_STALL, time_ns))
-		check_for_stall(run);
-	if (expires(run, TIMER_TERMINATE, time_ns)) {
-		workload_terminate(&run->workload);
-		run->timers_ns[TIMER_PATIENCE] = time_ns + PATIENCE_NS;
+	act_on(loop, requests_follow_delay(loop->config.requests, time_ns, &err), &err);
+	if (expires(loop, TIMER_STATUS, time_ns)) {
+		progress_show_status(loop->config.progress, loop->config.recorder);
+		loop->timers_ns[TIMER_STATUS] = time_ns + STATUS_PERIOD_NS;
 	}
-	if (expires(run, TIMER_PATIENCE, time_ns) && run->workload.alive)
-		console_say(run->console, "[ fastrec: waiting for %s (pid %d), which was sent TERM ]",
-			    run->workload.name, (int)run->workload.pid);
+	if (expires(loop, TIMER_STALL, time_ns))
+		check_for_stall(loop);
+	if (expires(loop, TIMER_TERMINATE, time_ns)) {
+		workload_terminate(workload);
+		loop->timers_ns[TIMER_PATIENCE] = time_ns + PATIENCE_NS;
+	}
+	if (expires(loop, TIMER_PATIENCE, time_ns) && workload->alive)
+		console_say(loop->config.console, "[ fastrec: waiting for %s (pid %d), which was sent TERM ]",
+			    workload->name, (int)workload->pid);
+	if (expires(loop, TIMER_HOOKS, time_ns))
+		check_last_hooks(loop, time_ns);
 }
 
-static void tend_hooks(struct run *run)
+static void run_end_hook(struct loop *loop)
 {
-	if (hooks_poll(&run->hooks, now_ns()))
-		retention_enforce(&run->retention, run->phase < PHASE_FINISHED);
-	if (run->phase != PHASE_FINISHED || run->workload.alive || !hooks_idle(&run->hooks))
+	const struct hook_settings *settings = &loop->config.options->hooks;
+	const struct run_stats *totals = &loop->config.progress->totals;
+
+	loop->phase = PHASE_END_HOOK;
+	if (settings->on_start || settings->on_file)
+		write_stats(loop); /* they may have failed, or let files be deleted, since the last time */
+
+	const struct hook_job job = { .kind = HOOK_END,
+				      .has_file = loop->config.files->has_last,
+				      .stamp = loop->config.files->last_stamp,
+				      .bytes = totals->bytes,
+				      .counts = totals->counts,
+				      .files = totals->files,
+				      .exit_status = outcome_of(loop).status };
+	hooks_begin_closing(loop->hooks, now_ns());
+	if (hooks_add(loop->hooks, &job))
+		stderr_queue_settle(); /* the summary comes before its output */
+	hooks_poll(loop->hooks, now_ns());
+}
+
+static void tend_hooks(struct loop *loop)
+{
+	hooks_poll(loop->hooks, now_ns());
+	if (loop->phase != PHASE_FINISHED || hooks_count(loop->hooks))
 		return;
-	run->phase = PHASE_END_HOOK;
-	if (run->options->hooks.on_start || run->options->hooks.on_file)
-		run_write_stats(run); /* they may have failed, or let files be deleted, since the last time */
-	hooks_begin_closing(&run->hooks, now_ns());
-	hooks_on_end(&run->hooks, &run->totals, run->last_file, run_outcome(run).status);
-	hooks_poll(&run->hooks, now_ns());
+	files_unlock(loop->config.files);
+	if (!loop->config.workload->alive)
+		run_end_hook(loop);
 }
 
-static uint64_t next_deadline_ns(const struct run *run)
+static uint64_t next_deadline_ns(const struct loop *loop)
 {
-	uint64_t deadline_ns = min_u64(delay_deadline_ns(&run->delay), hooks_deadline_ns(&run->hooks));
+	uint64_t deadline_ns = min_u64(requests_deadline_ns(loop->config.requests), hooks_deadline_ns(loop->hooks));
 
 	for (size_t i = 0; i < TIMER_COUNT; i++)
-		deadline_ns = min_u64(deadline_ns, run->timers_ns[i]);
+		deadline_ns = min_u64(deadline_ns, loop->timers_ns[i]);
 	return deadline_ns;
 }
 
-static void wait_and_react(struct run *run)
+static void wait_and_react(struct loop *loop)
 {
 	struct pollfd watched[] = {
-		{ .fd = run->signal_fd, .events = POLLIN },
-		{ .fd = run->control.ended ? -1 : run->control.command_fd, .events = POLLIN },
-		{ .fd = run->recorder ? recorder_fd(run->recorder) : -1, .events = POLLIN },
+		{ .fd = loop->config.signal_fd, .events = POLLIN },
+		{ .fd = requests_fd(loop->config.requests), .events = POLLIN },
+		{ .fd = loop->config.recorder ? recorder_fd(loop->config.recorder) : -1, .events = POLLIN },
 	};
-	const uint64_t deadline_ns = next_deadline_ns(run);
+	const uint64_t deadline_ns = next_deadline_ns(loop);
 	const struct timespec timeout = timespec_from_ns(sub_or_zero(deadline_ns, now_ns()));
+	struct error err;
 
 	/* It fails only for a moment, when the kernel is short of memory or we were stopped: then just come again. */
 	if (ppoll(watched, ARRAY_SIZE(watched), deadline_ns == TIME_NEVER ? NULL : &timeout, NULL) < 0)
 		return;
 	if (watched[0].revents)
-		take_signals(run);
+		take_signals(loop);
 	if (watched[1].revents)
-		take_commands(run);
-	check_timers(run);
+		act_on(loop, requests_take_commands(loop->config.requests, &err), &err);
+	check_timers(loop);
 	if (watched[2].revents)
-		take_news(run);
+		take_news(loop);
 }
 
-void run_loop(struct run *run)
+static void begin(struct loop *loop)
 {
+	const struct loop_config *config = &loop->config;
+
+	for (size_t i = 0; i < TIMER_COUNT; i++)
+		loop->timers_ns[i] = TIME_NEVER;
+	write_stats(loop);
+	stderr_queue_settle(); /* what was said so far comes before the command's output */
+	if (signals_pending_stop())
+		workload_cancel(config->workload);
+	workload_release(config->workload);
+	if (progress_wants_status_line(config->progress))
+		loop->timers_ns[TIMER_STATUS] = now_ns() + STATUS_PERIOD_NS;
+	requests_start(config->requests, config->recorder, now_ns());
+	tell_service(loop, "READY=1");
+	hooks_poll(loop->hooks, now_ns());
+	files_report_earlier(config->files);
+}
+
+struct outcome loop_run(const struct loop_config *config)
+{
+	struct loop loop = { .config = *config, .hooks = &config->files->hooks };
+
+	begin(&loop);
 	for (;;) {
-		tend_hooks(run);
+		tend_hooks(&loop);
 
 		/* Closing can take the kernel seconds, so the last hooks and the command's TERM are sent off first. */
-		if (run->phase >= PHASE_FINISHED && run->recorder) {
-			check_timers(run);
-			recorder_close(run->recorder);
-			run->recorder = NULL;
+		if (loop.phase >= PHASE_FINISHED && loop.config.recorder) {
+			check_timers(&loop);
+			recorder_close(loop.config.recorder);
+			loop.config.recorder = NULL;
 		}
-		if (run->phase == PHASE_END_HOOK && hooks_idle(&run->hooks))
-			return;
-		wait_and_react(run);
+		if (loop.phase == PHASE_END_HOOK && !hooks_count(loop.hooks))
+			break;
+		wait_and_react(&loop);
 	}
+	stderr_queue_flush();
+	if (progress_stats_miss_drops(config->progress))
+		write_stats(&loop);
+	return outcome_of(&loop);
 }

@@ -1,98 +1,112 @@
-/* What the user is told as a run goes on: the status line, finished files, the statistics file and the summary. */
+#include "fastrec/run/progress.h"
+
+#include "fastrec/report/stderr_queue.h"
 #include "fastrec/report/summary.h"
-#include "fastrec/run/state.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
-void run_show_status(struct run *run, uint64_t now_ns)
+int progress_open(struct progress *progress, const struct options *options, struct console *console,
+		  const struct files *files, struct error *err)
+{
+	*progress = (struct progress){ .options = options, .console = console, .files = files };
+	if (!options->stats_path)
+		return 0;
+	return stats_file_open(&progress->stats_file, options->stats_path, options->recorder.output.path, err);
+}
+
+void progress_close(struct progress *progress)
+{
+	stats_file_close(&progress->stats_file);
+	buf_free(&progress->final_cpus);
+}
+
+/* Whoever reads a stream is likely to print on the same terminal. */
+bool progress_wants_status_line(const struct progress *progress)
+{
+	const struct options *options = progress->options;
+	struct stat output;
+
+	if (options->quiet || options->no_status || !console_is_terminal())
+		return false;
+	return !options->uses_stdout || fstat(STDOUT_FILENO, &output) < 0 || !S_ISFIFO(output.st_mode);
+}
+
+void progress_show_status(struct progress *progress, struct recorder *recorder)
 {
 	struct run_stats stats;
 	struct buf line = { 0 };
+	char path[PATH_MAX];
 
-	recorder_stats(run->recorder, &stats);
-	if (stats.counted_ns != run->shown.counted_ns)
-		run->counted_before = run->shown;
-	summary_append_status(&line, &run->counted_before, &stats, run->options->recorder.output.path);
-	console_set_status(run->console, buf_text(&line));
+	recorder_stats(recorder, &stats);
+	if (stats.counted_ns != progress->shown.counted_ns)
+		progress->counted_before = progress->shown;
+	summary_append_status(&line, &progress->counted_before, &stats, files_output_path(progress->files, path));
+	console_set_status(buf_text(&line));
 	buf_free(&line);
-	run->shown = stats;
-	run->timers_ns[TIMER_STATUS] = now_ns + STATUS_PERIOD_NS;
+	progress->shown = stats;
 }
 
-static const char *state_name(const struct run *run)
+static const char *state_name(const struct progress *progress, const struct error *failure)
 {
-	if (run->failure.code)
+	if (failure->code)
 		return "failed";
-	return run->phase < PHASE_FINISHED ? "recording" : "finished";
+	return progress->summed_up ? "finished" : "recording";
 }
 
-/* A recording is worth more than its figures: only the failure to write the final ones fails the run. */
-void run_write_stats(struct run *run)
+int progress_write_stats(struct progress *progress, struct recorder *recorder, const struct error *failure,
+			 struct error *err)
 {
-	struct run_stats stats = run->totals;
-	struct error err;
+	struct run_stats stats = progress->totals;
+	char last_path[PATH_MAX];
 
-	if (!run->stats_file.path)
-		return;
-	if (run->phase < PHASE_FINISHED)
-		recorder_stats(run->recorder, &stats);
+	if (!progress->options->stats_path)
+		return 0;
+	if (!progress->summed_up)
+		recorder_stats(recorder, &stats);
+	progress->dropped_messages = stderr_queue_dropped();
 
 	const struct stats_snapshot snapshot = {
 		.run = &stats,
-		.state = state_name(run),
-		.error = run->failure.code ? run->failure.text : NULL,
-		.output = run->options->recorder.output.path,
-		.last_file = *run->last_file ? run->last_file : NULL,
-		.deleted_files = run->retention.deleted,
-		.hook_failures = run->hooks.failures,
+		.state = state_name(progress, failure),
+		.error = failure->code ? failure->text : NULL,
+		.output = progress->options->recorder.output.path,
+		.last_file = files_last_path(progress->files, last_path),
+		.deleted_files = progress->files->retention.deleted,
+		.hook_failures = progress->files->hooks.failures,
+		.dropped_messages = progress->dropped_messages,
 	};
-	const bool failed = stats_file_write(&run->stats_file, &snapshot, &err) < 0;
+	const int rc = stats_file_write(&progress->stats_file, &snapshot, err);
+	const bool fails_run = progress->summed_up && !failure->code;
 
-	if (failed && run->phase >= PHASE_FINISHED && !run->failure.code)
-		run_fail(run, &err);
-	else if (failed && !run->stats_file_failed)
-		notify(run->notifier, NOTE_WARNING, "%s", err.text);
-	run->stats_file_failed = failed;
+	if (rc < 0 && !fails_run && !progress->stats_file_failed)
+		notify(&progress->options->recorder.notifier, NOTE_WARNING, "%s", err->text);
+	progress->stats_file_failed = rc < 0;
+	return fails_run ? rc : 0;
 }
 
-void run_note_file(struct run *run, const struct file_report *file)
+bool progress_stats_miss_drops(const struct progress *progress)
 {
-	const bool renamed = strcmp(file->path, run->options->recorder.output.path) != 0;
-	struct error err;
-
-	if (run->options->streaming)
-		return;
-	snprintf(run->last_file, sizeof(run->last_file), "%s", file->path);
-	hooks_on_file(&run->hooks, file);
-	if (retention_add(&run->retention, file, &err) < 0)
-		run_fail(run, &err);
-	retention_enforce(&run->retention, file->followed);
-	if (renamed) {
-		run_write_stats(run);
-		console_say(run->console, "[ fastrec: Dump %s ]", file->path);
-	}
+	return stderr_queue_dropped() != progress->dropped_messages;
 }
 
-void run_sum_up(struct run *run)
+int progress_sum_up(struct progress *progress, struct recorder *recorder, struct error *err)
 {
-	const char *output = run->options->recorder.output.path;
-	char path[PATH_MAX + 16];
-	struct error err;
+	struct run_stats *totals = &progress->totals;
+	char path[PATH_MAX], shown[PATH_MAX + 16];
 
-	recorder_stats(run->recorder, &run->totals);
-	if (run->stats_file.path)
-		buf_append(&run->final_cpus, run->totals.cpus, run->totals.cpu_count * sizeof(struct cpu_stats));
-	run->totals.cpus = (const struct cpu_stats *)run->final_cpus.data;
-	run->totals.cpu_count = run->final_cpus.size / sizeof(struct cpu_stats);
-	if (run->final_cpus.failed) {
-		error_no_memory(&err);
-		run_fail(run, &err);
-	}
+	recorder_stats(recorder, totals);
+	if (progress->options->stats_path)
+		buf_append(&progress->final_cpus, totals->cpus, totals->cpu_count * sizeof(struct cpu_stats));
+	totals->cpus = (const struct cpu_stats *)progress->final_cpus.data;
+	totals->cpu_count = progress->final_cpus.size / sizeof(struct cpu_stats);
+	progress->summed_up = true;
 
-	if (run->totals.files > 1)
-		snprintf(path, sizeof(path), "%s.<timestamp>", output);
-	else
-		snprintf(path, sizeof(path), "%s", *run->last_file ? run->last_file : output);
-	console_set_status(run->console, NULL);
-	summary_print(run->console, &run->totals, path);
+	if (totals->files > 1 || !files_last_path(progress->files, path))
+		files_output_path(progress->files, path);
+	snprintf(shown, sizeof(shown), "%s%s", path, totals->files > 1 ? ".<timestamp>" : "");
+	console_set_status(NULL);
+	stderr_queue_open_reserve();
+	summary_print(progress->console, totals, shown);
+	return progress->final_cpus.failed ? error_no_memory(err) : 0;
 }

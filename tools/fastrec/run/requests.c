@@ -1,30 +1,69 @@
-/* What the user asks for while recording: control commands, the windows of -D, and USR2. */
-#include "fastrec/run/state.h"
+#include "fastrec/run/requests.h"
+
+#include "fastrec/report/stderr_queue.h"
 
 #include <errno.h>
 
-/* name is NULL for every event. */
-static void set_enabled(struct run *run, const char *name, bool enabled)
+static const struct notifier *notifier_of(const struct requests *requests)
 {
-	const char *state = enabled ? "enabled" : "disabled";
-	struct error err;
-
-	if (run->phase != PHASE_RECORDING)
-		return;
-
-	const int rc = recorder_set_enabled(run->recorder, name, enabled, &err);
-	if (rc == -ENOENT && name)
-		notify(run->notifier, NOTE_WARNING, "no event is called '%s'; the evlist command shows their names",
-		       name);
-	else if (rc < 0)
-		run_fail(run, &err);
-	else if (name)
-		console_say(run->console, "Event %s %s", name, state);
-	else
-		console_say(run->console, "Events %s", state);
+	return &requests->options->recorder.notifier;
 }
 
-static void list_events(const struct run *run, const char *flag)
+int requests_open(struct requests *requests, const struct options *options, struct console *console, struct error *err)
+{
+	*requests = (struct requests){ .options = options, .console = console, .control = CONTROL_INIT };
+	return control_open(&requests->control, &options->control, err);
+}
+
+void requests_close(struct requests *requests)
+{
+	control_close(&requests->control);
+}
+
+void requests_start(struct requests *requests, struct recorder *recorder, uint64_t now_ns)
+{
+	requests->recorder = recorder;
+	delay_start(&requests->delay, &requests->options->windows, now_ns);
+}
+
+void requests_stop(struct requests *requests)
+{
+	requests->recorder = NULL;
+	requests->delay = (struct delay){ 0 };
+}
+
+int requests_fd(const struct requests *requests)
+{
+	return requests->control.ended ? -1 : requests->control.command_fd;
+}
+
+uint64_t requests_deadline_ns(const struct requests *requests)
+{
+	return delay_deadline_ns(&requests->delay);
+}
+
+/* name is NULL for every event. */
+static int set_enabled(const struct requests *requests, const char *name, bool enabled, struct error *err)
+{
+	const char *state = enabled ? "enabled" : "disabled";
+
+	if (!requests->recorder)
+		return 0;
+
+	const int rc = recorder_set_enabled(requests->recorder, name, enabled, err);
+	if (rc == -ENOENT && name)
+		notify(notifier_of(requests), NOTE_WARNING,
+		       "no event is called '%s'; the evlist command shows their names", name);
+	else if (rc < 0)
+		return rc;
+	else if (name)
+		console_say(requests->console, "Event %s %s", name, state);
+	else
+		console_say(requests->console, "Events %s", state);
+	return 0;
+}
+
+static void list_events(const struct requests *requests, const char *flag)
 {
 	static const char *const flags[] = {
 		[EVENT_LISTING_NAMES] = "",
@@ -38,67 +77,92 @@ static void list_events(const struct run *run, const char *flag)
 
 		if (strcmp(flag, flags[i]) != 0)
 			continue;
-		event_list_describe(run->options->recorder.events, (enum event_listing)i, &text);
-		console_answer(run->console, buf_text(&text));
+		event_list_describe(requests->options->recorder.events, (enum event_listing)i, &text);
+		console_answer(buf_text(&text));
 		buf_free(&text);
 		return;
 	}
-	notify(run->notifier, NOTE_WARNING, "evlist does not take '%s'; give it -v, -g, -F or nothing", flag);
+	notify(notifier_of(requests), NOTE_WARNING, "evlist does not take '%s'; give it -v, -g, -F or nothing", flag);
 }
 
-static void rotate(const struct run *run)
+static void rotate(const struct requests *requests)
 {
-	if (!run->options->recorder.rotation.enabled)
-		notify(run->notifier, NOTE_WARNING, "a stream cannot be rotated; give -o a file");
-	else if (run->phase == PHASE_RECORDING)
-		recorder_rotate(run->recorder);
+	if (!requests->options->recorder.rotation.enabled)
+		notify(notifier_of(requests), NOTE_WARNING, "a stream cannot be rotated; give -o a file");
+	else if (requests->recorder)
+		recorder_rotate(requests->recorder);
 }
 
-void run_obey(struct run *run, const struct command *command)
+/* Returns as requests_take_commands() does. */
+static int obey(const struct requests *requests, const struct command *command, struct error *err)
 {
 	switch (command->kind) {
 	case COMMAND_UNKNOWN:
-		notify(run->notifier, NOTE_WARNING,
+		notify(notifier_of(requests), NOTE_WARNING,
 		       "unknown control command '%.80s'; send enable, disable, rotate, evlist, ping or stop",
 		       command->argument);
-		return;
+		break;
 	case COMMAND_ENABLE:
 	case COMMAND_DISABLE:
-		set_enabled(run, *command->argument ? command->argument : NULL, command->kind == COMMAND_ENABLE);
-		break;
+		return set_enabled(requests, *command->argument ? command->argument : NULL,
+				   command->kind == COMMAND_ENABLE, err);
 	case COMMAND_EVLIST:
-		list_events(run, command->argument);
+		list_events(requests, command->argument);
 		break;
 	case COMMAND_ROTATE:
-		rotate(run);
+		rotate(requests);
 		break;
 	case COMMAND_SNAPSHOT:
-		notify(run->notifier, NOTE_WARNING,
+		notify(notifier_of(requests), NOTE_WARNING,
 		       "snapshot concerns hardware traces, which are not recorded; send rotate to get a file");
 		break;
 	case COMMAND_STOP:
-		run_stop(run);
-		break;
+		return 1;
 	case COMMAND_PING:
 		break;
 	}
-	control_acknowledge(&run->control, run->notifier);
+	return 0;
 }
 
-void run_follow_delay(struct run *run, uint64_t now_ns)
+int requests_take_commands(struct requests *requests, struct error *err)
 {
-	for (enum delay_action action; (action = delay_take(&run->delay, now_ns)) != DELAY_NOTHING;) {
-		set_enabled(run, NULL, action == DELAY_ENABLE);
-		if (action == DELAY_FINISH)
-			run_stop(run);
+	struct command command;
+	int result = 0;
+
+	control_read(&requests->control);
+	while (control_take(&requests->control, &command)) {
+		const int rc = obey(requests, &command, err);
+
+		/* Sampling ends before the reply, as a client may count on that. */
+		if (rc != 0 && requests->recorder) {
+			recorder_stop(requests->recorder);
+			requests_stop(requests);
+			result = rc;
+		}
+		if (command.kind != COMMAND_UNKNOWN) {
+			stderr_queue_settle(); /* a client reads evlist's answer once it has the reply */
+			control_acknowledge(&requests->control, notifier_of(requests));
+		}
 	}
+	return result;
 }
 
-void run_rotate_on_signal(struct run *run)
+int requests_follow_delay(struct requests *requests, uint64_t now_ns, struct error *err)
 {
-	if (run->options->rotates_on_signal)
-		rotate(run);
+	for (enum delay_action action; (action = delay_take(&requests->delay, now_ns)) != DELAY_NOTHING;) {
+		if (set_enabled(requests, NULL, action == DELAY_ENABLE, err) < 0)
+			return err->code;
+		if (action == DELAY_FINISH)
+			return 1;
+	}
+	return 0;
+}
+
+void requests_rotate_on_signal(const struct requests *requests)
+{
+	if (requests->options->rotates_on_signal)
+		rotate(requests);
 	else
-		notify(run->notifier, NOTE_WARNING,
+		notify(notifier_of(requests), NOTE_WARNING,
 		       "USR2 is ignored; it rotates with --switch-output and a file as output");
 }

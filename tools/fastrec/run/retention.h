@@ -1,35 +1,54 @@
 /*
- * retention.h - deletes this run's oldest files to honour --switch-max-files and --switch-max-bytes.
+ * retention.h - deletes the oldest stamped files to honour --switch-max-files and --switch-max-bytes.
  *
- * A file is deleted only if its path still leads to the inode that the recorder finished. The newest is always kept.
+ * A file is deleted only if its name still leads to the inode and size that it was added with, and an earlier run's
+ * only if it also holds fastrec's note. The newest is always kept.
+ * Cost: a call looks at a bounded number of files on disk, besides those that it deletes or finds missing.
  */
 #ifndef FASTREC_TOOL_RETENTION_H
 #define FASTREC_TOOL_RETENTION_H
 
 #include "fastrec/options/options.h"
+#include "io/write/series.h"
 
-/* Says whether somebody still needs the file with this sequence number. */
-struct file_user {
-	bool (*needs)(const void *context, uint32_t sequence);
-	const void *context;
+/* So many files are looked at before a deletion, to see that they still take room. */
+#define RETENTION_CHECKED_FILES 512
+
+struct kept_file {
+	uint64_t stamp;
+	uint64_t device, inode, bytes;
+	bool needed;   /* by a hook, until retention_release() */
+	bool earlier;  /* found in the folder, and not finished by this run */
+	bool has_note; /* set by this module, as is `gone` */
+	bool gone;
 };
 
 struct retention {
 	struct retention_settings limits;
-	struct file_user user;
+	const struct series *series;
 	const struct notifier *notifier;
-	struct buf files;    /* of struct kept_file, oldest first; empty without a limit */
-	uint64_t file_bytes; /* what a file is expected to reach: the size trigger, or the largest file so far */
+	uint64_t file_bytes; /* what a file is expected to reach: the size trigger, or this run's largest so far */
 	uint64_t deleted;
 	bool warned_of_cap;
+
+	struct buf files;      /* of struct kept_file, oldest first; empty without a limit */
+	uint64_t count, bytes; /* of those that are not gone */
+	size_t oldest;	       /* all before this index are gone */
+	size_t within_count;   /* all before this index are beyond max_files, and stay only while they are needed */
+	uint64_t count_within; /* the files from that index on that are not gone */
+	size_t unchecked;      /* the check goes on below this index, or from the newest if it is 0 */
 };
 
 /* file_bytes is the size at which files rotate. */
-void retention_init(struct retention *retention, struct retention_settings limits, uint64_t file_bytes,
-		    struct file_user user, const struct notifier *notifier);
-void retention_free(struct retention *retention);
+void retention_init(struct retention *retention, const struct series *series, struct retention_settings limits,
+		    uint64_t file_bytes, const struct notifier *notifier);
+void retention_free(struct retention *retention); /* Zeroed memory is fine. */
 
-int retention_add(struct retention *retention, const struct file_report *file, struct error *err);
+/* Stamps must rise. */
+int retention_add(struct retention *retention, const struct kept_file *file, struct error *err);
+
+/* The file is needed no more. An unknown stamp is fine. */
+void retention_release(struct retention *retention, uint64_t stamp);
 
 /* While recording, room is kept for the live file. A file that is needed goes only if the disk cap forces it. */
 void retention_enforce(struct retention *retention, bool recording);

@@ -9,7 +9,11 @@
 #include "fastrec/report/console.h"
 #include "fastrec/run/outcome.h"
 
-/* Records as resolved options say, and reports whatever goes wrong. No child is left when it returns. */
-struct outcome run_recording(struct options *options, const struct child_state *child_state, struct console *console);
+/*
+ * Records as resolved options say. Returns a negative errno if the recording cannot start; later failures it reports
+ * itself, and they show in *outcome. No child is left when it returns.
+ */
+int run_recording(struct options *options, const struct child_state *child_state, struct console *console,
+		  struct outcome *outcome, struct error *err);
 
 #endif

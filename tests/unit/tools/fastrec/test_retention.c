@@ -1,41 +1,42 @@
+#include "base/file.h"
 #include "fastrec/run/retention.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FILE_BYTES 100
 #define FILE_LIMIT 10
 
 static char folder[] = "/tmp/fastrec-retention-XXXXXX";
+static struct series *series;
 static struct retention retention;
-static uint32_t next_sequence;
-static uint32_t needed; /* one bit for each sequence number */
+static uint32_t next_number;
+static bool needed; /* the next files are */
 static uint32_t warnings;
 
 static void enter_folder(void)
 {
-	cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+	cr_assert(mkdtemp(folder) && chdir(folder) == 0 && series_open(&series, "data") == 0);
+}
+
+static void remove_entry(void *unused, const char *name)
+{
+	(void)unused;
+	unlink(name);
 }
 
 static void remove_folder(void)
 {
 	retention_free(&retention);
-	for (char name[2] = "0"; name[0] < '0' + FILE_LIMIT; name[0]++)
-		unlink(name);
+	series_release(series);
+	file_list(AT_FDCWD, remove_entry, NULL);
 	rmdir(folder);
 }
 
 TestSuite(retention, .init = enter_folder, .fini = remove_folder);
-
-static bool is_needed(const void *context, uint32_t sequence)
-{
-	(void)context;
-	return needed >> sequence & 1;
-}
 
 static void count_warning(void *context, enum note_level level, const char *text)
 {
@@ -48,8 +49,21 @@ static void start(uint64_t max_files, uint64_t max_bytes)
 {
 	static const struct notifier notifier = { count_warning, NULL };
 
-	retention_init(&retention, (struct retention_settings){ max_files, max_bytes }, FILE_BYTES,
-		       (struct file_user){ is_needed, NULL }, &notifier);
+	retention_init(&retention, series,
+		       (struct retention_settings){ .max_files = max_files, .max_bytes = max_bytes }, FILE_BYTES,
+		       &notifier);
+}
+
+static uint64_t stamp_of(uint32_t number)
+{
+	return number + 1;
+}
+
+static const char *name_of(uint32_t number)
+{
+	static char name[SERIES_NAME_BYTES];
+
+	return series_name(series, stamp_of(number), name);
 }
 
 static struct stat create(const char *path)
@@ -62,19 +76,33 @@ static struct stat create(const char *path)
 	return status;
 }
 
+static void add_file(bool earlier)
+{
+	const struct stat status = create(name_of(next_number));
+	const struct kept_file file = { .stamp = stamp_of(next_number++),
+					.device = status.st_dev,
+					.inode = status.st_ino,
+					.bytes = FILE_BYTES,
+					.needed = needed,
+					.earlier = earlier };
+	struct error err;
+
+	cr_assert_eq(retention_add(&retention, &file, &err), 0);
+}
+
 static void finish_files(size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct file_report file = { .path = { (char)('0' + next_sequence) }, .bytes = FILE_BYTES };
-		const struct stat status = create(file.path);
-		struct error err;
-
-		file.device = status.st_dev;
-		file.inode = status.st_ino;
-		file.note.sequence = next_sequence++;
-		cr_assert_eq(retention_add(&retention, &file, &err), 0);
+		add_file(false);
 		retention_enforce(&retention, true);
 	}
+}
+
+static void finish_needed_files(size_t count)
+{
+	needed = true;
+	finish_files(count);
+	needed = false;
 }
 
 static void expect_files(const char *expected)
@@ -82,9 +110,9 @@ static void expect_files(const char *expected)
 	char found[FILE_LIMIT + 1] = { 0 };
 	size_t count = 0;
 
-	for (char name[2] = "0"; name[0] < '0' + FILE_LIMIT; name[0]++)
-		if (access(name, F_OK) == 0)
-			found[count++] = name[0];
+	for (uint32_t number = 0; number < FILE_LIMIT; number++)
+		if (access(name_of(number), F_OK) == 0)
+			found[count++] = (char)('0' + number);
 	cr_expect_str_eq(found, expected);
 }
 
@@ -99,11 +127,10 @@ Test(retention, without_limits_nothing_is_deleted_or_remembered)
 Test(retention, a_needed_file_outlasts_the_count)
 {
 	start(2, 0);
-	needed = 1;
-	finish_files(5);
+	finish_needed_files(1);
+	finish_files(4);
 	expect_files("034");
-	needed = 0;
-	retention_enforce(&retention, true);
+	retention_release(&retention, stamp_of(0));
 	expect_files("34");
 	cr_expect(retention.deleted == 3 && warnings == 0);
 }
@@ -112,8 +139,8 @@ Test(retention, another_file_under_the_same_name_is_spared)
 {
 	start(1, 0);
 	finish_files(1);
-	create("9");
-	cr_assert_eq(rename("9", "0"), 0);
+	create("other");
+	cr_assert_eq(rename("other", name_of(0)), 0);
 	finish_files(2);
 	expect_files("02");
 }
@@ -128,12 +155,12 @@ Test(retention, the_cap_keeps_room_for_the_live_file)
 Test(retention, the_cap_takes_needed_files_last)
 {
 	start(0, 475);
-	needed = 1;
-	finish_files(4);
+	finish_needed_files(1);
+	finish_files(1);
+	finish_needed_files(2);
 	expect_files("023");
 	cr_expect_eq(warnings, 0);
-	needed = ~0U;
-	finish_files(1);
+	finish_needed_files(1);
 	expect_files("234");
 	cr_expect_eq(warnings, 1);
 }
@@ -142,7 +169,7 @@ Test(retention, files_that_were_moved_away_leave_their_room)
 {
 	start(0, 475);
 	finish_files(3);
-	cr_assert_eq(unlink("2"), 0);
+	cr_assert_eq(unlink(name_of(2)), 0);
 	finish_files(1);
 	expect_files("013");
 }
@@ -153,4 +180,39 @@ Test(retention, the_newest_file_is_kept_and_a_broken_cap_reported_once)
 	finish_files(3);
 	expect_files("2");
 	cr_expect_eq(warnings, 1);
+}
+
+Test(retention, an_earlier_file_without_a_note_is_neither_deleted_nor_counted)
+{
+	start(0, 475);
+	finish_files(2);
+	add_file(true);
+	finish_files(1);
+	expect_files("0123");
+	finish_files(3);
+	expect_files("2456");
+}
+
+Test(retention, a_long_run_behind_a_needed_file_keeps_few_entries)
+{
+	start(2, 0);
+	finish_needed_files(1);
+	finish_files(1000);
+	cr_expect_leq(retention.files.size, 8 * sizeof(struct kept_file));
+	retention_release(&retention, stamp_of(0));
+	expect_files("");
+	cr_expect(retention.deleted == 999 && retention.count == 2 && retention.bytes == 2 * FILE_BYTES);
+}
+
+Test(retention, one_deletion_checks_a_bounded_number_of_files_and_later_ones_the_rest)
+{
+	const uint32_t limit = 3 * RETENTION_CHECKED_FILES;
+
+	start(limit, 0);
+	finish_files(limit);
+	cr_assert_eq(unlink(name_of(9)), 0);
+	finish_files(1);
+	cr_expect_eq(retention.deleted, 1);
+	finish_files(3);
+	cr_expect_eq(retention.deleted, 3);
 }
