@@ -16,7 +16,7 @@ $(OUT)/fastrec.service: packaging/fastrec.service.in FORCE
 # All that is installed: $(1) is called with a mode, files and their folder.
 define each_group
 $(call $(1),755,$(TOOLS:%=$(OUT)/%),$(BINDIR))
-$(call $(1),755,packaging/drop-admin packaging/prune-recordings,$(LIBEXECDIR)/fastrec)
+$(call $(1),755,packaging/drop-admin,$(LIBEXECDIR)/fastrec)
 $(call $(1),644,$(OUT)/fastrec.service,$(UNITDIR))
 $(call $(1),644,$(wildcard man/*.1),$(MANDIR)/man1)
 $(call $(1),644,$(wildcard completion/*),$(COMPLETIONDIR))

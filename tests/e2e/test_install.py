@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import signal
+import string
 import tarfile
 
 import pytest
@@ -18,7 +19,6 @@ INSTALLED = {
     "bin/fastread",
     "lib/systemd/system/fastrec.service",
     "libexec/fastrec/drop-admin",
-    "libexec/fastrec/prune-recordings",
     "share/bash-completion/completions/fastrec",
 }
 CAP_SYS_ADMIN = 21
@@ -156,9 +156,13 @@ def test_the_units_capabilities_are_enough_to_name_everything(lab):
     assert kernel.start != 0
 
 
-def test_pruning_keeps_the_newest_recordings_that_fit(lab):
-    for age, name in enumerate(["perf.data", "perf.data.3", "notes", "perf.data.2 x", "perf.data.old"]):
-        (lab.dir / name).write_bytes(bytes(1024))
-        os.utime(lab.dir / name, (1000 - age, 1000 - age))
-    lab.run(ROOT / "packaging/prune-recordings", lab.dir, "2K")
-    assert files_under(lab.dir) == {"perf.data", "perf.data.3", "notes"}
+@pytest.mark.root
+def test_the_units_command_caps_all_runs_and_asks_for_no_precise_counter(lab):
+    settings = dict(word.split("=", 1) for word in unit_settings("Environment"))
+    settings.update(STATE_DIRECTORY=str(lab.dir), FASTREC_MAX_BYTES="4M")
+    args = string.Template(" ".join(unit_settings("ExecStart")[2:])).substitute(settings).split()
+    (first,) = lab.start(*args).stop().rotated()
+    assert [attr.precise_ip for attr in PerfData(first).attrs if attr.precise_ip] == []
+    os.truncate(first, 4 << 20)
+    lab.start(*args).stop()
+    assert not first.exists()
