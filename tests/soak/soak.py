@@ -1,4 +1,7 @@
-"""Records the whole machine through many rotations and short processes; fails unless the recorder's use stays flat."""
+"""Records the whole machine through many rotations and short processes; fails unless the recorder's use stays flat.
+
+Then it kills and restarts a recorder under a cap: see restarts.py.
+"""
 
 import argparse
 import os
@@ -6,12 +9,15 @@ import shutil
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
 from harness import PerfData, perf_script
 from harness.lab import Lab, Programs
+from harness.machine import mount_tracefs
 from harness.process import prepare_signals
+from restarts import kill_and_restart
 
 PERIODS = 10
 # The first periods fill the buffers and the task table.
@@ -83,23 +89,33 @@ def is_flat(name, values):
     return typical <= ALLOWED_GROWTH[name][0] and total <= ALLOWED_GROWTH[name][1]
 
 
+@contextmanager
+def new_lab():
+    with tempfile.TemporaryDirectory(prefix="fastrec-soak-") as folder:
+        lab = Lab(Path(folder), Programs(Path(folder)))
+        try:
+            yield lab
+        finally:
+            lab.close()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rotations", type=int, default=2000)
     parser.add_argument("--processes", type=int, default=100_000)
+    parser.add_argument("--kills", type=int, default=200)
     args = parser.parse_args()
     if not 2 * KEPT_FILES <= args.rotations <= args.processes:
         parser.error(f"it takes at least {2 * KEPT_FILES} rotations, and as many processes")
     if os.geteuid() != 0:
         parser.error("recording the whole machine needs root")
 
+    mount_tracefs()
     prepare_signals()
-    with tempfile.TemporaryDirectory(prefix="fastrec-soak-") as folder:
-        lab = Lab(Path(folder), Programs(Path(folder)))
-        try:
-            grown = soak(lab, args.rotations, args.processes)
-        finally:
-            lab.close()
+    with new_lab() as lab:
+        grown = soak(lab, args.rotations, args.processes)
+    with new_lab() as lab:
+        kill_and_restart(lab, args.kills)
     return f"not flat: {', '.join(grown)}" if grown else 0
 
 
