@@ -162,7 +162,8 @@ def test_the_units_command_caps_all_runs_and_asks_for_no_precise_counter(lab):
     settings.update(STATE_DIRECTORY=str(lab.dir), FASTREC_MAX_BYTES="4M")
     args = string.Template(" ".join(unit_settings("ExecStart")[2:])).substitute(settings).split()
     (first,) = lab.start(*args).stop().rotated()
-    assert [attr.precise_ip for attr in PerfData(first).attrs if attr.precise_ip] == []
+    events = perf("evlist", "-v", "-i", first)
+    assert "sample_freq" in events and "precise_ip" not in events
     os.truncate(first, 4 << 20)
     lab.start(*args).stop()
     assert not first.exists()
