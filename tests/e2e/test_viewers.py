@@ -1,5 +1,6 @@
 """What perf can do with perf record's files, it can do with ours. `make test-viewers` repeats this with other perfs."""
 
+import os
 import re
 
 import pytest
@@ -10,7 +11,7 @@ from made_up_host import fastrec_for_any_cpus, large_host
 MEMORY = ("-e", "cpu-clock", "-d", "-m", 8, "-C", 0)
 FEATURE_CACHE, FEATURE_MEM_TOPOLOGY = 20, 22
 ABOUT_THE_MACHINE = re.compile(
-    r"# (nrcpus|cpudesc|cpuid|total memory|sibling|CPU \d|node\d| L\d|memory nodes| +\d+ \[)|.*capabilities: \w+="
+    r"# (nrcpus avail|cpudesc|cpuid|total memory|sibling|CPU \d|node\d| L\d|memory nodes| +\d+ \[)|.*capabilities: \w+="
 )
 
 
@@ -33,6 +34,15 @@ def record_for_perf(lab, layout):
     if PerfData(path).is_compressed:
         require(re.search(r"zstd: \[ on", perf("version", "--build-options")), "a perf built with zstd")
     return path
+
+
+def require_working_inject():
+    if version_of(perf("--version")) < (5, 11):
+        require(version_of(os.uname().release) < (5, 11), "perf 5.11 or later, to inject into a newer kernel's file")
+
+
+def version_of(text):
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", text).groups()))
 
 
 def samples_in(symbol, path):
@@ -92,6 +102,7 @@ def test_only_a_memory_profile_pays_for_listing_caches_and_memory_blocks(lab):
 
 @pytest.mark.parametrize("layout", ["plain", "unpacked", "killed"])
 def test_perf_inject_adds_build_ids_and_keeps_the_samples(lab, layout):
+    require_working_inject()
     path, injected = record_for_perf(lab, layout), lab.dir / "injected.data"
     perf("inject", "-b", "-i", path, "-o", injected)
     assert samples_in("spin_hot", injected) == samples_in("spin_hot", path) > 0
@@ -99,6 +110,7 @@ def test_perf_inject_adds_build_ids_and_keeps_the_samples(lab, layout):
 
 
 def test_perf_inject_names_generated_code(lab):
+    require_working_inject()
     injected = lab.dir / "injected.data"
     lab.record("-e", "cpu-clock:u", "--", lab.workload("jit"), 100)
     perf("inject", "--jit", "-i", lab.data, "-o", injected, cwd=lab.dir)
