@@ -8,7 +8,7 @@ from harness import PerfData, perf, perf_report, perf_script, require
 from layouts import LAYOUTS, view
 from made_up_host import fastrec_for_any_cpus, large_host
 
-MEMORY = ("-e", "cpu-clock", "-d", "-m", 8, "-C", 0)
+MEMORY = ("-e", "cpu-clock", "-d", "-m", 8, "-c", 10**9)
 FEATURE_CACHE, FEATURE_MEM_TOPOLOGY = 20, 22
 ABOUT_THE_MACHINE = re.compile(
     r"# (nrcpus avail|cpudesc|cpuid|total memory|sibling|CPU \d|node\d| L\d|memory nodes| +\d+ \[)|.*capabilities: \w+="
