@@ -67,6 +67,19 @@ struct compression_feature {
 
 #define COMPRESSION_ZSTD 1
 
+#define FRAME_CHECKSUM_MAGIC 0x184D2A5CU /* one of zstd's sixteen for frames to skip */
+
+/*
+ * The skippable frame in front of each zstd frame, little-endian on any machine. Up to 7 zeros follow it, to bring the
+ * two frames to a multiple of 8 bytes. They fill COMPRESSED records of RECORD_MAX_BYTES, and a last one with the rest.
+ */
+struct __attribute__((packed)) frame_checksum {
+	uint32_t magic;
+	uint32_t skipped_bytes; /* the fields below, and the zeros */
+	uint64_t hash;		/* XXH3-64 of the zstd frame as it is stored */
+	uint32_t frame_bytes;
+};
+
 /* What one file holds, or a whole run. */
 struct record_counts {
 	uint64_t samples;
@@ -81,7 +94,14 @@ struct record_counts {
 #define FILE_NOTE_VERSION 2
 #define FILE_NOTE_CLOSED 1U /* the recorder finished the file; without it, this is a checkpoint */
 
-/* Follows the feature table directly, where other readers do not look. Later versions only add fields at the end. */
+/* In run_flags. */
+#define RUN_ENDS_HERE 1U /* no file follows this one */
+#define RUN_UNPACKED 2U	 /* `fastread unpack` wrote the file */
+
+/*
+ * Follows the feature table directly, where other readers do not look. A stream has one at its start and one at its
+ * end, each after the body of a FEATURE_SAMPLE_TIME record. Later versions only add fields at the end.
+ */
 struct file_note {
 	char magic[8];
 	uint32_t version;
@@ -91,7 +111,16 @@ struct file_note {
 	uint64_t first_ns, last_ns; /* the oldest and newest sample; 0 if there is none */
 	uint64_t raw_bytes;	    /* of records, before compression */
 	struct record_counts counts;
+
+	/* From version 2 on, in which every zstd frame has a struct frame_checksum. */
 	uint64_t expired_samples; /* left out of this dump, being older than the history that could name them */
+	uint64_t run_id;	  /* random, and the same in all files of a run; 0 if it is unknown */
+	uint32_t run_flags;
+
+	/* Only in an unpacked file, which stands for the files from `sequence` to `sequence + further_files`. */
+	uint32_t further_files;
+	uint32_t missing_files; /* of those */
+	uint32_t cut_files;	/* inputs that were cut short or damaged */
 };
 
 #endif

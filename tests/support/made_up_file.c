@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "io/format.h"
+#include "io/write/frame.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -160,12 +161,50 @@ static void put_compressed(const struct pen *pen, const struct made_up_shape *sh
 	buf_free(&frame);
 }
 
+/* A frame and the round marker after it. */
+static void put_packed(const struct pen *pen, const uint8_t *records, size_t size)
+{
+	const size_t start = pen->out->size;
+	struct frame_packer *packer;
+
+	if (frame_packer_create(&packer) < 0 || !buf_extend(pen->out, size))
+		abort();
+
+	const size_t packed = frame_pack(packer, (struct codec_input){ .bytes = records, .size = size, .level = 1 },
+					 pen->out->data + start);
+	if (!packed)
+		abort();
+	buf_truncate(pen->out, start + packed);
+	begin_record(pen, RECORD_FINISHED_ROUND, 0);
+	frame_packer_destroy(packer);
+}
+
+/* The opening records stay plain, and each half of the samples is a chunk. */
+static void put_with_checksums(const struct pen *pen, const struct made_up_shape *shape)
+{
+	struct buf records = { 0 };
+
+	put_opening(pen);
+	for (uint32_t number = 0; number < shape->samples; number++) {
+		put_sample(&(struct pen){ &records, pen->big_endian }, number);
+		if (number + 1 != shape->samples / 2 && number + 1 != shape->samples)
+			continue;
+		put_packed(pen, records.data, records.size);
+		buf_truncate(&records, 0);
+	}
+	buf_free(&records);
+}
+
 /* The samples go in two parts, divided in the middle of a record if they are compressed. */
 static void put_records(const struct pen *pen, const struct made_up_shape *shape)
 {
 	struct buf records = { 0 };
 	const struct pen inner = { &records, pen->big_endian };
 
+	if (shape->checksums) {
+		put_with_checksums(pen, shape);
+		return;
+	}
 	put_opening(&inner);
 
 	const size_t opening_size = records.size;
@@ -221,7 +260,7 @@ static void put_note(const struct pen *pen, const struct made_up_shape *shape)
 
 	buf_append(pen->out, FILE_NOTE_MAGIC, 8);
 	buf_extend(pen->out, sizeof(struct file_note) - 8);
-	set(pen, start + offsetof(struct file_note, version), 4, FILE_NOTE_VERSION);
+	set(pen, start + offsetof(struct file_note, version), 4, shape->checksums ? FILE_NOTE_VERSION : 1);
 	set(pen, start + offsetof(struct file_note, size), 4, sizeof(struct file_note));
 	set(pen, start + offsetof(struct file_note, flags), 4, shape->checkpoint ? 0 : FILE_NOTE_CLOSED);
 	set(pen, start + offsetof(struct file_note, counts.samples), 8, shape->samples);

@@ -22,6 +22,8 @@ struct made_up_shape {
 	uint32_t compressed_type;  /* 0 for plain records */
 	uint32_t compressed_bytes; /* in each compressed record, so that records straddle them */
 	uint32_t samples;
+	bool checksums; /* compressed by the recorder's own packer, in this machine's byte order; with 30 samples or
+			   more */
 };
 
 /* Replaces the contents of out. Returns the offset of the first record that is not part of the preamble. */

@@ -65,6 +65,21 @@ const struct data_event *data_info_event(const struct data_info *info, uint64_t 
 	return slot ? slot->pointer : NULL;
 }
 
+bool data_info_parse_note(struct data_cursor cursor, struct file_note *out)
+{
+	const size_t available = cursor.left;
+	const uint8_t *start = cursor_bytes(&cursor, offsetof(struct file_note, size));
+	const size_t size = min_u64(cursor_u32(&cursor), sizeof(*out));
+
+	if (cursor.overrun || memcmp(start, FILE_NOTE_MAGIC, sizeof(out->magic)) != 0 || size > available)
+		return false;
+	memset(out, 0, sizeof(*out));
+	memcpy(out, start, size);
+	if (cursor.swapped)
+		swap_note(out);
+	return true;
+}
+
 static bool reserve(struct data_info *info, uint64_t size)
 {
 	info->held_bytes += size;

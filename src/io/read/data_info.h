@@ -33,12 +33,14 @@ struct data_event {
 /* Zeroed memory is an empty one. */
 struct data_info {
 	enum data_layout layout;
-	bool swapped;	 /* it was written in the other byte order */
-	bool compressed; /* a compressed record has been met */
-	bool by_fastrec; /* so its records are in time order, apart from late ones */
-	bool has_note;
-	struct file_note note;
+	bool swapped;	       /* it was written in the other byte order */
+	bool compressed;       /* a compressed record has been met */
+	bool by_fastrec;       /* so its records are in time order, apart from late ones */
+	bool has_note;	       /* in a stream, the one from its start until that at its end has been read */
+	struct file_note note; /* without has_note, zeros or a checkpoint's, which still tells which file this is */
 	uint64_t note_offset;
+	uint64_t joins;		      /* places met so far in an unpacked file where another of its inputs begins */
+	uint64_t ring_count;	      /* the least that the recorder had, by its ID_INDEX */
 	uint64_t input_bytes;	      /* 0 if unknown */
 	uint64_t skipped_trace_bytes; /* of hardware trace, so far */
 
@@ -72,6 +74,9 @@ bool data_info_next_build_id(struct data_cursor *cursor, struct data_build_id *o
 
 /* NULL if no event has the id. */
 const struct data_event *data_info_event(const struct data_info *info, uint64_t id);
+
+/* Fills *out, with 0 for what an older version lacks. Returns false unless a whole note lies at the cursor. */
+bool data_info_parse_note(struct data_cursor cursor, struct file_note *out);
 
 /* For the reader. Each returns 0, -ENOMEM, or -E2BIG past the limits above. */
 

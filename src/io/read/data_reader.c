@@ -23,7 +23,7 @@ struct data_reader {
 	struct buf parts;     /* their numbers */
 	uint32_t part_count, next_part;
 	uint64_t earlier_parts_bytes;
-	bool has_samples;
+	bool has_records, has_samples;
 	struct error failure;
 	struct error later; /* reported after the last record */
 	union {
@@ -66,6 +66,13 @@ static void name_part(const struct data_reader *reader, uint32_t index, struct b
 	buf_printf(out, "%s/data.%" PRIu32, buf_text(&reader->directory), part_at(reader, index));
 }
 
+static void report_missing_part(struct data_reader *reader, uint32_t number)
+{
+	error_set(&reader->later, -EBADMSG,
+		  "%s lacks its file data.%" PRIu32 ", so records are missing; use a complete copy if there is one",
+		  buf_text(&reader->directory), number);
+}
+
 static int find_parts(struct data_reader *reader, struct error *err)
 {
 	const char *directory = buf_text(&reader->directory);
@@ -82,10 +89,7 @@ static int find_parts(struct data_reader *reader, struct error *err)
 	while (unbroken < reader->part_count && part_at(reader, unbroken) == unbroken)
 		unbroken++;
 	if (unbroken < reader->part_count)
-		error_set(&reader->later, -EBADMSG,
-			  "%s lacks its file data.%" PRIu32
-			  ", so records are missing; use a complete copy if there is one",
-			  directory, unbroken);
+		report_missing_part(reader, unbroken);
 	return 0;
 }
 
@@ -111,6 +115,7 @@ static int open_reader(struct data_reader **out, int fd, const char *name, bool 
 		return rc;
 	}
 	reader->framer.swapped = reader->info.swapped;
+	reader->framer.has_checksums = reader->info.note.version >= 2;
 	*out = reader;
 	return 0;
 }
@@ -212,6 +217,14 @@ static bool has_fixed_part(const struct perf_event_header *record, size_t traile
 	return record->size >= shapes[record->type].size + trailer_size;
 }
 
+static bool has_deferred_frames(const struct perf_event_header *record, size_t trailer_size)
+{
+	const struct record_deferred_callchain *chain = (const void *)record;
+
+	return record->size >= sizeof(*chain) + trailer_size &&
+	       chain->count <= (record->size - sizeof(*chain) - trailer_size) / sizeof(chain->addresses[0]);
+}
+
 static bool parse_trailer(struct data_record *record)
 {
 	const uint64_t type = record->event->attr.sample_id_all ? record->event->attr.sample_type : 0;
@@ -226,6 +239,8 @@ static bool parse_trailer(struct data_record *record)
 		.time_ns = trailer.time_ns == UINT64_MAX ? 0 : trailer.time_ns, /* perf's other way to say "none" */
 		.cpu = trailer.cpu,
 	};
+	if (record->header->type == RECORD_CALLCHAIN_DEFERRED)
+		return has_deferred_frames(record->header, record_trailer_size(type));
 	return has_fixed_part(record->header, record_trailer_size(type));
 }
 
@@ -244,6 +259,7 @@ static inline int decode(struct data_reader *reader, const struct frame *frame, 
 {
 	const bool is_kernel = frame->header.type < RECORD_USER_TYPE_START;
 
+	reader->has_records = true;
 	reader->has_samples |= frame->header.type == PERF_RECORD_SAMPLE;
 	out->stored = frame->bytes;
 	out->offset = frame->offset;
@@ -280,6 +296,11 @@ static int finish_part(struct data_reader *reader, struct error *err)
 	}
 	if (!reader->info.event_count)
 		return problem_cut(err, reader->framer.name, reader->framer.source.offset, "the list of events");
+	if (reader->info.layout == DATA_LAYOUT_PIPE && !reader->has_records)
+		return problem_cut(err, reader->framer.name, reader->framer.source.offset, "the header");
+	/* perf makes a part for each ring, an idle one too. */
+	if (reader->part_count && reader->part_count < reader->info.ring_count && !reader->later.code)
+		report_missing_part(reader, reader->part_count);
 	/* The feature alone proves nothing: `perf inject` keeps it when it joins the parts. */
 	if (reader->info.layout == DATA_LAYOUT_FILE && reader->info.has_feature[FEATURE_DIR_FORMAT] &&
 	    !reader->has_samples)

@@ -1,5 +1,6 @@
 #include "io/read/framer.h"
 
+#include "io/read/checksum.h"
 #include "io/read/cursor.h"
 #include "io/read/problem.h"
 #include "io/read/swap.h"
@@ -10,6 +11,7 @@
 #include <zstd_errors.h>
 
 #define HEADER_BYTES sizeof(struct perf_event_header)
+#define PAYLOAD_BYTES (RECORD_MAX_BYTES - HEADER_BYTES)
 #define TYPE_LIMIT 128 /* well above the types in use, so that a newer writer's are not taken for damage */
 
 void framer_free(struct framer *framer)
@@ -17,6 +19,7 @@ void framer_free(struct framer *framer)
 	source_close(&framer->source);
 	ZSTD_freeDStream(framer->zstd);
 	free(framer->output.memory);
+	buf_free(&framer->gathered);
 	*framer = (struct framer){ 0 };
 }
 
@@ -37,27 +40,6 @@ static inline int load_header(const struct framer *framer, struct frame *frame, 
 static bool is_compressed(const struct perf_event_header *header)
 {
 	return header->type == RECORD_COMPRESSED || header->type == RECORD_COMPRESSED2;
-}
-
-static int begin_compressed(struct framer *framer, const struct frame *frame, struct error *err)
-{
-	struct data_cursor cursor = { .at = frame->bytes + HEADER_BYTES,
-				      .left = frame->header.size - HEADER_BYTES,
-				      .swapped = framer->swapped };
-	const uint64_t size = frame->header.type == RECORD_COMPRESSED2 ? cursor_u64(&cursor) : cursor.left;
-	const uint8_t *payload = cursor_bytes(&cursor, size);
-
-	if (!payload)
-		return problem_from_code(err, -EBADMSG, framer->name, frame->offset, "a compressed record");
-	if (!framer->zstd) {
-		framer->zstd = ZSTD_createDStream();
-		if (!framer->zstd || window_init(&framer->output) < 0)
-			return error_no_memory(err);
-	}
-	framer->input = (ZSTD_inBuffer){ .src = payload, .size = size };
-	framer->input_offset = frame->offset;
-	framer->may_have_output = size > 0;
-	return 0;
 }
 
 static int decompress_more(struct framer *framer, struct error *err)
@@ -154,6 +136,92 @@ static inline int next_stored(struct framer *framer, struct frame *out, struct e
 	return 1;
 }
 
+/* Whether a record has the one header that fastrec gives to what is left of a frame. */
+static bool holds_part(const struct perf_event_header *header, size_t left)
+{
+	return header->type == RECORD_COMPRESSED && !header->misc &&
+	       header->size == HEADER_BYTES + min_u64(left, PAYLOAD_BYTES);
+}
+
+/* Points framer->input at the `size` bytes that start in this record, reading any further records that they take. */
+static int gather(struct framer *framer, struct frame part, size_t size, struct error *err)
+{
+	struct buf *gathered = &framer->gathered;
+
+	for (buf_truncate(gathered, 0);;) {
+		if (!holds_part(&part.header, size - gathered->size))
+			return problem_damaged(err, framer->name, part.offset,
+					       "a record's header does not fit the compressed data");
+		if (size <= PAYLOAD_BYTES)
+			return 0;
+		buf_append(gathered, part.bytes + HEADER_BYTES, part.header.size - HEADER_BYTES);
+		if (gathered->failed)
+			return error_no_memory(err);
+		if (gathered->size == size)
+			break;
+
+		const int rc = next_stored(framer, &part, err);
+		if (rc <= 0)
+			return rc < 0 ? rc
+				      : problem_cut(err, framer->name, framer->input_offset, "the compressed data");
+	}
+	framer->input = (ZSTD_inBuffer){ .src = gathered->data, .size = size };
+	return 0;
+}
+
+static int verify(struct framer *framer, const struct frame *first, struct error *err)
+{
+	struct checksum checksum;
+
+	if (!checksum_parse(framer->input.src, framer->input.size, &checksum))
+		return framer->has_checksums ? problem_from_code(err, -EBADMSG, framer->name, first->offset,
+								 "the checksum of the compressed data")
+					     : 0;
+	framer->has_checksums = true;
+
+	const int rc = gather(framer, *first, checksum.frame_end, err);
+	if (rc == 0 && !checksum_matches(&checksum, framer->input.src))
+		return problem_damaged(err, framer->name, first->offset,
+				       "the compressed data does not match its checksum");
+	return rc;
+}
+
+static int begin_compressed(struct framer *framer, const struct frame *frame, struct error *err)
+{
+	struct data_cursor cursor = { .at = frame->bytes + HEADER_BYTES,
+				      .left = frame->header.size - HEADER_BYTES,
+				      .swapped = framer->swapped };
+	const uint64_t size = frame->header.type == RECORD_COMPRESSED2 ? cursor_u64(&cursor) : cursor.left;
+	const uint8_t *payload = cursor_bytes(&cursor, size);
+
+	if (!payload)
+		return problem_from_code(err, -EBADMSG, framer->name, frame->offset, "a compressed record");
+	if (!framer->zstd) {
+		framer->zstd = ZSTD_createDStream();
+		if (!framer->zstd || window_init(&framer->output) < 0)
+			return error_no_memory(err);
+	}
+	framer->input = (ZSTD_inBuffer){ .src = payload, .size = size };
+	framer->input_offset = frame->offset;
+
+	const int rc = verify(framer, frame, err);
+	framer->may_have_output = rc == 0 && size > 0;
+	return rc;
+}
+
+/* Whether a record that is not compressed was, before damage, the start of a frame or the round marker after one. */
+static bool has_damaged_header(const struct frame *frame)
+{
+	const struct perf_event_header *header = &frame->header;
+	struct checksum checksum;
+
+	if (header->type == RECORD_FINISHED_ROUND)
+		return header->misc || header->size != HEADER_BYTES;
+	if (header->size == HEADER_BYTES)
+		return header->type != RECORD_FILLER && header->type != RECORD_FINISHED_INIT;
+	return checksum_parse(frame->bytes + HEADER_BYTES, header->size - HEADER_BYTES, &checksum);
+}
+
 int framer_next(struct framer *framer, struct frame *out, struct error *err)
 {
 	for (;;) {
@@ -162,8 +230,13 @@ int framer_next(struct framer *framer, struct frame *out, struct error *err)
 		if (rc != 0)
 			return rc;
 		rc = next_stored(framer, out, err);
-		if (rc <= 0 || !is_compressed(&out->header))
+		if (rc <= 0 || LIKELY(out->header.type == PERF_RECORD_SAMPLE))
 			return rc;
+		if (!is_compressed(&out->header))
+			return framer->has_checksums && has_damaged_header(out)
+				       ? problem_from_code(err, -EBADMSG, framer->name, out->offset,
+							   "a record's header")
+				       : 1;
 		rc = begin_compressed(framer, out, err);
 		if (rc < 0)
 			return rc;

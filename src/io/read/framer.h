@@ -1,5 +1,7 @@
 /*
  * framer.h - cuts a source into records, and opens the compressed ones. It looks no further than their headers.
+ *
+ * A zstd frame that has a checksum is read whole, and yields nothing unless that matches.
  */
 #ifndef FASTREC_IO_READ_FRAMER_H
 #define FASTREC_IO_READ_FRAMER_H
@@ -17,17 +19,19 @@ struct frame {
 	bool was_compressed;
 };
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 struct framer {
 	struct source source;
 	const char *name;
 	bool swapped;
+	bool has_checksums; /* a frame without one is damage; meeting one sets it too */
 
 	ZSTD_DStream *zstd; /* one stream runs through all compressed records; NULL before the first */
 	ZSTD_inBuffer input;
 	bool may_have_output;
 	uint64_t input_offset;
 	struct window output;
+	struct buf gathered; /* a checksum and its frame, where they take several records */
 };
 
 /* Closes the source too. */

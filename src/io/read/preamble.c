@@ -1,7 +1,6 @@
 #include "io/read/preamble.h"
 
 #include "io/read/problem.h"
-#include "io/read/swap.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -135,27 +134,18 @@ static int read_events(struct preamble *preamble, struct error *err)
 
 static int read_note(struct preamble *preamble, uint64_t offset, struct error *err)
 {
+	const struct file_header *header = &preamble->header;
 	struct data_info *info = preamble->info;
-	const size_t size_offset = offsetof(struct file_note, size);
-	int rc = source_read_at(preamble->source, offset, size_offset + sizeof(uint32_t), &preamble->body);
+	const uint64_t size = min_u64(sub_or_zero(preamble->source->size, offset), sizeof(info->note));
+	const int rc = source_read_at(preamble->source, offset, size, &preamble->body);
 
-	if (rc > 0 && memcmp(preamble->body.data, FILE_NOTE_MAGIC, sizeof(info->note.magic)) != 0)
-		return 0;
-	if (rc > 0) {
-		/* An older note is shorter, and the fields that it lacks stay 0. */
-		const uint32_t size = load_u32(preamble->body.data + size_offset);
-
-		rc = source_read_at(preamble->source, offset,
-				    min_u64(info->swapped ? __builtin_bswap32(size) : size, sizeof(info->note)),
-				    &preamble->body);
-	}
 	if (rc <= 0)
 		return rc < 0 ? problem_from_code(err, rc, preamble->name, offset, "the note") : 0;
-	memcpy(&info->note, preamble->body.data, preamble->body.size);
-	if (info->swapped)
-		swap_note(&info->note);
-	info->has_note = true;
+	info->has_note = data_info_parse_note(cursor_on(preamble, &preamble->body), &info->note);
 	info->note_offset = offset;
+	/* Version 1 has no flag for it, but only the recorder puts features between the events and the records. */
+	if (info->note.version == 1 && header->data.offset == header->attrs.offset + header->attrs.size)
+		info->note.run_flags = RUN_UNPACKED;
 	return 0;
 }
 

@@ -72,7 +72,8 @@ void swap_note(struct file_note *note)
 
 	skip(&fields, sizeof(note->magic));
 	swap_fields(&fields, "4444");
-	swap_words(&fields, UINT64_MAX);
+	swap_words(&fields, (offsetof(struct file_note, run_flags) - offsetof(struct file_note, first_ns)) / 8);
+	swap_fields(&fields, "4444");
 }
 
 void swap_record_header(struct perf_event_header *header)

@@ -21,12 +21,53 @@ static int learn_attr(struct data_cursor *body, struct data_info *info)
 	return data_info_add_event(info, attr, size, body->at, body->left / 8);
 }
 
-static int learn_feature(struct data_cursor *body, struct data_info *info)
+static void learn_stream_note(struct framer *framer, const struct frame *frame, struct data_cursor body,
+			      struct data_info *info)
+{
+	cursor_bytes(&body, 2 * sizeof(uint64_t));
+	if (info->layout != DATA_LAYOUT_PIPE || !data_info_parse_note(body, &info->note))
+		return;
+	info->has_note = framer->has_checksums = true;
+	info->note_offset = frame->offset;
+}
+
+/* A note ends a checkpoint's filler, and is all of the filler that `fastread unpack` puts between two inputs. */
+static void learn_filler(struct data_cursor *body, struct data_info *info)
+{
+	const uint8_t *found = memmem(body->at, body->left, FILE_NOTE_MAGIC, sizeof(FILE_NOTE_MAGIC));
+	struct file_note note;
+
+	if (!found)
+		return;
+	cursor_bytes(body, (size_t)(found - body->at));
+	if (!data_info_parse_note(*body, &note))
+		return;
+	if (note.run_flags & RUN_UNPACKED)
+		info->joins++;
+	else if (!info->has_note)
+		info->note = note;
+}
+
+static void learn_id_index(struct data_cursor *body, struct data_info *info)
+{
+	for (uint64_t count = cursor_u64(body); count && !body->overrun; count--) {
+		cursor_u64(body);
+
+		const uint64_t ring = cursor_u64(body);
+		if (cursor_bytes(body, 2 * sizeof(uint64_t)) && ring < INT32_MAX)
+			info->ring_count = max_u64(info->ring_count, ring + 1);
+	}
+}
+
+static int learn_feature(struct framer *framer, const struct frame *frame, struct data_cursor *body,
+			 struct data_info *info)
 {
 	const uint64_t feature = cursor_u64(body);
 
 	if (body->overrun || feature >= DATA_FEATURE_COUNT)
 		return -EBADMSG;
+	if (feature == FEATURE_SAMPLE_TIME)
+		learn_stream_note(framer, frame, *body, info);
 	/* perf ends the features with an empty one, whose number differs between its versions. */
 	if (!body->left || info->has_feature[feature])
 		return 0;
@@ -92,7 +133,7 @@ static int learn(struct framer *framer, const struct frame *frame, struct data_i
 	case RECORD_HEADER_ATTR:
 		return learn_attr(&body, info);
 	case RECORD_HEADER_FEATURE:
-		return learn_feature(&body, info);
+		return learn_feature(framer, frame, &body, info);
 	case RECORD_BUILD_ID:
 		return data_info_add_feature(info, FEATURE_BUILD_ID, frame->bytes, frame->header.size);
 	case RECORD_TRACING_DATA:
@@ -100,7 +141,11 @@ static int learn(struct framer *framer, const struct frame *frame, struct data_i
 	case RECORD_AUXTRACE:
 		return skip_hardware_trace(framer, frame, &body, info);
 	case RECORD_FILLER:
+		learn_filler(&body, info);
 		return 0;
+	case RECORD_ID_INDEX:
+		learn_id_index(&body, info);
+		return 1;
 	case RECORD_FINISHED_ROUND:
 		/* In a directory it would speak for one of the files only. */
 		return info->layout != DATA_LAYOUT_DIRECTORY;

@@ -1,10 +1,12 @@
 #include "io/write/container.h"
 
+#include "base/clock.h"
 #include "io/write/sink.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #define CHECKPOINT_MAX_BYTES \
@@ -18,9 +20,23 @@ struct boundary {
 	struct file_note note;
 };
 
+/* The body of FEATURE_SAMPLE_TIME in a stream. Other readers stop after the two times. */
+struct stream_note {
+	uint64_t first_ns, last_ns;
+	struct file_note note;
+};
+
+/* The last record of a stream. */
+struct stream_ending {
+	struct perf_event_header header;
+	uint64_t feature;
+	struct stream_note body;
+};
+
 struct container {
 	struct container_config config;
 	bool stream;
+	uint64_t run_id;
 	struct sink *sink;
 	struct features features;
 	struct buf start;   /* all that precedes the data, less a file's header */
@@ -41,6 +57,31 @@ struct container {
 	uint64_t checkpoint_end;		     /* and ends */
 	struct boundary boundaries[KEPT_BOUNDARIES]; /* the newest first */
 };
+
+/* Early in a boot the kernel has no random numbers, and then the time tells runs apart. */
+static uint64_t choose_run_id(void)
+{
+	uint64_t id;
+
+	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != (ssize_t)sizeof(id))
+		id = clock_now_ns(CLOCK_REALTIME) * GOLDEN_RATIO + (uint64_t)getpid();
+	return id ? id : 1;
+}
+
+/* The note to store with a file's figures, at a step that the file has reached. */
+static struct file_note complete_note(const struct container *container, const struct file_note *figures,
+				      enum container_step step)
+{
+	struct file_note note = *figures;
+
+	memcpy(note.magic, FILE_NOTE_MAGIC, sizeof(note.magic));
+	note.version = FILE_NOTE_VERSION;
+	note.size = sizeof(note);
+	note.flags = step >= CONTAINER_ROTATE ? FILE_NOTE_CLOSED : 0;
+	note.run_id = container->run_id;
+	note.run_flags = step == CONTAINER_FINISH ? RUN_ENDS_HERE : 0;
+	return note;
+}
 
 static void describe_compression(struct container *container, uint64_t ratio, uint64_t largest_chunk)
 {
@@ -66,6 +107,19 @@ static void describe_new_file(struct container *container)
 			      &container->features);
 }
 
+/* The note in it tells a reader to expect another at the end. */
+static int prepare_stream_start(struct container *container, struct error *err)
+{
+	static const struct file_note nothing_yet;
+	const struct stream_note body = { .note = complete_note(container, &nothing_yet, CONTAINER_CONTINUE) };
+
+	buf_append(features_begin(&container->features, FEATURE_SAMPLE_TIME), &body, sizeof(body));
+	if (features_failed(&container->features))
+		return error_no_memory(err);
+	return description_write_pipe_start(container->config.description, &container->features, &container->start,
+					    err);
+}
+
 static int prepare(struct container *container, struct error *err)
 {
 	const struct container_config *config = &container->config;
@@ -77,7 +131,7 @@ static int prepare(struct container *container, struct error *err)
 	if (features_failed(&container->features))
 		return error_no_memory(err);
 	if (container->stream)
-		return description_write_pipe_start(config->description, &container->features, &container->start, err);
+		return prepare_stream_start(container, err);
 	container->header = (struct file_header){ .magic = PERF_MAGIC, .size = sizeof(container->header) };
 	description_write_attrs(config->description, &container->header, &container->start);
 	container->attrs_bytes = container->start.size;
@@ -92,6 +146,7 @@ int container_create(struct container **out, const struct container_config *conf
 		return error_no_memory(err);
 	container->config = *config;
 	container->stream = destination_is_stream(config->destination);
+	container->run_id = choose_run_id();
 	container->fd = -1;
 	if (prepare(container, err) < 0) {
 		container_destroy(container);
@@ -136,7 +191,7 @@ static uint64_t least_data_offset(void)
 uint64_t container_overhead(const struct container *container)
 {
 	if (container->stream)
-		return container->start.size;
+		return container->start.size + sizeof(struct stream_ending);
 
 	/* The last file's build ids stand in for the next one's. */
 	uint64_t bodies = 0;
@@ -201,21 +256,15 @@ static size_t table_size(uint32_t features)
 
 /* Writes the table of the features and, after it, the note. */
 static void write_table(uint8_t *to, uint32_t features, const struct file_section sections[FEATURE_LIMIT],
-			const struct file_note *note, uint32_t flags)
+			const struct file_note *note)
 {
-	struct file_note stored = *note;
-
 	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++) {
 		if (features >> feature & 1) {
 			memcpy(to, &sections[feature], sizeof(*sections));
 			to += sizeof(*sections);
 		}
 	}
-	memcpy(stored.magic, FILE_NOTE_MAGIC, sizeof(stored.magic));
-	stored.version = FILE_NOTE_VERSION;
-	stored.size = sizeof(stored);
-	stored.flags = flags;
-	memcpy(to, &stored, sizeof(stored));
+	memcpy(to, note, sizeof(*note));
 }
 
 /*
@@ -233,13 +282,14 @@ static int write_checkpoint(struct container *container, const struct boundary *
 		{ .type = RECORD_FILLER, .size = (uint16_t)(sizeof(headers[0]) + body_size) },
 	};
 	const uint64_t table_offset = at->offset + sizeof(headers);
+	const struct file_note note = complete_note(container, &at->note, CONTAINER_CHECKPOINT);
 	uint8_t bytes[CHECKPOINT_MAX_BYTES];
 
 	/* The note's two times are laid out as that feature's body is. */
 	container->early_bodies[FEATURE_SAMPLE_TIME] =
 		(struct file_section){ table_offset + table_size(features) + offsetof(struct file_note, first_ns), 16 };
 	memcpy(bytes, headers, sizeof(headers));
-	write_table(bytes + sizeof(headers), features, container->early_bodies, &at->note, 0);
+	write_table(bytes + sizeof(headers), features, container->early_bodies, &note);
 
 	int rc = write_at(container, bytes, sizeof(headers) + body_size, at->offset);
 	if (rc == 0)
@@ -274,13 +324,25 @@ static int write_ending(struct container *container, const struct file_note *not
 	lay_out_bodies(features, ending, container->size, sections);
 	if (ending->failed || features_failed(features))
 		return -ENOMEM;
-	write_table(ending->data, features->present, sections, note, FILE_NOTE_CLOSED);
+	write_table(ending->data, features->present, sections, note);
 
 	int rc = write_at(container, ending->data, ending->size, container->size);
 	if (rc == 0)
 		rc = commit(container, container->size, features->present);
 	if (rc == 0)
 		container->size += ending->size;
+	return rc;
+}
+
+static int write_stream_ending(struct container *container, const struct file_note *note)
+{
+	struct stream_ending ending = { .header = { .type = RECORD_HEADER_FEATURE, .size = sizeof(ending) },
+					.feature = FEATURE_SAMPLE_TIME,
+					.body = { note->first_ns, note->last_ns, *note } };
+	const int rc = write_at(container, &ending, sizeof(ending), container->size);
+
+	if (rc == 0)
+		container->size += sizeof(ending);
 	return rc;
 }
 
@@ -401,7 +463,7 @@ static void salvage(struct container *container, struct file_report *report)
 int container_append(struct container *container, const struct piece *pieces, size_t count, enum container_step step,
 		     struct file_report *report, struct error *err)
 {
-	struct file_note note = *pieces[count - 1].note;
+	const struct file_note note = complete_note(container, pieces[count - 1].note, step);
 
 	*report->path = 0;
 	if (container->fd < 0)
@@ -419,15 +481,15 @@ int container_append(struct container *container, const struct piece *pieces, si
 	}
 	if (step == CONTAINER_ROTATE)
 		destination_use_stamps(container->config.destination);
-	if (rc == 0 && step >= CONTAINER_ROTATE && !container->stream)
-		rc = write_ending(container, &note, step == CONTAINER_FINISH);
+	if (rc == 0 && step >= CONTAINER_ROTATE)
+		rc = container->stream ? write_stream_ending(container, &note)
+				       : write_ending(container, &note, step == CONTAINER_FINISH);
 	if (rc < 0) {
 		if (container->published)
 			salvage(container, report);
 		container->fd = -1;
 		return explain_failure(container, rc, err);
 	}
-	note.flags = FILE_NOTE_CLOSED;
 	if (step < CONTAINER_ROTATE)
 		return 0;
 	rc = end_file(container, &note, report, err);

@@ -4,14 +4,18 @@
  */
 #include "io/write/frame.h"
 
-#include "io/record.h"
+#include "io/format.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <xxhash.h>
+
+_Static_assert(XXH_VERSION_NUMBER >= 800, "before xxHash 0.8, XXH3 gave other values");
 
 #define PAYLOAD_BYTES (RECORD_MAX_BYTES - sizeof(struct perf_event_header))
 #define SAFE_BLOCK_BYTES (60 * KIB) /* a block no longer than this ends within any full payload */
-#define PADDING_MAX_BYTES 15
+#define CHECKSUM_MAX_BYTES (sizeof(struct frame_checksum) + 7)
 #define BLOCK_HEADER_BYTES 3
 
 struct frame_packer {
@@ -62,23 +66,27 @@ static bool blocks_are_safe(const uint8_t *frame, size_t size)
 	return true;
 }
 
-/* Puts a skippable frame in front of the frame if that is needed to reach a multiple of 8. Returns its length. */
-static size_t pad_in_front(uint8_t *frame, size_t size)
+/* Returns the length of what it has put there, which with the frame's is a multiple of 8. */
+static size_t put_checksum_in_front(uint8_t *frame, size_t size)
 {
-	if (size % 8 == 0)
-		return 0;
+	const size_t length = align_up(sizeof(struct frame_checksum) + size, 8) - size;
+	const struct frame_checksum checksum = {
+		.magic = htole32(FRAME_CHECKSUM_MAGIC),
+		.skipped_bytes = htole32((uint32_t)(length - offsetof(struct frame_checksum, hash))),
+		.hash = htole64(XXH3_64bits(frame, size)),
+		.frame_bytes = htole32((uint32_t)size),
+	};
 
-	const size_t filling = 8 - size % 8;
-	const uint8_t skippable[PADDING_MAX_BYTES] = { 0x50, 0x2a, 0x4d, 0x18, (uint8_t)filling };
-	memcpy(frame - 8 - filling, skippable, 8 + filling);
-	return 8 + filling;
+	memset(frame - length, 0, length);
+	memcpy(frame - length, &checksum, sizeof(checksum));
+	return length;
 }
 
 /* Packs the bytes as one frame. Returns the size of its records; 0 if they do not fit or break the rules. */
 static size_t pack_frame(struct frame_packer *packer, struct codec_input input, uint8_t *out, size_t room)
 {
 	/* Compress a little way in, so that the records can be laid out by moving the frame towards the front. */
-	const size_t gap = PADDING_MAX_BYTES + (input.size / PAYLOAD_BYTES + 2) * sizeof(struct perf_event_header);
+	const size_t gap = CHECKSUM_MAX_BYTES + (input.size / PAYLOAD_BYTES + 2) * sizeof(struct perf_event_header);
 	if (room <= gap)
 		return 0;
 
@@ -87,10 +95,10 @@ static size_t pack_frame(struct frame_packer *packer, struct codec_input input, 
 	if (!left || !blocks_are_safe(frame, left))
 		return 0;
 
-	const size_t padding = pad_in_front(frame, left);
+	const size_t added = put_checksum_in_front(frame, left);
 	uint8_t *to = out;
-	frame -= padding;
-	for (left += padding; left;) {
+	frame -= added;
+	for (left += added; left;) {
 		const size_t payload = min_u64(left, PAYLOAD_BYTES);
 		const struct perf_event_header header = { .type = RECORD_COMPRESSED,
 							  .size = (uint16_t)(sizeof(header) + payload) };

@@ -2,7 +2,8 @@
  * frame.h - turns a chunk of records into COMPRESSED records that every reader of perf.data accepts.
  *
  * A chunk becomes zstd frames that depend on no other chunk, so chunks can be packed in parallel and a file can be
- * cut between any two. Threads: one at a time for each packer.
+ * cut between any two. Each has a struct frame_checksum in front.
+ * Threads: one at a time for each packer.
  */
 #ifndef FASTREC_IO_WRITE_FRAME_H
 #define FASTREC_IO_WRITE_FRAME_H

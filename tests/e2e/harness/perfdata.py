@@ -18,9 +18,10 @@ COLUMNS = numpy.dtype([("time", "<u8"), ("pid", "<i4"), ("tid", "<i4"), ("cpu", 
 Note = namedtuple(
     "Note",
     "magic version size flags sequence first_ns last_ns raw_bytes "
-    "samples lost_samples shed_samples lost_tracking late throttled",
+    "samples lost_samples shed_samples lost_tracking late throttled "
+    "expired_samples run_id run_flags further_files missing_files cut_files",
 )
-NOTE = struct.Struct("<8s4I9Q")
+NOTE = struct.Struct("<8s4I11Q4I")
 
 
 def blocks(data):
@@ -107,7 +108,8 @@ class PerfData:
                 self.features[number] = bytes(section(at))
                 at += 16
         if content[at : at + 8] == b"FASTREC\0":
-            self.note = Note(*NOTE.unpack_from(content, at))
+            size = min(struct.unpack_from("<I", content, at + 12)[0], NOTE.size)
+            self.note = Note(*NOTE.unpack(bytes(content[at : at + size]).ljust(NOTE.size, b"\0")))
 
     @cached_property
     def event_names(self):

@@ -275,3 +275,66 @@ Test(data_reader, says_why_it_cannot_open)
 	buf_printf(&file, "these words are no recording");
 	cr_expect(strstr((err = read_start(file.size).err, err.text), "not a recording"));
 }
+
+static size_t record_size_at(size_t offset)
+{
+	struct perf_event_header header;
+
+	memcpy(&header, file.data + offset, sizeof(header));
+	return header.size;
+}
+
+/* Makes a file with checksums. Returns the offset of its first compressed record, and sets *end to that of the data. */
+static size_t make_with_checksums(uint32_t samples, size_t *end)
+{
+	size_t at = made_up_file(&(struct made_up_shape){ .samples = samples, .checksums = true }, &file);
+
+	*end = at + load_u64(file.data + offsetof(struct file_header, data.size));
+	while (load_u32(file.data + at) != RECORD_COMPRESSED)
+		at += record_size_at(at);
+
+	const struct outcome outcome = read_start(file.size);
+	cr_assert(outcome.code == 0 && outcome.samples == samples, "%s", outcome.err.text);
+	return at;
+}
+
+/* check_sample() sees to it that none of the samples before the error is wrong. */
+static void flip_each_bit(size_t start, size_t end)
+{
+	for (size_t bit = 8 * start; bit < 8 * end; bit++) {
+		file.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
+
+		const struct outcome outcome = read_start(file.size);
+		if (outcome.code != -EBADMSG || !strstr(outcome.err.text, "offset"))
+			cr_assert_fail("bit %zu at offset %zu: '%s'", bit % 8, bit / 8, outcome.err.text);
+		file.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
+	}
+}
+
+Test(data_reader, notices_any_flipped_bit_in_frames_with_checksums_and_their_headers)
+{
+	size_t end;
+	const size_t start = make_with_checksums(31, &end);
+
+	flip_each_bit(start, end);
+}
+
+Test(data_reader, gives_nothing_of_a_frame_whose_later_record_is_damaged_or_cut)
+{
+	size_t end;
+	const size_t first = make_with_checksums(100000, &end), second = first + RECORD_MAX_BYTES;
+
+	cr_assert_eq(record_size_at(first), RECORD_MAX_BYTES);
+	flip_each_bit(second, second + 9);
+	cr_expect_eq(read_start(second).samples, 0);
+	file.data[second + record_size_at(second) - 1] ^= 1;
+	expect_damage_at(first, 0);
+}
+
+Test(data_reader, a_pipe_that_ends_among_its_events_and_features_is_cut)
+{
+	const size_t first = made_up_file(&(struct made_up_shape){ .pipe = true, .samples = 1 }, &file);
+
+	for (size_t size = sizeof(struct pipe_header); size <= first; size++)
+		cr_assert(strstr(read_start(size).err.text, "cut short"), "%zu bytes", size);
+}
