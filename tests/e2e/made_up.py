@@ -1,12 +1,18 @@
-"""Writes recordings that this machine cannot make: of modules, guests and other byte orders, and with chosen losses."""
+"""Writes recordings that this machine cannot make: of modules, guests, other byte orders and other versions of perf and
+fastrec, and with chosen losses."""
 
 import struct
 
+import zstandard
+
 KERNEL, USER, GUEST_KERNEL = 1, 2, 4
-CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
-IP, TID, TIME, CALLCHAIN, CPU, RAW = 1, 2, 4, 32, 128, 1024
+CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
+IP, TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD, RAW = 1, 2, 4, 16, 32, 64, 128, 256, 1024
+READ_ID = 4
 SAMPLE_ID_ALL_BIT = 18
 NO_PID = 2**32 - 1
+HOSTNAME, VERSION, CMDLINE, GROUP_DESC, PMU_MAPPINGS, COMPRESSION, CLOCK_DATA = 3, 5, 11, 17, 16, 27, 29
+CLOSED, ENDS_HERE = 1, 1
 
 
 def padded(text):
@@ -15,35 +21,62 @@ def padded(text):
 
 
 class MadeUp:
-    """The pipe layout, with one event. Each record is a nanosecond later than the last unless it is given a time."""
+    """`data` is the pipe layout. Each record is a nanosecond later than the last unless it is given a time.
 
-    def __init__(self, order="<", kind=1, config=0):
-        self.order, self.now = order, 1000
-        self.data = self.pack("QQ", int.from_bytes(b"PERFILE2", "little"), 16)
+    Event N has the config `config + N` and the id `first_id + N`. `fields` may add PERIOD and READ to its samples.
+    """
+
+    def __init__(self, order="<", kind=1, config=0, events=1, first_id=1, attr_size=128, fields=0):
+        self.order, self.now, self.first_id, self.samples = order, 1000, first_id, 0
+        self.fields = IP | TID | TIME | CALLCHAIN | CPU | RAW | fields | (ID if events > 1 else 0)
+        self.data = bytearray(self.pack("QQ", int.from_bytes(b"PERFILE2", "little"), 16))
+        self.attrs, self.features = [], {}
         flags = 1 << (SAMPLE_ID_ALL_BIT if order == "<" else 63 - SAMPLE_ID_ALL_BIT)
-        attr = self.pack("IIQQQQQ", kind, 128, config, 1, IP | TID | TIME | CALLCHAIN | CPU | RAW, 0, flags)
-        self.add(64, attr.ljust(128, b"\0") + self.pack("Q", 1))
+        for event in range(events):
+            attr = self.pack("IIQQQQQ", kind, attr_size, config + event, 1, self.fields, READ_ID, flags)
+            self.attrs.append(attr.ljust(attr_size, b"\0"))
+            self.add(64, self.attrs[-1] + self.pack("Q", first_id + event))
+        self.records_start = len(self.data)
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
 
+    def string(self, text):
+        return self.pack("I", len(padded(text))) + padded(text)
+
     def add(self, kind, body=b"", misc=0):
         self.data += self.pack("IHH", kind, misc, 8 + len(body)) + body
 
-    def stamp(self, pid, time=None):
+    def feature(self, number, body):
+        """Before any record."""
+        self.features[number] = body
+        self.add(80, self.pack("Q", number) + body + bytes(-len(body) % 8))
+        self.records_start = len(self.data)
+
+    def stamp(self, pid, time=None, event=0):
         self.now += 1
-        return self.pack("IIQII", pid, pid, time or self.now, 0, 0)
+        identity = self.pack("Q", self.first_id + event) if self.fields & ID else b""
+        return self.pack("IIQ", pid, pid, time or self.now) + identity + self.pack("II", 0, 0)
 
     def comm(self, pid, name, time=None):
         self.add(3, self.pack("II", pid, pid) + padded(name) + self.stamp(pid, time))
+
+    def fork(self, pid, misc=0):
+        self.add(7, self.pack("IIIIQ", pid, 1, pid, 1, self.now) + self.stamp(pid), misc)
 
     def map(self, pid, start, size, path, offset=0):
         body = self.pack("IIQQQ", pid, pid, start, size, offset) + padded(path) + self.stamp(pid)
         self.add(1, body, KERNEL if pid == NO_PID else USER)
 
-    def sample(self, pid, ip, mode=USER, chain=(), raw=bytes(4), time=None):
-        chain = self.pack(f"Q{len(chain)}Q", len(chain), *chain)
-        self.add(9, self.pack("Q", ip) + self.stamp(pid, time) + chain + self.pack("I", len(raw)) + raw, mode)
+    def sample(self, pid, ip, mode=USER, chain=(), raw=bytes(4), time=None, event=0, period=1, value=0):
+        body = self.pack("Q", ip) + self.stamp(pid, time, event)
+        body += self.pack("Q", period) if self.fields & PERIOD else b""
+        body += self.pack("QQ", value, self.first_id + event) if self.fields & READ else b""
+        self.add(9, body + self.pack(f"Q{len(chain)}QI", len(chain), *chain, len(raw)) + raw, mode)
+        self.samples += 1
+
+    def deferred_frames(self, pid, cookie, frames, count=None):
+        self.add(22, self.pack(f"QQ{len(frames)}Q", cookie, count or len(frames), *frames) + self.stamp(pid), USER)
 
     def lose(self, count):
         """Both records, which tell of one loss."""
@@ -53,13 +86,58 @@ class MadeUp:
     def throttle(self):
         self.add(5, self.pack("QQQ", self.now, 1, 1) + self.stamp(0))
 
-    def tracepoint_format(self, system, text):
+    def tracepoint_format(self, system, *texts):
         blob = b"\x17\x08Dtracing0.6\0" + self.pack("BBI", self.order == ">", 8, 4096)
         blob += b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8) + self.pack("II", 0, 1)
-        blob = padded(blob + system.encode() + b"\0" + self.pack("IQ", 1, len(text)) + text.encode() + bytes(16))
+        blob += system.encode() + b"\0" + self.pack("I", len(texts))
+        blob = padded(blob + b"".join(self.pack("Q", len(text)) + text.encode() for text in texts) + bytes(16))
         self.add(66, self.pack("II", len(blob), 0))
         self.data += blob
+
+    def compress(self, kind):
+        """As perf does: one frame that never ends, flushed into a record of that type now and then."""
+        records = bytes(self.data[self.records_start :])
+        del self.data[self.records_start :]
+        self.feature(COMPRESSION, self.pack("5I", 0, 1, 1, 1, 1 << 16))
+        stream = zstandard.ZstdCompressor().compressobj()
+        for start in range(0, len(records), 1000):
+            part = stream.compress(records[start : start + 1000]) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+            self.add(kind, part if kind == 81 else self.pack("Q", len(part)) + part + bytes(-len(part) % 8))
 
     def write(self, path):
         path.write_bytes(self.data)
         return path
+
+    def write_file(self, path, note=b"", long_bits=64):
+        """The file layout. With a note, the records start some way after the events, as in a recorder's file."""
+        features = {HOSTNAME: self.string("host"), **self.features}
+        ids = b"".join(self.pack("Q", self.first_id + event) for event in range(len(self.attrs)))
+        attrs = b"".join(attr + self.pack("QQ", 104 + 8 * event, 8) for event, attr in enumerate(self.attrs))
+        start, records = ids + attrs + bytes(64 if note else 0), self.data[self.records_start :]
+        table, offset = b"", 104 + len(start) + len(records) + 16 * len(features) + len(note)
+        for number in sorted(features):
+            table += self.pack("QQ", offset, len(features[number]))
+            offset += len(features[number])
+        sections = (104 + len(ids), len(attrs), 104 + len(start), len(records), 0, 0)
+        header = self.data[:8] + self.pack("8Q", 104, len(self.attrs[0]) + 16, *sections)
+        bitmap = self.pack("I" if long_bits == 32 else "Q", sum(1 << number for number in features)).ljust(32, b"\0")
+        bodies = b"".join(features[number] for number in sorted(features))
+        path.write_bytes(header + bitmap + start + records + table + note + bodies)
+        return path
+
+
+class MadeUpRotated(MadeUp):
+    """One file of a run of fastrec's. Without a run_id, it has the note of version 1."""
+
+    def __init__(self, sequence, run_id=0, boot_seconds=0, **options):
+        super().__init__(**options)
+        self.sequence, self.run_id = sequence, run_id
+        self.now = self.first_ns = (sequence + 1) * 10**9
+        self.feature(VERSION, self.string("fastrec 0.1.0"))
+        self.feature(CMDLINE, self.pack("I", 1) + self.string("fastrec"))
+        self.feature(CLOCK_DATA, self.pack("IIQQ", 1, 1, boot_seconds * 10**9 + self.now, self.now))
+
+    def write(self, path, is_last=False):
+        body = self.pack("II9Q", CLOSED, self.sequence, self.first_ns, self.now, 0, self.samples, 0, 0, 0, 0, 0)
+        body += self.pack("QQ4I", 0, self.run_id, ENDS_HERE * is_last, 0, 0, 0) if self.run_id else b""
+        return self.write_file(path, b"FASTREC\0" + self.pack("II", 2 if self.run_id else 1, 16 + len(body)) + body)

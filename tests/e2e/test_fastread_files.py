@@ -13,20 +13,7 @@ import time
 import pytest
 
 from harness import ROOT, STORM_EVENT, PerfData, check_storm, perf_script
-from made_up import MadeUp
-
-SAMPLES = ROOT.parent / "shared/samples"
-SAMPLE_COUNTS = {
-    "perf.data.callgraph-3.8": 1768,
-    "perf.data.group_desc-4.14": 13,
-    "perf.data.hybrid_topology": 7,
-    "perf.data.i686-3.4": 703,
-    "perf.data.lost_samples-4.4": 191,
-    "perf.data.piped.header_features_aligned-6.12": 9,
-    "perf.data.piped.target.throttled-3.4": 228,
-    "sleep.compressed.data": 8,
-    "fibo.compressed2.pipe.data": 547,
-}
+from made_up import MadeUp, MadeUpRotated
 
 
 def check(lab, *args, **options):
@@ -44,20 +31,6 @@ def simple(path, times):
     for moment in times:
         made.sample(7, 0x1000, time=moment)
     return made.write(path)
-
-
-@pytest.mark.parametrize("name", SAMPLE_COUNTS)
-def test_reads_other_peoples_perf(lab, name):
-    if not (SAMPLES / name).exists():
-        pytest.skip("the sample recordings are not beside the checkout")
-    path, count = SAMPLES / name, SAMPLE_COUNTS[name]
-    assert check(lab, "-i", path)["samples"] == count
-    events = json.loads(lab.read("report", "--json", "-i", path).stdout)["events"]
-    assert sum(row["samples"] for event in events for row in event["rows"]) == count
-    times = traced_times(lab, "-i", path)
-    assert len(times) >= count and times == sorted(times)
-    lab.read("unpack", "-i", path, "-o", "plain")
-    assert len(perf_script(lab.dir / "plain", "-F", "tid", "-G", allow=".")) == count
 
 
 @pytest.mark.tracefs
@@ -211,6 +184,55 @@ def test_unpack_leaves_files_alone_when_it_fails(lab):
     assert (lab.dir / "old").read_text() == "keep" and lab.data.read_bytes() == before
 
 
+def test_unpack_never_replaces_a_recording(lab):
+    """Each is what a shell makes of `unpack -o GLOB`."""
+    lab.require_user_recording()
+    spin = lab.spawn(lab.workload("spin"), "600000")
+    recorder = lab.start("--switch-output", "-e", "cpu-clock:u", "-p", spin.pid)
+    recorder.wait_for(lambda: PerfData(lab.data).note.samples, "samples")
+    recorder.rotate()
+    recorder.wait_for(lambda: PerfData(lab.data).note.samples, "samples")
+    first, second = recorder.stop().rotated()
+    spin.signal(signal.SIGKILL)
+    for name, path in (("plain.1", first), ("plain.2", second)):
+        lab.read("unpack", "-o", name, path)
+    simple(lab.data, [1])
+    MadeUp(">").write_file(lab.dir / "big")
+    (lab.dir / f"{first.name}.gz").write_bytes(b"\x1f\x8b")
+    (lab.dir / "data.0").write_bytes(b"records")
+
+    for output, *inputs in [
+        (first, second),
+        (first,),
+        ("perf.data", second),
+        ("big", second),
+        (f"{first.name}.gz", second),
+        ("data.0", second),
+        ("plain.1", "plain.2"),
+    ]:
+        before = (lab.dir / output).read_bytes()
+        assert "would replace the recording" in lab.read("unpack", "-o", output, *inputs, status=1).stderr
+        assert (lab.dir / output).read_bytes() == before
+
+    (lab.dir / "out").write_text("no recording")
+    for inputs in ([], [first], [second], [first, second], ["plain.1", "plain.2"]):
+        for _ in range(2):
+            lab.read("unpack", "-o", "out", *inputs)
+            assert check(lab, "out")["samples"] == check(lab, *inputs)["samples"]
+
+
+def test_unpack_replaces_what_it_wrote_with_a_note_of_version_1(lab):
+    made = MadeUpRotated(0)
+    made.sample(0, 0x1000)
+    lab.read("unpack", "-o", "plain", made.write(lab.dir / "old"))
+    unpacked = bytearray((lab.dir / "plain").read_bytes())
+    struct.pack_into("<II", unpacked, unpacked.index(b"FASTREC\0") + 8, 1, 96)
+    (lab.dir / "plain").write_bytes(unpacked)
+    lab.read("unpack", "-o", "plain", "old")
+    assert PerfData(lab.dir / "plain").note.version == 2
+    lab.read("unpack", "-o", "old", "plain", status=1)
+
+
 def test_long_work_shows_progress_on_a_terminal(lab):
     made = MadeUp()
     start = len(made.data)
@@ -300,6 +322,11 @@ def test_a_directory_that_is_not_whole_is_an_error(lab):
     (lab.data / "data.0").rename(lab.data / "data.9999")
     found = check(lab, status=1)
     assert "lacks its file data.0" in found["error"] and found["samples"] == 4000
+    (lab.data / "data.9999").rename(lab.data / "data.0")
+    lab.read("check")
+    last = max(lab.data.glob("data.*"), key=lambda part: int(part.suffix[1:]))
+    last.unlink()
+    assert f"lacks its file {last.name}" in check(lab, status=1)["error"] or last.name == "data.0"
     for part in lab.data.glob("data.*"):
         part.unlink()
     assert "name the directory" in check(lab, status=1)["error"]

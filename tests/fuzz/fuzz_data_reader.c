@@ -31,8 +31,14 @@ static void write_seeds(int folder)
 	struct buf file = { 0 };
 	char name[32];
 
-	for (unsigned int i = 0; i < 18; i++) {
-		const struct made_up_shape shape = { i % 3 == 1, i / 3 % 2, i % 3 == 2, types[i / 6], 100, 3 };
+	for (unsigned int i = 0; i < 21; i++) {
+		const struct made_up_shape plain = {
+			i % 3 == 1, i / 3 % 2, i % 3 == 2, types[i / 6 % 3], 100, 3, false
+		};
+		const struct made_up_shape summed = {
+			.pipe = plain.pipe, .checkpoint = plain.checkpoint, .samples = 30, .checksums = true
+		};
+		const struct made_up_shape shape = i < 18 ? plain : summed;
 
 		made_up_file(&shape, &file);
 		snprintf(name, sizeof(name), "seed-%02u", i);
@@ -69,6 +75,12 @@ static void check_record(const struct data_record *record)
 
 	require((uintptr_t)record->header % 8 == 0 && record->header->size >= sizeof(*record->header));
 	require((record->event != NULL) == (record->header->type < RECORD_USER_TYPE_START));
+	if (record->header->type == RECORD_CALLCHAIN_DEFERRED) {
+		const struct record_deferred_callchain *chain = (const void *)record->header;
+
+		require(chain->count <= UINT16_MAX &&
+			lies_within(record->header, (const void *)chain->addresses, 8 * chain->count));
+	}
 	require(lies_within(record->header, sample->raw, sample->raw_size));
 	require(lies_within(record->header, sample->callchain, 8 * sample->callchain_count));
 	require(lies_within(record->header, sample->read_values, sample->read_size));
@@ -77,13 +89,15 @@ static void check_record(const struct data_record *record)
 static void walk_features(const struct data_info *info)
 {
 	struct data_cursor cursor = data_info_feature(info, FEATURE_BUILD_ID);
+	struct tracing_data formats = { 0 };
 	struct tracepoint_format format;
 	struct data_build_id id;
 
 	while (data_info_next_build_id(&cursor, &id))
 		require(id.size <= BUILD_ID_MAX_BYTES && strlen(id.path) < UINT16_MAX);
-	if (tracing_data_find(info, 0, &format))
+	if (tracing_data_find(&formats, info, 0, &format))
 		require(format.size <= info->features[FEATURE_TRACING_DATA].size);
+	tracing_data_free(&formats);
 	require(strlen(data_info_text(info, FEATURE_ARCH)) <= info->features[FEATURE_ARCH].size);
 }
 

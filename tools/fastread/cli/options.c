@@ -35,7 +35,7 @@ static const struct option_spec {
 	{ "folded", 0, NULL, IN(COMMAND_REPORT), FIELD(folded), "print stacks for flame-graph tools" },
 	{ "json", 0, NULL, IN(COMMAND_REPORT) | IN(COMMAND_CHECK), FIELD(json), "print one JSON object" },
 	{ "strict", 0, NULL, IN(COMMAND_CHECK), FIELD(strict),
-	  "also fail if it is unsorted, unfinished, lossy or lacks a process" },
+	  "also fail for disorder, loss, holes in a run or unknown processes" },
 	{ "symfs", 0, "DIR", WITH_SYMBOLS, FIELD(symfs), "look for the recorded system's binaries under DIR" },
 	{ "kallsyms", 0, "FILE", WITH_SYMBOLS, FIELD(kallsyms),
 	  "take the kernel's symbols from this copy of kallsyms" },

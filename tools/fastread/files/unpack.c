@@ -3,16 +3,14 @@
  */
 #include "fastread/commands.h"
 
-#include "base/file.h"
+#include "fastread/files/overwrite.h"
 #include "fastread/files/plain_file.h"
 #include "fastread/input/stream.h"
 #include "io/read/parts.h"
+#include "io/read/swap.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
 	RECORD_AUXTRACE_INFO = 70,
@@ -27,6 +25,7 @@ struct unpack {
 	struct buf events; /* the first input's, as written; the others' must be the same */
 	uint32_t event_count;
 	uint32_t admitted_file;
+	uint64_t joins; /* those of the current input that have been passed on */
 	uint64_t newest_ns, late, record_bytes;
 	bool refused;
 };
@@ -61,6 +60,7 @@ static void admit_events(struct unpack *unpack)
 	struct error err;
 
 	unpack->admitted_file = unpack->stream.file_number;
+	unpack->joins = 0;
 	if (!unpack->event_count) {
 		unpack->event_count = info->event_count;
 		unpack->merged.swapped = info->swapped;
@@ -96,6 +96,30 @@ static void stamp_opening_record(const struct unpack *unpack, const struct data_
 			  as_stored(unpack, unpack->newest_ns));
 }
 
+static struct file_note blank_note(void)
+{
+	return (struct file_note){ .magic = FILE_NOTE_MAGIC,
+				   .version = FILE_NOTE_VERSION,
+				   .size = sizeof(struct file_note),
+				   .flags = FILE_NOTE_CLOSED,
+				   .run_flags = RUN_UNPACKED };
+}
+
+/* Tells fastread that the opening records of another file follow. Other readers skip it. */
+static void mark_join(struct unpack *unpack)
+{
+	struct {
+		struct perf_event_header header;
+		struct file_note note;
+	} filler = { { .type = RECORD_FILLER, .size = sizeof(filler) }, blank_note() };
+
+	if (unpack->merged.swapped) {
+		swap_record_header(&filler.header);
+		swap_note(&filler.note);
+	}
+	plain_file_add(&unpack->file, &filler, sizeof(filler));
+}
+
 static void copy_record(struct unpack *unpack, const struct data_record *record)
 {
 	const bool is_joined = unpack->stream.total.records > 0;
@@ -105,8 +129,13 @@ static void copy_record(struct unpack *unpack, const struct data_record *record)
 	if (!unpack->stream.info->event_count || type == RECORD_AUXTRACE_INFO ||
 	    (is_joined && type == RECORD_FINISHED_INIT))
 		return;
-	if (unpack->admitted_file != unpack->stream.file_number)
+
+	const bool is_first = unpack->admitted_file != unpack->stream.file_number;
+	if (is_first)
 		admit_events(unpack);
+	if (unpack->stream.info->by_fastrec && ((is_first && is_joined) || unpack->joins != unpack->stream.info->joins))
+		mark_join(unpack);
+	unpack->joins = unpack->stream.info->joins;
 
 	uint8_t *copy = plain_file_add(&unpack->file, record->stored, record->header->size);
 	if (!copy) {
@@ -162,10 +191,6 @@ static void merge_features(void *context)
 		if (info->has_feature[feature] && !unpack->merged.has_feature[feature] && carries_over(feature))
 			add_feature(unpack, feature, info->features[feature].data, info->features[feature].size);
 	}
-	if (info->by_fastrec && !unpack->merged.has_note) {
-		unpack->merged.has_note = true;
-		unpack->merged.note.sequence = info->note.sequence;
-	}
 	if (info->skipped_trace_bytes)
 		console_warn(unpack->stream.console, "leaving out the %" PRIu64 " bytes of hardware trace in %s",
 			     info->skipped_trace_bytes, unpack->stream.name);
@@ -185,51 +210,30 @@ static void complete_features(struct unpack *unpack)
 	/* Viewers find the width of the feature bitmap's words by this bit. */
 	if (!unpack->merged.has_feature[FEATURE_HOSTNAME])
 		add_feature(unpack, FEATURE_HOSTNAME, &host, sizeof(host));
-	unpack->merged.note = (struct file_note){
-		.magic = FILE_NOTE_MAGIC,
-		.version = FILE_NOTE_VERSION,
-		.size = sizeof(struct file_note),
-		.flags = FILE_NOTE_CLOSED,
-		.sequence = unpack->merged.note.sequence,
-		.first_ns = total->first_sample_ns,
-		.last_ns = total->last_sample_ns,
-		.raw_bytes = unpack->record_bytes,
-		.counts = total->counts,
-	};
-	unpack->merged.note.counts.late = unpack->late;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
+static void complete_note(struct unpack *unpack)
 {
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
+	const struct tally *total = &unpack->stream.total;
+	struct file_note *note = &unpack->merged.note;
+	struct run_part whole;
 
-/* Whether the path names what is, or would then be, one of the files of a recording that is a directory. */
-static bool is_part_of(const char *path, const struct stat *directory)
-{
-	const char *name = file_name_of(path);
-	char parent[PATH_MAX];
-	struct stat status;
-	uint32_t number;
-
-	file_folder_of(path, parent);
-	return (strcmp(name, "data") == 0 || part_number_of(name, &number)) && stat(parent, &status) == 0 &&
-	       is_same_file(&status, directory);
-}
-
-static int refuse_own_input(const struct options *options, struct error *err)
-{
-	struct stat output, input;
-	const bool exists = stat(options->output, &output) == 0;
-
-	for (size_t i = 0; i < options->input_count; i++) {
-		const char *path = options->inputs[i];
-
-		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) == 0 &&
-		    ((exists && is_same_file(&input, &output)) || is_part_of(options->output, &input)))
-			return error_set(err, -EINVAL, "%s is also an input; give -o another name", options->output);
-	}
-	return 0;
+	unpack->merged.has_note = true;
+	*note = blank_note();
+	note->first_ns = total->first_sample_ns;
+	note->last_ns = total->last_sample_ns;
+	note->raw_bytes = unpack->record_bytes;
+	note->counts = total->counts;
+	note->counts.late = unpack->late;
+	note->expired_samples = total->expired_samples;
+	note->missing_files = (uint32_t)min_u64(total->missing_files, UINT32_MAX);
+	note->cut_files = (uint32_t)min_u64(total->cut_files, UINT32_MAX);
+	if (!runs_join(&unpack->stream.runs, &whole))
+		return;
+	note->run_id = whole.run_id;
+	note->sequence = (uint32_t)whole.first;
+	note->further_files = (uint32_t)(whole.last - whole.first);
+	note->run_flags |= whole.is_followed ? 0 : RUN_ENDS_HERE;
 }
 
 static void finish(struct unpack *unpack)
@@ -239,9 +243,12 @@ static void finish(struct unpack *unpack)
 	struct error err;
 
 	complete_features(unpack);
+	complete_note(unpack);
 	if (unpack->refused || !unpack->event_count || (unpack->stream.stopped && !unpack->file.code))
 		return;
-	if (plain_file_finish(&unpack->file, &unpack->merged, &err) < 0)
+	/* A recorder may have taken the name meanwhile. */
+	if (overwrite_check(unpack->stream.options, &err) < 0 ||
+	    plain_file_finish(&unpack->file, &unpack->merged, &err) < 0)
 		console_error(console, "%s", err.text);
 	else if (console->failed)
 		console_error(console, "wrote what is sound, %" PRIu64 " sample%s, to %s", samples, plural(samples),
@@ -256,7 +263,7 @@ enum exit_status unpack_run(const struct options *options, struct console *conso
 	struct error err;
 
 	if (stream_open(&unpack.stream, options, console, hooks) &&
-	    (refuse_own_input(options, &err) < 0 || plain_file_open(&unpack.file, options->output, &err) < 0))
+	    (overwrite_check(options, &err) < 0 || plain_file_open(&unpack.file, options->output, &err) < 0))
 		fail(&unpack, &err);
 	while (stream_next(&unpack.stream, &record))
 		copy_record(&unpack, &record);

@@ -11,6 +11,7 @@ bool counter_next(struct counter_walk *walk, struct dictionary *last_values, str
 		const uint64_t id = load_u64(sample->read_values + layout.id + walk->at);
 		/* Where a counter is inherited, the kernel gives each thread's own value. */
 		const uint64_t counter[] = { id, attr->inherit ? sample->tid : 0 };
+		const size_t known = last_values->count;
 		struct entry *last = dictionary_add(last_values, counter, sizeof(counter));
 
 		if (!last) {
@@ -20,6 +21,9 @@ bool counter_next(struct counter_walk *walk, struct dictionary *last_values, str
 		walk->at += layout.stride;
 		walk->event = data_info_event(stream->info, id);
 		walk->moved_by = value >= last->period ? value - last->period : value;
+		/* Without the value before it, this one would weigh as much as all of the run so far. */
+		if (last_values->count > known && stream->lacks_start)
+			walk->moved_by = walk->event == walk->record->event ? period_of(walk->record) : 0;
 		last->period = value;
 		if (walk->event && walk->moved_by)
 			return true;

@@ -14,14 +14,21 @@ struct counter_walk {
 	uint64_t moved_by;
 };
 
+static inline uint64_t period_of(const struct data_record *record)
+{
+	const struct perf_event_attr *attr = &record->event->attr;
+
+	return attr->sample_type & PERF_SAMPLE_PERIOD ? record->sample.period : attr->sample_period;
+}
+
 static inline bool reads_counters(const struct data_record *record)
 {
 	return record->sample.read_values && (record->event->attr.read_format & PERF_FORMAT_ID);
 }
 
 /*
- * Finds the next counter that has moved, in a sample that reads them. last_values starts empty, and is for this alone.
- * Returns false at the end, or with the stream stopped if out of memory.
+ * Finds the next counter that has moved, in a sample that reads them. last_values is for this alone, and must be
+ * emptied at each break in the stream. Returns false at the end, or with the stream stopped if out of memory.
  */
 bool counter_next(struct counter_walk *walk, struct dictionary *last_values, struct stream *stream);
 

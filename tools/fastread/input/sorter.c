@@ -17,6 +17,7 @@ struct sorter {
 	struct lane *lanes[SORTER_MAX_LANES];
 	uint64_t tails_ns[SORTER_MAX_LANES]; /* each lane's newest record; they never rise from one lane to the next */
 	size_t lane_count;
+	uint64_t held_bytes, limit_bytes;
 	uint64_t previous_round_ns; /* the newest time at the last marker */
 
 	struct merge *merge;
@@ -30,10 +31,23 @@ struct sorter {
 	bool pile_released;
 };
 
-int sorter_create(struct sorter **out)
+int sorter_create(struct sorter **out, uint64_t limit_bytes)
 {
 	*out = calloc(1, sizeof(**out));
-	return *out ? 0 : -ENOMEM;
+	if (!*out)
+		return -ENOMEM;
+	(*out)->limit_bytes = limit_bytes;
+	return 0;
+}
+
+static uint64_t cost_of(const struct perf_event_header *record)
+{
+	return align_up(record->size, 8) + sizeof(struct lane_entry);
+}
+
+static bool is_full(const struct sorter *sorter, const struct perf_event_header *record)
+{
+	return sorter->held_bytes && sorter->held_bytes + cost_of(record) > sorter->limit_bytes;
 }
 
 void sorter_destroy(struct sorter *sorter)
@@ -79,6 +93,8 @@ static int add_lane(struct sorter *sorter)
 
 int sorter_add(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag)
 {
+	if (is_full(sorter, record))
+		return -ENOSPC;
 	time_ns = min_u64(time_ns, TIME_NEVER - 1);
 
 	const size_t lane = first_lane_not_newer(sorter, time_ns);
@@ -91,6 +107,7 @@ int sorter_add(struct sorter *sorter, const struct perf_event_header *record, ui
 		return -ENOSPC;
 	memcpy(copy, record, record->size);
 	sorter->tails_ns[lane] = time_ns;
+	sorter->held_bytes += cost_of(record);
 	return 0;
 }
 
@@ -98,10 +115,14 @@ int sorter_add_backward(struct sorter *sorter, const struct perf_event_header *r
 {
 	const size_t size = align_up(record->size, 8);
 	const struct piled piled = { time_ns, sorter->pile.size + size };
-	uint8_t *copy = buf_extend(&sorter->pile, size + sizeof(struct lane_entry));
 
+	if (is_full(sorter, record))
+		return -ENOSPC;
+
+	uint8_t *copy = buf_extend(&sorter->pile, size + sizeof(struct lane_entry));
 	if (!copy)
 		return -ENOMEM;
+	sorter->held_bytes += cost_of(record);
 
 	/* A segment with room for just this record. */
 	struct lane_room room = { copy, (void *)(copy + size + sizeof(struct lane_entry)) };
@@ -195,9 +216,11 @@ const struct lane_entry *sorter_take(struct sorter *sorter)
 {
 	const struct lane_entry *merged = peek_at_lanes(sorter);
 	const struct lane_entry *piled = UNLIKELY(sorter->pile_released) ? take_from_pile(sorter, merged) : NULL;
+	const struct lane_entry *taken = piled ? piled : merged;
 
-	if (piled)
-		return piled;
-	sorter->batch_used += merged != NULL;
-	return merged;
+	if (!taken)
+		return NULL;
+	sorter->batch_used += !piled;
+	sorter->held_bytes -= cost_of(lane_entry_data(taken));
+	return taken;
 }

@@ -22,17 +22,17 @@
 
 struct sorter;
 
-/* Returns 0 or -ENOMEM. */
-int sorter_create(struct sorter **out);
+/* It will hold at most limit_bytes of records. Returns 0 or -ENOMEM. */
+int sorter_create(struct sorter **out, uint64_t limit_bytes);
 void sorter_destroy(struct sorter *sorter); /* NULL is fine. */
 
 /*
- * Copies a record. Returns 0, -ENOMEM, or -ENOSPC if it fits in no lane: release all, take all, and add it again.
+ * Copies a record. Returns 0, -ENOMEM, or -ENOSPC if there is no room: release all, take all, and add it again.
  * Call it, and the two that release, only while sorter_take() has nothing to give.
  */
 int sorter_add(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag);
 
-/* The same for a record of a backward ring. Returns 0 or -ENOMEM. */
+/* The same for a record of a backward ring. */
 int sorter_add_backward(struct sorter *sorter, const struct perf_event_header *record, uint64_t time_ns, uint32_t tag);
 
 /* Each returns 0 or -ENOMEM. */

@@ -1,11 +1,9 @@
 #include "fastread/input/stream.h"
 
-#include "fastread/input/tracing_data.h"
+#include "io/read/problem.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,6 +41,11 @@ static int look_at_input(const char *path, struct stat *status, struct error *er
 	return error_set(err, -errno, "cannot open %s: %s; name a recording with -i", path, strerror(errno));
 }
 
+static uint64_t half_of_memory(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) / 2 * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 bool stream_open(struct stream *stream, const struct options *options, struct console *console,
 		 struct stream_hooks hooks)
 {
@@ -63,7 +66,7 @@ bool stream_open(struct stream *stream, const struct options *options, struct co
 	}
 	if (!size_is_known)
 		stream->total_bytes = 0;
-	if (!hooks.as_stored && sorter_create(&stream->sorter) < 0)
+	if (!hooks.as_stored && sorter_create(&stream->sorter, half_of_memory()) < 0)
 		stream_no_memory(stream);
 	return !stream->stopped;
 }
@@ -72,93 +75,24 @@ void stream_close(struct stream *stream)
 {
 	data_reader_close(stream->reader);
 	sorter_destroy(stream->sorter);
-	for (uint32_t i = 0; i < stream->event_count; i++)
-		free(stream->events[i]);
-	free(stream->events);
-	free(stream->file_events);
-	dictionary_free(&stream->names);
-}
-
-/* For recordings that do not say, which are old pipes and files that have lost their end. */
-static void make_up_name(const struct data_info *info, const struct perf_event_attr *attr, char *out, size_t size)
-{
-	static const char *const common[][2] = {
-		[PERF_TYPE_HARDWARE] = { "cycles", "instructions" },
-		[PERF_TYPE_SOFTWARE] = { "cpu-clock", "task-clock" },
-	};
-	struct tracepoint_format format;
-
-	if (attr->type < ARRAY_SIZE(common) && attr->config < ARRAY_SIZE(common[0]))
-		snprintf(out, size, "%s", common[attr->type][attr->config]);
-	else if (attr->type == PERF_TYPE_TRACEPOINT && tracing_data_find(info, attr->config, &format))
-		snprintf(out, size, "%.100s:%s", format.system, format.name);
-	else
-		snprintf(out, size, "type=%" PRIu32 ",config=%#" PRIx64, attr->type, (uint64_t)attr->config);
-}
-
-static struct stream_event *add_event(struct stream *stream, const char *name)
-{
-	struct stream_event **events =
-		realloc(stream->events, (stream->event_count + 1) * sizeof(struct stream_event *));
-
-	if (!events)
-		return NULL;
-	stream->events = events;
-
-	struct stream_event *event = calloc(1, sizeof(*event));
-	if (event) {
-		*event = (struct stream_event){ .name = name, .index = stream->event_count };
-		events[stream->event_count++] = event;
-	}
-	return event;
-}
-
-static struct stream_event *match_event(struct stream *stream, const struct data_event *source)
-{
-	struct stream_event *event = NULL;
-	char made_up[256];
-
-	if (!source->name)
-		make_up_name(stream->info, &source->attr, made_up, sizeof(made_up));
-
-	const char *name = dictionary_text(&stream->names, source->name ? source->name : made_up);
-	for (uint32_t i = 0; i < stream->event_count && !event; i++) {
-		if (stream->events[i]->name == name && stream->events[i]->last_file != stream->file_number)
-			event = stream->events[i];
-	}
-	if (!event && !stream->names.failed)
-		event = add_event(stream, name);
-	if (event) {
-		event->last_file = stream->file_number;
-		event->is_dummy = source->attr.type == PERF_TYPE_SOFTWARE && source->attr.config == PERF_COUNT_SW_DUMMY;
-	}
-	return event;
-}
-
-/* Matches all of the input's events at once, so that they keep their order. */
-static bool match_events(struct stream *stream)
-{
-	const struct data_info *info = stream->info;
-	struct stream_event **events =
-		realloc(stream->file_events, (info->event_count + 1) * sizeof(struct stream_event *));
-
-	if (!events)
-		return false;
-	stream->file_events = events;
-	for (; stream->file_event_count < info->event_count; stream->file_event_count++) {
-		events[stream->file_event_count] = match_event(stream, info->events[stream->file_event_count]);
-		if (!events[stream->file_event_count])
-			return false;
-	}
-	return true;
+	events_free(&stream->events);
+	tracing_data_free(&stream->formats);
+	runs_free(&stream->runs);
+	copies_free(&stream->copies);
 }
 
 struct stream_event *stream_event(struct stream *stream, const struct data_event *event)
 {
-	if (LIKELY(event->index < stream->file_event_count) || match_events(stream))
-		return stream->file_events[event->index];
+	if (LIKELY(event->index < stream->events.matched_count) ||
+	    events_match(&stream->events, stream->info, &stream->formats))
+		return stream->events.of_input[event->index];
 	stream_no_memory(stream);
 	return NULL;
+}
+
+static const char *name_of(const char *path)
+{
+	return is_standard_input(path) ? "standard input" : path;
 }
 
 static void begin_file(struct stream *stream)
@@ -166,10 +100,10 @@ static void begin_file(struct stream *stream)
 	const char *path = stream->options->inputs[stream->file_number++];
 	struct error err;
 
-	stream->name = is_standard_input(path) ? "standard input" : path;
+	stream->name = name_of(path);
 	stream->file = (struct tally){ 0 };
-	stream->file_failed = stream->file_ended = false;
-	stream->file_event_count = 0;
+	stream->file_failed = stream->file_ended = stream->is_admitted = stream->is_left_out = false;
+	events_begin_input(&stream->events);
 	if ((is_standard_input(path) ? data_reader_open_fd(&stream->reader, STDIN_FILENO, stream->name, &err)
 				     : data_reader_open(&stream->reader, path, &err)) < 0) {
 		stream_fail(stream, &err);
@@ -181,19 +115,134 @@ static void begin_file(struct stream *stream)
 	data_reader_set_wait_hook(stream->reader, (struct wait_hook){ stream->hooks.on_wait, stream->hooks.context });
 }
 
-static void end_file(struct stream *stream)
+static void leave_out(struct stream *stream, const char *original, bool is_repeat)
 {
-	if (!match_events(stream))
+	struct error err;
+
+	stream->is_left_out = true;
+	stream->total.repeated_files++;
+	if (is_repeat) {
+		console_warn(stream->console, "%s repeats what was read from %s, and is left out", stream->name,
+			     original);
+		return;
+	}
+	error_set(&err, -EINVAL, "%s has some of the same files of a run as %s, and is left out; name only one of them",
+		  stream->name, original);
+	stream_fail(stream, &err);
+}
+
+/* Decides whether the input is to be read. A stream has said what it is once its first record has come. */
+static bool admit(struct stream *stream)
+{
+	const struct run_part *overlap = NULL;
+	const char *original = NULL;
+	struct run_part part = { 0 };
+
+	stream->is_admitted = true;
+	if (runs_identify(&stream->runs, stream->name, stream->info, &part))
+		overlap = runs_find_overlap(&stream->runs, &part);
+	else if (copies_add(&stream->copies, stream->options->inputs[stream->file_number - 1], &original) < 0)
 		stream_no_memory(stream);
-	tally_finish_file(&stream->file, stream->info);
+	if (overlap || original) {
+		leave_out(stream, overlap ? overlap->name : name_of(original),
+			  !overlap || run_part_holds(overlap, &part));
+		return false;
+	}
+	if (part.run_id == stream->previous.run_id && part.first == stream->previous.last + 1)
+		return true;
+	/* The files that perf rotates do not say so, and are taken to follow each other. */
+	if (!part.run_id && !stream->previous.run_id)
+		return true;
+	stream->lacks_start = part.first > 0;
+	stream->breaks++;
+	if (stream->hooks.on_break)
+		stream->hooks.on_break(stream->hooks.context);
+	return true;
+}
+
+/* A sample whose header is damaged can pass for a record of another type. */
+static void compare_with_note(struct stream *stream)
+{
+	const struct data_info *info = stream->info;
+	const bool is_whole = info->layout != DATA_LAYOUT_PIPE || (info->note.flags & FILE_NOTE_CLOSED);
+	struct error err;
+
+	if (!info->has_note || !is_whole || stream->file_failed ||
+	    stream->file.counts.samples == info->note.counts.samples)
+		return;
+	problem_damaged(&err, stream->name, info->note_offset,
+			"the recorder noted %" PRIu64 " samples, and there are %" PRIu64, info->note.counts.samples,
+			stream->file.counts.samples);
+	stream_fail(stream, &err);
+}
+
+static void warn_of_holes(const struct stream *stream)
+{
+	const struct tally *file = &stream->file;
+	const uint32_t cut_before = stream->info->note.cut_files;
+
+	if (file->cut_files > cut_before && !stream->file_failed)
+		console_warn(stream->console,
+			     "%s is cut short: the stream ends before its recorder had finished, so its last records "
+			     "are missing",
+			     stream->name);
+	if (cut_before)
+		console_warn(stream->console, "%s was unpacked from %" PRIu32 " input%s cut short or damaged",
+			     stream->name, cut_before, cut_before == 1 ? " that was" : "s that were");
+	if (file->missing_files)
+		console_warn(stream->console, "%s was unpacked with %" PRIu64 " file%s of the run missing",
+			     stream->name, file->missing_files, plural(file->missing_files));
+}
+
+static void count_file(struct stream *stream)
+{
+	struct run_part part = { 0 };
+
+	compare_with_note(stream);
+	tally_finish_file(&stream->file, stream->info, stream->file_failed);
+	warn_of_holes(stream);
+	if (runs_identify(&stream->runs, stream->name, stream->info, &part) && !runs_find_overlap(&stream->runs, &part))
+		runs_add(&stream->runs, &part);
+	stream->previous = stream->file_failed ? (struct run_part){ 0 } : part;
+	if (!events_match(&stream->events, stream->info, &stream->formats) || stream->formats.failed ||
+	    stream->runs.failed)
+		stream_no_memory(stream);
 	if (stream->hooks.on_file_end)
 		stream->hooks.on_file_end(stream->hooks.context);
 	stream->overlapping_files += stream->file.oldest_ns && stream->file.oldest_ns < stream->total.newest_ns;
 	tally_add(&stream->total, &stream->file);
+}
+
+static void end_file(struct stream *stream)
+{
+	if (!stream->is_left_out)
+		count_file(stream);
 	stream->done_bytes += stream->info->input_bytes;
+	tracing_data_free(&stream->formats);
 	data_reader_close(stream->reader);
 	stream->reader = NULL;
 	stream->info = NULL;
+}
+
+static void finish(struct stream *stream)
+{
+	const struct tally *total = &stream->total;
+	struct buf extent = { 0 };
+
+	if (stream->is_finished)
+		return;
+	stream->is_finished = true;
+	runs_finish(&stream->runs, &stream->total, stream->console);
+	if (total->expired_samples)
+		console_warn(stream->console,
+			     "%" PRIu64 " expired sample%s left out of dumps; record with a larger --buffer-size",
+			     total->expired_samples, total->expired_samples == 1 ? " was" : "s were");
+	/* Whoever names one rotated file knows that it is not the whole run. */
+	if (!stream->hooks.states_extent && total->files > 1)
+		tally_describe_extent(total, "the inputs are ", "", &extent);
+	if (extent.size)
+		console_warn(stream->console, "%s", buf_text(&extent));
+	buf_free(&extent);
 }
 
 /* Reads and counts a record. Returns false at the end of the input, or of its sound part. */
@@ -202,6 +251,8 @@ static bool read_record(struct stream *stream, struct data_record *out)
 	struct error err;
 	const int rc = data_reader_next(stream->reader, out, &err);
 
+	if (UNLIKELY(!stream->is_admitted) && !admit(stream))
+		return false;
 	if (UNLIKELY(rc <= 0)) {
 		if (rc < 0)
 			stream_fail(stream, &err);
@@ -223,7 +274,8 @@ static bool read_record(struct stream *stream, struct data_record *out)
 
 static int hand_to_sorter(struct stream *stream, const struct data_record *record)
 {
-	const int rc = sorter_add(stream->sorter, record->header, record->sample.time_ns, record->event->index);
+	const int rc = (record->event->attr.write_backward ? sorter_add_backward : sorter_add)(
+		stream->sorter, record->header, record->sample.time_ns, record->event->index);
 
 	stream->is_holding = rc == -ENOSPC;
 	if (!stream->is_holding)
@@ -251,8 +303,6 @@ static bool advance(struct stream *stream, struct data_record *out)
 		rc = stream->sorter ? sorter_release_all(stream->sorter) : 0;
 	} else if (!stream->sorter || (out->event && (stream->info->by_fastrec || !out->sample.time_ns))) {
 		return true;
-	} else if (out->event && out->event->attr.write_backward) {
-		rc = sorter_add_backward(stream->sorter, out->header, out->sample.time_ns, out->event->index);
 	} else if (out->event) {
 		rc = hand_to_sorter(stream, out);
 	} else if (out->header->type == RECORD_FINISHED_ROUND) {
@@ -280,8 +330,10 @@ bool stream_next(struct stream *stream, struct data_record *out)
 {
 	while (LIKELY(!stream->stopped)) {
 		if (UNLIKELY(!stream->reader)) {
-			if (stream->file_number == stream->options->input_count)
+			if (stream->file_number == stream->options->input_count) {
+				finish(stream);
 				return false;
+			}
 			begin_file(stream);
 			continue;
 		}

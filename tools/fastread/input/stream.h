@@ -1,30 +1,26 @@
 /*
  * stream.h - the command line's inputs as one stream of records in time order.
  *
- * An input that is damaged gives what is sound; its error goes to the console, and the next input follows.
+ * An input that is damaged gives what is sound; its error goes to the console, and the next input follows. One that
+ * repeats an earlier one is left out. That, a gap in a run, a cut stream and expired samples each get a warning.
  */
 #ifndef FASTREAD_INPUT_STREAM_H
 #define FASTREAD_INPUT_STREAM_H
 
 #include "fastread/cli/console.h"
 #include "fastread/cli/options.h"
-#include "fastread/dictionary.h"
+#include "fastread/input/copies.h"
+#include "fastread/input/events.h"
+#include "fastread/input/runs.h"
 #include "fastread/input/sorter.h"
 #include "fastread/input/tally.h"
-
-/* An event of the whole stream. Events of different files are the same one if they have the same name. */
-struct stream_event {
-	const char *name;
-	uint32_t index;
-	uint32_t last_file; /* the number of the last input that had it */
-	bool is_dummy;
-	uint64_t samples;
-};
 
 /* What a command may choose. Any function may be NULL. */
 struct stream_hooks {
 	bool as_stored;			    /* do not sort, and also yield the records that are not the kernel's */
+	bool states_extent;		    /* its output has tally_describe_extent(), so that needs no warning */
 	int (*on_wait)(void *context);	    /* see struct wait_hook */
+	void (*on_break)(void *context);    /* the next input does not go on from where the last one ended */
 	void (*on_file_end)(void *context); /* `info`, `name` and `file` still describe that file */
 	void *context;
 };
@@ -37,8 +33,11 @@ struct stream {
 	bool file_failed;
 	struct tally file, total;   /* `total` covers the inputs that have ended */
 	uint64_t overlapping_files; /* that begin before an earlier one has ended */
-	struct stream_event **events;
-	uint32_t event_count;
+	uint32_t breaks;	    /* how often on_break was due */
+	bool lacks_start;	    /* the run has records from before the last break, or before the first input */
+	struct stream_events events;
+	struct tracing_data formats; /* of the current input */
+	struct runs runs;
 	struct error first_error;
 
 	/* Its own. */
@@ -49,9 +48,9 @@ struct stream {
 	struct sorter *sorter;
 	struct data_record held; /* one that the sorter had no room for */
 	bool is_holding, sorter_overflowed, file_ended, stopped;
-	struct stream_event **file_events; /* by index in the current input */
-	uint32_t file_event_count;
-	struct dictionary names;
+	bool is_admitted, is_left_out, is_finished;
+	struct run_part previous; /* the last input, if it ended whole; else zeros */
+	struct copies copies;
 	uint64_t done_bytes, total_bytes;
 };
 

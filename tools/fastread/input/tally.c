@@ -34,12 +34,19 @@ void tally_record(struct tally *tally, const struct data_record *record)
 	}
 }
 
-void tally_finish_file(struct tally *file, const struct data_info *info)
+void tally_finish_file(struct tally *file, const struct data_info *info, bool is_damaged)
 {
+	const bool is_open = info->has_note && !(info->note.flags & FILE_NOTE_CLOSED);
+	const bool is_stream = info->layout == DATA_LAYOUT_PIPE;
+
 	file->files = 1;
+	file->cut_files = is_damaged || (is_open && is_stream);
 	if (!info->has_note)
 		return;
-	file->unfinished_files = !(info->note.flags & FILE_NOTE_CLOSED);
+	file->unfinished_files = is_open && !is_stream;
+	file->cut_files += info->note.cut_files;
+	file->missing_files = info->note.missing_files;
+	file->expired_samples = info->note.expired_samples;
 	file->counts.lost_samples = max_u64(file->counts.lost_samples, info->note.counts.lost_samples);
 	file->counts.shed_samples = info->note.counts.shed_samples;
 	file->counts.lost_tracking = info->note.counts.lost_tracking;
@@ -49,6 +56,9 @@ void tally_add(struct tally *sum, const struct tally *file)
 {
 	sum->files += file->files;
 	sum->unfinished_files += file->unfinished_files;
+	sum->cut_files += file->cut_files;
+	sum->missing_files += file->missing_files;
+	sum->expired_samples += file->expired_samples;
 	sum->records += file->records;
 	sum->counts.samples += file->counts.samples;
 	sum->counts.lost_samples += file->counts.lost_samples;
@@ -68,14 +78,15 @@ bool tally_has_loss(const struct tally *tally)
 	return tally->counts.lost_samples || tally->counts.lost_tracking || tally->lost_records;
 }
 
+bool tally_has_holes(const struct tally *tally)
+{
+	return tally->missing_files || tally->cut_files || tally->repeated_files || tally->expired_samples;
+}
+
 void tally_describe_loss(const struct tally *tally, struct buf *out)
 {
 	const struct record_counts *counts = &tally->counts;
 
-	if (!tally_has_loss(tally)) {
-		buf_printf(out, "nothing");
-		return;
-	}
 	if (!counts->lost_samples && !counts->lost_tracking) {
 		buf_printf(out, "%" PRIu64 " record%s of unknown kind", tally->lost_records,
 			   plural(tally->lost_records));
@@ -89,6 +100,40 @@ void tally_describe_loss(const struct tally *tally, struct buf *out)
 			   plural(counts->lost_tracking));
 	if (tally->lost_records > counts->lost_samples + counts->lost_tracking)
 		buf_printf(out, ", among %" PRIu64 " records of all kinds", tally->lost_records);
+}
+
+void tally_describe_lack(const struct tally *tally, struct buf *out)
+{
+	const struct {
+		uint64_t count;
+		const char *before, *noun, *after;
+	} parts[] = {
+		{ tally->expired_samples, "", "expired sample", "" },
+		{ tally->missing_files, "", "file", " of the run" },
+		{ tally->cut_files, "the end of ", "input", "" },
+	};
+	const size_t start = out->size;
+
+	if (tally_has_loss(tally))
+		tally_describe_loss(tally, out);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (parts[i].count)
+			buf_printf(out, "%s%s%" PRIu64 " %s%s%s", out->size > start ? "; " : "", parts[i].before,
+				   parts[i].count, parts[i].noun, plural(parts[i].count), parts[i].after);
+	}
+	if (out->size == start)
+		buf_printf(out, "nothing");
+}
+
+void tally_describe_extent(const struct tally *tally, const char *before, const char *after, struct buf *out)
+{
+	if (!tally->earlier_files && !tally->continued_runs)
+		return;
+	buf_printf(out, "%spart of a run, without ", before);
+	if (tally->earlier_files)
+		buf_printf(out, "%" PRIu64 " earlier file%s%s", tally->earlier_files, plural(tally->earlier_files),
+			   tally->continued_runs ? " and " : "");
+	buf_printf(out, "%s%s", tally->continued_runs ? "the later files" : "", after);
 }
 
 void tally_write_json(const struct tally *tally, struct buf *out)
@@ -106,6 +151,12 @@ void tally_write_json(const struct tally *tally, struct buf *out)
 		{ "shed_samples", tally->counts.shed_samples },
 		{ "lost_tracking", tally->counts.lost_tracking },
 		{ "lost_records", tally->lost_records },
+		{ "expired_samples", tally->expired_samples },
+		{ "missing_files", tally->missing_files },
+		{ "cut_files", tally->cut_files },
+		{ "repeated_files", tally->repeated_files },
+		{ "earlier_files", tally->earlier_files },
+		{ "continued_runs", tally->continued_runs },
 		{ "throttled", tally->counts.throttled },
 	};
 

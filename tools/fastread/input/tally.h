@@ -8,6 +8,13 @@
 
 struct tally {
 	uint64_t files, unfinished_files;
+	uint64_t cut_files;	 /* that end early, or whose rest is lost to damage */
+	uint64_t missing_files;	 /* of a run, between two that were read */
+	uint64_t repeated_files; /* left unread, as an earlier input had the same records */
+	uint64_t earlier_files;	 /* of a run, before the first that was read; no fault, as a cap on the disk leaves that
+				  */
+	uint64_t continued_runs; /* that have files after the last that was read; no fault either */
+	uint64_t expired_samples;
 	uint64_t records;
 	struct record_counts counts; /* `late` is the records stored after a newer one */
 	uint64_t lost_records;	     /* of any type, by LOST records: the same loss as in `counts`, so never add them */
@@ -19,14 +26,24 @@ struct tally {
 void tally_record(struct tally *tally, const struct data_record *record);
 
 /* Completes one file's tally with what only its note can say. */
-void tally_finish_file(struct tally *file, const struct data_info *info);
+void tally_finish_file(struct tally *file, const struct data_info *info, bool is_damaged);
 
 void tally_add(struct tally *sum, const struct tally *file);
 
+/* Whether the kernel or the recorder dropped records. */
 bool tally_has_loss(const struct tally *tally);
 
-/* Appends a phrase such as "12 samples, 3 of them shed by the recorder", or "nothing". */
+/* Whether files are missing, cut or repeated, or samples expired. */
+bool tally_has_holes(const struct tally *tally);
+
+/* Appends a phrase such as "12 samples, 3 of them shed by the recorder". There must be loss. */
 void tally_describe_loss(const struct tally *tally, struct buf *out);
+
+/* Appends that and all else that is lacking, as in "12 samples; 1 file of the run", or "nothing". */
+void tally_describe_lack(const struct tally *tally, struct buf *out);
+
+/* If the inputs are not all of their runs, appends a phrase between the two texts that says which end they lack. */
+void tally_describe_extent(const struct tally *tally, const char *before, const char *after, struct buf *out);
 
 /* Appends members of a JSON object, with no comma before the first or after the last. */
 void tally_write_json(const struct tally *tally, struct buf *out);

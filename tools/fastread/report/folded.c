@@ -1,5 +1,5 @@
 /*
- * A profile's stacks, one to a line: the frames from the outermost with ';' between them, a space, and the samples.
+ * A profile's stacks, one to a line: the frames from the outermost with ';' between them, a space, and the weight.
  */
 #include "fastread/report/profile.h"
 
@@ -7,8 +7,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define FIRST_FRAME 2 /* after the event and the command */
 
 static const char *name_in(uintptr_t frame)
 {
@@ -50,19 +48,46 @@ static void write_frame(uintptr_t frame, struct buf *out)
 		buf_append(out, "_[k]", 4);
 }
 
+static const struct event_periods *periods_of(const struct profile *profile, size_t *count)
+{
+	*count = profile->periods.size / sizeof(struct event_periods);
+	return (const void *)profile->periods.data;
+}
+
+/* What one of the event's samples weighs on average. Where all have one period, each weighs 1. */
+static uint64_t mean_weight(const struct event_periods *periods)
+{
+	return periods->samples && periods->vary ? max_u64(periods->sum / periods->samples, 1) : 1;
+}
+
+/*
+ * A flame graph adds up all lines, whatever their unit, and a few cycles would hide any number of page faults. So each
+ * event's weights are multiplied until its mean is about the largest one.
+ */
+static uint64_t weight_of(const struct profile *profile, const struct entry *row, uint64_t largest_mean)
+{
+	size_t count;
+	const struct event_periods *periods = periods_of(profile, &count) + *(const uintptr_t *)(const void *)row->key;
+	uint64_t weight;
+
+	if (__builtin_mul_overflow(periods->vary ? row->period : row->samples, largest_mean / mean_weight(periods),
+				   &weight))
+		return UINT64_MAX;
+	return weight;
+}
+
 static void write_stack(const struct profile *profile, const struct entry *row, bool with_event, struct buf *out)
 {
 	const uintptr_t *stack = (const void *)row->key;
 
-	/* Samples of different events do not add up, so each event gets a tower of its own. */
+	/* Samples of different events do not add up, so the event is the outermost frame. */
 	if (with_event) {
-		escape_folded(out, profile->stream->events[stack[0]]->name);
+		escape_folded(out, profile->stream->events.all[stack[0]]->name);
 		buf_append(out, ";", 1);
 	}
 	escape_folded(out, name_in(stack[1]));
 	for (size_t i = row->size / sizeof(*stack); i-- > FIRST_FRAME;)
 		write_frame(stack[i], out);
-	buf_printf(out, " %" PRIu64 "\n", row->samples);
 }
 
 /* The format has no place for comments. */
@@ -94,9 +119,18 @@ void profile_write_folded(struct profile *profile, struct console *console)
 	}
 	warn_of_gaps(profile, console);
 
-	const bool with_event =
-		rows[0] && memcmp(rows[0]->key, rows[profile->rows.count - 1]->key, sizeof(uintptr_t)) != 0;
-	for (size_t i = 0; rows[i] && console_drain(console); i++)
-		write_stack(profile, rows[i], with_event, &console->out);
+	size_t count, sampled_events = 0;
+	const struct event_periods *periods = periods_of(profile, &count);
+	uint64_t largest_mean = 1;
+	for (size_t i = 0; i < count; i++) {
+		sampled_events += periods[i].samples > 0;
+		largest_mean = max_u64(largest_mean, mean_weight(&periods[i]));
+	}
+	for (size_t i = 0; rows[i] && console_drain(console); i++) {
+		if (!rows[i]->samples)
+			continue;
+		write_stack(profile, rows[i], sampled_events > 1, &console->out);
+		buf_printf(&console->out, " %" PRIu64 "\n", weight_of(profile, rows[i], largest_mean));
+	}
 	free(rows);
 }

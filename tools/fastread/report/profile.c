@@ -11,10 +11,24 @@ struct origin {
 	struct location location;
 };
 
+/* A deferred sample. It is counted in the row of the frames that it has, and moves when the others come. */
+struct waiter {
+	struct entry *row;
+	uint64_t period;
+	size_t kept; /* entries of the row's key: without the sample's own address, if that stood in for a chain */
+};
+
+void profile_break(void *profile)
+{
+	dictionary_free(&((struct profile *)profile)->counters);
+	deferred_give_up(&((struct profile *)profile)->deferred);
+}
+
 void profile_free(struct profile *profile)
 {
+	profile_break(profile);
 	dictionary_free(&profile->rows);
-	dictionary_free(&profile->counters);
+	buf_free(&profile->periods);
 }
 
 /* Hashing a whole key costs as much as all else that is done for a sample, so rows in recent use have a shortcut. */
@@ -61,21 +75,88 @@ static struct entry *row_by_keys(struct profile *profile, const struct origin *o
 	return find_row(profile, &key);
 }
 
-static struct entry *row_by_stack(struct profile *profile, const struct origin *origin, uint32_t event)
+/* Puts the record's frames into profile->stack from `count` on, and returns the new count. */
+static size_t add_frames(struct profile *profile, struct frame_walk *walk, size_t count)
 {
-	struct frame_walk walk = { .record = origin->record };
 	struct location frame;
-	size_t count = 0;
 
-	profile->stack[count++] = event;
-	profile->stack[count++] = (uintptr_t)origin->command;
-	while (resolver_next_frame(profile->resolver, &walk, &frame)) {
+	while (resolver_next_frame(profile->resolver, walk, &frame)) {
 		const uintptr_t name =
 			frame.symbol ? (uintptr_t)frame.symbol : (uintptr_t)frame.image->name | FRAME_IS_IMAGE;
 
 		profile->stack[count++] = name | (is_kernel_mode(frame.mode) ? FRAME_IN_KERNEL : 0);
 	}
-	return dictionary_add(&profile->rows, profile->stack, count * sizeof(profile->stack[0]));
+	return count;
+}
+
+static void join_frames(void *context, const void *waiters, size_t size, const struct data_record *frames)
+{
+	struct profile *profile = context;
+	const struct waiter *end = (const struct waiter *)waiters + size / sizeof(*end);
+
+	for (const struct waiter *waiter = waiters; frames && waiter < end; waiter++) {
+		struct frame_walk walk = { .record = frames, .chain_only = true };
+
+		memcpy(profile->stack, waiter->row->key, waiter->row->size);
+
+		const size_t count = add_frames(profile, &walk, waiter->kept);
+		struct entry *row = dictionary_add(&profile->rows, profile->stack, count * sizeof(profile->stack[0]));
+		if (!row) {
+			stream_no_memory(profile->stream);
+			return;
+		}
+		waiter->row->samples--;
+		waiter->row->period -= waiter->period;
+		row->samples++;
+		row->period += waiter->period;
+	}
+}
+
+static bool note_period(struct profile *profile, uint32_t event, uint64_t period)
+{
+	const size_t needed = (event + 1) * sizeof(struct event_periods);
+
+	if (needed > profile->periods.size && !buf_extend(&profile->periods, needed - profile->periods.size))
+		return false;
+
+	struct event_periods *periods = (struct event_periods *)(void *)profile->periods.data + event;
+	periods->vary |= periods->samples++ && period != periods->last;
+	periods->last = period;
+	periods->sum += period;
+	return true;
+}
+
+static bool add_to_row(struct entry *row, uint64_t period)
+{
+	if (!row)
+		return false;
+	row->samples++;
+	row->period += period;
+	return true;
+}
+
+/* Returns false if out of memory. */
+static bool count_by_stack(struct profile *profile, const struct origin *origin, uint32_t event, uint64_t period)
+{
+	const struct sample *sample = &origin->record->sample;
+	struct frame_walk walk = { .record = origin->record };
+
+	profile->stack[0] = event;
+	profile->stack[1] = (uintptr_t)origin->command;
+
+	const size_t count = add_frames(profile, &walk, FIRST_FRAME);
+	const struct waiter waiter = {
+		.row = dictionary_add(&profile->rows, profile->stack, count * sizeof(profile->stack[0])),
+		.period = period,
+		.kept = FIRST_FRAME + walk.frames,
+	};
+	if (!add_to_row(waiter.row, period) || !note_period(profile, event, period))
+		return false;
+	if (!is_deferred(sample))
+		return true;
+	profile->deferred.settle = join_frames;
+	profile->deferred.context = profile;
+	return deferred_wait(&profile->deferred, sample, &waiter, sizeof(waiter));
 }
 
 static void count_unresolved(struct profile *profile, const struct origin *origin)
@@ -97,15 +178,9 @@ static void count(struct profile *profile, const struct origin *origin, const st
 
 	if (!event)
 		return;
-
-	struct entry *row = profile->by_stack ? row_by_stack(profile, origin, event->index)
-					      : row_by_keys(profile, origin, event->index);
-	if (!row) {
+	if (profile->by_stack ? !count_by_stack(profile, origin, event->index, period)
+			      : !add_to_row(row_by_keys(profile, origin, event->index), period))
 		stream_no_memory(profile->stream);
-		return;
-	}
-	row->samples++;
-	row->period += period;
 	count_unresolved(profile, origin);
 }
 
@@ -117,9 +192,8 @@ static void count_read_values(struct profile *profile, const struct origin *orig
 		count(profile, origin, walk.event, walk.moved_by);
 }
 
-void profile_add(struct profile *profile, const struct data_record *record)
+static void add_sample(struct profile *profile, const struct data_record *record)
 {
-	const struct perf_event_attr *attr = &record->event->attr;
 	const struct sample *sample = &record->sample;
 	const struct origin origin = {
 		.record = record,
@@ -131,8 +205,15 @@ void profile_add(struct profile *profile, const struct data_record *record)
 	if (UNLIKELY(reads_counters(record)))
 		count_read_values(profile, &origin);
 	else
-		count(profile, &origin, record->event,
-		      attr->sample_type & PERF_SAMPLE_PERIOD ? sample->period : attr->sample_period);
+		count(profile, &origin, record->event, period_of(record));
+}
+
+void profile_add(struct profile *profile, const struct data_record *record)
+{
+	if (LIKELY(record->header->type == PERF_RECORD_SAMPLE))
+		add_sample(profile, record);
+	else if (profile->by_stack && !deferred_learn(&profile->deferred, record))
+		stream_no_memory(profile->stream);
 }
 
 static int by_unresolved_samples(const void *left, const void *right)

@@ -6,6 +6,9 @@ enum exit_status report_run(const struct options *options, struct console *conso
 {
 	struct stream stream;
 	struct profile profile = { .stream = &stream, .by_stack = options->folded };
+	const struct stream_hooks hooks = { .states_extent = !options->folded,
+					    .on_break = profile_break,
+					    .context = &profile };
 	struct data_record record;
 	struct error err;
 
@@ -13,12 +16,11 @@ enum exit_status report_run(const struct options *options, struct console *conso
 		console_error(console, "%s", err.text);
 		return EXIT_USAGE;
 	}
-	if (stream_open(&stream, options, console, (struct stream_hooks){ 0 }))
+	if (stream_open(&stream, options, console, hooks))
 		profile.resolver = resolver_create(&stream);
 	while (stream_next(&stream, &record)) {
 		resolver_learn(profile.resolver, &record);
-		if (record.header->type == PERF_RECORD_SAMPLE)
-			profile_add(&profile, &record);
+		profile_add(&profile, &record);
 	}
 	if (!stream.stopped && stream.total.files) {
 		if (options->folded)

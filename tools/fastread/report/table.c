@@ -142,13 +142,17 @@ static void write_summary(const struct tally *total, struct buf *out)
 {
 	buf_printf(out, "# Samples: %" PRIu64 " in %.3f s\n# Lost: ", total->counts.samples,
 		   (double)(total->last_sample_ns - total->first_sample_ns) / NS_PER_S);
-	tally_describe_loss(total, out);
+	tally_describe_lack(total, out);
 	buf_printf(out, "\n# Throttled: %" PRIu64 " time%s%s\n", total->counts.throttled,
 		   plural(total->counts.throttled),
 		   total->counts.throttled ? ", so busy stretches have too few samples" : "");
 	if (total->unfinished_files)
 		buf_printf(out, "# Unfinished: %" PRIu64 " file%s, read up to the last checkpoint\n",
 			   total->unfinished_files, plural(total->unfinished_files));
+	if (total->repeated_files)
+		buf_printf(out, "# Repeated: %" PRIu64 " file%s, left out\n", total->repeated_files,
+			   plural(total->repeated_files));
+	tally_describe_extent(total, "# Inputs: ", "\n", out);
 }
 
 struct total {
@@ -180,7 +184,7 @@ static void write_rows(const struct profile *profile, struct entry *const *rows,
 		if (!i || key->event != key_of(rows[i - 1])->event) {
 			total = total_from(rows + i);
 			buf_printf(out, "\n# Event: ");
-			escape_terminal(out, profile->stream->events[key->event]->name);
+			escape_terminal(out, profile->stream->events.all[key->event]->name);
 			buf_printf(out, ", %" PRIu64 " sample%s\n#  Share    Samples", total.samples,
 				   plural(total.samples));
 			write_cells(&profile->keys, NULL, widths, out);
@@ -258,7 +262,7 @@ static void write_json(const struct profile *profile, struct entry *const *rows,
 
 			buf_printf(out, "%s\n  {\"samples\": %" PRIu64 ", \"period\": %" PRIu64, i ? "]}," : "",
 				   total.samples, total.period);
-			write_member("name", profile->stream->events[event]->name, out);
+			write_member("name", profile->stream->events.all[event]->name, out);
 			buf_printf(out, ", \"rows\": [");
 		}
 		buf_printf(out, "\n    ");

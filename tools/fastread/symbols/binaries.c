@@ -4,6 +4,7 @@
 #include "fastread/symbols/image.h"
 
 #include "base/file.h"
+#include "fastread/symbols/elf_limits.h"
 #include "fastread/symbols/elf_symbols.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ struct binary {
 	int fd;
 	Elf *elf;
 	struct build_id id;
+	const char *limit; /* the one that the file is past, or NULL */
 };
 
 static void binary_close(struct binary *binary)
@@ -27,20 +29,30 @@ static void binary_close(struct binary *binary)
 	file_close(&binary->fd);
 }
 
-/* Returns NULL, or why the file cannot be used. A wanted id of size 0 accepts any. */
-static const char *binary_open(struct binary *binary, const struct buf *path, const struct build_id *wanted)
+/* Returns NULL, or why the file is of no use. */
+static const char *binary_begin(struct binary *binary)
 {
-	const char *problem = NULL;
-
-	*binary = (struct binary){ .fd = image_open_regular(path) };
-	if (binary->fd < 0)
-		return binary->fd == -ENOENT ? "the file is not on this machine" : "the file cannot be opened";
+	binary->limit = elf_check_header(binary->fd);
+	if (binary->limit)
+		return binary->limit;
 	/* Read, not mapped: a file that shrinks meanwhile must not raise SIGBUS. */
 	binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
 	if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
-		problem = "the file is not an ELF binary";
-	else if (!build_id_from_elf(binary->elf, &binary->id))
+		return "the file is not an ELF binary";
+	binary->limit = elf_check_tables(binary->elf);
+	if (!binary->limit && !build_id_from_elf(binary->elf, &binary->id))
 		binary->id = (struct build_id){ 0 };
+	return binary->limit;
+}
+
+/* Returns NULL, or why the file cannot be used. A wanted id of size 0 accepts any. */
+static const char *binary_open(struct binary *binary, const struct buf *path, const struct build_id *wanted)
+{
+	*binary = (struct binary){ .fd = image_open_regular(path) };
+	if (binary->fd < 0)
+		return binary->fd == -ENOENT ? "the file is not on this machine" : "the file cannot be opened";
+
+	const char *problem = binary_begin(binary);
 	if (!problem && wanted->size && !image_id_matches(wanted, &binary->id))
 		problem = "the file's build id differs from the recorded one, so it is not used";
 	if (problem)
@@ -59,7 +71,7 @@ static const char *find_binary(struct binary *binary, const struct image *image,
 {
 	const char *problem = binary_open(binary, set_path(path, symfs, image->path, ""), &image->id);
 
-	if (!problem || !image->id.size)
+	if (!problem || !image->id.size || binary->limit)
 		return problem;
 	/* A process that still runs has the very file, though it be deleted or in a container. */
 	buf_truncate(path, 0);
@@ -130,6 +142,8 @@ const char *image_load_file(struct image *image, const struct image_search *sear
 		if (!elf_add_symbols(binary.elf, SHT_SYMTAB, &image->symbols))
 			add_debug_symbols(image, &binary, search->symfs, &path);
 		binary_close(&binary);
+	} else if (binary.limit) {
+		problem = image_refuse(image, binary.limit);
 	}
 	image->segments.failed |= path.failed;
 	buf_free(&path);

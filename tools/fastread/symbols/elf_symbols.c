@@ -48,10 +48,12 @@ static uint16_t machine_of(Elf *elf)
  */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
-	const uint32_t underscores = (uint32_t)min_u64(strspn(name, "_"), 15);
-	const uint32_t length = (uint32_t)min_u64(strlen(name), UINT16_MAX);
+	const uint32_t length = (uint32_t)strnlen(name, UINT16_MAX);
 	const int binding = GELF_ST_BIND(symbol->st_info);
+	uint32_t underscores = 0;
 
+	while (underscores < 15 && name[underscores] == '_')
+		underscores++;
 	return (uint32_t)(symbol->st_size != 0) << 22 | (uint32_t)(binding != STB_WEAK) << 21 |
 	       (uint32_t)(binding == STB_GLOBAL) << 20 | (15 - underscores) << 16 | length;
 }
@@ -76,7 +78,7 @@ bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table
 
 	if (!data)
 		return false;
-	for (size_t i = min_u64(data->d_size / sizeof(Elf32_Sym), INT_MAX); i-- > 0;) {
+	for (size_t i = min_u64(data->d_size / sizeof(Elf32_Sym), INT_MAX); i-- > 0 && !table->is_too_large;) {
 		GElf_Sym found;
 		GElf_Shdr home;
 
@@ -95,7 +97,7 @@ bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table
 			.rank = rank_of(&found, name) & INT32_MAX,
 			.is_open_ended = !found.st_size,
 		};
-		symbol_table_add(table, symbol, name, strlen(name));
+		symbol_table_add(table, symbol, name, strnlen(name, SYMBOL_MAX_NAME_BYTES));
 	}
 	return true;
 }
@@ -155,7 +157,7 @@ void elf_add_stubs(Elf *elf, struct symbol_table *table)
 	/* Stubs are in the order of their slots in the offset table, which the relocations need not be. */
 	for (int i = 0; get_relocation(relocations, i, &relocation); i++)
 		first_slot = min_u64(first_slot, relocation.r_offset);
-	for (int i = 0; get_relocation(relocations, i, &relocation); i++) {
+	for (int i = 0; !table->is_too_large && get_relocation(relocations, i, &relocation); i++) {
 		const uint64_t index = (relocation.r_offset - first_slot) / slot_size;
 		const uint64_t start = stubs.first + index * stubs.size;
 		const char *target = NULL;
@@ -166,7 +168,7 @@ void elf_add_stubs(Elf *elf, struct symbol_table *table)
 		if (gelf_getsym(targets, (int)GELF_R_SYM(relocation.r_info), &symbol))
 			target = elf_strptr(elf, dynamic.header.sh_link, symbol.st_name);
 		buf_truncate(&name, 0);
-		buf_printf(&name, "%s@plt", target && *target ? target : "*ABS*");
+		buf_printf(&name, "%.*s@plt", (int)SYMBOL_MAX_NAME_BYTES, target && *target ? target : "*ABS*");
 		symbol_table_add(table, (struct symbol){ .start = start, .end = start + stubs.size }, buf_text(&name),
 				 name.size);
 	}

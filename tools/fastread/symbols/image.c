@@ -13,21 +13,44 @@ void image_free(struct image *image)
 
 void image_search_free(struct image_search *search)
 {
-	buf_free(&search->running_kallsyms);
+	kallsyms_free(&search->named);
+	kallsyms_free(&search->running);
+}
+
+const char *image_refuse(struct image *image, const char *problem)
+{
+	image->is_refused = true;
+	return problem;
 }
 
 bool image_load(struct image *image, struct image_search *search)
 {
-	if (image->kind == IMAGE_FILE)
+	if (image->kind == IMAGE_BARE || image->is_refused) {
+		image->loaded = true;
+		return true;
+	}
+	search->symbol_bytes -= symbol_table_bytes(&image->symbols);
+	if (search->symbol_bytes >= IMAGE_MAX_TOTAL_BYTES)
+		image->problem = image_refuse(image, "the symbols of other images have reached the limit of 4 GiB");
+	else if (image->kind == IMAGE_FILE)
 		image->problem = image_load_file(image, search);
 	else if (image->kind == IMAGE_VDSO)
 		image->problem = image_load_vdso(image, search);
 	else if (image->kind == IMAGE_JIT)
 		image->problem = image_load_jit(image);
-	else if (image->kind != IMAGE_BARE)
+	else
 		image->problem = image_load_kernel(image, search);
 	image->loaded = true;
-	return symbol_table_sort(&image->symbols) && !image->segments.failed;
+	if (image->symbols.is_too_large) {
+		image->problem = image_refuse(image, "its symbols take more than the limit of 1 GiB");
+		search->symbol_bytes += symbol_table_bytes(&image->symbols); /* or any number could be tried */
+	}
+	if (image->is_refused)
+		symbol_table_free(&image->symbols);
+
+	const bool is_sorted = symbol_table_sort(&image->symbols);
+	search->symbol_bytes += symbol_table_bytes(&image->symbols);
+	return is_sorted && !image->segments.failed;
 }
 
 int image_open_regular(const struct buf *path)

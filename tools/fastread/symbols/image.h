@@ -8,7 +8,10 @@
 #define FASTREAD_SYMBOLS_IMAGE_H
 
 #include "core/task/elf_id.h"
+#include "fastread/symbols/kallsyms.h"
 #include "fastread/symbols/symbol_table.h"
+
+#define IMAGE_MAX_TOTAL_BYTES (4 * (uint64_t)GIB) /* of all images' symbols; once there, no further image is loaded */
 
 enum image_kind {
 	IMAGE_BARE, /* it has no symbols: unmapped memory, a guest, a BPF program */
@@ -27,6 +30,7 @@ struct image {
 	uint32_t pid;	    /* a process that mapped it */
 
 	bool loaded;
+	bool is_refused;     /* the problem is a limit */
 	const char *problem; /* why it has no symbols, or NULL */
 	struct symbol_table symbols;
 	struct buf segments; /* of a file or the vdso */
@@ -38,10 +42,11 @@ struct image {
 
 /* What the search needs to know. Set the first three fields and zero the rest. */
 struct image_search {
-	const char *symfs;    /* or NULL */
-	const char *kallsyms; /* or NULL */
-	bool same_release;    /* the recording names the running kernel's release */
-	struct buf running_kallsyms;
+	const char *symfs;		/* or NULL */
+	const char *kallsyms;		/* or NULL */
+	bool same_release;		/* the recording names the running kernel's release */
+	struct kallsyms named, running; /* the first is --kallsyms */
+	uint64_t symbol_bytes;
 };
 
 void image_free(struct image *image);
@@ -60,6 +65,9 @@ const char *image_load_jit(struct image *image);
 
 /* For those. */
 
+/* Marks the image as past a limit, and returns the problem. */
+const char *image_refuse(struct image *image, const char *problem);
+
 /* Opens a regular file, and nothing else that a path from a recording might lead to. Negative errno on failure. */
 int image_open_regular(const struct buf *path);
 
@@ -72,6 +80,6 @@ void image_append_id_path(const struct build_id *id, struct buf *out);
 bool image_id_matches(const struct build_id *a, const struct build_id *b);
 
 /* Reads the running kernel's symbols now, which is slow, rather than when they are first needed. */
-int image_read_kallsyms(struct image_search *search);
+void image_read_kallsyms(struct image_search *search);
 
 #endif

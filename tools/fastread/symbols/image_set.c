@@ -30,12 +30,14 @@ void image_set_free(struct image_set *set)
 	buf_free(&set->scratch);
 }
 
-void image_set_learn_ids(struct image_set *set, const struct data_info *info)
+void image_set_learn_ids(struct image_set *set, const struct data_info *info, size_t known_bytes)
 {
 	struct data_cursor cursor = data_info_feature(info, FEATURE_BUILD_ID);
 	struct data_build_id listed;
 
-	free_with_values(&set->recorded_ids);
+	if (!known_bytes)
+		free_with_values(&set->recorded_ids);
+	cursor_bytes(&cursor, known_bytes);
 	while (data_info_next_build_id(&cursor, &listed)) {
 		if (listed.cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL || listed.cpu_mode == PERF_RECORD_MISC_GUEST_USER)
 			continue;

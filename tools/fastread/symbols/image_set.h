@@ -19,8 +19,8 @@ struct image_set {
 
 void image_set_free(struct image_set *set);
 
-/* Replaces the build ids with those that this input lists. */
-void image_set_learn_ids(struct image_set *set, const struct data_info *info);
+/* Learns the build ids that this input lists after its first known_bytes. If that is 0, they replace all others. */
+void image_set_learn_ids(struct image_set *set, const struct data_info *info, size_t known_bytes);
 
 /* Both return NULL if out of memory. A new image is not loaded yet. */
 struct image *image_set_mapped(struct image_set *set, const struct task_mapping *mapping, bool in_kernel, uint32_t pid);

@@ -6,44 +6,30 @@
 
 #include "base/file.h"
 #include "core/task/proc/text.h"
+#include "fastread/symbols/line_reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #define KERNEL_SYMBOL_MAX_BYTES MIB /* kallsyms gives no sizes, and the last symbol has no successor */
-#define KALLSYMS_LINE_BYTES 1024
+#define JIT_MAP_MAX_BYTES (512 * MIB)
 #define JIT_PATH_BYTES 32
 
-/* Copies the next line, cut to fit, and moves on. Returns false at the end. */
-static bool copy_line(const char **cursor, char line[static KALLSYMS_LINE_BYTES])
+static void add_kallsyms(struct image *image, const struct buf *lines, const char *anchor)
 {
-	const size_t length = strcspn(*cursor, "\n"), kept = min_u64(length, KALLSYMS_LINE_BYTES - 1);
-
-	if (!**cursor)
-		return false;
-	memcpy(line, *cursor, kept);
-	line[kept] = 0;
-	*cursor += length + ((*cursor)[length] != 0);
-	return true;
-}
-
-/* `owner` is what follows the names of the image's symbols: "[module]", or "" for the kernel. */
-static void add_kallsyms(struct image *image, const char *text, const char *owner, const char *anchor)
-{
-	char line[KALLSYMS_LINE_BYTES];
+	const char *const lines_end = buf_text(lines) + lines->size;
 	const char *name;
 	uint64_t address;
 
-	while (copy_line(&text, line)) {
-		if ((*owner && !strstr(line, owner)) || !proc_parse_symbol(line, &address, &name) || !address)
+	for (const char *line = buf_text(lines); line < lines_end; line += strlen(line) + 1) {
+		if (!proc_parse_symbol(line, &address, &name) || !address)
 			continue;
 
 		const size_t length = strcspn(name, " \t\r");
-		if (!*owner && strchr(name + length, '['))
-			continue;
 		if (strlen(anchor) == length && memcmp(name, anchor, length) == 0)
 			image->anchor = address;
 
@@ -74,18 +60,19 @@ static uint64_t running_module_address(const char *name)
 }
 
 /* The kernel's path is "[kernel.kallsyms]" and the name of the symbol whose address the recording gives. */
-static const char *add_listing(struct image *image, const struct buf *text, bool is_running)
+static const char *add_listing(struct image *image, const struct kallsyms *kallsyms, bool is_running)
 {
-	char module[MODULE_NAME_BYTES] = "", owner[MODULE_NAME_BYTES + 2] = "";
+	char module[MODULE_NAME_BYTES] = "";
 	const char *bracket = strchr(image->path, ']');
 
-	if (image->kind == IMAGE_MODULE) {
-		module_name_of(image->path, module);
-		snprintf(owner, sizeof(owner), "[%s]", module);
-	}
-	add_kallsyms(image, buf_text(text), owner, image->kind == IMAGE_KERNEL && bracket ? bracket + 1 : "");
 	if (image->kind == IMAGE_MODULE)
-		image->anchor = is_running ? running_module_address(module) : 0;
+		module_name_of(image->path, module);
+
+	const struct buf *lines = image->kind == IMAGE_KERNEL || *module ? kallsyms_lines(kallsyms, module) : NULL;
+	if (lines)
+		add_kallsyms(image, lines, image->kind == IMAGE_KERNEL && bracket ? bracket + 1 : "");
+	if (image->kind == IMAGE_MODULE)
+		image->anchor = is_running && lines ? running_module_address(module) : 0;
 	if (image->symbols.symbols.size)
 		return NULL;
 	return is_running && image->kind == IMAGE_KERNEL
@@ -93,9 +80,9 @@ static const char *add_listing(struct image *image, const struct buf *text, bool
 		       : "kallsyms has no addresses for it";
 }
 
-int image_read_kallsyms(struct image_search *search)
+void image_read_kallsyms(struct image_search *search)
 {
-	return search->running_kallsyms.size ? 0 : file_read("/proc/kallsyms", &search->running_kallsyms);
+	kallsyms_read(&search->running, "/proc/kallsyms");
 }
 
 static bool is_running(const struct image *image, const struct image_search *search)
@@ -107,39 +94,51 @@ static bool is_running(const struct image *image, const struct image_search *sea
 	return search->same_release;
 }
 
+/* `unreadable` is the problem to return if it cannot be read. */
+static const char *load_listing(struct image *image, struct kallsyms *kallsyms, const char *path, bool is_running,
+				const char *unreadable)
+{
+	const int rc = kallsyms_read(kallsyms, path);
+
+	image->symbols.names.failed |= rc == -ENOMEM;
+	if (rc == -EFBIG)
+		return image_refuse(image, "kallsyms has more than the limit of 128 MiB or 65,536 modules");
+	return rc < 0 ? unreadable : add_listing(image, kallsyms, is_running);
+}
+
 const char *image_load_kernel(struct image *image, struct image_search *search)
 {
 	const char *problem = "it is not the running kernel's build; give --kallsyms";
-	struct buf path = { 0 }, text = { 0 };
+	struct kallsyms cached = { 0 };
+	struct buf path = { 0 };
 
-	if (search->kallsyms) {
-		problem = file_read(search->kallsyms, &text) < 0 ? "the --kallsyms file cannot be read"
-								 : add_listing(image, &text, false);
-	} else if (is_running(image, search)) {
-		problem = image_read_kallsyms(search) < 0 ? "/proc/kallsyms cannot be read"
-							  : add_listing(image, &search->running_kallsyms, true);
-	} else if (image_cache_path(image, "kallsyms", &path) && file_read(buf_text(&path), &text) == 0) {
-		problem = add_listing(image, &text, false);
-	}
-	image->symbols.names.failed |= text.failed || search->running_kallsyms.failed;
+	if (search->kallsyms)
+		return load_listing(image, &search->named, search->kallsyms, false,
+				    "the --kallsyms file cannot be read");
+	if (is_running(image, search))
+		return load_listing(image, &search->running, "/proc/kallsyms", true, "/proc/kallsyms cannot be read");
+	if (image_cache_path(image, "kallsyms", &path))
+		problem = load_listing(image, &cached, buf_text(&path), false, problem);
 	buf_free(&path);
-	buf_free(&text);
+	kallsyms_free(&cached);
 	return problem;
 }
 
 /* A line is START SIZE NAME, with both numbers in hexadecimal. */
-static void add_jit_line(struct image *image, const char *line)
+static int add_jit_line(void *context, const char *line)
 {
+	struct image *image = context;
 	char *size_text, *name;
 	const uint64_t start = strtoull(line, &size_text, 16);
 	const uint64_t size = strtoull(size_text, &name, 16);
 
 	if (name == size_text || (*name != ' ' && *name != '\t'))
-		return;
+		return 0;
 	name += strspn(name, " \t");
 	if (*name)
 		symbol_table_add(&image->symbols, (struct symbol){ .start = start, .end = start + size }, name,
 				 strcspn(name, "\r"));
+	return image->symbols.is_too_large ? -E2BIG : 0;
 }
 
 /* The folder is shared, so a link or a device there is not taken for a map. */
@@ -160,7 +159,6 @@ bool image_has_jit_map(uint32_t pid)
 const char *image_load_jit(struct image *image)
 {
 	char path[JIT_PATH_BYTES];
-	struct buf text = { 0 };
 	struct stat status;
 
 	if (!find_jit_map(image->pid, path, &status))
@@ -169,12 +167,11 @@ const char *image_load_jit(struct image *image)
 		return image->problem;
 	symbol_table_free(&image->symbols);
 
-	const int rc = file_read(path, &text);
-	char *cursor = (char *)text.data;
-	for (const char *line; (line = proc_next_line(&cursor));)
-		add_jit_line(image, line);
-	image->map_bytes = text.size;
-	image->symbols.names.failed |= rc == -ENOMEM;
-	buf_free(&text);
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	const int rc = fd < 0 ? -errno : read_lines(fd, JIT_MAP_MAX_BYTES, add_jit_line, image);
+	file_close(&fd);
+	image->map_bytes = (uint64_t)status.st_size;
+	if (rc == -EFBIG)
+		return image_refuse(image, "its /tmp/perf-PID.map is larger than the limit of 512 MiB");
 	return rc < 0 ? "its /tmp/perf-PID.map cannot be read" : NULL;
 }

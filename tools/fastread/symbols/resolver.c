@@ -1,5 +1,7 @@
 #include "fastread/symbols/resolver.h"
 
+#include "fastread/input/tasks.h"
+#include "fastread/symbols/demangler.h"
 #include "fastread/symbols/elf_symbols.h"
 
 #include <errno.h>
@@ -10,18 +12,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#if __has_include(<libiberty/demangle.h>)
-#include <libiberty/demangle.h>
-#else
-#include <demangle.h>
-#endif
-
 #define LOCATION_CACHE_BITS 14
 #define COMMAND_CACHE_SLOTS 256
 #define JIT_REREAD_NS (100 * NS_PER_MS)
-#define CONTEXT_USER_DEFERRED                                                                   \
-	((uint64_t)-640) /* Linux 6.19: a cookie follows, and the frames come in a later record \
-			  */
+#define JIT_REREAD_SHARE 10 /* rereading maps takes one part in this many of the time, at most */
 
 /* A slot holds as long as its generation is the current one. */
 struct cached_location {
@@ -38,14 +32,15 @@ struct cached_command {
 
 struct resolver {
 	struct stream *stream;
-	struct task_table *tasks;
+	struct tasks tasks;
+	struct demangler demangler;
 	struct image_set images;
 	struct image_search search;
 	struct image *unmapped;
 	uint32_t file_number;
 	size_t build_id_bytes;
-	bool is_live;
-	uint64_t jit_read_ns;
+	bool is_live, warned_of_mangling;
+	uint64_t next_jit_read_ns;
 	uint64_t user_generation, kernel_generation;
 	struct cached_location locations[1 << LOCATION_CACHE_BITS];
 	struct cached_command commands[COMMAND_CACHE_SLOTS];
@@ -73,7 +68,7 @@ struct resolver *resolver_create(struct stream *stream)
 	}
 
 	struct resolver *resolver = calloc(1, sizeof(*resolver));
-	if (resolver && task_table_create(&resolver->tasks) == 0)
+	if (resolver && tasks_init(&resolver->tasks) == 0)
 		resolver->unmapped =
 			image_set_bare(&resolver->images, "[unknown]", "no known mapping holds the address");
 	if (!resolver || !resolver->unmapped) {
@@ -91,7 +86,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	task_table_destroy(resolver->tasks);
+	tasks_free(&resolver->tasks);
 	image_set_free(&resolver->images);
 	image_search_free(&resolver->search);
 	free(resolver);
@@ -104,13 +99,17 @@ const struct image_set *resolver_images(const struct resolver *resolver)
 
 static void learn_input(struct resolver *resolver, const struct data_info *info)
 {
+	const size_t known_id_bytes =
+		resolver->file_number == resolver->stream->file_number ? resolver->build_id_bytes : 0;
 	struct utsname machine;
 
+	if (tasks_at_opening(&resolver->tasks, resolver->stream))
+		tasks_begin(&resolver->tasks, resolver->stream);
 	resolver->file_number = resolver->stream->file_number;
 	resolver->build_id_bytes = info->features[FEATURE_BUILD_ID].size;
 	resolver->search.same_release =
 		uname(&machine) == 0 && strcmp(machine.release, data_info_text(info, FEATURE_OSRELEASE)) == 0;
-	image_set_learn_ids(&resolver->images, info);
+	image_set_learn_ids(&resolver->images, info, known_id_bytes);
 	resolver->user_generation++;
 	resolver->kernel_generation++;
 }
@@ -120,13 +119,12 @@ void resolver_learn(struct resolver *resolver, const struct data_record *record)
 	const struct data_info *info = resolver->stream->info;
 	const uint32_t type = record->header->type;
 
-	if (UNLIKELY(resolver->file_number != resolver->stream->file_number ||
+	if (UNLIKELY(tasks_at_opening(&resolver->tasks, resolver->stream) ||
 		     resolver->build_id_bytes != info->features[FEATURE_BUILD_ID].size))
 		learn_input(resolver, info);
 	if (LIKELY(type == PERF_RECORD_SAMPLE))
 		return;
-	if (task_table_apply(resolver->tasks, record->header, record->sample.time_ns) < 0)
-		stream_no_memory(resolver->stream);
+	tasks_learn(&resolver->tasks, resolver->stream, record);
 
 	const bool is_map = type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2;
 	resolver->user_generation += is_map || type == PERF_RECORD_COMM || type == PERF_RECORD_FORK;
@@ -145,7 +143,7 @@ static const char *keep_name(struct resolver *resolver, const char *name)
 
 bool resolver_knows(const struct resolver *resolver, uint32_t pid, uint32_t tid)
 {
-	return pid == UINT32_MAX || tid == UINT32_MAX || task_table_name(resolver->tasks, pid, tid);
+	return pid == UINT32_MAX || tid == UINT32_MAX || task_table_name(resolver->tasks.table, pid, tid);
 }
 
 const char *resolver_command(struct resolver *resolver, uint32_t pid, uint32_t tid)
@@ -156,7 +154,7 @@ const char *resolver_command(struct resolver *resolver, uint32_t pid, uint32_t t
 	if (LIKELY(slot->generation == resolver->user_generation && slot->pid == pid && slot->tid == tid))
 		return slot->name;
 
-	const char *name = task_table_name(resolver->tasks, pid, tid);
+	const char *name = task_table_name(resolver->tasks.table, pid, tid);
 	if (!name)
 		snprintf(unknown, sizeof(unknown), ":%" PRId32, (int32_t)tid);
 	*slot = (struct cached_command){ resolver->user_generation, pid, tid,
@@ -164,20 +162,16 @@ const char *resolver_command(struct resolver *resolver, uint32_t pid, uint32_t t
 	return slot->name;
 }
 
-/* As perf does, without the parameters. A suffix such as @plt is no part of the mangled name. */
-static const char *demangle(struct resolver *resolver, const char *name)
+static const char *shown_name(struct resolver *resolver, const struct image *image, const char *name)
 {
-	const size_t length = strcspn(name, "@");
 	struct buf text = { 0 };
 
-	if (strncmp(name, "_Z", 2) != 0 && strncmp(name, "_R", 2) != 0)
-		return keep_name(resolver, name);
-	buf_append(&text, name, length);
-
-	char *plain = cplus_demangle(buf_text(&text), DMGL_AUTO);
-	buf_truncate(&text, 0);
-	buf_printf(&text, "%s%s", plain ? plain : name, plain ? name + length : "");
-	free(plain);
+	if (!demangle(&resolver->demangler, name, &text) && !resolver->warned_of_mangling) {
+		resolver->warned_of_mangling = true;
+		console_warn(resolver->stream->console,
+			     "a name in %s takes more than %d KiB or %d ms to demangle; such names are left mangled",
+			     image->name, (int)(DEMANGLER_MAX_BYTES / KIB), DEMANGLER_MAX_MS);
+	}
 
 	const char *shown = keep_name(resolver, text.failed ? name : buf_text(&text));
 	buf_free(&text);
@@ -201,19 +195,27 @@ static bool translate(const struct image *image, const struct task_mapping *mapp
 
 static void load(struct resolver *resolver, struct image *image)
 {
+	const bool was_refused = image->is_refused;
+
 	if (!image_load(image, &resolver->search))
 		stream_no_memory(resolver->stream);
+	if (image->is_refused && !was_refused)
+		console_warn(resolver->stream->console, "%s gets no symbols: %s", image->name, image->problem);
 }
 
 static struct symbol *find_symbol(struct resolver *resolver, struct image *image, uint64_t address)
 {
 	struct symbol *symbol = symbol_table_find(&image->symbols, address);
 
-	if (symbol || image->kind != IMAGE_JIT || !resolver->is_live ||
-	    clock_now_ns(CLOCK_MONOTONIC) < resolver->jit_read_ns + JIT_REREAD_NS)
+	if (symbol || image->kind != IMAGE_JIT || !resolver->is_live)
 		return symbol;
+
+	const uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
+	if (start_ns < resolver->next_jit_read_ns)
+		return NULL;
 	load(resolver, image);
-	resolver->jit_read_ns = clock_now_ns(CLOCK_MONOTONIC);
+	resolver->next_jit_read_ns =
+		start_ns + max_u64(JIT_REREAD_NS, JIT_REREAD_SHARE * (clock_now_ns(CLOCK_MONOTONIC) - start_ns));
 	return symbol_table_find(&image->symbols, address);
 }
 
@@ -236,15 +238,15 @@ static void name_place(struct resolver *resolver, const struct task_mapping *map
 	if (!symbol)
 		return;
 	if (!symbol->shown)
-		symbol->shown = demangle(resolver, symbol_name(&image->symbols, symbol));
+		symbol->shown = shown_name(resolver, image, symbol_name(&image->symbols, symbol));
 	out->symbol = symbol->shown;
 	out->offset = address - symbol->start;
 }
 
 bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t address, struct task_mapping *out)
 {
-	return task_table_find_user(resolver->tasks, pid, address, out) ||
-	       task_table_find_kernel(resolver->tasks, address, out);
+	return task_table_find_user(resolver->tasks.table, pid, address, out) ||
+	       task_table_find_kernel(resolver->tasks.table, address, out);
 }
 
 static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address)
@@ -255,10 +257,10 @@ static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_
 	struct image *image;
 
 	if ((mode == PERF_RECORD_MISC_USER || is_unknown) &&
-	    task_table_find_user(resolver->tasks, pid, address, &mapping))
+	    task_table_find_user(resolver->tasks.table, pid, address, &mapping))
 		image = image_set_mapped(&resolver->images, &mapping, false, pid);
 	else if ((mode == PERF_RECORD_MISC_KERNEL || is_unknown) &&
-		 task_table_find_kernel(resolver->tasks, address, &mapping))
+		 task_table_find_kernel(resolver->tasks.table, address, &mapping))
 		image = image_set_mapped(&resolver->images, &mapping, true, pid);
 	else if (mode > PERF_RECORD_MISC_USER)
 		image = image_set_bare(&resolver->images,
@@ -340,8 +342,9 @@ bool resolver_next_frame(struct resolver *resolver, struct frame_walk *walk, str
 		walk->frames++;
 		return true;
 	}
-	if (walk->frames++)
+	if (walk->frames || walk->chain_only)
 		return false;
+	walk->chain_only = true;
 	*out = resolver_locate(resolver, mode_of(walk->record), sample->pid, sample->ip);
 	return true;
 }

@@ -46,7 +46,9 @@ const struct image_set *resolver_images(const struct resolver *resolver);
 /* Walks a sample's call chain from the innermost frame. A sample without one has its own address for a frame. */
 struct frame_walk {
 	const struct data_record *record; /* set this, and zero the rest */
-	uint64_t next, frames, frames_in_mode;
+	bool chain_only;		  /* or this too, for the sample's own address never to stand in */
+	uint64_t frames;		  /* of the chain, so far */
+	uint64_t next, frames_in_mode;
 	uint16_t mode;
 };
 

@@ -14,12 +14,15 @@ void symbol_table_free(struct symbol_table *table)
 {
 	buf_free(&table->symbols);
 	buf_free(&table->names);
+	table->is_too_large = false;
 }
 
 void symbol_table_add(struct symbol_table *table, struct symbol symbol, const char *name, size_t length)
 {
-	if (table->names.size + length >= UINT32_MAX)
-		table->names.failed = true;
+	length = min_u64(length, SYMBOL_MAX_NAME_BYTES);
+	table->is_too_large |= symbol_table_bytes(table) + sizeof(symbol) + length >= SYMBOL_TABLE_MAX_BYTES;
+	if (table->is_too_large)
+		return;
 	symbol.name_offset = (uint32_t)table->names.size;
 	buf_append(&table->names, name, length);
 	buf_extend(&table->names, 1);

@@ -6,6 +6,9 @@
 
 #include "base/buf.h"
 
+#define SYMBOL_MAX_NAME_BYTES (64 * KIB) /* a longer name is cut */
+#define SYMBOL_TABLE_MAX_BYTES GIB	 /* of symbols and names together */
+
 struct symbol {
 	uint64_t start, end;
 	const char *shown; /* the user's, for the name as it is printed; NULL at first */
@@ -16,7 +19,13 @@ struct symbol {
 
 struct symbol_table {
 	struct buf symbols, names;
+	bool is_too_large; /* so it takes no more */
 };
+
+static inline size_t symbol_table_bytes(const struct symbol_table *table)
+{
+	return table->symbols.size + table->names.size;
+}
 
 void symbol_table_free(struct symbol_table *table);
 

@@ -86,13 +86,12 @@ void line_add_payload(struct buf *out, const uint8_t *bytes, size_t size)
 	}
 }
 
-void line_end(struct buf *out, struct resolver *resolver, const struct data_record *record)
+void line_add_frames(struct buf *out, struct resolver *resolver, const struct data_record *record, bool chain_only)
 {
-	struct frame_walk walk = { .record = record };
+	struct frame_walk walk = { .record = record, .chain_only = chain_only };
 	struct location frame;
 
-	buf_append(out, "\n", 1);
-	while (record->sample.callchain_count && resolver_next_frame(resolver, &walk, &frame)) {
+	while (resolver_next_frame(resolver, &walk, &frame)) {
 		buf_append(out, "\t", 1);
 		line_add_location(out, &frame);
 		buf_append(out, "\n", 1);

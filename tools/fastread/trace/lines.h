@@ -27,7 +27,7 @@ void line_add_location(struct buf *out, const struct location *location);
 /* Bytes of no known format: quoted if they are text, in hexadecimal if not, and both ways if they may be either. */
 void line_add_payload(struct buf *out, const uint8_t *bytes, size_t size);
 
-/* Ends the line, and puts the record's call chain, if it has one, below it. */
-void line_end(struct buf *out, struct resolver *resolver, const struct data_record *record);
+/* The record's frames, one to a line. chain_only is as in struct frame_walk. */
+void line_add_frames(struct buf *out, struct resolver *resolver, const struct data_record *record, bool chain_only);
 
 #endif

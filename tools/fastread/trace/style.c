@@ -1,7 +1,5 @@
 #include "fastread/trace/style.h"
 
-#include "fastread/input/tracing_data.h"
-
 #include <stdio.h>
 
 #define ENTER "sys_enter"
@@ -29,22 +27,15 @@ static const char *after(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0 ? text + strlen(start) : NULL;
 }
 
-static bool has_exit(const struct data_info *info, const char *system, const char *suffix)
+static bool has_exit(struct stream *stream, const char *system, const char *suffix)
 {
-	struct tracepoint_format format;
-	char name[sizeof(format.name)];
+	char name[sizeof(((struct tracepoint_format *)NULL)->name)];
 
 	snprintf(name, sizeof(name), EXIT "%s", suffix);
-	if (!tracing_data_find_named(info, system, name, &format))
-		return false;
-	for (uint32_t i = 0; i < info->event_count; i++) {
-		if (info->events[i]->attr.type == PERF_TYPE_TRACEPOINT && info->events[i]->attr.config == format.id)
-			return true;
-	}
-	return false;
+	return tracing_data_is_recorded(&stream->formats, stream->info, system, name);
 }
 
-static void choose_for_syscall(struct style *style, const struct data_info *info, enum syscall_family family)
+static void choose_for_syscall(struct style *style, struct stream *stream, enum syscall_family family)
 {
 	const char *name = tracepoint_name(style->format);
 	const char *entered = after(name, ENTER);
@@ -55,25 +46,25 @@ static void choose_for_syscall(struct style *style, const struct data_info *info
 	style->kind = entered ? STYLE_SYSCALL_ENTRY : STYLE_SYSCALL_EXIT;
 	style->family = family;
 	style->syscall = family == SYSCALL_NAMED ? suffix + 1 : NULL;
-	style->has_exit = entered && has_exit(info, tracepoint_system(style->format), suffix);
+	style->has_exit = entered && has_exit(stream, tracepoint_system(style->format), suffix);
 }
 
-struct style style_of(struct tracepoints *tracepoints, const struct data_info *info, const struct data_event *event)
+struct style style_of(struct tracepoints *tracepoints, struct stream *stream, const struct data_event *event)
 {
 	if (event->attr.type != PERF_TYPE_TRACEPOINT)
 		return (struct style){ .kind = kind_of_counter(&event->attr) };
 	if (!(event->attr.sample_type & PERF_SAMPLE_RAW))
 		return (struct style){ .kind = STYLE_LOCATION };
 
-	struct style style = { .kind = STYLE_FIELDS, .format = tracepoints_format(tracepoints, info, event) };
+	struct style style = { .kind = STYLE_FIELDS, .format = tracepoints_format(tracepoints, stream, event) };
 	if (!style.format)
 		return (struct style){ .kind = STYLE_PAYLOAD };
 
 	const char *system = tracepoint_system(style.format);
 	if (strcmp(system, "raw_syscalls") == 0)
-		choose_for_syscall(&style, info, SYSCALL_RAW);
+		choose_for_syscall(&style, stream, SYSCALL_RAW);
 	else if (strcmp(system, "syscalls") == 0)
-		choose_for_syscall(&style, info, SYSCALL_NAMED);
+		choose_for_syscall(&style, stream, SYSCALL_NAMED);
 	else if (strcmp(system, "exceptions") == 0 && after(tracepoint_name(style.format), "page_fault"))
 		style.kind = STYLE_FAULT;
 	return style;

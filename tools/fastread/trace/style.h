@@ -25,6 +25,6 @@ struct style {
 	bool has_exit;	     /* the input also has the event that ends this one's calls */
 };
 
-struct style style_of(struct tracepoints *tracepoints, const struct data_info *info, const struct data_event *event);
+struct style style_of(struct tracepoints *tracepoints, struct stream *stream, const struct data_event *event);
 
 #endif

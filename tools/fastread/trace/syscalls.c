@@ -125,6 +125,8 @@ void syscalls_end_all(struct syscalls *syscalls)
 
 	for (const struct map64_slot *slot; (slot = map64_next(&syscalls->calls, &cursor));)
 		abandon(syscalls, slot->pointer);
+	/* So that the next loss costs only as much as there have been calls since. */
+	syscalls_free(syscalls);
 }
 
 int syscalls_announce(struct syscalls *syscalls, uint64_t wall_ns)

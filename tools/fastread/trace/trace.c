@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "fastread/input/counters.h"
+#include "fastread/trace/backlog.h"
 #include "fastread/trace/style.h"
 #include "fastread/trace/syscall_names.h"
 
@@ -13,7 +14,8 @@
 struct trace {
 	struct stream stream;
 	struct console *console;
-	struct buf *out;
+	struct backlog backlog;
+	struct buf *out; /* the backlog's text */
 	struct resolver *resolver;
 	struct tracepoints *tracepoints;
 	struct syscalls syscalls;
@@ -36,12 +38,24 @@ static const struct style *find_style(struct trace *trace, const struct data_eve
 	struct style *style = (struct style *)(void *)trace->styles.data + event->index;
 	if (style->kind != STYLE_UNDECIDED)
 		return style;
-	*style = style_of(trace->tracepoints, trace->stream.info, event);
+	*style = style_of(trace->tracepoints, &trace->stream, event);
 	trace->architecture = syscall_architecture(data_info_text(trace->stream.info, FEATURE_ARCH));
 	if (style->kind == STYLE_PAYLOAD && event->attr.type == PERF_TYPE_TRACEPOINT)
 		console_warn(trace->console, "%s has no usable format for tracepoint %" PRIu64 "; showing its bytes",
 			     trace->stream.name, (uint64_t)event->attr.config);
 	return style;
+}
+
+/* Ends the line, and puts the record's call chain, if it has one, below it. */
+static void end_line(struct trace *trace, const struct data_record *record)
+{
+	const bool has_more = is_deferred(&record->sample);
+
+	buf_append(trace->out, "\n", 1);
+	if (record->sample.callchain_count)
+		line_add_frames(trace->out, trace->resolver, record, has_more);
+	if (has_more)
+		backlog_await_frames(&trace->backlog, &record->sample);
 }
 
 static const char *name_syscall(struct trace *trace, int64_t number)
@@ -105,7 +119,7 @@ static void print_entry(struct trace *trace, const struct style *style, const st
 	buf_append(trace->out, "(", 1);
 	add_arguments(trace, style, &record->sample, trace->out);
 	buf_append(trace->out, ")", 1);
-	line_end(trace->out, trace->resolver, record);
+	end_line(trace, record);
 }
 
 static void print_exit(struct trace *trace, const struct style *style, const struct data_record *record)
@@ -115,7 +129,7 @@ static void print_exit(struct trace *trace, const struct style *style, const str
 
 	tracepoint_number(style->format, &record->sample, "ret", 0, 1, &result);
 	syscalls_exit(&trace->syscalls, &edge, (int64_t)result);
-	line_end(trace->out, trace->resolver, record);
+	end_line(trace, record);
 }
 
 static void add_touched(struct trace *trace, uint32_t pid, uint64_t address)
@@ -186,7 +200,7 @@ static void print_event(struct trace *trace, enum style_kind kind, const struct 
 		add_fault(trace, style, record);
 	else
 		add_counter_sample(trace, record);
-	line_end(trace->out, trace->resolver, record);
+	end_line(trace, record);
 }
 
 static void print_sample(struct trace *trace, const struct data_record *record)
@@ -236,6 +250,8 @@ static void print_record(struct trace *trace, const struct data_record *record)
 {
 	const struct perf_event_header *header = record->header;
 
+	if (header->type != PERF_RECORD_SAMPLE)
+		backlog_learn(&trace->backlog, record);
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
 		print_sample(trace, record);
@@ -282,14 +298,26 @@ static bool shows_kernel_symbols(const struct data_info *info)
 static int on_wait(void *context)
 {
 	struct trace *trace = context;
-	const int timeout_ms = syscalls_announce(&trace->syscalls, clock_now_ns(CLOCK_MONOTONIC));
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const int call_ms = syscalls_announce(&trace->syscalls, now_ns);
+	const int frames_ms = backlog_drain_live(&trace->backlog, now_ns);
 
 	console_flush(trace->console);
 	if (!trace->is_live && trace->stream.info->event_count) {
 		trace->is_live = true;
 		resolver_go_live(trace->resolver, shows_kernel_symbols(trace->stream.info));
 	}
-	return timeout_ms;
+	return call_ms < 0 || (frames_ms >= 0 && frames_ms < call_ms) ? frames_ms : call_ms;
+}
+
+/* What comes next answers nothing that is open. */
+static void on_break(void *context)
+{
+	struct trace *trace = context;
+
+	syscalls_end_all(&trace->syscalls);
+	backlog_give_up(&trace->backlog);
+	dictionary_free(&trace->counters);
 }
 
 static void on_file_end(void *context)
@@ -303,7 +331,7 @@ static void print_all(struct trace *trace)
 {
 	struct data_record record;
 
-	while (console_drain(trace->console) && stream_next(&trace->stream, &record)) {
+	while (backlog_drain(&trace->backlog) && stream_next(&trace->stream, &record)) {
 		const uint64_t time_ns = record.sample.time_ns;
 
 		trace->steps_back +=
@@ -312,7 +340,8 @@ static void print_all(struct trace *trace)
 		resolver_learn(trace->resolver, &record);
 		print_record(trace, &record);
 	}
-	syscalls_end_all(&trace->syscalls);
+	on_break(trace);
+	backlog_drain(&trace->backlog);
 	if (trace->steps_back)
 		console_warn(trace->console, "%" PRIu64 " event%s came too late to be shown in order%s",
 			     trace->steps_back, plural(trace->steps_back),
@@ -321,8 +350,10 @@ static void print_all(struct trace *trace)
 
 enum exit_status trace_run(const struct options *options, struct console *console)
 {
-	struct trace trace = { .console = console, .out = &console->out, .syscalls.out = &console->out };
-	const struct stream_hooks hooks = { .on_wait = on_wait, .on_file_end = on_file_end, .context = &trace };
+	struct trace trace = { .console = console, .out = &trace.backlog.text, .syscalls.out = &trace.backlog.text };
+	const struct stream_hooks hooks = {
+		.on_wait = on_wait, .on_break = on_break, .on_file_end = on_file_end, .context = &trace
+	};
 
 	if (stream_open(&trace.stream, options, console, hooks))
 		trace.resolver = resolver_create(&trace.stream);
@@ -331,7 +362,9 @@ enum exit_status trace_run(const struct options *options, struct console *consol
 		if (!trace.tracepoints)
 			stream_no_memory(&trace.stream);
 	}
+	backlog_init(&trace.backlog, console, trace.resolver);
 	print_all(&trace);
+	backlog_free(&trace.backlog);
 	syscalls_free(&trace.syscalls);
 	tracepoints_destroy(trace.tracepoints);
 	resolver_destroy(trace.resolver);

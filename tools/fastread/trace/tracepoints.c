@@ -1,7 +1,6 @@
 #include "fastread/trace/tracepoints.h"
 
 #include "base/escape.h"
-#include "fastread/input/tracing_data.h"
 
 #include <errno.h>
 #include <event-parse.h>
@@ -13,11 +12,17 @@
 /* A dynamic field has a 16-bit offset and length, and a format may take the length in units of 8 bytes. */
 #define PADDED_DATA_BYTES (10 * (size_t)UINT16_MAX)
 #define TRIAL_SECONDS 2
+#define MAX_HUNG_TRIALS 4		   /* after these, no further format is tried */
+#define MAX_TEXT_BYTES MIB		   /* that a format may print for a sample of zeros */
+#define MAX_KEPT_STRINGS_BYTES (256 * MIB) /* of printk_formats, of which each parser that needs them has a copy */
+#define WAY_TO_PRINT "\nprint fmt:"
 #define SYSCALL_NUMBER " __syscall_nr="
 
 struct tracepoints {
 	struct resolver *resolver;
 	struct dictionary formats; /* by their text; each has a parser of its own, as ids differ between boots */
+	uint32_t hung_trials;
+	size_t strings_bytes;
 	struct trace_seq text;
 	uint8_t *data; /* the sample's, followed by zeros */
 };
@@ -68,6 +73,19 @@ static char *name_kernel_address(void *context, unsigned long long *address, cha
 	return (char *)location.symbol;
 }
 
+/* Even for NAME=VALUE pairs, the library would take each field's conversion from the way to print. */
+static void parse_fields(struct tep_handle *tep, const struct tracepoint_format *source, struct tep_event **format)
+{
+	const char *way = memmem(source->text, source->size, WAY_TO_PRINT, strlen(WAY_TO_PRINT));
+	struct buf text = { 0 };
+
+	buf_append(&text, source->text, way ? (size_t)(way - source->text) : source->size);
+	buf_printf(&text, WAY_TO_PRINT " \"\"\n");
+	if (!text.failed)
+		tep_parse_format(tep, format, buf_text(&text), text.size, source->system);
+	buf_free(&text);
+}
+
 /* by_name sets aside the way that the format asks to be printed, for plain NAME=VALUE pairs. */
 static struct tep_event *parse(struct tracepoints *tracepoints, const struct tracepoint_format *source, bool by_name)
 {
@@ -80,7 +98,10 @@ static struct tep_event *parse(struct tracepoints *tracepoints, const struct tra
 	tep_set_long_size(tep, source->long_size == 4 ? 4 : 8);
 	tep_set_function_resolver(tep, name_kernel_address, tracepoints);
 	/* If only the way to print is beyond the library, it still gives the event, marked as failed. */
-	tep_parse_format(tep, &format, source->text, source->size, source->system);
+	if (by_name)
+		parse_fields(tep, source, &format);
+	else
+		tep_parse_format(tep, &format, source->text, source->size, source->system);
 	if (!format) {
 		tep_free(tep);
 		return NULL;
@@ -88,11 +109,13 @@ static struct tep_event *parse(struct tracepoints *tracepoints, const struct tra
 	if (by_name || ((unsigned int)format->flags & TEP_EVENT_FL_FAILED))
 		format->flags |= (int)TEP_EVENT_FL_PRINTRAW;
 
-	char *strings = source->strings && memmem(source->text, source->size, "%s", 2)
-				? strndup(source->strings, source->strings_size)
-				: NULL;
-	if (strings)
+	const bool takes_strings = source->strings && memmem(source->text, source->size, "%s", 2) &&
+				   tracepoints->strings_bytes < MAX_KEPT_STRINGS_BYTES;
+	char *strings = takes_strings ? strndup(source->strings, source->strings_size) : NULL;
+	if (strings) {
 		tep_parse_printk_formats(tep, strings);
+		tracepoints->strings_bytes += source->strings_size;
+	}
 	free(strings);
 	return format;
 }
@@ -114,9 +137,12 @@ static void print_data(struct tracepoints *tracepoints, struct tep_event *format
  * first. */
 static bool survives_trial(struct tracepoints *tracepoints, const struct tracepoint_format *source, bool by_name)
 {
-	const pid_t child = fork();
 	int status = 0;
 
+	if (tracepoints->hung_trials == MAX_HUNG_TRIALS)
+		return false;
+
+	const pid_t child = fork();
 	if (child == 0) {
 		const struct rlimit no_core = { 0, 0 }, cpu_time = { TRIAL_SECONDS, TRIAL_SECONDS };
 
@@ -130,26 +156,41 @@ static bool survives_trial(struct tracepoints *tracepoints, const struct tracepo
 			print_data(tracepoints, format, UINT16_MAX);
 			tep_free(format->tep);
 		}
-		_exit(0);
+		_exit(tracepoints->text.len > MAX_TEXT_BYTES);
 	}
 	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
 		continue;
+	tracepoints->hung_trials += WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGXCPU);
 	return status == 0;
 }
 
-struct tep_event *tracepoints_format(struct tracepoints *tracepoints, const struct data_info *info,
+/* With a conversion such as %*d, one sample could ask for gigabytes of padding. %.*s and %*pb pad nothing. */
+static bool takes_width_from_data(const struct tracepoint_format *source)
+{
+	const char *end = source->text + source->size;
+
+	for (const char *at = source->text; (at = memchr(at, '%', (size_t)(end - at)));) {
+		for (at++; at < end && *at && strchr("-+ #.0123456789", *at);)
+			at++;
+		if (end - at >= 2 && *at == '*' && at[1] != 'p' && (at[-1] != '.' || at[1] != 's'))
+			return true;
+	}
+	return false;
+}
+
+struct tep_event *tracepoints_format(struct tracepoints *tracepoints, struct stream *stream,
 				     const struct data_event *event)
 {
 	struct tracepoint_format source;
 
-	if (!tracing_data_find(info, event->attr.config, &source))
+	if (!tracing_data_find(&stream->formats, stream->info, event->attr.config, &source))
 		return NULL;
 
 	const size_t known = tracepoints->formats.count;
 	struct entry *entry = dictionary_add(&tracepoints->formats, source.text, source.size);
 	if (!entry || tracepoints->formats.count == known)
 		return entry ? entry->pointer : NULL;
-	if (survives_trial(tracepoints, &source, false))
+	if (!takes_width_from_data(&source) && survives_trial(tracepoints, &source, false))
 		entry->pointer = parse(tracepoints, &source, false);
 	else if (survives_trial(tracepoints, &source, true))
 		entry->pointer = parse(tracepoints, &source, true);

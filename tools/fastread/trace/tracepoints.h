@@ -16,7 +16,7 @@ struct tracepoints *tracepoints_create(struct resolver *resolver);
 void tracepoints_destroy(struct tracepoints *tracepoints); /* NULL is fine. */
 
 /* The event's format, which lives as long as `tracepoints`; NULL if the recording has none that can be used. */
-struct tep_event *tracepoints_format(struct tracepoints *tracepoints, const struct data_info *info,
+struct tep_event *tracepoints_format(struct tracepoints *tracepoints, struct stream *stream,
 				     const struct data_event *event);
 
 const char *tracepoint_system(const struct tep_event *format);

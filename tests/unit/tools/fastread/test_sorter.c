@@ -10,7 +10,7 @@ static uint64_t last_ns;
 
 static void set_up(void)
 {
-	cr_assert_eq(sorter_create(&sorter), 0);
+	cr_assert_eq(sorter_create(&sorter, UINT64_MAX), 0);
 }
 
 static void tear_down(void)
@@ -109,4 +109,21 @@ Test(sorter, backward_rings_are_merged_with_the_rest)
 	cr_assert_eq(sorter_release_all(sorter), 0);
 	take_in_order();
 	cr_expect_eq(taken, count + 2);
+}
+
+Test(sorter, holds_no_more_than_its_limit)
+{
+	const struct perf_event_header record = { .type = PERF_RECORD_SAMPLE, .size = sizeof(record) };
+
+	sorter_destroy(sorter);
+	cr_assert_eq(sorter_create(&sorter, 3 * (sizeof(record) + sizeof(struct lane_entry))), 0);
+	for (uint64_t start_ns = 10; start_ns <= 20; start_ns += 10) {
+		cr_assert(add(start_ns + 2) == 0 && add(start_ns + 1) == 0);
+		cr_assert_eq(sorter_add_backward(sorter, &record, start_ns, added++), 0);
+		cr_expect_eq(add(start_ns + 3), -ENOSPC);
+		cr_expect_eq(sorter_add_backward(sorter, &record, start_ns, added), -ENOSPC);
+		cr_assert_eq(sorter_release_all(sorter), 0);
+		take_in_order();
+		cr_expect_eq(taken, added);
+	}
 }

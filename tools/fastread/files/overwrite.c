@@ -1,0 +1,115 @@
+#include "fastread/files/overwrite.h"
+
+#include "base/file.h"
+#include "io/read/data_reader.h"
+#include "io/read/parts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define STAMP_DIGITS 16 /* in the name of a rotated file */
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Whether the path names what is, or would then be, one of the files of a recording that is a directory. */
+static bool is_part_of(const char *path, const struct stat *directory)
+{
+	const char *name = file_name_of(path);
+	char parent[PATH_MAX];
+	struct stat status;
+	uint32_t number;
+
+	file_folder_of(path, parent);
+	return (strcmp(name, "data") == 0 || part_number_of(name, &number)) && stat(parent, &status) == 0 &&
+	       is_same_file(&status, directory);
+}
+
+static int refuse_own_input(const struct options *options, struct error *err)
+{
+	struct stat output, input;
+	const bool exists = stat(options->output, &output) == 0;
+
+	for (size_t i = 0; i < options->input_count; i++) {
+		const char *path = options->inputs[i];
+
+		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) == 0 &&
+		    ((exists && is_same_file(&input, &output)) || is_part_of(options->output, &input)))
+			return error_set(err, -EINVAL, "%s is also an input; give -o another name", options->output);
+	}
+	return 0;
+}
+
+/* Returns false unless the path names a regular file that unpack wrote. */
+static bool read_unpacked_note(const char *path, struct file_note *out)
+{
+	struct data_reader *reader;
+	struct stat status;
+	struct error err;
+
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || data_reader_open(&reader, path, &err) < 0)
+		return false;
+	*out = data_reader_info(reader)->note;
+	data_reader_close(reader);
+	return out->run_flags & RUN_UNPACKED;
+}
+
+/* In `unpack -o plain.*` the output is an unpacked file like the inputs. One that they were joined into spans them. */
+static bool is_like_the_inputs(const struct file_note *output, const struct options *options)
+{
+	struct file_note input;
+
+	return read_unpacked_note(options->inputs[0], &input) &&
+	       (input.run_id != output->run_id ||
+		(input.first_ns && (input.first_ns < output->first_ns || input.last_ns > output->last_ns)));
+}
+
+static bool may_have_signature(const char *path)
+{
+	char magic[8] = "";
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const bool is_read = fd >= 0 && read(fd, magic, sizeof(magic)) >= 0;
+
+	file_close(&fd);
+	return !is_read || memcmp(magic, "PERF", 4) == 0 || memcmp(magic + 4, "FREP", 4) == 0;
+}
+
+/* A rotated file that was damaged or compressed since has no signature, and a part of a directory never has. */
+static bool is_named_as_a_recording(const char *path)
+{
+	const char *name = file_name_of(path);
+	uint32_t number;
+
+	for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
+		if (strspn(dot + 1, "0123456789") >= STAMP_DIGITS)
+			return true;
+	}
+	return part_number_of(name, &number);
+}
+
+static bool is_recording(const struct options *options)
+{
+	struct file_note note;
+
+	if (read_unpacked_note(options->output, &note))
+		return is_like_the_inputs(&note, options);
+	return may_have_signature(options->output) || is_named_as_a_recording(options->output);
+}
+
+int overwrite_check(const struct options *options, struct error *err)
+{
+	struct stat status;
+
+	if (refuse_own_input(options, err) < 0)
+		return err->code;
+	if (lstat(options->output, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+	    !is_recording(options))
+		return 0;
+	return error_set(err, -EEXIST,
+			 "-o would replace the recording %s; put a new name after -o, or remove that file first",
+			 options->output);
+}

@@ -1,0 +1,12 @@
+/*
+ * overwrite.h - keeps unpack from writing over a recording, as `unpack -o perf.data.2*` would.
+ */
+#ifndef FASTREAD_FILES_OVERWRITE_H
+#define FASTREAD_FILES_OVERWRITE_H
+
+#include "fastread/cli/options.h"
+
+/* Returns 0 if the output's name is free or its file may be replaced; else a negative errno. */
+int overwrite_check(const struct options *options, struct error *err);
+
+#endif

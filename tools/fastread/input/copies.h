@@ -1,0 +1,24 @@
+/*
+ * copies.h - finds the inputs that are an earlier one by another path, or have the same bytes.
+ *
+ * Only inputs of equal size are read for it, and each of those once. Zeroed memory knows of none.
+ */
+#ifndef FASTREAD_INPUT_COPIES_H
+#define FASTREAD_INPUT_COPIES_H
+
+#include "fastread/dictionary.h"
+
+struct copies {
+	struct dictionary by_size;    /* each points to the path of the first of that size, until that is hashed */
+	struct dictionary by_content; /* each points to a path */
+};
+
+void copies_free(struct copies *copies);
+
+/*
+ * Sets *original to the path of the earlier input that this one repeats, or to NULL. The path must outlive `copies`;
+ * "-" is standard input. A pipe repeats nothing. Returns 0 or -ENOMEM.
+ */
+int copies_add(struct copies *copies, const char *path, const char **original);
+
+#endif

@@ -1,0 +1,37 @@
+/*
+ * events.h - the events of a whole stream. Those of different inputs are the same one if they have the same name.
+ */
+#ifndef FASTREAD_INPUT_EVENTS_H
+#define FASTREAD_INPUT_EVENTS_H
+
+#include "fastread/input/tracing_data.h"
+
+struct stream_event {
+	const char *name;
+	uint32_t index;
+	bool is_dummy;
+	uint64_t samples;
+
+	/* An input may have several events of one name. These say which is whose. */
+	struct stream_event *same_name;
+	struct stream_event *last_matched; /* in the first of a name: the last that input `matched_input` has taken */
+	uint32_t matched_input;
+};
+
+/* Zeroed memory has none. */
+struct stream_events {
+	struct stream_event **all;
+	uint32_t count;
+	struct stream_event **of_input; /* by index in the current input */
+	uint32_t matched_count;
+	uint32_t input;
+	struct dictionary names; /* each points to the first event of that name */
+};
+
+void events_free(struct stream_events *events);
+void events_begin_input(struct stream_events *events);
+
+/* Fills in of_input for all the events that the input has so far, in their order. Returns false if out of memory. */
+bool events_match(struct stream_events *events, const struct data_info *info, struct tracing_data *formats);
+
+#endif
