@@ -6,6 +6,8 @@ TEST_TARGETS += test-unit test-threads test-fuzz test-e2e
 RESULTS := $(BUILD)/results
 FUZZ_RUNS ?= 20000
 FUZZ_SEED ?= 1
+# A folder of recordings from elsewhere, each of which test-e2e then reads and unpacks too.
+RECORDINGS ?=
 
 only = $(if $(ONLY),$(foreach path,$(1),$(if $(findstring $(ONLY),$(path)),$(path))),$(1))
 UNIT_SOURCES := $(foreach path,$(call sources,tests/unit),$(if $(filter test_%,$(notdir $(path))),$(path)))
@@ -66,15 +68,16 @@ test-fuzz: ## a short, seeded run of each fuzzer (FUZZ_RUNS, FUZZ_SEED)
 
 PYTEST = $(PYTHON) -m pytest -n $(JOBS) --junitxml=$(RESULTS)/$@/pytest.xml $(if $(ONLY),-k $(call quote,$(ONLY))) \
 	$(PYTEST_ARGS)
+WITH_RECORDINGS = $(if $(RECORDINGS),FASTREC_RECORDINGS=$(call quote,$(RECORDINGS)))
 
-test-e2e: ## end-to-end tests, against the kernel and perf
+test-e2e: ## end-to-end tests, against the kernel and perf (RECORDINGS=FOLDER adds its files)
 	@$(MAKE) $(PARALLEL) all workloads
-	FASTREC_BUILD=$(BUILD) $(PYTEST) tests/e2e
+	FASTREC_BUILD=$(BUILD) $(WITH_RECORDINGS) $(PYTEST) tests/e2e
 
 test-e2e-asan: ## the same, with the programs under ASan and UBSan
 	@$(MAKE) $(PARALLEL) all workloads
 	+@$(call build_in,asan,$(TOOLS))
-	FASTREC_BUILD=$(BUILD) FASTREC_VARIANT=asan $(PYTEST) tests/e2e
+	FASTREC_BUILD=$(BUILD) FASTREC_VARIANT=asan $(WITH_RECORDINGS) $(PYTEST) tests/e2e
 
 test: ## install missing packages, then run every test
 	@scripts/install-packages build perf test
