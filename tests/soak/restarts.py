@@ -16,7 +16,8 @@ CAP = 4 << 20
 # A file rotates at an eighth of the cap, and the recorder keeps a quarter more than its largest file free.
 ROOM = CAP // 8 * 3 // 2
 HOOK = 'echo "${FASTREC_FILE##*/} $FASTREC_SAMPLES" >> hooked'
-FLAGS = ("-e", STORM_EVENT, "--no-compress", f"--switch-max-bytes={CAP}B", "--switch-max-all-runs", "--on-file", HOOK)
+LIMITS = (f"--switch-max-bytes={CAP}B", "--switch-max-all-runs")
+FLAGS = ("-e", STORM_EVENT, "--no-compress", *LIMITS, "--on-file", HOOK)
 
 # No two files with samples have the same first call.
 Content = namedtuple("Content", "first_call samples bytes")
@@ -78,7 +79,9 @@ def kill_and_restart(lab, kills):
     for _ in range(kills):
         # One kill in four falls into the start, where the last run's file is being taken over.
         early = dice.randrange(4) == 0
-        recorder = lab.start(*FLAGS, "-p", storm.pid, wait=not early)
+        # Half the runs are killed among quick rotations, and the others with a checkpoint in the live file.
+        period = dice.choice(["20ms", "1h"])
+        recorder = lab.start(*FLAGS, f"--switch-output={period}", "-p", storm.pid, wait=not early)
         deadline = time.monotonic() + dice.uniform(0, 0.04 if early else 1.5)
         while time.monotonic() < deadline:
             ledger.measure()
