@@ -37,18 +37,33 @@ static void make_up_name(const struct data_info *info, struct tracing_data *form
 		snprintf(out, size, "type=%" PRIu32 ",config=%#" PRIx64, attr->type, (uint64_t)attr->config);
 }
 
+/* Gives both lists room for that many events. Returns false if out of memory. */
+static bool make_room(struct stream_events *events, size_t count)
+{
+	struct stream_event ***const lists[] = { &events->all, &events->of_input };
+
+	if (count <= events->capacity)
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		struct stream_event **larger = realloc(*lists[i], 2 * count * sizeof(struct stream_event *));
+
+		if (!larger)
+			return false;
+		*lists[i] = larger;
+	}
+	events->capacity = 2 * count;
+	return true;
+}
+
 static struct stream_event *add_event(struct stream_events *events, const char *name)
 {
-	struct stream_event **all = realloc(events->all, (events->count + 1) * sizeof(struct stream_event *));
-
-	if (!all)
+	if (!make_room(events, (size_t)events->count + 1))
 		return NULL;
-	events->all = all;
 
 	struct stream_event *event = calloc(1, sizeof(*event));
 	if (event) {
 		*event = (struct stream_event){ .name = name, .index = events->count };
-		all[events->count++] = event;
+		events->all[events->count++] = event;
 	}
 	return event;
 }
@@ -77,13 +92,10 @@ static struct stream_event *take_event(struct stream_events *events, const char 
 
 bool events_match(struct stream_events *events, const struct data_info *info, struct tracing_data *formats)
 {
-	struct stream_event **of_input =
-		realloc(events->of_input, (info->event_count + 1) * sizeof(struct stream_event *));
 	char made_up[256];
 
-	if (!of_input)
+	if (!make_room(events, info->event_count))
 		return false;
-	events->of_input = of_input;
 	for (; events->matched_count < info->event_count; events->matched_count++) {
 		const struct data_event *source = info->events[events->matched_count];
 
@@ -94,7 +106,7 @@ bool events_match(struct stream_events *events, const struct data_info *info, st
 		if (!event)
 			return false;
 		event->is_dummy = source->attr.type == PERF_TYPE_SOFTWARE && source->attr.config == PERF_COUNT_SW_DUMMY;
-		of_input[events->matched_count] = event;
+		events->of_input[events->matched_count] = event;
 	}
 	return true;
 }

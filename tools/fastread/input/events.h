@@ -24,6 +24,7 @@ struct stream_events {
 	uint32_t count;
 	struct stream_event **of_input; /* by index in the current input */
 	uint32_t matched_count;
+	size_t capacity; /* of each of the two lists */
 	uint32_t input;
 	struct dictionary names; /* each points to the first event of that name */
 };
