@@ -9,12 +9,13 @@ SIM := $(BUILD)/sim
 
 # The pipeline's own code, compiled so that each memory access calls tests/sim/world/hooks.c.
 SIM_PRODUCT := $(patsubst %.c,$(SIM)/obj/%.o, \
-	$(call sources,src/sort src/core/ring src/core/merger) src/core/pipeline.c src/io/write/writer.c)
+	$(call sources,src/sort src/core/ring src/core/merge src/core/housekeeping) \
+	src/core/pipeline.c src/io/write/batch_queue.c src/io/write/writer.c)
 SIM_COMPILE = $(call say,CC)mkdir -p $(@D) && \
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -O1 -fsanitize=thread -MMD -MP -c -o $@ $<
-SIM_WRAPPED := pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock io_uring_queue_init writev pwritev \
+SIM_WRAPPED := pthread_mutex_lock pthread_mutex_unlock io_uring_queue_init writev pwritev \
 	mmap malloc calloc realloc aligned_alloc free \
-	scan_kernel scan_list_processes scan_process scan_report_gone module_watch_create
+	scan_kernel scan_list_processes scan_process scan_report_gone module_watch_create cpu_waits_measure
 
 $(SIM)/obj/%.o: %.c $(COMPILE_STAMP)
 	$(SIM_COMPILE)

@@ -36,8 +36,8 @@ static _Thread_local const struct reader_source *own_source;
 
 uint64_t __real_record_clock_now(const struct record_clock *clock);
 uint64_t __wrap_record_clock_now(const struct record_clock *clock);
-void __real_waker_wait(int waker, int fd, uint64_t timeout_ns);
-void __wrap_waker_wait(int waker, int fd, uint64_t timeout_ns);
+bool __real_waker_wait(int waker, int fd, uint64_t timeout_ns);
+bool __wrap_waker_wait(int waker, int fd, uint64_t timeout_ns);
 void __real_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
 void __wrap_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
 int32_t __wrap_thread_current_cpu(void);
@@ -72,14 +72,16 @@ void __wrap_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeo
 }
 
 /* Polling a perf descriptor clears it. An eventfd must be read, which the readers pay for here. */
-void __wrap_waker_wait(int waker, int fd, uint64_t timeout_ns)
+bool __wrap_waker_wait(int waker, int fd, uint64_t timeout_ns)
 {
 	for (size_t i = 0; fd >= 0 && !own_source && i < kernel.ring_count; i++)
 		if (kernel.sources[i].ring.fd == fd)
 			own_source = &kernel.sources[i];
-	__real_waker_wait(waker, fd, stretch(timeout_ns));
+
+	const bool is_alive = __real_waker_wait(waker, fd, stretch(timeout_ns));
 	if (own_source && own_source->ring.fd == fd)
 		waker_clear(fd);
+	return is_alive;
 }
 
 /* The held clock gives a reader just what being on its own CPU does. With skew it must allow for stragglers. */

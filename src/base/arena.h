@@ -10,11 +10,14 @@
  * Returns zeroed memory, or NULL. Its pages are small whatever the system's default, so that a little use costs little,
  * and no fault waits for the kernel to compact memory.
  */
-uint8_t *arena_reserve(size_t size);
+void *arena_reserve(size_t size);
 
 /* For a part that is about to be filled: one call is cheaper than a fault for each page. Idle before Linux 5.14. */
 void arena_touch(uint8_t *start, size_t size);
 
-void arena_release(uint8_t *arena, size_t size); /* NULL is fine. */
+/* Gives the whole pages of a part back to the system. They read as zeros afterwards. */
+void arena_discard(void *start, size_t size);
+
+void arena_release(void *arena, size_t size); /* NULL is fine. */
 
 #endif

@@ -3,8 +3,6 @@
  *
  * A sleeper takes a ticket, looks for work, and waits with the ticket only if it found none. A ring at any moment
  * after the ticket was taken ends that wait. Ringing makes no system call unless somebody sleeps.
- *
- * A lone sleeper that needs the answers of several threads can have them knock instead, and sleep until the last.
  */
 #ifndef FASTREC_BASE_DOORBELL_H
 #define FASTREC_BASE_DOORBELL_H
@@ -14,7 +12,6 @@
 struct doorbell {
 	_Atomic uint32_t rings;
 	_Atomic uint32_t sleepers;
-	_Atomic int32_t awaited; /* knocks */
 };
 
 static inline uint32_t doorbell_ticket(struct doorbell *bell)
@@ -30,22 +27,6 @@ static inline void doorbell_wait(struct doorbell *bell, uint32_t ticket, uint64_
 	atomic_fetch_add(&bell->sleepers, 1);
 	futex_wait(&bell->rings, ticket, timeout_ns);
 	atomic_fetch_sub(&bell->sleepers, 1);
-}
-
-/* Also ends at the last of so many knocks, if not sooner. Count only those whose news was not yet there to see. */
-static inline void doorbell_await_knocks(struct doorbell *bell, uint32_t ticket, int32_t knocks, uint64_t timeout_ns)
-{
-	/* Sequentially consistent, paired with doorbell_knock(): a knock that this overwrites has spoilt the ticket. */
-	atomic_store(&bell->awaited, knocks);
-	doorbell_wait(bell, ticket, timeout_ns);
-}
-
-static inline void doorbell_knock(struct doorbell *bell)
-{
-	/* Sequentially consistent, paired with doorbell_await_knocks() and as in doorbell_ring(). */
-	atomic_fetch_add(&bell->rings, 1);
-	if (atomic_fetch_sub(&bell->awaited, 1) <= 1 && atomic_load(&bell->sleepers))
-		futex_wake(&bell->rings, 1);
 }
 
 /* Wakes one sleeper. */

@@ -32,7 +32,7 @@ void readiness_remove(int epoll_fd, int fd)
 
 int readiness_add_timer(int epoll_fd, struct error *err)
 {
-	const int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	const int timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	const int rc = timer_fd < 0 ? -errno : readiness_add(epoll_fd, timer_fd);
 
 	if (rc == 0)

@@ -14,7 +14,7 @@ int readiness_create(struct error *err);
 int readiness_add(int epoll_fd, int fd);
 void readiness_remove(int epoll_fd, int fd);
 
-/* Returns the descriptor of a new timer in the set. */
+/* Returns the descriptor of a new timer in the set. It runs on through a suspend. */
 int readiness_add_timer(int epoll_fd, struct error *err);
 
 /* Makes the timer unreadable until delay_ns from now; with 0, for good. */

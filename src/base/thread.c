@@ -16,14 +16,29 @@
 
 #define STACK_BYTES (512 * KIB)
 
+static int set_policy(pthread_t handle, int policy, int32_t priority)
+{
+	return pthread_setschedparam(handle, policy, &(struct sched_param){ .sched_priority = priority });
+}
+
+/* Policy and nice value belong to the thread, and start as its creator's. A refusal leaves them so. */
+static void take_priority(struct thread_priority priority)
+{
+	const int64_t policy = syscall(SYS_sched_getscheduler, 0); /* musl's function only fails */
+
+	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, (id_t)getpid()) - priority.boost);
+	if (priority.prefers_realtime && !priority.realtime)
+		set_policy(pthread_self(), SCHED_FIFO, THREAD_LOWEST_REALTIME);
+	else if (!priority.realtime && !priority.boost && (policy == SCHED_FIFO || policy == SCHED_RR))
+		set_policy(pthread_self(), SCHED_OTHER, 0);
+}
+
 static void *thread_main(void *argument)
 {
 	struct thread *thread = argument;
 
 	prctl(PR_SET_NAME, thread->name);
-	/* On Linux the nice value belongs to the thread. A refusal leaves it at the caller's. */
-	if (thread->boost)
-		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - thread->boost);
+	take_priority(thread->priority);
 	thread->run(thread->argument);
 	thread->cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 	return NULL;
@@ -35,7 +50,7 @@ int thread_start(struct thread *thread, const char *name, struct thread_priority
 	pthread_attr_t attr;
 	sigset_t all, before;
 
-	*thread = (struct thread){ .run = run, .argument = argument, .boost = priority.boost };
+	*thread = (struct thread){ .run = run, .argument = argument, .priority = priority };
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
 	pthread_attr_init(&attr);
 	pthread_attr_setstacksize(&attr, STACK_BYTES);
@@ -67,6 +82,26 @@ void thread_join(struct thread *thread)
 	if (thread->started)
 		pthread_join(thread->handle, NULL);
 	thread->started = false;
+}
+
+bool thread_may_choose_realtime(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_RTTIME, &limit);
+	return syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) <= 0 &&
+	       limit.rlim_cur == RLIM_INFINITY;
+}
+
+void thread_set_realtime(const struct thread *thread, bool realtime)
+{
+	set_policy(thread ? thread->handle : pthread_self(),
+		   (realtime ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK, realtime ? THREAD_LOWEST_REALTIME : 0);
+}
+
+void thread_yield(void)
+{
+	sched_yield();
 }
 
 int thread_set_cpus(const struct thread *thread, const struct cpu_set *cpus)
@@ -118,11 +153,12 @@ void waker_clear(int waker)
 	eventfd_read(waker, &count);
 }
 
-void waker_wait(int waker, int fd, uint64_t timeout_ns)
+bool waker_wait(int waker, int fd, uint64_t timeout_ns)
 {
 	struct pollfd fds[] = { { .fd = waker, .events = POLLIN }, { .fd = fd, .events = POLLIN } };
 	const struct timespec timeout = timespec_from_ns(timeout_ns);
 
 	if (ppoll(fds, ARRAY_SIZE(fds), timeout_ns == TIME_NEVER ? NULL : &timeout, NULL) > 0 && fds[0].revents)
 		waker_clear(waker);
+	return !(fds[1].revents & (POLLHUP | POLLERR | POLLNVAL));
 }

@@ -12,9 +12,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#define THREAD_LOWEST_REALTIME 1
+
+/* Zeroed memory is the priority that the program was started with, but never a real-time one. */
 struct thread_priority {
-	int32_t boost;	  /* nice levels to gain, if the system allows it */
-	int32_t realtime; /* a SCHED_FIFO priority instead, or 0 */
+	int32_t boost;	       /* nice levels to gain, if the system allows it */
+	bool prefers_realtime; /* and thread_set_realtime() */
+	int32_t realtime;      /* a SCHED_FIFO priority that it must get instead, or 0 */
 };
 
 /* Zeroed memory is a thread that was never started. */
@@ -23,7 +27,7 @@ struct thread {
 	bool started;
 	void (*run)(void *argument);
 	void *argument;
-	int32_t boost;
+	struct thread_priority priority;
 	char name[16];
 	uint64_t cpu_ns; /* the CPU time it used; valid after thread_join() */
 };
@@ -34,6 +38,21 @@ int thread_start(struct thread *thread, const char *name, struct thread_priority
 
 /* Waits for the end. Does nothing for a thread that was never started, or is joined already. */
 void thread_join(struct thread *thread);
+
+/*
+ * Whether the user has left the choice of a real-time priority to us: the program was started with the ordinary policy,
+ * was not made nicer, and has no limit on real-time CPU time to be killed by. Ask on the main thread, at the start.
+ */
+bool thread_may_choose_realtime(void);
+
+/*
+ * Gives a thread, or the caller if thread is NULL, the lowest real-time priority, or takes that away. A refusal changes
+ * nothing. What the caller forks afterwards has the ordinary policy.
+ */
+void thread_set_realtime(const struct thread *thread, bool realtime);
+
+/* Lets other real-time threads of the caller's priority run first. */
+void thread_yield(void);
 
 /* Confines a thread, or the caller if thread is NULL, to cpus. Returns 0 or a negative errno. */
 int thread_set_cpus(const struct thread *thread, const struct cpu_set *cpus);
@@ -53,7 +72,10 @@ int waker_create(struct error *err);
 void waker_signal(int waker);
 void waker_clear(int waker);
 
-/* Sleeps until the waker is signalled, which it then clears, or fd is readable, or the time is up. fd may be -1. */
-void waker_wait(int waker, int fd, uint64_t timeout_ns);
+/*
+ * Sleeps until the waker is signalled, which it then clears, or fd is readable, or the time is up. fd may be -1.
+ * Returns false if fd has hung up, so that it will never sleep on that again.
+ */
+bool waker_wait(int waker, int fd, uint64_t timeout_ns);
 
 #endif

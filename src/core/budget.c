@@ -1,68 +1,89 @@
 #include "core/budget.h"
 
-#include "io/write/writer.h"
+#include "io/write/batch_queue.h"
 #include "sort/lane.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#define CHUNK_BYTES (1 * MIB)
-#define MIN_CHUNKS 3 /* one filling, one compressing, one being written */
+#define BATCH_BYTES (1 * MIB)
+#define QUICK_LEVEL 3 /* above it, a whole batch could take a worker longer than a lane takes to fill */
+#define MIN_BATCHES 2
 #define MAX_WORKERS 24
-#define DEFAULT_LANES_BYTES (1 * GIB) /* on large hosts each lane gets less, and the busy ones draw on a pool */
-#define POOL_BYTES (DEFAULT_LANES_BYTES / 8)
-#define DEFAULT_HISTORY_BYTES (32 * MIB)
+#define LANE_BYTES (16 * MIB)
+#define ALL_LANES_BYTES (1 * GIB)
+#define HISTORY_BYTES (32 * MIB)
+#define SHARE_OF_MEMORY_LIMIT 4 /* for the buffers; the task table may have as much again */
+#define TASK_BYTES 512		/* about, with its place in the table */
 
-static uint64_t chunk_memory(const struct budget *budget)
+/* Each worker has a buffer of a batch's size too. */
+static uint64_t batches_memory(const struct budget *budget)
 {
-	return (uint64_t)2 * budget->chunk_count * budget->chunk_bytes;
+	return budget->batch_count * batch_memory_bytes(budget->batch_bytes) +
+	       budget->worker_count * budget->batch_bytes;
 }
 
-/* Chunks get a third at most: first fewer, then smaller ones. */
-static void shrink_chunks(struct budget *budget, uint64_t total_bytes, uint64_t others_need_bytes)
+static uint64_t least_for_lanes(size_t lane_count, bool flight)
 {
-	const uint64_t share = min_u64(total_bytes / 3, total_bytes - others_need_bytes);
-
-	while (chunk_memory(budget) > share && budget->chunk_count > MIN_CHUNKS)
-		budget->chunk_count--;
-	while (chunk_memory(budget) > share && budget->chunk_bytes > WRITER_MIN_CHUNK_BYTES)
-		budget->chunk_bytes /= 2;
-	budget->worker_count = min_u64(budget->worker_count, budget->chunk_count - 1);
+	return (lane_count + flight) * LANE_MIN_BYTES;
 }
 
-int budget_plan(struct budget *out, uint64_t total_bytes, size_t lane_count, size_t usable_cpus, bool flight,
-		struct error *err)
+uint64_t budget_least_bytes(size_t lane_count, bool flight)
 {
-	const size_t workers = clamp_u64(1 + usable_cpus / 2, 1, MAX_WORKERS);
-	const uint64_t lanes_need_bytes = lane_count * LANE_MIN_BYTES;
-	const uint64_t others_need_bytes = lanes_need_bytes + (flight ? LANE_MIN_BYTES : 0);
-	const uint64_t least_bytes = others_need_bytes + 2 * WRITER_MIN_CHUNK_BYTES * MIN_CHUNKS;
-	const bool pools = !total_bytes && lane_count > DEFAULT_LANES_BYTES / BUDGET_LANE_BYTES &&
-			   lanes_need_bytes <= DEFAULT_LANES_BYTES - POOL_BYTES;
-	const uint64_t pool_bytes = pools ? POOL_BYTES : 0;
+	const struct budget least = { .batch_bytes = BATCH_MIN_BYTES, .batch_count = MIN_BATCHES, .worker_count = 1 };
+
+	return least_for_lanes(lane_count, flight) + batches_memory(&least);
+}
+
+/* Batches get a third at most: first smaller, then fewer ones. */
+static void fit(struct budget *budget, const struct budget_needs *needs, uint64_t total_bytes)
+{
+	const uint64_t share =
+		min_u64(total_bytes / 3, total_bytes - least_for_lanes(needs->lane_count, needs->flight));
+
+	while (batches_memory(budget) > share && budget->batch_bytes > BATCH_MIN_BYTES)
+		budget->batch_bytes /= 2;
+	while (batches_memory(budget) > share && budget->batch_count > MIN_BATCHES)
+		budget->worker_count = min_u64(budget->worker_count, --budget->batch_count - 1);
+
+	const uint64_t left_bytes = total_bytes - batches_memory(budget);
+	if (needs->flight)
+		budget->history_bytes = clamp_u64(left_bytes / 2, LANE_MIN_BYTES,
+						  left_bytes - least_for_lanes(needs->lane_count, false));
+	budget->lane_bytes = (left_bytes - budget->history_bytes) / needs->lane_count;
+}
+
+static uint64_t sum_up(const struct budget *budget, size_t lane_count)
+{
+	return lane_count * budget->lane_bytes + budget->history_bytes + batches_memory(budget);
+}
+
+int budget_plan(struct budget *out, const struct budget_needs *needs, struct error *err)
+{
+	const size_t workers = min_u64(1 + needs->usable_cpus / 2, MAX_WORKERS);
+	const uint64_t asked_bytes = needs->buffers.total_bytes;
+	const uint64_t least_bytes = budget_least_bytes(needs->lane_count, needs->flight);
+	const uint64_t share_bytes = needs->buffers.memory_limit_bytes
+					     ? needs->buffers.memory_limit_bytes / SHARE_OF_MEMORY_LIMIT
+					     : UINT64_MAX;
 
 	*out = (struct budget){
-		.lane_bytes =
-			clamp_u64((DEFAULT_LANES_BYTES - pool_bytes) / lane_count, LANE_MIN_BYTES, BUDGET_LANE_BYTES),
-		.pool_bytes = pool_bytes,
-		.history_bytes = flight ? DEFAULT_HISTORY_BYTES : 0,
-		.chunk_bytes = CHUNK_BYTES,
-		.chunk_count = 2 * workers + 4,
+		.lane_bytes = clamp_u64(ALL_LANES_BYTES / needs->lane_count, LANE_MIN_BYTES, LANE_BYTES),
+		.history_bytes = needs->flight ? HISTORY_BYTES : 0,
+		.batch_bytes = needs->level > QUICK_LEVEL ? BATCH_MIN_BYTES : BATCH_BYTES,
+		.batch_count = 2 * workers + 4,
 		.worker_count = workers,
+		.task_limits = TASK_LIMITS_DEFAULT,
 	};
-	if (total_bytes && total_bytes < least_bytes)
+	if (asked_bytes && asked_bytes < least_bytes)
 		return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL,
 				      "a buffer of %" PRIu64
 				      " KiB is too small for %zu CPUs; give --buffer-size at least %" PRIu64 "K",
-				      total_bytes / KIB, lane_count, least_bytes / KIB);
-	if (total_bytes) {
-		shrink_chunks(out, total_bytes, others_need_bytes);
-
-		const uint64_t left_bytes = total_bytes - chunk_memory(out);
-		if (flight)
-			out->history_bytes = clamp_u64(left_bytes / 2, LANE_MIN_BYTES, left_bytes - lanes_need_bytes);
-		out->lane_bytes = (left_bytes - out->history_bytes) / lane_count;
-	}
-	out->total_bytes = lane_count * out->lane_bytes + out->pool_bytes + out->history_bytes + chunk_memory(out);
+				      asked_bytes / KIB, needs->lane_count, least_bytes / KIB);
+	if (asked_bytes || sum_up(out, needs->lane_count) > share_bytes)
+		fit(out, needs, asked_bytes ? asked_bytes : max_u64(share_bytes, least_bytes));
+	out->total_bytes = sum_up(out, needs->lane_count);
+	out->task_limits.mapping_bytes = min_u64(out->task_limits.mapping_bytes, share_bytes / 2);
+	out->task_limits.tasks = min_u64(out->task_limits.tasks, share_bytes / 2 / TASK_BYTES);
 	return 0;
 }

@@ -107,14 +107,14 @@ static void post_finished(void *context)
 	mailbox_post(context, NEWS_FINISHED);
 }
 
-struct pipeline_listener mailbox_listener(struct mailbox *mailbox)
+struct output_listener mailbox_listener(struct mailbox *mailbox)
 {
-	return (struct pipeline_listener){ .on_begun = post_begun,
-					   .on_file = post_file,
-					   .on_size_limit = post_size_limit,
-					   .on_failure = post_failure,
-					   .on_finished = post_finished,
-					   .context = mailbox };
+	return (struct output_listener){ .on_begun = post_begun,
+					 .on_file = post_file,
+					 .on_size_limit = post_size_limit,
+					 .on_failure = post_failure,
+					 .on_finished = post_finished,
+					 .context = mailbox };
 }
 
 int mailbox_await_begun(struct mailbox *mailbox, struct error *err)

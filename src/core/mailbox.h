@@ -5,8 +5,8 @@
 #define FASTREC_CORE_MAILBOX_H
 
 #include "base/doorbell.h"
-#include "core/pipeline.h"
-#include "core/recorder.h"
+#include "core/news.h"
+#include "io/write/writer.h"
 
 struct mailbox {
 	int waker; /* readable while there may be news */
@@ -26,7 +26,7 @@ struct mailbox {
 int mailbox_open(struct mailbox *mailbox, struct error *err);
 void mailbox_close(struct mailbox *mailbox);
 
-struct pipeline_listener mailbox_listener(struct mailbox *mailbox);
+struct output_listener mailbox_listener(struct mailbox *mailbox);
 
 /* Whether the writer waits after each file, as rotation_settings.awaits_caller says. Turning that off frees it. */
 void mailbox_hold_writer(struct mailbox *mailbox, bool hold);

@@ -1,14 +1,16 @@
 #include "core/pipeline.h"
 
 #include "core/budget.h"
-#include "core/merger/merger.h"
+#include "core/merge/merger.h"
+#include "core/task/proc/bpf_features.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define DEFAULT_LEVEL 1
 #define FILE_FLUSH_PERIOD_NS (850 * NS_PER_MS) /* with time to spare for "a kill loses one second at most" */
 #define STREAM_FLUSH_PERIOD_NS (40 * NS_PER_MS)
+#define UNBUFFERED_FLUSH_PERIOD_NS (5 * NS_PER_MS)
 #define BUILD_ID_WAIT_NS (10 * NS_PER_MS)
 #define LAST_BUILD_ID_WAIT_NS (40 * NS_PER_MS) /* no later file will have what this one misses */
 
@@ -21,18 +23,23 @@ struct pipeline {
 	struct budget budget;
 	struct cpu_set allowed_cpus;
 	uint64_t sample_type;
-	bool stream, compressed;
+	bool stream;
+	int32_t level; /* zstd's; 0 for plain */
 
 	struct doorbell bell; /* the merger's */
-	struct schedule schedule;
-	struct pool *lane_pool;
+	struct housekeeping_signal housekeeping;
+	struct rotation rotation;
 	struct reader **readers;
-	struct scanner *scanner;
-	struct module_watch *modules;
 	struct build_ids *build_ids;
+	struct batch_queue *queue;
 	struct writer *writer;
-	struct emitter *emitter;
+	struct workers *workers;
+	struct horizon *horizon;
+	struct batcher *batcher;
+	struct contents *contents;
 	struct flight *flight;
+	struct housekeeper *housekeeper;
+	struct router *router;
 	struct merger *merger;
 
 	uint64_t start_ns, stop_ns; /* 0 until they come */
@@ -41,226 +48,199 @@ struct pipeline {
 	struct cpu_stats *cpu_stats;
 };
 
-static void pass_on_begun(void *context)
-{
-	const struct pipeline_listener *listener = &((const struct pipeline *)context)->config.listener;
-
-	if (listener->on_begun)
-		listener->on_begun(listener->context);
-}
-
-static void pass_on_file(void *context, const struct file_report *report)
-{
-	const struct pipeline_listener *listener = &((const struct pipeline *)context)->config.listener;
-
-	if (listener->on_file)
-		listener->on_file(listener->context, report);
-}
-
-static void pass_on_failure(void *context, const struct error *error)
-{
-	const struct pipeline_listener *listener = &((const struct pipeline *)context)->config.listener;
-
-	if (listener->on_failure)
-		listener->on_failure(listener->context, error);
-}
-
-static void pass_on_early_end(void *context, enum emitter_state state)
-{
-	const struct pipeline_listener *listener = &((const struct pipeline *)context)->config.listener;
-	struct error err;
-
-	if (state == EMITTER_FAILED) {
-		error_no_memory(&err);
-		pass_on_failure(context, &err);
-	} else if (listener->on_size_limit) {
-		listener->on_size_limit(listener->context);
-	}
-}
-
 static void finish_writing(void *context)
 {
 	struct pipeline *pipeline = context;
-	const struct pipeline_listener *listener = &pipeline->config.listener;
+	const struct output_listener *listener = &pipeline->config.listener;
+	const uint64_t hurried = workers_join(pipeline->workers).hurried_batches;
 
 	writer_finish(pipeline->writer);
-
-	const uint64_t hurried = writer_progress(pipeline->writer).hurried_chunks;
-	if (hurried && pipeline->config.output.level > DEFAULT_LEVEL)
+	if (hurried)
 		notify(pipeline->config.notifier, NOTE_WARNING,
 		       "%" PRIu64
-		       " chunks were compressed less than asked, to keep up; lower -z, or raise --buffer-size",
+		       " batches were compressed less than asked, to keep up; lower -z, or raise --buffer-size",
 		       hurried);
-	else if (hurried)
-		notify(pipeline->config.notifier, NOTE_DETAIL, "%" PRIu64 " chunks were packed in haste, to keep up",
-		       hurried);
-	/* Release, paired with pipeline_stats(): the emitter's and the writer's figures are final. */
+	/* Release, paired with pipeline_stats(): the merger's and the writer's figures are final. */
 	atomic_store_explicit(&pipeline->finished, true, memory_order_release);
 	if (listener->on_finished)
 		listener->on_finished(listener->context);
 }
 
-/* No chunk is taken before pipeline_begin(), and by then the merger is known. */
-static bool is_pressed(void *context)
+static void write_build_ids(void *build_ids, uint32_t sequence, bool last, struct buf *out)
 {
-	return merger_is_pressed(((const struct pipeline *)context)->merger);
+	build_ids_write(build_ids, sequence, last ? LAST_BUILD_ID_WAIT_NS : BUILD_ID_WAIT_NS, out);
 }
 
-static void write_build_ids(void *context, uint32_t sequence, bool last, struct buf *out)
+/* -r is for the readers. The other stages never need more than the lowest real-time priority. */
+static struct thread_priority stage_priority(const struct pipeline *pipeline)
 {
-	build_ids_write(((const struct pipeline *)context)->build_ids, sequence,
-			last ? LAST_BUILD_ID_WAIT_NS : BUILD_ID_WAIT_NS, out);
+	const struct buffer_settings *buffers = &pipeline->config.buffers;
+
+	return (struct thread_priority){ .boost = STAGE_BOOST,
+					 .prefers_realtime = buffers->prefers_realtime || buffers->realtime_priority };
 }
 
-static struct thread_priority priority_of(const struct pipeline *pipeline, int32_t boost)
+static bool has_flight(const struct pipeline *pipeline)
 {
-	return (struct thread_priority){ .boost = boost, .realtime = pipeline->config.buffers.realtime_priority };
+	return pipeline->config.sources[0].backward_ring.page;
+}
+
+/* Whether a flight recorder's forward stream is written whole. */
+static bool writes_history(const struct pipeline *pipeline)
+{
+	const struct pipeline_config *config = &pipeline->config;
+
+	for (const struct event *event = config->events; event < config->events + config->event_count; event++)
+		if (event->role == EVENT_SAMPLING && event->attr.sample_period && !event->attr.write_backward)
+			return true;
+	return pipeline->stream;
+}
+
+static bool has_stack_dumps(const struct pipeline_config *config)
+{
+	for (size_t i = 0; i < config->event_count; i++)
+		if (config->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	return false;
+}
+
+/* They can take megabytes, which no limit on size allows for. */
+static bool stores_bpf_programs(const struct pipeline_config *config)
+{
+	const bool is_limited = config->output.max_bytes || config->rotation.file_bytes || config->rotation.raw_bytes;
+
+	return config->scan && config->scan->options.bpf_programs && !is_limited;
 }
 
 static int create_readers(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
-	const size_t pooled = pipeline->budget.pool_bytes / LANE_SEGMENT_BYTES;
 
-	if (pooled && pool_create(&pipeline->lane_pool, pooled, LANE_SEGMENT_BYTES) < 0)
-		return error_no_memory(err);
 	for (uint32_t i = 0; i < config->source_count; i++) {
 		const struct reader_config reader = {
 			.source = config->sources[i],
 			.lane_index = i,
 			.lane_bytes = pipeline->budget.lane_bytes,
-			.lane_most_bytes = BUDGET_LANE_BYTES,
-			.lane_pool = pipeline->lane_pool,
 			.events = config->events,
 			.sample_type = pipeline->sample_type,
 			.tag_events = config->suspect_count > 0,
 			.never_shed = config->never_give_way,
 			.clock = config->clock,
 			.allowed_cpus = &pipeline->allowed_cpus,
-			.priority = priority_of(pipeline, READER_BOOST),
+			.priority = { READER_BOOST, config->buffers.prefers_realtime,
+				      config->buffers.realtime_priority },
 			.merger_bell = &pipeline->bell,
+			.housekeeping = &pipeline->housekeeping,
 		};
 
 		if (reader_create(&pipeline->readers[i], &reader, err) < 0)
 			return err->code;
 	}
-	return 0;
+	return horizon_create(&pipeline->horizon, pipeline->readers, config->source_count, config->samples_lag) < 0
+		       ? error_no_memory(err)
+		       : 0;
 }
 
-static int create_scanning(struct pipeline *pipeline, struct error *err)
+static int start_output(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
-	const struct scanner_config scanner = {
-		.scope = *config->scan,
-		.sample_type = pipeline->sample_type,
-		.clock = config->clock,
-		.merger_bell = &pipeline->bell,
-		.notifier = config->notifier,
-	};
+	const struct budget *budget = &pipeline->budget;
 
-	if (scanner_create(&pipeline->scanner, &scanner) < 0 ||
-	    module_watch_create(&pipeline->modules, config->notifier) < 0)
+	if (batch_queue_create(&pipeline->queue, budget->batch_count, budget->batch_bytes, &pipeline->bell) < 0)
 		return error_no_memory(err);
-	if (config->output.no_build_ids || pipeline->stream)
-		return 0;
-	return build_ids_create(&pipeline->build_ids, config->notifier, err);
-}
+	if (config->scan && !config->output.no_build_ids && !pipeline->stream &&
+	    build_ids_create(&pipeline->build_ids, config->notifier, err) < 0)
+		return err->code;
 
-static int create_writer(struct pipeline *pipeline, struct error *err)
-{
-	const struct pipeline_config *config = &pipeline->config;
 	const struct writer_config writer = {
 		.container = { .destination = config->destination,
 			       .description = config->description,
 			       .clock = config->clock,
-			       .compressed = pipeline->compressed,
-			       .level = config->output.level ? config->output.level : DEFAULT_LEVEL,
-			       .chunk_bytes = pipeline->budget.chunk_bytes,
+			       .compressed = pipeline->level,
+			       .level = pipeline->level,
+			       .chunk_bytes = budget->batch_bytes,
 			       .write_build_ids = pipeline->build_ids ? write_build_ids : NULL,
-			       .context = pipeline,
+			       .add_large_features = stores_bpf_programs(config) ? bpf_features_add : NULL,
+			       .context = pipeline->build_ids,
 			       .notifier = config->notifier },
-		.chunk_count = pipeline->budget.chunk_count,
-		.worker_count = pipeline->budget.worker_count,
-		.priority = priority_of(pipeline, STAGE_BOOST),
-		.on_begun = pass_on_begun,
-		.on_file = pass_on_file,
-		.on_failure = pass_on_failure,
-		.is_pressed = is_pressed,
+		.queue = pipeline->queue,
+		.priority = stage_priority(pipeline),
+		.listener = &config->listener,
 	};
-
-	return writer_create(&pipeline->writer, &writer, err);
+	const struct workers_config workers = { .queue = pipeline->queue,
+						.count = budget->worker_count,
+						.batch_bytes = budget->batch_bytes,
+						.level = pipeline->level,
+						.stream = pipeline->stream,
+						.priority = stage_priority(pipeline) };
+	if (writer_start(&pipeline->writer, &writer, err) < 0)
+		return err->code;
+	return workers_start(&pipeline->workers, &workers, err);
 }
 
-static int create_emitter(struct pipeline *pipeline)
+/* The merger's parts, from the output back. Returns 0 or -ENOMEM. */
+static int create_contents(struct pipeline *pipeline)
 {
 	const struct pipeline_config *config = &pipeline->config;
-	const struct emitter_config emitter = {
-		.writer = pipeline->writer,
-		.chunk_bytes = pipeline->budget.chunk_bytes,
-		.stream = pipeline->stream,
-		.file_bytes = config->rotation.file_bytes,
-		.raw_bytes = config->rotation.raw_bytes,
-		.max_bytes = config->output.max_bytes,
+	const struct budget *budget = &pipeline->budget;
+	const struct batcher_config batcher = { .queue = pipeline->queue,
+						.batch_count = budget->batch_count,
+						.batch_bytes = budget->batch_bytes,
+						.workers = pipeline->workers,
+						.writer = pipeline->writer,
+						.horizon = pipeline->horizon,
+						.lane_count = config->source_count,
+						.bell = &pipeline->bell,
+						.never_hurry = config->never_give_way };
+	const struct flight_config flight = { .readers = pipeline->readers,
+					      .reader_count = config->source_count,
+					      .history_bytes = budget->history_bytes,
+					      .clock = config->clock,
+					      .bell = &pipeline->bell };
+
+	if (batcher_create(&pipeline->batcher, &batcher) < 0 ||
+	    (has_flight(pipeline) && flight_create(&pipeline->flight, &flight) < 0))
+		return -ENOMEM;
+
+	const struct contents_config contents = {
+		.batcher = pipeline->batcher,
+		.batch_bytes = budget->batch_bytes,
 		.lane_count = config->source_count,
 		.sample_type = pipeline->sample_type,
-		/* A perf from before 5.19 dies of that record. A kernel that counts losses is newer, and so is its
-		   perf. */
-		.mark_init = config->events[0].attr.read_format & READ_FORMAT_LOST,
+		.has_stack_dumps = has_stack_dumps(config),
+		.task_limits = budget->task_limits,
 		.build_ids = pipeline->build_ids,
 		.clock = config->clock,
-		.suspects = config->suspects,
-		.suspect_count = config->suspect_count,
 		.notifier = config->notifier,
 	};
-
-	return emitter_create(&pipeline->emitter, &emitter);
-}
-
-static int create_flight(struct pipeline *pipeline)
-{
-	const struct pipeline_config *config = &pipeline->config;
-	struct flight_config flight = {
-		.emitter = pipeline->emitter,
-		.readers = pipeline->readers,
-		.reader_count = config->source_count,
-		.history_bytes = pipeline->budget.history_bytes,
-		.keep_all = pipeline->stream,
-		.clock = config->clock,
-		.bell = &pipeline->bell,
-	};
-
-	for (const struct event *event = config->events; event < config->events + config->event_count; event++)
-		flight.keep_all |=
-			event->role == EVENT_SAMPLING && event->attr.sample_period && !event->attr.write_backward;
-	return flight_create(&pipeline->flight, &flight);
+	return contents_create(&pipeline->contents, &contents);
 }
 
 static int build(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
-	const bool flight = config->sources[0].backward_ring.page;
 	const struct budget *budget = &pipeline->budget;
 
 	thread_get_cpus(&pipeline->allowed_cpus);
-	if (budget_plan(&pipeline->budget, config->buffers.total_bytes, config->source_count,
-			cpu_set_count(&pipeline->allowed_cpus), flight, err) < 0)
+
+	const struct budget_needs needs = { config->buffers, config->source_count,
+					    cpu_set_count(&pipeline->allowed_cpus), has_flight(pipeline),
+					    pipeline->level };
+	if (budget_plan(&pipeline->budget, &needs, err) < 0)
 		return err->code;
 	notify(config->notifier, NOTE_DETAIL,
-	       "buffers of up to %" PRIu64 " KiB: %zu lanes of %zu KiB, %zu chunks of %zu KiB",
-	       budget->total_bytes / KIB, config->source_count, (size_t)(budget->lane_bytes / KIB), budget->chunk_count,
-	       (size_t)(budget->chunk_bytes / KIB));
+	       "buffers of up to %" PRIu64 " KiB: %zu lanes of %zu KiB, %zu batches of %zu KiB",
+	       budget->total_bytes / KIB, config->source_count, (size_t)(budget->lane_bytes / KIB), budget->batch_count,
+	       (size_t)(budget->batch_bytes / KIB));
 
 	pipeline->readers = calloc(config->source_count, sizeof(struct reader *));
 	pipeline->lane_counts = calloc(config->source_count, sizeof(*pipeline->lane_counts));
 	pipeline->cpu_stats = calloc(config->source_count, sizeof(*pipeline->cpu_stats));
 	if (!pipeline->readers || !pipeline->lane_counts || !pipeline->cpu_stats)
 		return error_no_memory(err);
-	if (create_readers(pipeline, err) < 0 || (config->scan && create_scanning(pipeline, err) < 0) ||
-	    create_writer(pipeline, err) < 0)
+	if (create_readers(pipeline, err) < 0 || start_output(pipeline, err) < 0)
 		return err->code;
-	if (create_emitter(pipeline) < 0 || (flight && create_flight(pipeline) < 0))
-		return error_no_memory(err);
-	return 0;
+	return create_contents(pipeline) < 0 ? error_no_memory(err) : 0;
 }
 
 int pipeline_create(struct pipeline **out, const struct pipeline_config *config, struct error *err)
@@ -272,9 +252,9 @@ int pipeline_create(struct pipeline **out, const struct pipeline_config *config,
 	pipeline->config = *config;
 	pipeline->sample_type = config->events[0].attr.sample_type;
 	pipeline->stream = destination_is_stream(config->destination);
-	pipeline->compressed = config->output.compress == COMPRESS_ALWAYS ||
-			       (config->output.compress == COMPRESS_AUTO && !pipeline->stream);
-	schedule_init(&pipeline->schedule, config->rotation.period_ns);
+	pipeline->level =
+		config->output.compress == COMPRESS_ALWAYS ? (int32_t)max_u64((uint64_t)config->output.level, 1) : 0;
+	rotation_init(&pipeline->rotation, config->rotation.period_ns);
 	if (build(pipeline, err) < 0) {
 		pipeline_destroy(pipeline);
 		return err->code;
@@ -289,62 +269,113 @@ int pipeline_add_id(struct pipeline *pipeline, size_t source, uint64_t id, size_
 	return reader_add_id(pipeline->readers[source], id, event, file_id) < 0 ? error_no_memory(err) : 0;
 }
 
-int pipeline_run(struct pipeline *pipeline, struct error *err)
+int pipeline_commit_ids(struct pipeline *pipeline, size_t source, struct error *err)
+{
+	return reader_commit_ids(pipeline->readers[source]) < 0 ? error_no_memory(err) : 0;
+}
+
+static int start_housekeeper(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
+	const struct housekeeper_config housekeeper = {
+		.readers = pipeline->readers,
+		.reader_count = config->source_count,
+		.signal = &pipeline->housekeeping,
+		.loss_counters = config->loss_counters,
+		.rings_only_track = has_flight(pipeline) && !writes_history(pipeline),
+		.scan = config->scan,
+		.sample_type = pipeline->sample_type,
+		.clock = config->clock,
+		.merger_bell = &pipeline->bell,
+		.writer = pipeline->writer,
+		.priority = stage_priority(pipeline),
+		.listener = &config->listener,
+		.notifier = config->notifier,
+	};
+
+	return housekeeper_start(&pipeline->housekeeper, &housekeeper, err);
+}
+
+static int start_merger(struct pipeline *pipeline, struct error *err)
+{
+	const struct pipeline_config *config = &pipeline->config;
+	const uint64_t flush_period_ns = pipeline->stream ? STREAM_FLUSH_PERIOD_NS : FILE_FLUSH_PERIOD_NS;
+	const struct router_config router = {
+		.contents = pipeline->contents,
+		.batcher = pipeline->batcher,
+		.rotation = &pipeline->rotation,
+		.housekeeper = pipeline->housekeeper,
+		.flight = pipeline->flight,
+		.writes_history = writes_history(pipeline),
+		.stream = pipeline->stream,
+		.limits = { .file_bytes = config->rotation.file_bytes,
+			    .raw_bytes = config->rotation.raw_bytes,
+			    .run_bytes = config->output.max_bytes,
+			    .batch_bytes = pipeline->budget.batch_bytes,
+			    .notifier = config->notifier },
+		.sample_type = pipeline->sample_type,
+		.suspects = config->suspects,
+		.suspect_count = config->suspect_count,
+		.listener = &config->listener,
+	};
+
+	if (router_create(&pipeline->router, &router) < 0)
+		return error_no_memory(err);
+
 	const struct merger_config merger = {
 		.readers = pipeline->readers,
-		.sources = config->sources,
 		.reader_count = config->source_count,
-		.scanner = pipeline->scanner,
-		.modules = pipeline->modules,
-		.flight = pipeline->flight,
-		.emitter = pipeline->emitter,
-		.schedule = &pipeline->schedule,
+		.horizon = pipeline->horizon,
+		.housekeeper = pipeline->housekeeper,
+		.batcher = pipeline->batcher,
+		.router = pipeline->router,
 		.bell = &pipeline->bell,
 		.clock = config->clock,
-		.sample_type = pipeline->sample_type,
-		.loss_counters = config->loss_counters,
-		.flush_period_ns = pipeline->stream ? STREAM_FLUSH_PERIOD_NS : FILE_FLUSH_PERIOD_NS,
-		.never_hurry = config->never_give_way,
-		.priority = priority_of(pipeline, STAGE_BOOST),
-		.notifier = config->notifier,
-		.on_early_end = pass_on_early_end,
+		.flush_period_ns = config->unbuffered ? UNBUFFERED_FLUSH_PERIOD_NS : flush_period_ns,
+		.last_records = config->last_records,
+		.priority = stage_priority(pipeline),
 		.on_done = finish_writing,
 		.context = pipeline,
 	};
+	return merger_start(&pipeline->merger, &merger, err);
+}
 
-	for (size_t i = 0; i < config->source_count; i++)
+int pipeline_run(struct pipeline *pipeline, struct error *err)
+{
+	for (size_t i = 0; i < pipeline->config.source_count; i++)
 		if (reader_start(pipeline->readers[i], err) < 0)
 			return err->code;
-	if (merger_start(&pipeline->merger, &merger, err) < 0)
+	if (start_housekeeper(pipeline, err) < 0 || start_merger(pipeline, err) < 0)
 		return err->code;
-	return pipeline->scanner && scanner_scan_first(pipeline->scanner) < 0 ? error_no_memory(err) : 0;
+	return housekeeper_await_scan(pipeline->housekeeper) < 0 ? error_no_memory(err) : 0;
 }
 
 void pipeline_mark_start(struct pipeline *pipeline)
 {
 	pipeline->start_ns = record_clock_now(pipeline->config.clock);
-	schedule_order_start(&pipeline->schedule, pipeline->start_ns);
+	rotation_order_start(&pipeline->rotation, pipeline->start_ns);
 }
 
 void pipeline_begin(struct pipeline *pipeline)
 {
-	schedule_order_release(&pipeline->schedule);
+	rotation_order_release(&pipeline->rotation);
 	doorbell_ring(&pipeline->bell);
 }
 
 void pipeline_rotate(struct pipeline *pipeline)
 {
-	schedule_order_rotation(&pipeline->schedule, record_clock_now(pipeline->config.clock));
+	rotation_order_rotation(&pipeline->rotation, record_clock_now(pipeline->config.clock));
 	doorbell_ring(&pipeline->bell);
 }
 
 void pipeline_rescan(struct pipeline *pipeline)
 {
-	if (pipeline->scanner)
-		scanner_want_repair(pipeline->scanner);
-	doorbell_ring(&pipeline->bell);
+	housekeeper_want_repair(pipeline->housekeeper);
+}
+
+void pipeline_check_modules(struct pipeline *pipeline)
+{
+	housekeeping_signal_raise(&pipeline->housekeeping);
 }
 
 void pipeline_stop(struct pipeline *pipeline)
@@ -352,7 +383,7 @@ void pipeline_stop(struct pipeline *pipeline)
 	if (pipeline->stop_ns)
 		return;
 	pipeline->stop_ns = record_clock_now(pipeline->config.clock);
-	schedule_order_stop(&pipeline->schedule, pipeline->stop_ns);
+	rotation_order_stop(&pipeline->rotation, pipeline->stop_ns);
 	doorbell_ring(&pipeline->bell);
 }
 
@@ -374,11 +405,8 @@ struct pipeline_costs pipeline_wait(struct pipeline *pipeline)
 		reader_dismiss(pipeline->readers[i]);
 	for (size_t i = 0; i < count; i++)
 		costs.read_ns += reader_join(pipeline->readers[i]);
-
-	const struct writer_progress progress = writer_progress(pipeline->writer);
-	costs.merge_ns -= progress.caller_cpu_ns;
-	costs.compress_ns = progress.compress_cpu_ns;
-	costs.write_ns = progress.write_cpu_ns;
+	costs.compress_ns = workers_join(pipeline->workers).cpu_ns;
+	costs.write_ns = writer_progress(pipeline->writer).cpu_ns;
 	return costs;
 }
 
@@ -398,9 +426,9 @@ void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 	/* Acquire, paired with finish_writing(). */
 	const bool finished = atomic_load_explicit(&pipeline->finished, memory_order_acquire);
 	const struct writer_progress progress = writer_progress(pipeline->writer);
-	const struct merger_figures figures =
-		pipeline->merger ? merger_figures(pipeline->merger) : (struct merger_figures){ 0 };
-	const struct emitter_figures emitted = emitter_read_figures(pipeline->emitter, pipeline->lane_counts);
+	const struct housekeeper_figures losses =
+		pipeline->housekeeper ? housekeeper_figures(pipeline->housekeeper) : (struct housekeeper_figures){ 0 };
+	const struct contents_figures emitted = contents_figures(pipeline->contents, pipeline->lane_counts);
 	const uint64_t end_ns = pipeline->stop_ns ? pipeline->stop_ns : record_clock_now(config->clock);
 
 	*stats = (struct run_stats){
@@ -408,15 +436,16 @@ void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 		.counted_ns =
 			pipeline->start_ns ? sub_or_zero(min_u64(emitted.time_ns, end_ns), pipeline->start_ns) : 0,
 		.unwritten_samples = emitted.dropped_samples,
-		.expired_samples = figures.expired_samples,
-		.skipped_ticks = figures.skipped_ticks,
-		.loss_is_mixed = figures.loss_is_mixed,
+		.expired_samples = emitted.expired_samples,
+		.skipped_ticks = losses.skipped_ticks,
+		.lacked_cpu = losses.lacked_cpu,
+		.loss_is_mixed = losses.loss_is_mixed,
 		.files = progress.files,
 		.bytes = progress.bytes,
 		.raw_bytes = progress.raw_bytes,
 		.live_bytes = progress.live_bytes,
 		.streamed_bytes = progress.streamed_bytes,
-		.compressed = pipeline->compressed,
+		.compressed = pipeline->level,
 		.cpus = pipeline->cpu_stats,
 		.cpu_count = config->source_count,
 	};
@@ -435,18 +464,23 @@ bool pipeline_destroy(struct pipeline *pipeline)
 	if (!pipeline)
 		return true;
 	pipeline_wait(pipeline);
+	merger_destroy(pipeline->merger);
+	housekeeper_destroy(pipeline->housekeeper);
+	if (pipeline->queue)
+		batch_queue_close(pipeline->queue);
+	workers_destroy(pipeline->workers);
 	if (!writer_destroy(pipeline->writer))
 		return false;
-	merger_destroy(pipeline->merger);
+	router_destroy(pipeline->router);
 	flight_destroy(pipeline->flight);
-	emitter_destroy(pipeline->emitter);
+	contents_destroy(pipeline->contents);
+	batcher_destroy(pipeline->batcher);
+	horizon_destroy(pipeline->horizon);
+	batch_queue_destroy(pipeline->queue);
 	build_ids_destroy(pipeline->build_ids);
-	module_watch_destroy(pipeline->modules);
-	scanner_destroy(pipeline->scanner);
 	for (size_t i = 0; pipeline->readers && i < pipeline->config.source_count; i++)
 		reader_destroy(pipeline->readers[i]);
-	pool_destroy(pipeline->lane_pool);
-	schedule_free(&pipeline->schedule);
+	rotation_free(&pipeline->rotation);
 	free(pipeline->readers);
 	free(pipeline->lane_counts);
 	free(pipeline->cpu_stats);

@@ -1,5 +1,5 @@
 /*
- * pipeline.h - rings in, files out: builds the readers, the merger and the writer, and runs them.
+ * pipeline.h - rings in, files out: builds the readers, housekeeper, merger, workers and writer.
  *
  * It knows nothing of perf_event_open(), so the recorder, ringstress and the simulation all run this same code.
  * Use: create; add ids; run; mark the start; begin; rotate at will; stop; wait; destroy.
@@ -8,23 +8,11 @@
 #ifndef FASTREC_CORE_PIPELINE_H
 #define FASTREC_CORE_PIPELINE_H
 
-#include "core/merger/losses.h"
-#include "core/merger/scanner.h"
+#include "core/housekeeping/scan_job.h"
 #include "core/ring/reader.h"
 #include "core/settings.h"
 #include "core/stats.h"
-#include "io/write/description.h"
-#include "io/write/destination.h"
-
-/* Any function may be NULL. */
-struct pipeline_listener {
-	void (*on_begun)(void *context); /* a file has got its name, or a stream its first bytes */
-	void (*on_file)(void *context, const struct file_report *report);
-	void (*on_size_limit)(void *context);
-	void (*on_failure)(void *context, const struct error *error);
-	void (*on_finished)(void *context); /* the last call */
-	void *context;
-};
+#include "io/write/writer.h"
 
 /* The config is copied. What it points to must outlive the pipeline. */
 struct pipeline_config {
@@ -36,9 +24,11 @@ struct pipeline_config {
 	struct destination *destination;
 	const struct record_clock *clock;
 
-	struct buffer_settings buffers; /* only total_bytes and realtime_priority are used */
-	struct output_settings output;	/* all but the path and timestamp_name */
+	struct buffer_settings buffers;
+	struct output_settings output;
 	struct rotation_settings rotation;
+	bool unbuffered;  /* each record is to be readable within milliseconds */
+	bool samples_lag; /* the hardware may hold samples back until a task switch */
 
 	const struct scan_scope *scan; /* NULL to leave /proc and /sys alone */
 	struct loss_counters loss_counters;
@@ -48,7 +38,8 @@ struct pipeline_config {
 	/* For rings whose writers wait for room, as a benchmark's do: never shed, nor compress less than asked. */
 	bool never_give_way;
 
-	struct pipeline_listener listener;
+	const struct buf *last_records; /* for the end of the last file; filled in before pipeline_stop(). Or NULL */
+	struct output_listener listener;
 	const struct notifier *notifier;
 };
 
@@ -61,9 +52,13 @@ struct pipeline;
 
 int pipeline_create(struct pipeline **out, const struct pipeline_config *config, struct error *err);
 
-/* Tells the pipeline an event's id in one source's rings, at any time before the event is enabled. */
+/*
+ * Tells the pipeline an event's id in one source's rings. Ids that are added once it runs count from
+ * pipeline_commit_ids() on. Either way, that comes before the event is enabled.
+ */
 int pipeline_add_id(struct pipeline *pipeline, size_t source, uint64_t id, size_t event, uint64_t file_id,
 		    struct error *err);
+int pipeline_commit_ids(struct pipeline *pipeline, size_t source, struct error *err);
 
 /* Starts draining the rings, and scans. Until the start, records only teach the task table. */
 int pipeline_run(struct pipeline *pipeline, struct error *err);
@@ -76,6 +71,9 @@ void pipeline_rotate(struct pipeline *pipeline);
 
 /* Tracking had a gap: read /proc again. */
 void pipeline_rescan(struct pipeline *pipeline);
+
+/* The kernel has announced a device, which may be a module. */
+void pipeline_check_modules(struct pipeline *pipeline);
 
 /* The events have been disabled: drain the rings and finish the file. */
 void pipeline_stop(struct pipeline *pipeline);

@@ -1,10 +1,12 @@
 #include "core/recorder.h"
 
-#include "base/arch.h"
 #include "base/file.h"
+#include "base/memory_limit.h"
 #include "base/readiness.h"
 #include "core/mailbox.h"
+#include "core/pipeline.h"
 #include "core/target/attach.h"
+#include "core/target/counts.h"
 #include "core/target/exit_watch.h"
 #include "core/target/hotplug.h"
 #include "core/target/manifest.h"
@@ -12,12 +14,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define SHARES_PERIOD_NS (10 * NS_PER_S) /* reading them interrupts every CPU */
+
 struct recorder {
 	struct recorder_config config;
 	struct destination *destination;
 	struct rings rings;
 	struct record_clock clock;
-	struct descriptors *descriptors;
+	struct event_fds *fds;
 	struct attachment attachment;
 	struct manifest manifest;
 	struct scan_scope scan;
@@ -28,6 +32,12 @@ struct recorder {
 	struct hotplug hotplug;
 	struct exit_watch *exit_watch;
 	bool stopped;
+
+	struct event_stats *shares; /* of the sampling events */
+	size_t share_count;
+	uint64_t shares_due_ns;
+	bool warned_of_share;
+	struct buf thread_counts; /* READ records */
 };
 
 static bool attaches(const struct target_settings *target)
@@ -66,15 +76,12 @@ static int check_cpus(const struct recorder *recorder, struct error *err)
 static int choose_clock(struct recorder *recorder, struct error *err)
 {
 	const struct perf_event_attr *attr = &recorder->config.events->events[0].attr;
-	struct cycle_conversion conversion;
-	uint64_t cycles;
 
 	if (attr->use_clockid) {
 		recorder->clock = record_clock_of(attr->clockid);
 		return 0;
 	}
-	recorder->clock = (struct record_clock){ .id = CLOCK_MONOTONIC, .page = recorder->rings.sources[0].ring.page };
-	if (cycle_conversion_read(recorder->clock.page, &conversion) && arch_read_cycles(&cycles))
+	if (record_clock_of_page(recorder->rings.sources[0].ring.page, &recorder->clock))
 		return 0;
 	return error_set(
 		err, -EOPNOTSUPP,
@@ -88,13 +95,13 @@ static int open_events(struct recorder *recorder, struct error *err)
 	const struct target_settings *target = &config->target;
 	struct attachment *attachment = &recorder->attachment;
 
-	if (descriptors_create(&recorder->descriptors, config->events, &recorder->rings, target->cpus, err) < 0 ||
-	    descriptors_make_room(recorder->descriptors, 1, err) < 0 ||
-	    descriptors_open_cpus(recorder->descriptors, target->per_cpu && !attaches(target), err) < 0)
+	if (event_fds_create(&recorder->fds, config->events, &recorder->rings, target->cpus, err) < 0 ||
+	    event_fds_make_room(recorder->fds, 1, 0, false, err) < 0 ||
+	    event_fds_open_cpus(recorder->fds, target->per_cpu && !attaches(target), err) < 0)
 		return err->code;
 	if (attaches(target)) {
-		if (attach(attachment, recorder->descriptors, config->events, target, config->delayed,
-			   &config->notifier, err) < 0)
+		if (attach(attachment, recorder->fds, config->events, target, config->delayed, &config->notifier, err) <
+		    0)
 			return err->code;
 		return exit_watch_create(&recorder->exit_watch, target, recorder->epoll_fd, err);
 	}
@@ -103,7 +110,7 @@ static int open_events(struct recorder *recorder, struct error *err)
 	buf_append_u32(&attachment->pids, (uint32_t)target->command_pid);
 	if (attachment->pids.failed)
 		return error_no_memory(err);
-	return descriptors_open_task(recorder->descriptors, (uint32_t)target->command_pid, err);
+	return event_fds_open_task(recorder->fds, (uint32_t)target->command_pid, (uint32_t)target->command_pid, err);
 }
 
 static void plan_scan(struct recorder *recorder)
@@ -139,7 +146,7 @@ static void plan_scan(struct recorder *recorder)
 static int introduce_ids(struct recorder *recorder, size_t lane, struct error *err)
 {
 	size_t count;
-	const struct descriptor *list = descriptors_of_lane(recorder->descriptors, lane, &count);
+	const struct event_fd *list = event_fds_of_lane(recorder->fds, lane, &count);
 
 	for (size_t i = 0; i < count; i++)
 		if (pipeline_add_id(recorder->pipeline, lane, list[i].id, list[i].event, list[i].file_id, err) < 0)
@@ -161,8 +168,11 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 		.buffers = config->buffers,
 		.output = config->output,
 		.rotation = config->rotation,
+		.unbuffered = config->unbuffered,
+		.samples_lag = event_list_may_batch_samples(config->events),
 		.scan = &recorder->scan,
-		.loss_counters = descriptors_loss_counters(recorder->descriptors),
+		.last_records = &recorder->thread_counts,
+		.loss_counters = event_fds_loss_counters(recorder->fds),
 		.suspects = (const void *)recorder->attachment.suspects.data,
 		.suspect_count = recorder->attachment.suspects.size / sizeof(uint32_t),
 		.listener = mailbox_listener(&recorder->mailbox),
@@ -178,11 +188,32 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 	return 0;
 }
 
+static bool watches_cpus(const struct recorder_config *config)
+{
+	for (size_t i = 0; i < config->events->count; i++)
+		if (config->events->events[i].cpu_wide)
+			return true;
+	return config->target.per_cpu;
+}
+
+static int list_shares(struct recorder *recorder, struct error *err)
+{
+	const struct event *events = recorder->config.events->events;
+
+	recorder->shares = calloc(recorder->config.events->count, sizeof(*recorder->shares));
+	for (size_t i = 0; recorder->shares && events[i].role == EVENT_SAMPLING; i++)
+		recorder->shares[recorder->share_count++] = (struct event_stats){ events[i].name, -1 };
+	return recorder->shares ? 0 : error_no_memory(err);
+}
+
 static int prepare(struct recorder *recorder, struct error *err)
 {
-	const struct recorder_config *config = &recorder->config;
+	struct recorder_config *config = &recorder->config;
+	const uint64_t memory_bytes = memory_limit_bytes("");
 
-	descriptors_raise_soft_limit();
+	config->buffers.memory_limit_bytes = memory_bytes == UINT64_MAX ? 0 : memory_bytes;
+	config->buffers.prefers_realtime = thread_may_choose_realtime();
+	event_fds_raise_soft_limit();
 	if (mailbox_open(&recorder->mailbox, err) < 0)
 		return err->code;
 	mailbox_hold_writer(&recorder->mailbox, config->rotation.awaits_caller);
@@ -192,11 +223,12 @@ static int prepare(struct recorder *recorder, struct error *err)
 	if (readiness_add(recorder->epoll_fd, recorder->mailbox.waker) < 0)
 		return error_no_memory(err);
 	if (destination_open(&recorder->destination, config->output.path, config->output.timestamp_name, err) < 0 ||
-	    hotplug_open(&recorder->hotplug, recorder->epoll_fd, err) < 0 ||
+	    hotplug_open(&recorder->hotplug, recorder->epoll_fd, watches_cpus(config), err) < 0 ||
 	    rings_open(&recorder->rings, config->events, &config->buffers, &config->notifier, err) < 0 ||
 	    check_cpus(recorder, err) < 0 || choose_clock(recorder, err) < 0 || open_events(recorder, err) < 0 ||
-	    manifest_build(&recorder->manifest, config->events, recorder->descriptors, recorder->rings.count,
-			   config->command_line, err) < 0)
+	    manifest_build(&recorder->manifest, config->events, recorder->fds, recorder->rings.count,
+			   config->command_line, err) < 0 ||
+	    list_shares(recorder, err) < 0)
 		return err->code;
 	return create_pipeline(recorder, err);
 }
@@ -207,7 +239,7 @@ int recorder_open(struct recorder **out, const struct recorder_config *config, s
 
 	if (!recorder)
 		return error_no_memory(err);
-	*recorder = (struct recorder){ .config = *config, .epoll_fd = -1, .hotplug.fd = -1 };
+	*recorder = (struct recorder){ .config = *config, .epoll_fd = -1, .hotplug = HOTPLUG_INIT };
 	if (prepare(recorder, err) < 0) {
 		recorder_close(recorder);
 		return err->code;
@@ -251,14 +283,17 @@ int recorder_start(struct recorder *recorder, struct error *err)
 {
 	const struct recorder_config *config = &recorder->config;
 
-	descriptors_set_enabled(recorder->descriptors, true, is_tracking_to_enable, NULL);
+	event_fds_set_enabled(recorder->fds, true, is_tracking_to_enable, NULL);
 	if (pipeline_run(recorder->pipeline, err) < 0 || event_list_attach_programs(config->events, err) < 0)
 		return err->code;
 	if (attaches(&config->target))
-		descriptors_forget_losses(recorder->descriptors);
+		event_fds_forget_losses(recorder->fds);
 	pipeline_mark_start(recorder->pipeline);
-	descriptors_set_enabled(recorder->descriptors, true, is_other_to_enable, config);
+	event_fds_set_enabled(recorder->fds, true, is_other_to_enable, config);
 	pipeline_begin(recorder->pipeline);
+	/* The writer waits for this thread after each file, so a crowd of tasks must not starve it either. */
+	if (config->rotation.awaits_caller && config->buffers.prefers_realtime)
+		thread_set_realtime(NULL, true);
 	/* A pipe's reader may take its time. */
 	return destination_is_stream(recorder->destination) ? 0 : mailbox_await_begun(&recorder->mailbox, err);
 }
@@ -271,41 +306,70 @@ int recorder_fd(const struct recorder *recorder)
 static bool has_cpu_wide_events(const struct recorder *recorder, size_t lane)
 {
 	size_t count;
-	const struct descriptor *list = descriptors_of_lane(recorder->descriptors, lane, &count);
+	const struct event_fd *list = event_fds_of_lane(recorder->fds, lane, &count);
 
 	return count && list[0].cpu_wide; /* they are opened first */
 }
 
-static void resume_cpu(struct recorder *recorder, size_t lane)
+/* Returns whether it is recorded again. */
+static bool resume_cpu(struct recorder *recorder, size_t lane)
 {
-	const uint32_t cpu = recorder->rings.sources[lane].cpu;
 	struct error err;
 
-	if (descriptors_reopen_cpu(recorder->descriptors, lane, &err) < 0 || introduce_ids(recorder, lane, &err) < 0) {
-		notify(&recorder->config.notifier, NOTE_WARNING, "CPU %u came online but cannot be recorded: %s", cpu,
-		       err.text);
-		return;
+	if (event_list_refresh_cpus(recorder->config.events, &err) < 0 ||
+	    event_fds_reopen_cpu(recorder->fds, lane, &err) < 0 || introduce_ids(recorder, lane, &err) < 0 ||
+	    pipeline_commit_ids(recorder->pipeline, lane, &err) < 0) {
+		notify(&recorder->config.notifier, NOTE_WARNING, "CPU %u came online but cannot be recorded: %s",
+		       recorder->rings.sources[lane].cpu, err.text);
+		return false;
 	}
-	descriptors_restore_cpu(recorder->descriptors, lane);
+	event_fds_restore_cpu(recorder->fds, lane);
 	pipeline_rescan(recorder->pipeline);
-	notify(&recorder->config.notifier, NOTE_WARNING, "CPU %u came online; it is recorded from now on", cpu);
+	return true;
 }
 
 static void follow_hotplug(struct recorder *recorder)
 {
+	const struct notifier *notifier = &recorder->config.notifier;
 	struct cpu_set arrived;
+	const bool slept = hotplug_poll(&recorder->hotplug, &arrived);
 
-	hotplug_poll(&recorder->hotplug, &arrived);
-	for (size_t lane = 0; lane < recorder->rings.count && !recorder->stopped; lane++) {
-		if (cpu_set_has(&arrived, recorder->rings.sources[lane].cpu) && has_cpu_wide_events(recorder, lane))
-			resume_cpu(recorder, lane);
-		cpu_set_remove(&arrived, recorder->rings.sources[lane].cpu);
+	if (recorder->stopped)
+		return;
+	for (size_t lane = 0; lane < recorder->rings.count; lane++) {
+		const uint32_t cpu = recorder->rings.sources[lane].cpu;
+
+		if (cpu_set_has(&arrived, cpu) && has_cpu_wide_events(recorder, lane) && resume_cpu(recorder, lane) &&
+		    !slept)
+			notify(notifier, NOTE_WARNING, "CPU %u came online; it is recorded from now on", cpu);
+		cpu_set_remove(&arrived, cpu);
 	}
-	for (uint32_t cpu = cpu_set_next(&arrived, 0); cpu < CPU_LIMIT && !recorder->stopped;
-	     cpu = cpu_set_next(&arrived, cpu + 1))
-		notify(&recorder->config.notifier, NOTE_WARNING,
+	if (slept && watches_cpus(&recorder->config))
+		notify(notifier, NOTE_WARNING, "the machine was suspended; its CPUs are recorded again from now on");
+	for (uint32_t cpu = cpu_set_next(&arrived, 0); cpu < CPU_LIMIT && !slept; cpu = cpu_set_next(&arrived, cpu + 1))
+		notify(notifier, NOTE_WARNING,
 		       "CPU %u was added to the machine after the start and is not recorded; restart to include it",
 		       cpu);
+}
+
+static void read_shares(struct recorder *recorder)
+{
+	if (counts_read_shares(recorder->fds, recorder->rings.count, recorder->shares, recorder->share_count) < 0)
+		notify(&recorder->config.notifier, NOTE_DETAIL, "no memory to measure the events' running times");
+}
+
+/* A run that rotates may never get to its summary. */
+static void check_shares(struct recorder *recorder)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (recorder->stopped || now_ns < recorder->shares_due_ns)
+		return;
+	recorder->shares_due_ns = now_ns + SHARES_PERIOD_NS;
+	read_shares(recorder);
+	if (!recorder->warned_of_share)
+		recorder->warned_of_share =
+			warn_of_shares(&recorder->config.notifier, recorder->shares, recorder->share_count);
 }
 
 static void stop_watching_exits(struct recorder *recorder)
@@ -318,13 +382,19 @@ bool recorder_poll(struct recorder *recorder, struct news *news)
 {
 	const int ready_fd = readiness_next(recorder->epoll_fd);
 
-	if (ready_fd >= 0 && ready_fd == recorder->hotplug.fd) {
+	if (hotplug_owns(&recorder->hotplug, ready_fd)) {
+		if (ready_fd == recorder->hotplug.socket_fd)
+			pipeline_check_modules(recorder->pipeline);
 		follow_hotplug(recorder);
 	} else if (ready_fd >= 0 && ready_fd != recorder->mailbox.waker && exit_watch_all_gone(recorder->exit_watch)) {
 		stop_watching_exits(recorder);
 		mailbox_post(&recorder->mailbox, NEWS_TARGETS_GONE);
 	}
-	return mailbox_take(&recorder->mailbox, news);
+	if (!mailbox_take(&recorder->mailbox, news))
+		return false;
+	if (news->kind == NEWS_FILE)
+		check_shares(recorder);
+	return true;
 }
 
 void recorder_rotate(struct recorder *recorder)
@@ -342,9 +412,30 @@ int recorder_set_enabled(struct recorder *recorder, const char *name, bool enabl
 		known |= is_sampling_named(&events->events[i], name);
 	if (!known)
 		return error_set(err, -ENOENT, "no event is called '%s'; the evlist command lists their names", name);
-	if (!recorder->stopped)
-		descriptors_set_enabled(recorder->descriptors, enabled, is_sampling_named, name);
+	if (recorder->stopped)
+		return 0;
+	event_fds_set_enabled(recorder->fds, enabled, is_sampling_named, name);
+	if (enabled && event_fds_share_tracking(recorder->fds))
+		pipeline_rescan(recorder->pipeline);
 	return 0;
+}
+
+static int keep_record(void *records, const struct perf_event_header *record)
+{
+	buf_append(records, record, record->size);
+	return ((struct buf *)records)->failed ? -ENOMEM : 0;
+}
+
+static void read_thread_counts(struct recorder *recorder)
+{
+	const struct event_list *events = recorder->config.events;
+	const struct record_sink sink = {
+		keep_record, &recorder->thread_counts, events->events[0].attr.sample_type, { 0 }
+	};
+
+	if (counts_emit_threads(recorder->fds, events, &recorder->rings, sink) < 0)
+		notify(&recorder->config.notifier, NOTE_WARNING,
+		       "there is no memory for all the counts of -s; free some");
 }
 
 void recorder_stop(struct recorder *recorder)
@@ -352,9 +443,12 @@ void recorder_stop(struct recorder *recorder)
 	if (recorder->stopped)
 		return;
 	recorder->stopped = true;
-	descriptors_set_enabled(recorder->descriptors, false, is_sampling_named, NULL);
-	descriptors_set_enabled(recorder->descriptors, false, is_not_sampling, NULL);
+	event_fds_set_enabled(recorder->fds, false, is_sampling_named, NULL);
+	event_fds_set_enabled(recorder->fds, false, is_not_sampling, NULL);
+	if (recorder->config.thread_counts)
+		read_thread_counts(recorder);
 	pipeline_stop(recorder->pipeline);
+	read_shares(recorder);
 	stop_watching_exits(recorder);
 }
 
@@ -366,6 +460,8 @@ void recorder_abandon(struct recorder *recorder)
 void recorder_stats(struct recorder *recorder, struct run_stats *stats)
 {
 	pipeline_stats(recorder->pipeline, stats);
+	stats->events = recorder->shares;
+	stats->event_count = recorder->share_count;
 }
 
 void recorder_close(struct recorder *recorder)
@@ -381,11 +477,13 @@ void recorder_close(struct recorder *recorder)
 	stop_watching_exits(recorder);
 	manifest_free(&recorder->manifest);
 	attachment_free(&recorder->attachment);
-	descriptors_destroy(recorder->descriptors);
+	event_fds_destroy(recorder->fds);
 	rings_close(&recorder->rings);
 	destination_close(recorder->destination);
 	hotplug_close(&recorder->hotplug);
 	mailbox_close(&recorder->mailbox);
 	file_close(&recorder->epoll_fd);
+	buf_free(&recorder->thread_counts);
+	free(recorder->shares);
 	free(recorder);
 }

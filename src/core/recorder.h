@@ -8,6 +8,7 @@
 #define FASTREC_CORE_RECORDER_H
 
 #include "core/event/event.h"
+#include "core/news.h"
 #include "core/settings.h"
 #include "core/stats.h"
 
@@ -17,27 +18,14 @@ struct recorder_config {
 	struct buffer_settings buffers;
 	struct output_settings output;
 	struct rotation_settings rotation;
-	bool delayed; /* sampling waits for recorder_set_enabled() */
+	bool delayed;			/* sampling waits for recorder_set_enabled() */
+	bool unbuffered, thread_counts; /* --no-buffering, -s */
 
 	/* --synth: what to describe of all that existed before the start. */
 	bool scan_tasks, scan_maps, scan_cgroups;
 
 	const char *const *command_line; /* for the file's header; ends with NULL */
 	struct notifier notifier;
-};
-
-enum news_kind {
-	NEWS_FILE,	   /* a file is finished and has its final name */
-	NEWS_TARGETS_GONE, /* every task of -p, -t or -u has exited; the caller should stop */
-	NEWS_SIZE_LIMIT,   /* output.max_bytes is reached and nothing more is written; the caller should stop */
-	NEWS_FAILED,	   /* sent once at most; nothing more is written, and the caller should stop */
-	NEWS_FINISHED,	   /* the last news, after recorder_stop() */
-};
-
-struct news {
-	enum news_kind kind;
-	struct file_report file; /* with NEWS_FILE */
-	struct error error;	 /* with NEWS_FAILED */
 };
 
 struct destination;
@@ -73,7 +61,7 @@ void recorder_stop(struct recorder *recorder);
 /* After recorder_stop(): gives up on a pipe that takes nothing. NEWS_FAILED follows, unless all was written. */
 void recorder_abandon(struct recorder *recorder);
 
-/* The whole run so far; exact after NEWS_FINISHED. stats->cpus is valid until the next call. */
+/* The whole run so far; exact after NEWS_FINISHED. Its two arrays are valid until the next call. */
 void recorder_stats(struct recorder *recorder, struct run_stats *stats);
 
 /* Stops first if need be. NULL is fine. Closing a tracepoint takes tens of milliseconds, so report before. */

@@ -28,10 +28,12 @@ enum reader_affinity {
 };
 
 struct buffer_settings {
-	uint64_t ring_bytes;  /* -m: a power of two and whole pages; obeyed or refused */
-	uint64_t total_bytes; /* --buffer-size: the ceiling for records on their way, apart from the rings */
+	uint64_t ring_bytes;	     /* -m: a power of two and whole pages; obeyed or refused */
+	uint64_t total_bytes;	     /* --buffer-size: the ceiling for records on their way, apart from the rings */
+	uint64_t memory_limit_bytes; /* the cgroup's, which the defaults keep well below */
 	enum reader_affinity affinity;
-	int32_t realtime_priority; /* -r */
+	int32_t realtime_priority; /* -r: the readers' */
+	bool prefers_realtime;	   /* the lowest such priority, for the threads that must keep up, if it is allowed */
 };
 
 struct output_settings {

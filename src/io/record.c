@@ -69,6 +69,17 @@ void record_trailer_write(void *to, uint64_t sample_type, const struct record_tr
 	put_field(at, sample_type & PERF_SAMPLE_IDENTIFIER, &trailer->id);
 }
 
+void record_set_time(struct perf_event_header *record, uint64_t sample_type, uint64_t time_ns)
+{
+	struct record_trailer trailer;
+
+	if (!record_trailer_read(record, sample_type, &trailer))
+		return;
+	trailer.time_ns = time_ns;
+	record_trailer_write((uint8_t *)record + record->size - record_trailer_size(sample_type), sample_type,
+			     &trailer);
+}
+
 const char *record_string(const struct perf_event_header *record, size_t offset)
 {
 	if (offset >= record->size)

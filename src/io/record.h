@@ -98,6 +98,13 @@ struct record_lost_samples {
 	uint64_t count;
 };
 
+/* Of an event whose read_format has both times and the id, and perhaps READ_FORMAT_LOST. */
+struct record_read {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t value, enabled_ns, running_ns, id, lost;
+};
+
 /* THROTTLE and UNTHROTTLE. */
 struct record_throttle {
 	struct perf_event_header header;
@@ -110,6 +117,13 @@ struct record_ksymbol {
 	uint32_t length;
 	uint16_t type, flags;
 	char name[];
+};
+
+struct record_bpf_event {
+	struct perf_event_header header;
+	uint16_t type, flags;
+	uint32_t id;
+	uint64_t tag; /* eight bytes, in no byte order */
 };
 
 struct record_cgroup {
@@ -154,6 +168,9 @@ bool record_trailer_read(const struct perf_event_header *record, uint64_t sample
 
 /* Writes record_trailer_size() bytes. */
 void record_trailer_write(void *to, uint64_t sample_type, const struct record_trailer *trailer);
+
+/* Replaces the time in a record's trailer. */
+void record_set_time(struct perf_event_header *record, uint64_t sample_type, uint64_t time_ns);
 
 /* The string that starts offset bytes into the record, or NULL if it does not end within the record. */
 const char *record_string(const struct perf_event_header *record, size_t offset);

@@ -10,7 +10,6 @@
 _Static_assert(LANE_SEGMENT_BYTES / 8 <= UINT16_MAX, "an entry must reach across its segment");
 
 struct lane_segment {
-	uint8_t *start;
 	bool touched; /* all of it */
 
 	/* The producer fills these in when it leaves the segment, before it publishes anything beyond it. */
@@ -20,7 +19,7 @@ struct lane_segment {
 
 static uint8_t *segment_start(const struct lane *lane, uint32_t segment)
 {
-	return lane->segments[segment].start;
+	return lane->memory + (size_t)segment * LANE_SEGMENT_BYTES;
 }
 
 static struct lane_entry *segment_end(const struct lane *lane, uint32_t segment)
@@ -41,43 +40,26 @@ static uint32_t entries_written(const struct lane *lane)
 
 static size_t memory_size(const struct lane *lane)
 {
-	return (size_t)lane->own_count * LANE_SEGMENT_BYTES;
-}
-
-static uint32_t count_segments(size_t size_bytes)
-{
-	return (uint32_t)(clamp_u64(size_bytes, LANE_MIN_BYTES, 1024 * GIB) / LANE_SEGMENT_BYTES);
+	return (size_t)lane->segment_count * LANE_SEGMENT_BYTES;
 }
 
 int lane_create(struct lane **out, size_t size_bytes)
 {
-	return lane_create_growing(out, size_bytes, size_bytes, NULL);
-}
-
-int lane_create_growing(struct lane **out, size_t size_bytes, size_t most_bytes, struct pool *pool)
-{
-	const uint32_t count = count_segments(size_bytes);
-	const uint32_t most = pool ? count_segments(max_u64(most_bytes, size_bytes)) : count;
+	const uint32_t count = (uint32_t)(clamp_u64(size_bytes, LANE_MIN_BYTES, 1024 * GIB) / LANE_SEGMENT_BYTES);
 	struct lane *lane = aligned_alloc(CACHE_LINE, sizeof(*lane));
 
 	if (!lane)
 		return -ENOMEM;
-	*lane = (struct lane){ .pool = pool,
-			       .own_count = count,
-			       .most_count = most,
-			       .reserve_count = (count + 7) / 8,
-			       .segment_count = count };
-	lane->segments = calloc(most, sizeof(*lane->segments));
-	lane->returned = calloc(most, sizeof(*lane->returned));
-	lane->spare = calloc(most, sizeof(*lane->spare));
+	*lane = (struct lane){ .segment_count = count, .reserve_count = (count + 7) / 8 };
+	lane->segments = calloc(count, sizeof(*lane->segments));
+	lane->returned = calloc(count, sizeof(*lane->returned));
+	lane->spare = calloc(count, sizeof(*lane->spare));
 	lane->memory = arena_reserve(memory_size(lane));
 	if (!lane->segments || !lane->returned || !lane->spare || !lane->memory) {
 		lane_destroy(lane);
 		return -ENOMEM;
 	}
 
-	for (uint32_t segment = 0; segment < count; segment++)
-		lane->segments[segment].start = lane->memory + (size_t)segment * LANE_SEGMENT_BYTES;
 	for (uint32_t segment = count - 1; segment > 0; segment--)
 		lane->spare[lane->spare_count++] = segment;
 	write_to_segment(lane, 0);
@@ -99,37 +81,37 @@ void lane_destroy(struct lane *lane)
 
 static void collect_returned(struct lane *lane)
 {
-	/* Acquire, paired with lane_release(): the consumer is done with these segments, and their numbers are set. */
+	/* Acquire, paired with lane_release_up_to(): the consumer is done with these segments, and their numbers are
+	 * set. */
 	const uint64_t released = atomic_load_explicit(&lane->released, memory_order_acquire);
 
 	for (; lane->collected < released; lane->collected++)
-		lane->spare[lane->spare_count++] = lane->returned[lane->collected % lane->most_count];
-}
-
-static uint32_t load_segment_count(struct lane *lane)
-{
-	/* Relaxed, with grow() as the partner: to the consumer it is only a figure. */
-	return atomic_load_explicit(&lane->segment_count, memory_order_relaxed);
-}
-
-static void grow(struct lane *lane)
-{
-	const uint32_t segment = load_segment_count(lane);
-	uint8_t *start = segment < lane->most_count ? pool_take(lane->pool) : NULL;
-
-	if (!start)
-		return;
-	lane->segments[segment].start = start;
-	lane->spare[lane->spare_count++] = segment;
-	atomic_store_explicit(&lane->segment_count, segment + 1, memory_order_relaxed); /* see load_segment_count() */
+		lane->spare[lane->spare_count++] = lane->returned[lane->collected % lane->segment_count];
 }
 
 bool lane_is_down_to_reserve(struct lane *lane)
 {
 	collect_returned(lane);
-	if (lane->spare_count <= lane->reserve_count)
-		grow(lane);
 	return lane->spare_count <= lane->reserve_count;
+}
+
+bool lane_trim(struct lane *lane)
+{
+	bool has_more = false;
+
+	/* `spare` is a stack, so its lowest least_spare places have lain there all the time. */
+	for (uint32_t place = 0; place < lane->least_spare; place++) {
+		struct lane_segment *segment = &lane->segments[lane->spare[place]];
+
+		if (segment->touched)
+			arena_discard(segment_start(lane, lane->spare[place]), LANE_SEGMENT_BYTES);
+		segment->touched = false;
+	}
+	collect_returned(lane);
+	lane->least_spare = lane->spare_count;
+	for (uint32_t place = 0; place < lane->spare_count; place++)
+		has_more |= lane->segments[lane->spare[place]].touched;
+	return has_more || lane->opened > lane->collected + 1;
 }
 
 static bool open_segment(struct lane *lane, bool use_reserve)
@@ -138,6 +120,7 @@ static bool open_segment(struct lane *lane, bool use_reserve)
 		return false;
 
 	const uint32_t next = lane->spare[--lane->spare_count];
+	lane->least_spare = (uint32_t)min_u64(lane->least_spare, lane->spare_count);
 	lane->segments[lane->write_segment].entries = entries_written(lane);
 	lane->segments[lane->write_segment].next = next;
 	lane->opened++;
@@ -153,7 +136,7 @@ bool lane_open_segment(struct lane *lane, bool use_reserve)
 
 	struct lane_segment *segment = &lane->segments[lane->write_segment];
 	if (!segment->touched)
-		arena_touch(segment->start, LANE_SEGMENT_BYTES);
+		arena_touch(lane->room.bytes, LANE_SEGMENT_BYTES);
 	segment->touched = true;
 	return true;
 }
@@ -208,25 +191,35 @@ bool lane_refill(struct lane *lane)
 	const uint64_t published = load_published(lane);
 
 	while (lane->finished < published / LANE_SEGMENT_BYTES) {
-		const struct lane_segment segment = lane->segments[lane->read_segment];
+		const struct lane_segment *segment = &lane->segments[lane->read_segment];
 
-		lane->newest = segment_end(lane, lane->read_segment) - segment.entries;
+		lane->newest = segment_end(lane, lane->read_segment) - segment->entries;
 		if (lane->popped != lane->newest)
 			return true;
-		lane->returned[lane->finished++ % lane->most_count] = lane->read_segment;
-		lane->read_segment = segment.next;
-		lane->popped = segment_end(lane, segment.next);
+		lane->returned[lane->finished++ % lane->segment_count] = lane->read_segment;
+		lane->read_segment = segment->next;
+		lane->popped = segment_end(lane, segment->next);
 	}
 	lane->newest = segment_end(lane, lane->read_segment) - published % LANE_SEGMENT_BYTES;
 	return lane->popped != lane->newest;
 }
 
+static uint64_t own_released(struct lane *lane)
+{
+	/* Relaxed: only the consumer stores it, and this is the consumer. */
+	return atomic_load_explicit(&lane->released, memory_order_relaxed);
+}
+
+void lane_release_up_to(struct lane *lane, uint64_t popped)
+{
+	/* Release, paired with collect_returned(): all reads of these segments precede the producer's next writes. */
+	if (own_released(lane) < popped)
+		atomic_store_explicit(&lane->released, popped, memory_order_release);
+}
+
 void lane_release(struct lane *lane)
 {
-	/* Relaxed: only this thread stores it. Then release, paired with collect_returned(): our reads of these
-	 * segments come before the producer's next writes. */
-	if (atomic_load_explicit(&lane->released, memory_order_relaxed) != lane->finished)
-		atomic_store_explicit(&lane->released, lane->finished, memory_order_release);
+	lane_release_up_to(lane, lane->finished);
 }
 
 size_t lane_backlog(struct lane *lane)
@@ -234,9 +227,12 @@ size_t lane_backlog(struct lane *lane)
 	return (load_published(lane) / LANE_SEGMENT_BYTES - lane->finished) * LANE_SEGMENT_BYTES;
 }
 
-size_t lane_capacity(struct lane *lane)
+size_t lane_held(struct lane *lane)
 {
-	const size_t count = load_segment_count(lane) + (lane->pool ? pool_blocks_left(lane->pool) : 0);
+	return (load_published(lane) / LANE_SEGMENT_BYTES - own_released(lane)) * LANE_SEGMENT_BYTES;
+}
 
-	return (min_u64(count, lane->most_count) - lane->reserve_count - 1) * LANE_SEGMENT_BYTES;
+size_t lane_capacity(const struct lane *lane)
+{
+	return (size_t)(lane->segment_count - lane->reserve_count - 1) * LANE_SEGMENT_BYTES;
 }

@@ -8,13 +8,12 @@
  * records can be filled with one copy, and ordering them reads the entries alone.
  *
  * Threads: one producer and one consumer, which may overlap.
- * Memory:  all reserved by lane_create(), or by its pool. Later calls wait for nothing but its pages.
+ * Memory:  all reserved by lane_create(). Later calls wait for nothing but its pages.
  */
 #ifndef FASTREC_SORT_LANE_H
 #define FASTREC_SORT_LANE_H
 
 #include "base/util.h"
-#include "sort/pool.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -43,9 +42,7 @@ struct lane_segment;
 struct lane {
 	/* Fixed. */
 	uint8_t *memory;
-	struct pool *pool;		/* or NULL */
-	uint32_t own_count, most_count; /* of segments: in `memory`, and with all that it may take from the pool */
-	uint32_t reserve_count;
+	uint32_t segment_count, reserve_count;
 	struct lane_segment *segments;
 	uint32_t *returned; /* a queue of segment numbers, from the consumer back to the producer */
 
@@ -54,13 +51,13 @@ struct lane {
 	uint32_t write_segment;
 	uint32_t *spare; /* a stack of free segment numbers */
 	uint32_t spare_count;
-	uint64_t collected; /* how much of `returned` it has moved to `spare` */
-	uint64_t opened;    /* segments begun, less one */
+	uint32_t least_spare; /* the lowest spare_count since lane_trim() */
+	uint64_t collected;   /* how much of `returned` it has moved to `spare` */
+	uint64_t opened;      /* segments begun, less one */
 
 	/* The producer writes, the consumer reads. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t published; /* opened * LANE_SEGMENT_BYTES + the entries in that segment */
 	_Atomic uint64_t watermark_ns;
-	_Atomic uint32_t segment_count;
 
 	/* The consumer's own. */
 	_Alignas(CACHE_LINE) const struct lane_entry *popped; /* the next entry lies before this one */
@@ -74,9 +71,6 @@ struct lane {
 
 /* Returns 0 or -ENOMEM. The lane holds size_bytes at most, rounded down to segments but at least LANE_MIN_BYTES. */
 int lane_create(struct lane **out, size_t size_bytes);
-
-/* As it fills, this one takes segments from the pool, until it has most_bytes. The pool may be NULL. */
-int lane_create_growing(struct lane **out, size_t size_bytes, size_t most_bytes, struct pool *pool);
 
 void lane_destroy(struct lane *lane); /* Both threads have stopped. NULL is fine. */
 
@@ -146,8 +140,11 @@ void lane_retract(struct lane *lane, struct lane_mark mark);
  * pages. */
 void lane_rewind(struct lane *lane);
 
-/* Whether no more than the reserve is free, or to be had from the pool. */
+/* Whether no more than the reserve is free. */
 bool lane_is_down_to_reserve(struct lane *lane);
+
+/* Gives the system the pages of the segments unused since the last call. Returns whether a later call may find more. */
+bool lane_trim(struct lane *lane);
 
 /* Shows the consumer all that was appended, and promises that no later record is older than watermark_ns. */
 void lane_publish(struct lane *lane, uint64_t watermark_ns);
@@ -183,10 +180,20 @@ static inline void lane_pop(struct lane *lane, const struct lane_entry *entry)
 /* Gives the memory of popped entries back to the producer. */
 void lane_release(struct lane *lane);
 
-/* The bytes of the full segments that wait to be popped. While they are below the capacity, the producer has room. */
+/* The same in two steps: the first says how far the lane is popped, and the second gives back up to such a point. */
+static inline uint64_t lane_popped(const struct lane *lane)
+{
+	return lane->finished;
+}
+
+void lane_release_up_to(struct lane *lane, uint64_t popped);
+
+/* The bytes of the full segments that wait to be popped. */
 size_t lane_backlog(struct lane *lane);
 
-/* It counts what the lane could still take from its pool, so it falls if others take that. */
-size_t lane_capacity(struct lane *lane);
+/* The bytes of the full segments that wait to be released. While they are below the capacity, the producer has room. */
+size_t lane_held(struct lane *lane);
+
+size_t lane_capacity(const struct lane *lane);
 
 #endif

@@ -30,9 +30,6 @@ struct merge {
 	uint64_t *winners;   /* scratch for building it */
 	uint64_t winner;
 	uint64_t base_ns, limit_ns; /* the times that keys cover */
-
-	struct lane **to_release; /* lanes that may have finished a segment in the last pull */
-	size_t release_count;
 };
 
 int merge_create(struct merge **out, struct lane *const *lanes, size_t count)
@@ -46,12 +43,10 @@ int merge_create(struct merge **out, struct lane *const *lanes, size_t count)
 		return -ENOMEM;
 	merge->lanes = calloc(leaves, sizeof(struct lane *));
 	merge->active = calloc(leaves, sizeof(struct lane *));
-	merge->to_release = calloc(leaves, sizeof(struct lane *));
 	merge->losers = calloc(leaves, sizeof(uint64_t));
 	merge->next_keys = calloc(leaves, sizeof(uint64_t));
 	merge->winners = calloc(2 * leaves, sizeof(uint64_t));
-	if (!merge->lanes || !merge->active || !merge->to_release || !merge->losers || !merge->next_keys ||
-	    !merge->winners) {
+	if (!merge->lanes || !merge->active || !merge->losers || !merge->next_keys || !merge->winners) {
 		merge_destroy(merge);
 		return -ENOMEM;
 	}
@@ -69,7 +64,6 @@ void merge_destroy(struct merge *merge)
 		return;
 	free(merge->lanes);
 	free(merge->active);
-	free(merge->to_release);
 	free(merge->losers);
 	free(merge->next_keys);
 	free(merge->winners);
@@ -122,14 +116,12 @@ static void choose_active_lanes(struct merge *merge)
 	for (size_t i = 0; i < merge->lane_count; i++) {
 		const struct lane_entry *entry = lane_peek(merge->lanes[i]);
 
-		lane_release(merge->lanes[i]);
 		if (entry && entry->time_ns < merge->horizon_ns) {
 			merge->active[merge->active_count++] = merge->lanes[i];
 			merge->base_ns = min_u64(merge->base_ns, entry->time_ns);
 		}
 	}
 	merge->limit_ns = merge->base_ns + min_u64(merge->horizon_ns - merge->base_ns, SPAN_NS);
-	merge->release_count = 0;
 }
 
 static void build_tree(struct merge *merge)
@@ -146,6 +138,12 @@ static void build_tree(struct merge *merge)
 	merge->winner = winners[1];
 }
 
+void merge_release(struct merge *merge)
+{
+	for (size_t i = 0; i < merge->lane_count; i++)
+		lane_release(merge->lanes[i]);
+}
+
 void merge_begin(struct merge *merge, uint64_t horizon_ns)
 {
 	merge->horizon_ns = horizon_ns;
@@ -155,8 +153,6 @@ void merge_begin(struct merge *merge, uint64_t horizon_ns)
 
 size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max)
 {
-	while (merge->release_count)
-		lane_release(merge->to_release[--merge->release_count]);
 	if (merge->winner == EXHAUSTED && merge->limit_ns < merge->horizon_ns)
 		merge_begin(merge, merge->horizon_ns);
 
@@ -180,9 +176,6 @@ size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max
 			next_keys[place] = key_after(lane, entry - 1, window, place);
 		} else {
 			winner = load_keys(merge, place);
-			merge->to_release[merge->release_count++] = lane;
-			if (merge->release_count == merge->lane_count)
-				max = count;
 		}
 		for (size_t node = (leaves + place) / 2; node > 0; node /= 2) {
 			const uint64_t rival = losers[node];

@@ -14,7 +14,7 @@
 #include "sort/lane.h"
 
 #define MERGE_MAX_LANES 16384
-#define MERGE_BATCH_ENTRIES 1024 /* to pull at once, so that the caller can prefetch well ahead within them */
+#define MERGE_BATCH_ENTRIES 1024 /* to pull at once; their entries then stay in the nearest cache */
 
 struct merge;
 
@@ -22,10 +22,12 @@ struct merge;
 int merge_create(struct merge **out, struct lane *const *lanes, size_t count);
 void merge_destroy(struct merge *merge); /* NULL is fine. */
 
-/* Begins a round. Entries pulled before are no longer valid. */
-void merge_begin(struct merge *merge, uint64_t horizon_ns);
+void merge_begin(struct merge *merge, uint64_t horizon_ns); /* a round */
 
-/* Fills out with up to max entries, valid until the next call. Returns how many; 0 when the round is over. */
+/* Pops up to max entries into out. Returns how many; 0 when the round is over. Each is valid until it is released. */
 size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max);
+
+/* Calls lane_release() on every lane. */
+void merge_release(struct merge *merge);
 
 #endif

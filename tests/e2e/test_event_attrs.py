@@ -157,7 +157,7 @@ def apply_differences(events, dummy, chose_clock):
         fields["sample_type"] = fields["sample_type"] - {"ID"} | {"IDENTIFIER", "TIME"} | any_cpu
         fields["size"] = "112"
         fields.pop("inherit_stat", None)
-        if "READ" not in fields["sample_type"] and "TOTAL_TIME" not in fields["read_format"]:
+        if "TOTAL_TIME" not in fields["read_format"]:
             fields["read_format"] = "TOTAL_TIME_ENABLED|TOTAL_TIME_RUNNING|" + fields["read_format"]
         if not chose_clock:
             fields.update(use_clockid="1", clockid="1")

@@ -288,9 +288,9 @@ def test_a_live_file_that_is_moved_away_still_gets_its_stamp(lab):
     assert (lab.dir / "perf.data.old").read_text() == "not ours"
 
 
-def test_a_live_file_that_is_deleted_is_reported(lab):
+def test_a_live_file_that_is_deleted_is_restored(lab):
     bystander = lab.hold("storm", 1, 0)
     recorder = lab.start("-p", bystander.pid)
     lab.data.unlink()
     bystander.go()
-    assert recorder.wait() == 255 and "was deleted" in recorder.stderr
+    assert recorder.wait() == 0 and "was deleted" in recorder.stderr and PerfData(lab.data).note.flags & 1

@@ -1,6 +1,7 @@
 """Every file, read alone by perf, gives its samples to the right thread, binary and symbol."""
 
 import bisect
+import ctypes
 import os
 import re
 import shutil
@@ -18,6 +19,7 @@ from harness.naming import KERNEL, let_run, named_samples, script_of, splice, un
 from harness.stage import MARK_EVENT, Stage
 
 pytestmark = pytest.mark.program("cc")
+IN_CLOSE_NOWRITE = 0x10
 ALONE_AS_ROOT = [pytest.mark.root, pytest.mark.exclusive]
 OUR_BPF_PROGRAM = re.compile(r"bpf_prog_[0-9a-f]{16}_(before|later)")
 
@@ -346,3 +348,20 @@ def test_cgroups_and_namespaces_open_every_file(lab, stage, cgroup):
     records = PerfData(last).records("NAMESPACES")
     uts_inodes = [struct.unpack_from("<Q", record.data, 48)[0] for record in records if record.pid == actor.pid]
     assert uts_inodes == [os.stat(f"/proc/{actor.pid}/ns/uts").st_ino]
+
+
+@pytest.mark.root
+def test_the_first_dump_has_the_build_id_of_a_binary_that_is_gone_by_then(lab, stage):
+    keeper = lab.spawn("sleep", "infinity")
+    actor = stage.spawn("load ./red.so wait mark")
+    library = lab.dir / "red.so"
+    expected = build_id_of(library)
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(library), IN_CLOSE_NOWRITE) >= 0
+        recorder = lab.start(*MARK_EVENT, "--overwrite", "-p", f"{actor.pid},{keeper.pid}")
+        recorder.wait_for(lambda: events.read(4096), "the library to be read")
+    stage.finish()
+    actor.close()
+    library.unlink()
+    assert build_ids(recorder.rotate())[str(library)] == expected

@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -41,7 +40,7 @@ def test_a_level_too_slow_for_the_storm_gives_way_and_says_so(lab):
     storm.go().wait()
     assert recorder.wait() == 0
     check_storm(lab.data, storm.pid, 1, 1_000_000)
-    assert re.search(r"warning: \d+ chunks were compressed less than asked, to keep up; lower -z", recorder.stderr)
+    assert re.search(r"warning: \d+ batches were compressed less than asked, to keep up; lower -z", recorder.stderr)
 
 
 @pytest.mark.exclusive
@@ -121,22 +120,3 @@ def test_idle_cpus_do_not_hold_the_merge(lab):
     recorder = lab.start("-p", f"{storm.pid},{bystander.pid}", "-e", STORM_EVENT)
     storm.go().wait()
     recorder.wait_for(lambda: PerfData(lab.data).note.samples == 1000, "a checkpoint with every call")
-
-
-def wake_ups_besides_the_mergers(pid):
-    counts = {}
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        if (task / "comm").read_text().startswith(("fastrec-cpu", "fastrec-write")):
-            counts[task.name] = re.search(r"^voluntary_ctxt_switches:\s*(\d+)", (task / "status").read_text(), re.M)[1]
-    return counts
-
-
-def test_a_trickle_is_checkpointed_by_the_merger_alone(lab):
-    first, second, bystander = lab.hold("storm", 1, 10), lab.hold("storm", 1, 10), lab.hold("storm", 1, 0)
-    recorder = lab.start("-p", f"{first.pid},{second.pid},{bystander.pid}", "-e", STORM_EVENT)
-    first.go().wait()
-    recorder.wait_for(lambda: PerfData(lab.data).note.samples == 10, "a checkpoint with the first calls")
-    before = wake_ups_besides_the_mergers(recorder.pid)
-    second.go().wait()
-    recorder.wait_for(lambda: PerfData(lab.data).note.samples == 20, "a checkpoint with the second calls")
-    assert before and wake_ups_besides_the_mergers(recorder.pid) == before

@@ -2,14 +2,16 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from harness import PerfData, perf, perf_report, perf_script, require
+from harness.perfdata import COMPRESSED
 from layouts import LAYOUTS, view
 from made_up_host import fastrec_for_any_cpus, large_host
 
 MEMORY = ("-e", "cpu-clock", "-d", "-m", 8, "-c", 10**9)
-FEATURE_CACHE, FEATURE_MEM_TOPOLOGY = 20, 22
+FEATURE_CACHE, FEATURE_MEM_TOPOLOGY, FEATURE_BPF_PROG_INFO = 20, 22, 25
 ABOUT_THE_MACHINE = re.compile(
     r"# (nrcpus avail|cpudesc|cpuid|total memory|sibling|CPU \d|node\d| L\d|memory nodes| +\d+ \[)|.*capabilities: \w+="
 )
@@ -93,6 +95,27 @@ def test_a_pipe_from_a_host_without_dies_opens(lab):
         path.unlink()
     pipe = lab.run(*host, *fastrec_for_any_cpus(lab), *MEMORY, "-o", "-", "--", "true").stdout_path
     assert "# CPU 255: Core ID 63, Socket ID 1" in perf_script(pipe, "--header", "-I")
+
+
+def test_no_record_is_newer_than_perf_5_4(lab):
+    lab.record("-e", "cpu-clock", "--", "true")
+    assert max(kind for kind, _ in PerfData(lab.data).blocks()) <= COMPRESSED
+
+
+@pytest.mark.root
+def test_bpf_programs_are_stored_for_perf_annotate(lab):
+    program = lab.spawn(lab.workload("bpf_spin"), "stored")
+    program.wait_for(lambda: program.stdout, "the program to load")
+    require("_stored\t[bpf]" in Path("/proc/kallsyms").read_text(), "BPF programs that are compiled and listed")
+    require(re.search(r" bpf: \[ on", perf("version", "--build-options")), "a perf built with libbpf")
+    lab.record("-e", "cpu-clock", "--", "true")
+    header = perf("report", "--header-only", "-i", lab.data)
+    number = re.search(r"bpf_prog_info (\d+): bpf_prog_\w+_stored addr 0xf+\w+ size [1-9]", header)[1]
+    records = perf("script", "--show-bpf-events", "-i", lab.data)
+    assert re.search(rf"_stored\n(.*\n)*.*BPF_EVENT type 1, flags 0, id {number}\n", records)
+
+    lab.record("-e", "cpu-clock", "--no-bpf-event", "--", "true")
+    assert FEATURE_BPF_PROG_INFO not in PerfData(lab.data).features
 
 
 def test_only_a_memory_profile_pays_for_listing_caches_and_memory_blocks(lab):

@@ -1,4 +1,5 @@
-#include "core/merger/schedule.h"
+#include "core/housekeeping/synthesize.h"
+#include "core/merge/rotation.h"
 #include "io/write/matcher.h"
 #include "sim/run.h"
 #include "sim/verdict.h"
@@ -6,6 +7,8 @@
 #include "sim/world/kernel.h"
 #include "sim/world/memory.h"
 #include "sim/world/scheduler.h"
+
+#include <unistd.h>
 
 #define PROMPT_NS (20 * NS_PER_MS) /* from a request or the stop to the finished file */
 
@@ -56,7 +59,9 @@ static bool sizes_are_promised(void)
 
 static void check_size(const char *what, uint64_t size, uint64_t limit)
 {
-	const uint64_t description_bytes = 8 * KIB + world.scenario->cpus * 256;
+	/* The topology is the real machine's. */
+	const uint64_t description_bytes =
+		8 * KIB + world.scenario->cpus * 256 + (uint64_t)sysconf(_SC_NPROCESSORS_CONF) * 192;
 	const uint64_t allowed = limit + limit / 2 + description_bytes + 12 * world.scenario->record_bytes;
 
 	REQUIRE(!limit || !sizes_are_promised() || size <= allowed, "size",
@@ -104,21 +109,21 @@ static void check_promptness(const struct outcome *outcome)
 	}
 }
 
-/* The ceiling leaves out what is sized by the rings, the scanner's lane, and the chunk that takes abandoned data. */
+/* The ceiling leaves out what is sized by the rings, and the lane for /proc. */
 static void check_memory(void)
 {
 	const struct scenario *scenario = world.scenario;
 	const struct memory_use use = memory_use();
 	const uint64_t rings_bytes = scenario->cpus * scenario->ring_bytes;
-	const uint64_t snapshots_bytes = scenario->flight ? 3 * rings_bytes + scenario->cpus * LANE_MIN_BYTES : 0;
-	const uint64_t scan_bytes = scenario->scanned_processes ? 8 * LANE_SEGMENT_BYTES : 0;
-	const uint64_t ceiling = scenario->buffer_bytes + scenario->buffer_bytes / 6 + snapshots_bytes + scan_bytes;
+	/* A ring's index is half its size. A dump has a copy, an index and a lane of three times the size. */
+	const uint64_t dumps_bytes = scenario->flight ? 9 * rings_bytes / 2 + scenario->cpus * LANE_MIN_BYTES : 0;
+	const uint64_t scan_bytes = scenario->scanned_processes ? SYNTHESIZE_LANE_BYTES : 0;
+	const uint64_t ceiling = scenario->buffer_bytes + rings_bytes / 2 + dumps_bytes + SYNTHESIZE_LANE_BYTES;
 	/* One for each thread that has compressed a large chunk. */
 	const uint64_t matchers = min_u64(2 + scenario->usable_cpus / 2,
 					  (uint64_t)scenario->records * scenario->record_bytes / (256 * KIB));
 	const uint64_t heap_ceiling = (scenario->compressed ? matchers * MATCHER_MAX_BYTES : 0) + 256 * KIB +
-				      scenario->cpus * 8 * KIB + rings_bytes * (scenario->flight ? 3 : 1) +
-				      5 * scan_bytes;
+				      scenario->cpus * 8 * KIB + 10 * scan_bytes;
 
 	REQUIRE(!scenario->buffer_bytes || use.mapped_bytes <= ceiling, "memory",
 		"%" PRIu64 " bytes of buffers, for a ceiling of %" PRIu64, use.mapped_bytes, ceiling);

@@ -93,9 +93,9 @@ static void take_record(struct reading *reading, const struct data_record *recor
 	const uint32_t type = record->header->type;
 	const bool late = reading->opened && record->sample.time_ns < reading->newest_ns;
 
-	reading->opened |= type == RECORD_FINISHED_INIT;
 	if (type >= RECORD_USER_TYPE_START)
 		return;
+	reading->opened |= record->sample.time_ns != 0;
 	if (type == PERF_RECORD_SAMPLE) {
 		take_sample(reading, record, late);
 	} else if (type == PERF_RECORD_COMM) {

@@ -1,8 +1,7 @@
 #include "sim/scenario.h"
 
-#include "io/write/writer.h"
+#include "core/budget.h"
 #include "sim/random.h"
-#include "sort/lane.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -34,6 +33,7 @@ static void choose_machine(struct scenario *scenario, struct random *random)
 	scenario->no_loss_counters = random_one_in(random, 4);
 	scenario->scanned_processes = sometimes(random, 3, 1, 40);
 	scenario->scan_ns = scenario->scanned_processes ? random_scale(random, NS_PER_US, 400 * NS_PER_MS) : 0;
+	scenario->stuck_scan_ns = scenario->scanned_processes ? sometimes(random, 3, NS_PER_S, 100 * NS_PER_S) : 0;
 }
 
 static void choose_load(struct scenario *scenario, struct random *random)
@@ -67,7 +67,7 @@ static void choose_rotation(struct scenario *scenario, struct random *random)
 
 static void choose_output(struct scenario *scenario, struct random *random)
 {
-	const uint64_t least_bytes = (scenario->cpus + 1) * LANE_MIN_BYTES + 6 * WRITER_MIN_CHUNK_BYTES;
+	const uint64_t least_bytes = budget_least_bytes(scenario->cpus, true);
 
 	scenario->pipe = random_one_in(random, 6);
 	scenario->flight = sometimes(random, 6, 1, 2);

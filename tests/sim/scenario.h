@@ -30,7 +30,8 @@
 	X(ring_bytes)                                                               \
 	X(no_loss_counters)                                                         \
 	X(scanned_processes)                                                        \
-	X(scan_ns) /* for each process, at most */                                  \
+	X(scan_ns)	 /* for each process, at most */                            \
+	X(stuck_scan_ns) /* one process blocks its reader */                        \
 	X(buffer_bytes)                                                             \
 	X(compressed)                                                               \
 	X(pipe)                                                                     \

@@ -18,7 +18,7 @@
 	X(shed_sample)        \
 	X(stalled_thread)     \
 	X(displaced_reader)   \
-	X(merger_stood_in)    \
+	X(stuck_scan)         \
 	X(repair_scan)        \
 	X(short_write)        \
 	X(failed_write)       \

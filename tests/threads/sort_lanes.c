@@ -78,9 +78,10 @@ static bool consume(struct merge *merge, struct lane *const *lanes)
 		for (size_t i = 0; i < LANES; i++)
 			horizon_ns = min_u64(horizon_ns, lane_watermark(lanes[i]));
 		merge_begin(merge, horizon_ns);
-		for (size_t count; (count = merge_pull(merge, batch, ARRAY_SIZE(batch)));)
+		for (size_t count; (count = merge_pull(merge, batch, ARRAY_SIZE(batch))); merge_release(merge))
 			for (size_t i = 0; i < count; i++)
 				sound &= is_next(&tally, batch[i]);
+		merge_release(merge);
 	}
 	for (size_t i = 0; i < LANES; i++)
 		sound &= tally.next_number[i] == RECORDS;
@@ -93,13 +94,10 @@ int main(int argc, char **argv)
 	struct producer producers[LANES];
 	struct lane *lanes[LANES];
 	struct merge *merge;
-	struct pool *pool;
 
 	/* Too few for every lane to grow as far as it may. */
-	if (pool_create(&pool, LANES, LANE_SEGMENT_BYTES) < 0)
-		abort();
 	for (size_t i = 0; i < LANES; i++)
-		if (lane_create_growing(&lanes[i], LANE_MIN_BYTES, 2 * LANE_MIN_BYTES, pool) < 0)
+		if (lane_create(&lanes[i], 2 * LANE_MIN_BYTES) < 0)
 			abort();
 	if (merge_create(&merge, lanes, LANES) < 0)
 		abort();
@@ -115,7 +113,6 @@ int main(int argc, char **argv)
 		lane_destroy(lanes[i]);
 	}
 	merge_destroy(merge);
-	pool_destroy(pool);
 	printf("seed %" PRIu64 ": %s\n", seed, sound ? "every record came once and in order" : "WRONG");
 	return sound ? 0 : 1;
 }

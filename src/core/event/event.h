@@ -89,7 +89,6 @@ struct event_options {
 	bool with_data_maps, without_data_maps; /* --data-mmap and its opposite; else as data addresses need */
 	bool switch_events, namespaces, all_cgroups, no_bpf_event, build_id_mmap;
 	bool overwrite;
-	bool running_time;  /* samples that hold counts hold the enabled and running times too */
 	bool thread_counts; /* -s: the caller writes each thread's counts, as PERF_RECORD_READ, at the end */
 	bool no_buffering;  /* the caller passes every record on as soon as it can */
 
@@ -127,14 +126,18 @@ int event_list_set_cgroups(struct event_list *list, const char *text, struct err
  * Adds the default event if there is none and the tracking event, and completes every attr. All then share:
  *  - sample_id_all, the clock, and IDENTIFIER, IP, TID and TIME in sample_type, but never ID or STREAM_ID;
  *  - CPU in sample_type, on all or on none, so that every trailer is alike;
- *  - ID and, where the kernel has it, LOST in read_format.
- * A sampling event has TOTAL_TIME_ENABLED and TOTAL_TIME_RUNNING in its read_format too. If it has READ in sample_type,
- * where they would enlarge each sample, it has them only with running_time or thread_counts.
+ *  - ID, both times and, where the kernel has it, LOST in read_format.
  * The tracking event takes no samples, but lists every field that the others' samples have, as old readers demand.
  * Leaders are disabled, with enable_on_exec as `launched` and `delayed` require, but never if they are cpu_wide. Only
  * sampling events are ever write_backward. A trigger has period 1 unless it says otherwise, and wakeup_events 1.
  */
 int event_list_configure(struct event_list *list, const struct event_options *options, struct error *err);
+
+/* Makes a sampling event that is not yet open do all that the tracking event does. */
+void event_copy_tracking(struct event *event, const struct event *tracking);
+
+/* Undoes fp,defer before anything is opened, so that each sample holds its own user frames. */
+void event_list_undefer(struct event_list *list);
 
 /* Where to open an event. */
 struct event_site {

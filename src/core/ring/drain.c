@@ -1,10 +1,11 @@
 #include "core/ring/drain.h"
 
+#include "base/arch.h"
 #include "base/clock.h"
-#include "core/ring/shortcut.h"
 #include "core/ring/tag.h"
 
 #define HOLD_BACK_RECORDS 256
+#define SLAB_BYTES (8 * KIB) /* checked, and then copied at one go while it is in the cache */
 
 struct pass {
 	struct drain *drain;
@@ -15,11 +16,11 @@ struct pass {
 /* Queues one LOST_SAMPLES record for each event that had samples shed. Returns false if the lane cannot take all. */
 static bool report_shed(struct drain *drain)
 {
-	const size_t size = sizeof(struct record_lost_samples) + drain->listing.trailer_bytes;
+	const size_t size = sizeof(struct record_lost_samples) + drain->index.trailer_bytes;
 
 	for (; drain->shed_ids; drain->shed_ids--) {
 		struct record_lost_samples *record = lane_append(drain->lane, drain->shed_until_ns, (uint32_t)size,
-								 drain->lane_index | TAG_SHED, true);
+								 drain->lane_index | TAG_SIDE_BAND | TAG_SHED, true);
 
 		if (!record)
 			return false;
@@ -31,12 +32,12 @@ static bool report_shed(struct drain *drain)
 			&(struct record_trailer){
 				.time_ns = drain->shed_until_ns,
 				.cpu = drain->cpu,
-				.id = catalog_file_id(drain->catalog, drain->shed[drain->shed_ids - 1].id) });
+				.id = id_map_file_id(drain->id_map, drain->shed[drain->shed_ids - 1].id) });
 	}
 	return true;
 }
 
-static bool shed(struct pass *pass, const struct listed_record *record, uint64_t id)
+static bool shed(struct pass *pass, const struct indexed_record *record, uint64_t id)
 {
 	struct drain *drain = pass->drain;
 	size_t slot = 0;
@@ -55,21 +56,23 @@ static bool shed(struct pass *pass, const struct listed_record *record, uint64_t
 		drain->shed[drain->shed_ids++].count = 0;
 	}
 	drain->shed[slot].count++;
+	pass->result.shed_samples++;
 	drain->shed_until_ns = record->time_ns;
 	pass->shed_budget_bytes = sub_or_zero(pass->shed_budget_bytes, record->size);
 	return true;
 }
 
-static inline bool copy(struct pass *pass, const struct listed_record *record, bool use_reserve)
+static inline bool copy(struct pass *pass, const struct indexed_record *record, bool use_reserve)
 {
 	struct drain *drain = pass->drain;
-	void *to = lane_append(drain->lane, record->time_ns, record->size, drain->lane_index, use_reserve);
+	void *to = lane_append(drain->lane, record->time_ns, record->size, tag_of(drain->lane_index, record->type),
+			       use_reserve);
 
 	if (UNLIKELY(!to))
 		return false;
 	ring_copy(&drain->ring, to, record->position, record->size);
-	if (drain->catalog->wanted) {
-		const uint32_t tag = catalog_refine(drain->catalog, to);
+	if (drain->id_map->wanted) {
+		const uint32_t tag = id_map_refine(drain->id_map, to);
 
 		lane_extend_tag(drain->lane, tag);
 		if (tag & TAG_TRIGGER)
@@ -79,11 +82,11 @@ static inline bool copy(struct pass *pass, const struct listed_record *record, b
 }
 
 /* Moves or sheds one record while the lane is short of room. Returns false if the record must wait. */
-static bool squeeze(struct pass *pass, const struct listed_record *record)
+static bool copy_or_shed(struct pass *pass, const struct indexed_record *record)
 {
 	struct drain *drain = pass->drain;
 	const uint64_t id = load_u64(ring_at(&drain->ring, record->position + SAMPLE_ID_OFFSET));
-	const bool expendable = record->type == PERF_RECORD_SAMPLE && !catalog_is_trigger(drain->catalog, id);
+	const bool expendable = record->type == PERF_RECORD_SAMPLE && !id_map_is_trigger(drain->id_map, id);
 
 	drain->congested = lane_is_down_to_reserve(drain->lane);
 	if (drain->congested && expendable)
@@ -96,106 +99,113 @@ static bool squeeze(struct pass *pass, const struct listed_record *record)
 	return true;
 }
 
-/* Copies records that follow each other in the ring, as many as the segment takes, at one go. Returns how many. */
-static size_t copy_run(const struct drain *drain, const struct listed_record *records, size_t count)
-{
-	struct lane_room room = drain->lane->room;
-	uint8_t *const start = room.bytes;
-	const uint32_t tag = drain->lane_index;
-	uint32_t position = records->position;
-	size_t done = 0;
-
-	for (; done < count && records[done].position == position; position += records[done++].size)
-		if (!lane_room_take(&room, records[done].time_ns, records[done].size, tag))
-			break;
-	ring_copy(&drain->ring, start, records->position, position - records->position);
-	drain->lane->room = room;
-	return done;
-}
-
-/* The usual case. Returns how many records it has copied before the lane was full. */
-static size_t copy_unchanged(const struct drain *drain, const struct listed_record *records, size_t count)
-{
-	size_t done = 0;
-
-	while (done < count) {
-		const size_t copied = copy_run(drain, records + done, count - done);
-
-		if (!copied && !lane_open_segment(drain->lane, false))
-			break;
-		done += copied;
-	}
-	return done;
-}
-
-/* Returns how many of the first `count` listed records have left the ring. */
+/* Returns how many of the first `count` indexed records have left the ring. */
 static size_t move_records(struct pass *pass, size_t count)
 {
 	struct drain *drain = pass->drain;
-	const struct listed_record *records = drain->listing.records;
+	const struct indexed_record *records = drain->index.records;
 	size_t done = 0;
 
 	while (done < count) {
-		if (!drain->congested && !drain->catalog->wanted)
-			done += copy_unchanged(drain, records + done, count - done);
 		while (!drain->congested && done < count && copy(pass, &records[done], false))
 			done++;
-		if (done == count || !squeeze(pass, &records[done]))
+		if (done == count || !copy_or_shed(pass, &records[done]))
 			break;
 		done++;
 	}
 	return done;
 }
 
-/* Returns whether the ring is now in the lane up to head. One that was out of order last time may well be again. */
-static bool try_shortcut(struct drain *drain, struct drain_order order, uint64_t head)
+/*
+ * Appends up to SLAB_BYTES of records from *position on. Returns false on meeting one that is not whole, or is older
+ * than *newest_ns, or would need the lane's reserve.
+ */
+static bool copy_slab(const struct drain *drain, uint64_t *position, uint64_t head, uint64_t *newest_ns)
 {
-	struct listing *listing = &drain->listing;
-	struct shortcut shortcut = { .ring = drain->ring,
-				     .lane = drain->lane,
-				     .tag = drain->lane_index,
-				     .trailer_bytes = listing->trailer_bytes,
-				     .position = listing->end,
-				     .head = head };
+	/* Copies, which the stores to the lane cannot alias. */
+	const struct ring ring = drain->ring;
+	const size_t trailer_bytes = drain->index.trailer_bytes;
+	const uint32_t lane_index = drain->lane_index;
+	const uint64_t start = *position, until = min_u64(start + SLAB_BYTES, head);
+	struct lane_room room = drain->lane->room;
+	uint64_t at = start, time_ns = *newest_ns;
 
-	if (head == listing->end || listing->count || order.hold_back || drain->was_shuffled || drain->congested ||
-	    drain->catalog->wanted)
+	for (struct indexed_record record; at < until; at += record.size, time_ns = record.time_ns) {
+		if (UNLIKELY(!ring_index_read_record(&ring, trailer_bytes, at, head, &record) ||
+			     record.time_ns < time_ns))
+			return false;
+		if (UNLIKELY(!lane_room_take(&room, record.time_ns, record.size, tag_of(lane_index, record.type))))
+			break;
+		prefetch_for_reading(ring_at(&ring, at), record.size);
+		prefetch_for_writing(room.bytes);
+	}
+	ring_copy(&ring, drain->lane->room.bytes, start, at - start);
+	drain->lane->room = room;
+	*position = at;
+	*newest_ns = time_ns;
+	return at >= until || lane_open_segment(drain->lane, false);
+}
+
+/*
+ * The usual case: the ring is in order, no record needs a change and the lane has room. Appends everything up to head
+ * without indexing it, or else nothing. Returns whether it did.
+ */
+static bool copy_in_ring_order(struct drain *drain, struct drain_order order, uint64_t head)
+{
+	uint64_t position = drain->index.end, newest_ns = 0;
+
+	/* A ring that was out of order in the last pass is likely to be again. */
+	if (position == head || drain->index.count || order.hold_back || drain->was_shuffled || drain->congested ||
+	    drain->id_map->wanted)
 		return false;
 	lane_rewind(drain->lane);
-	if (!shortcut_take(&shortcut))
-		return false;
-	listing->end = head;
-	drain->newest_ns = max_u64(drain->newest_ns, shortcut.newest_ns);
+
+	const struct lane_mark mark = lane_mark(drain->lane);
+	while (position != head) {
+		if (!copy_slab(drain, &position, head, &newest_ns)) {
+			lane_retract(drain->lane, mark);
+			return false;
+		}
+	}
+	drain->index.end = head;
+	drain->newest_ns = max_u64(drain->newest_ns, newest_ns);
 	return true;
 }
 
 /* Only the last few records can have overtaken one that is being written, and they must not clog the ring. */
 static size_t count_to_move(const struct drain *drain, struct drain_order order)
 {
-	const struct listing *listing = &drain->listing;
-	size_t count = listing->count;
+	const struct ring_index *index = &drain->index;
+	size_t count = index->count;
 	uint64_t held_bytes = 0;
 
-	while (order.hold_back && count && listing->count - count < HOLD_BACK_RECORDS &&
-	       listing->records[count - 1].time_ns >= order.complete_ns &&
-	       held_bytes + listing->records[count - 1].size <= drain->ring.size / 4)
-		held_bytes += listing->records[--count].size;
+	while (order.hold_back && count && index->count - count < HOLD_BACK_RECORDS &&
+	       index->records[count - 1].time_ns >= order.complete_ns &&
+	       held_bytes + index->records[count - 1].size <= drain->ring.size / 4)
+		held_bytes += index->records[--count].size;
 	return count;
+}
+
+/* Below it, the next wake-up must still fit into the ring: a full ring wakes nobody. */
+static uint64_t shed_above_bytes(const struct ring *ring)
+{
+	return ring->size - max_u64(ring->size / 4, ring_wakeup_bytes(ring->size) * 3 / 2);
 }
 
 struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 {
-	struct listing *listing = &drain->listing;
+	struct ring_index *index = &drain->index;
 	const uint64_t head = ring_head(&drain->ring);
 	const uint64_t tail = ring_tail(&drain->ring);
 	const uint64_t used_bytes = head - tail;
 	const bool owed_report = drain->shed_ids;
 	struct pass pass = { .drain = drain };
 
-	pass.result.moved = try_shortcut(drain, order, head);
-	pass.result.damaged = !listing_extend(listing, &drain->ring, head);
-	drain->was_shuffled = listing->shuffled;
-	if (order.may_shed && used_bytes > drain->ring.size / 4 * 3)
+	drain->id_map = id_handover_take(drain->ids);
+	pass.result.moved = copy_in_ring_order(drain, order, head);
+	pass.result.damaged = !ring_index_extend(index, &drain->ring, head);
+	drain->was_shuffled = index->shuffled;
+	if (order.may_shed && used_bytes > shed_above_bytes(&drain->ring))
 		pass.shed_budget_bytes = used_bytes - drain->ring.size / 2;
 
 	const size_t wanted = count_to_move(drain, order);
@@ -207,14 +217,15 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 	pass.result.needs_room = done < wanted || !reported;
 	pass.result.moved |= done || (owed_report && reported);
 
-	/* One past the oldest time that is left. Records of just that time may then go ahead, which keeps the order,
-	 * and a lane that is full of them cannot stall the merge. Nor can one that is full of newer records, which the
-	 * one that is left has come too late to precede. */
+	/*
+	 * A full lane promises one past the oldest time that is left, or past its own newest if that is later. With any
+	 * less, a lane that is full of records of that time or later could never be merged, and would stay full.
+	 */
 	if (done)
-		drain->newest_ns = max_u64(drain->newest_ns, listing->records[done - 1].time_ns);
+		drain->newest_ns = max_u64(drain->newest_ns, index->records[done - 1].time_ns);
 	uint64_t left_ns = TIME_NEVER;
 	if (done < wanted)
-		left_ns = listing->records[done].time_ns;
+		left_ns = index->records[done].time_ns;
 	if (!reported)
 		left_ns = min_u64(left_ns, drain->shed_until_ns);
 	pass.result.watermark_ns = order.complete_ns;
@@ -222,7 +233,7 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 		pass.result.watermark_ns = min_u64(order.complete_ns, max_u64(left_ns, drain->newest_ns) + 1);
 	/* In this order: the merger takes an empty ring to mean that its records are in the lane. */
 	lane_publish(drain->lane, pass.result.watermark_ns);
-	ring_set_tail(&drain->ring, listing_drop(listing, done));
+	ring_set_tail(&drain->ring, ring_index_drop(index, done));
 	/* Judged last, as the ring may have filled during the pass. */
 	pass.result.ring_was_full = ring_head(&drain->ring) - tail + LANE_RECORD_MAX_BYTES > drain->ring.size;
 	return pass.result;

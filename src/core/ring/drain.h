@@ -3,13 +3,13 @@
  *
  * If the lane is full, records wait in the ring. Only when the ring is nearly full too are samples shed, oldest
  * first and counted in LOST_SAMPLES records, so that the records that explain samples still get through.
- * Threads: the lane's producer. It never allocates, or waits for another stage.
+ * Threads: the lane's producer. It never waits for another stage.
  */
 #ifndef FASTREC_CORE_RING_DRAIN_H
 #define FASTREC_CORE_RING_DRAIN_H
 
-#include "core/ring/catalog.h"
-#include "core/ring/listing.h"
+#include "core/ring/id_map.h"
+#include "core/ring/ring_index.h"
 #include "sort/lane.h"
 
 #define DRAIN_SHED_IDS 16
@@ -20,12 +20,13 @@ struct drain {
 	struct lane *lane;
 	uint32_t lane_index, cpu;
 	uint64_t sample_type; /* of trailers */
-	const struct catalog *catalog;
-	struct listing listing;
+	struct id_handover *ids;
+	struct ring_index index;
 
-	uint64_t newest_ns; /* of the records that have left the ring */
-	bool was_shuffled;  /* the last pass found records out of order */
-	bool congested;	    /* a sample found no room, so samples keep out of the reserve's segments too */
+	const struct id_map *id_map; /* of this pass */
+	uint64_t newest_ns;	     /* of the records that have left the ring */
+	bool was_shuffled;	     /* the last pass found records out of order */
+	bool congested;		     /* a sample found no room, so samples keep out of the reserve's segments too */
 	struct {
 		uint64_t id, count;
 	} shed[DRAIN_SHED_IDS]; /* not yet reported */
@@ -42,10 +43,11 @@ struct drain_order {
 struct drain_result {
 	uint64_t watermark_ns; /* as published */
 	uint64_t trigger_ns;   /* the newest trigger hit moved, or 0 */
-	bool moved;	       /* something was published */
-	bool needs_room;       /* the lane was too full to finish */
-	bool ring_was_full;    /* so the kernel may have dropped records */
-	bool damaged;	       /* the ring held bytes that were not records */
+	uint64_t shed_samples;
+	bool moved;	    /* something was published */
+	bool needs_room;    /* the lane was too full to finish */
+	bool ring_was_full; /* so the kernel may have dropped records */
+	bool damaged;	    /* the ring held bytes that were not records */
 };
 
 struct drain_result drain_pass(struct drain *drain, struct drain_order order);

@@ -9,26 +9,26 @@
 #include <stdlib.h>
 
 #define CLOCK_MARGIN_NS (5 * NS_PER_US) /* the kernel's fast clock is not quite the vDSO's */
-#define EVERYTHING_NS (TIME_NEVER - 1)	/* a watermark above every record, but not yet the end of the lane */
+#define DRAINED_NS (TIME_NEVER - 1)	/* a watermark above every record, but not yet the end of the lane */
 #define FIRST_RETURN_DELAY_NS (5 * NS_PER_S)
 #define LONGEST_RETURN_DELAY_NS (80 * NS_PER_S)
+#define TRIM_PERIOD_NS (2 * NS_PER_S)
+#define HUNG_UP_REST_NS (10 * NS_PER_MS)
 
 struct reader {
 	struct reader_config config;
 	struct thread thread;
 	int waker;
-
-	/* Held for a whole pass, and makes its holder the lane's producer. Others take it only for a moment, and
-	 * rarely. */
-	pthread_mutex_t pass_lock;
-	struct catalog catalog;
-	struct drain drain;
+	struct id_map all_ids; /* the creator's */
+	struct id_handover ids;
 
 	/* The thread's own. */
+	struct drain drain;
 	struct snapshot snapshot;
 	uint64_t watermark_ns, snapshot_done_ns;
 	uint64_t answered_ns; /* the last request that the merger was told about */
-	uint64_t return_at_ns, return_delay_ns;
+	uint64_t return_at_ns, return_delay_ns, away_ns;
+	uint64_t trim_ns; /* when to give unused memory back; TIME_NEVER if there is none */
 
 	/* The merger writes, the thread reads. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t requested_ns;
@@ -37,56 +37,79 @@ struct reader {
 	uint64_t snapshot_from_ns; /* published by snapshot_until_ns */
 	_Atomic bool dismissed;
 
-	/* The merger's own: one more than `passes` when the thread was moved off its CPU; 0 once that is undone. */
-	uint64_t displaced_mark;
+	/* The merger's own: whether the last reader_displace() excluded the reader's CPU, and `passes` at that time. */
+	bool is_displaced;
+	uint64_t displaced_passes;
 
-	/* Whoever makes a pass writes, the merger reads. All relaxed: each stands alone, and the merger's bell, rung
-	 * after a store and read before a load, makes sure that the merger gets to see it. */
-	_Alignas(CACHE_LINE) _Atomic uint64_t passes, full_passes;
+	/* The thread writes, reader_status() reads. All relaxed: each stands alone, and a bell that is rung after the
+	 * store makes sure that its sleeper gets to see it. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t passes, full_passes, shed_samples;
 	_Atomic uint64_t trigger_ns;
 	_Atomic bool needs_room; /* the merger clears it */
 	_Atomic bool saw_damage;
 };
 
-/* With the lock held. */
-static void note_findings(struct reader *reader, const struct drain_result *result)
+static void show_result(struct reader *reader, const struct drain_result *result)
 {
 	/* Relaxed: see the fields. */
 	if (result->trigger_ns)
 		atomic_store_explicit(&reader->trigger_ns, result->trigger_ns, memory_order_relaxed);
-	if (result->ring_was_full)
-		atomic_fetch_add_explicit(&reader->full_passes, 1, memory_order_relaxed);
 	if (result->damaged)
 		atomic_store_explicit(&reader->saw_damage, true, memory_order_relaxed);
-}
-
-/* With the lock held. */
-static void note_own_pass(struct reader *reader, const struct drain_result *result)
-{
-	note_findings(reader, result);
-	/* Relaxed: see the fields. */
+	if (result->ring_was_full || result->shed_samples) {
+		atomic_fetch_add_explicit(&reader->full_passes, result->ring_was_full, memory_order_relaxed);
+		atomic_fetch_add_explicit(&reader->shed_samples, result->shed_samples, memory_order_relaxed);
+		housekeeping_signal_raise(reader->config.housekeeping);
+	}
 	atomic_fetch_add_explicit(&reader->passes, 1, memory_order_relaxed);
 	atomic_store_explicit(&reader->needs_room, result->needs_room, memory_order_relaxed);
 	reader->watermark_ns = max_u64(reader->watermark_ns, result->watermark_ns);
 	/* Only now, so that a merger that sees the end also sees the last pass's figures. */
-	if (reader->watermark_ns == EVERYTHING_NS) {
+	if (reader->watermark_ns == DRAINED_NS) {
 		reader->watermark_ns = TIME_NEVER;
 		lane_publish(reader->drain.lane, TIME_NEVER);
 	}
 }
 
-/* A CPU that starved the reader, or went offline, may be fine by now. Each try that fails delays the next. */
+uint64_t reader_return_delay_ns(uint64_t last_delay_ns, uint64_t at_home_ns)
+{
+	if (at_home_ns > LONGEST_RETURN_DELAY_NS)
+		return FIRST_RETURN_DELAY_NS;
+	return clamp_u64(2 * last_delay_ns, FIRST_RETURN_DELAY_NS, LONGEST_RETURN_DELAY_NS);
+}
+
+/* A CPU that starved the reader, or went offline, may be fine by now. */
 static void consider_returning(struct reader *reader, bool on_own_cpu, uint64_t now_ns)
 {
 	if (on_own_cpu || !reader->config.source.home) {
 		reader->return_at_ns = 0;
-	} else if (!reader->return_at_ns) {
+		return;
+	}
+	if (!reader->return_at_ns) {
+		reader->return_delay_ns = reader_return_delay_ns(reader->return_delay_ns, now_ns - reader->away_ns);
 		reader->return_at_ns = now_ns + reader->return_delay_ns;
-		reader->return_delay_ns = min_u64(2 * reader->return_delay_ns, LONGEST_RETURN_DELAY_NS);
 	} else if (now_ns >= reader->return_at_ns) {
 		reader->return_at_ns = 0;
 		thread_set_cpus(NULL, reader->config.source.home);
 	}
+	reader->away_ns = now_ns;
+}
+
+static void plan_trim(struct reader *reader, uint64_t now_ns)
+{
+	reader->trim_ns = min_u64(reader->trim_ns, now_ns + TRIM_PERIOD_NS);
+}
+
+static void trim_if_due(struct reader *reader, uint64_t now_ns)
+{
+	if (now_ns < reader->trim_ns)
+		return;
+	reader->trim_ns = TIME_NEVER;
+	ring_index_trim(&reader->drain.index);
+
+	const bool snapshot_has_more = reader->snapshot.lane && lane_trim(reader->snapshot.lane);
+	if (lane_trim(reader->drain.lane) || snapshot_has_more)
+		plan_trim(reader, now_ns);
 }
 
 static void tell_merger(struct reader *reader, const struct drain_result *result, uint64_t requested_ns)
@@ -95,9 +118,7 @@ static void tell_merger(struct reader *reader, const struct drain_result *result
 
 	if (answers)
 		reader->answered_ns = requested_ns;
-	if (!result->needs_room && (answers || reader->watermark_ns == TIME_NEVER))
-		doorbell_knock(reader->config.merger_bell);
-	else if (result->needs_room || result->moved)
+	if (answers || result->needs_room || result->moved || reader->watermark_ns == TIME_NEVER)
 		doorbell_ring(reader->config.merger_bell);
 }
 
@@ -109,6 +130,7 @@ static uint64_t make_pass(struct reader *reader)
 	const uint64_t stop_ns = atomic_load_explicit(&reader->stop_ns, memory_order_acquire);
 	const uint64_t now_ns = record_clock_now(reader->config.clock);
 	const bool on_own_cpu = thread_current_cpu() == (int32_t)reader->config.source.cpu;
+	const uint64_t tail = ring_tail(&reader->drain.ring);
 	struct drain_order order = {
 		.complete_ns = sub_or_zero(now_ns, on_own_cpu ? CLOCK_MARGIN_NS : READER_SLACK_NS),
 		.hold_back = !on_own_cpu,
@@ -116,19 +138,24 @@ static uint64_t make_pass(struct reader *reader)
 	};
 
 	if (order.complete_ns >= stop_ns)
-		order = (struct drain_order){ .complete_ns = EVERYTHING_NS };
-	pthread_mutex_lock(&reader->pass_lock);
+		order = (struct drain_order){ .complete_ns = DRAINED_NS };
+
 	const struct drain_result result = drain_pass(&reader->drain, order);
-	note_own_pass(reader, &result);
-	pthread_mutex_unlock(&reader->pass_lock);
+	show_result(reader, &result);
 	tell_merger(reader, &result, requested_ns);
 	if (stop_ns == TIME_NEVER)
 		consider_returning(reader, on_own_cpu, now_ns);
+	if (result.needs_room || ring_tail(&reader->drain.ring) - tail > LANE_SEGMENT_BYTES)
+		plan_trim(reader, now_ns);
+	trim_if_due(reader, now_ns);
 
 	const uint64_t due_ns = reader->watermark_ns < requested_ns ? min_u64(requested_ns, stop_ns) : stop_ns;
 	/* A lane that is full of records newer than the watermark gets room only once time has passed. */
 	const bool waits_for_room = result.needs_room && result.watermark_ns < order.complete_ns;
-	return waits_for_room || due_ns == TIME_NEVER ? TIME_NEVER : sub_or_zero(due_ns, order.complete_ns);
+	if (due_ns != TIME_NEVER && !waits_for_room)
+		return sub_or_zero(due_ns, order.complete_ns);
+	/* While it waits for room, each such pass also tells the housekeeper that the ring is still full. */
+	return reader->trim_ns == TIME_NEVER ? TIME_NEVER : reader->trim_ns - now_ns;
 }
 
 static void serve_snapshot(struct reader *reader)
@@ -138,11 +165,22 @@ static void serve_snapshot(struct reader *reader)
 
 	if (until_ns == reader->snapshot_done_ns)
 		return;
-	pthread_mutex_lock(&reader->pass_lock);
-	snapshot_take(&reader->snapshot, &reader->catalog, reader->snapshot_from_ns, until_ns);
-	pthread_mutex_unlock(&reader->pass_lock);
+	snapshot_take(&reader->snapshot, &reader->ids, reader->snapshot_from_ns, until_ns);
+	plan_trim(reader, record_clock_now(reader->config.clock));
 	reader->snapshot_done_ns = until_ns;
 	doorbell_ring(reader->config.merger_bell);
+}
+
+static void sleep_on_ring(struct reader *reader, uint64_t timeout_ns)
+{
+	const struct reader_source *source = &reader->config.source;
+
+	if (waker_wait(reader->waker, source->ring.fd, timeout_ns))
+		return;
+	if (source->reopen)
+		source->reopen(source);
+	/* If that has not helped, the ring is still read, without a busy loop. */
+	waker_wait(reader->waker, -1, min_u64(timeout_ns, HUNG_UP_REST_NS));
 }
 
 static void run_reader(void *argument)
@@ -161,7 +199,7 @@ static void run_reader(void *argument)
 		if (reader->watermark_ns == TIME_NEVER)
 			waker_wait(reader->waker, -1, TIME_NEVER);
 		else
-			waker_wait(reader->waker, reader->config.source.ring.fd, timeout_ns);
+			sleep_on_ring(reader, timeout_ns);
 	}
 }
 
@@ -177,12 +215,11 @@ static int prepare(struct reader *reader, struct error *err)
 					.lane_index = config->lane_index,
 					.cpu = source->cpu,
 					.sample_type = config->sample_type,
-					.catalog = &reader->catalog };
-	if (lane_create_growing(&reader->drain.lane, config->lane_bytes, config->lane_most_bytes, config->lane_pool) <
-		    0 ||
-	    listing_init(&reader->drain.listing, source->ring.size, config->sample_type) < 0)
+					.ids = &reader->ids };
+	if (lane_create(&reader->drain.lane, config->lane_bytes) < 0 ||
+	    ring_index_init(&reader->drain.index, source->ring.size, config->sample_type) < 0)
 		return error_no_memory(err);
-	reader->drain.listing.end = ring_tail(&source->ring);
+	reader->drain.index.end = ring_tail(&source->ring);
 	if (source->backward_ring.page && snapshot_init(&reader->snapshot, &source->backward_ring, config->lane_index,
 							source->cpu, config->sample_type) < 0)
 		return error_no_memory(err);
@@ -196,10 +233,9 @@ int reader_create(struct reader **out, const struct reader_config *config, struc
 	if (!reader)
 		return error_no_memory(err);
 	*reader = (struct reader){ .config = *config,
-				   .catalog = { .events = config->events, .wanted = config->tag_events },
-				   .return_delay_ns = FIRST_RETURN_DELAY_NS,
+				   .all_ids = { .events = config->events, .wanted = config->tag_events },
+				   .trim_ns = TIME_NEVER,
 				   .stop_ns = TIME_NEVER };
-	pthread_mutex_init(&reader->pass_lock, NULL);
 	if (prepare(reader, err) < 0) {
 		reader_destroy(reader);
 		return err->code;
@@ -210,16 +246,20 @@ int reader_create(struct reader **out, const struct reader_config *config, struc
 
 int reader_add_id(struct reader *reader, uint64_t id, size_t event, uint64_t file_id)
 {
-	pthread_mutex_lock(&reader->pass_lock);
-	const int rc = catalog_add(&reader->catalog, id, event, file_id);
-	pthread_mutex_unlock(&reader->pass_lock);
-	return rc;
+	return id_map_add(&reader->all_ids, id, event, file_id);
+}
+
+int reader_commit_ids(struct reader *reader)
+{
+	return id_handover_give(&reader->ids, &reader->all_ids);
 }
 
 int reader_start(struct reader *reader, struct error *err)
 {
 	char name[24];
 
+	if (reader_commit_ids(reader) < 0)
+		return error_no_memory(err);
 	snprintf(name, sizeof(name), "fastrec-cpu%u", reader->config.source.cpu);
 	return thread_start(&reader->thread, name, reader->config.priority, run_reader, reader, err);
 }
@@ -249,10 +289,10 @@ void reader_destroy(struct reader *reader)
 		return;
 	reader_join(reader);
 	snapshot_free(&reader->snapshot);
-	listing_free(&reader->drain.listing);
+	ring_index_free(&reader->drain.index);
 	lane_destroy(reader->drain.lane);
-	catalog_free(&reader->catalog);
-	pthread_mutex_destroy(&reader->pass_lock);
+	id_map_free(&reader->all_ids);
+	id_handover_free(&reader->ids);
 	file_close(&reader->waker);
 	free(reader);
 }
@@ -270,35 +310,19 @@ struct lane *reader_snapshot_lane(const struct reader *reader)
 struct reader_status reader_status(struct reader *reader)
 {
 	/* Relaxed: see the fields. */
-	return (struct reader_status){ .passes = atomic_load_explicit(&reader->passes, memory_order_relaxed),
-				       .full_passes = atomic_load_explicit(&reader->full_passes, memory_order_relaxed),
-				       .trigger_ns = atomic_load_explicit(&reader->trigger_ns, memory_order_relaxed),
-				       .needs_room = atomic_load_explicit(&reader->needs_room, memory_order_relaxed) };
+	return (struct reader_status){
+		.passes = atomic_load_explicit(&reader->passes, memory_order_relaxed),
+		.full_passes = atomic_load_explicit(&reader->full_passes, memory_order_relaxed),
+		.shed_samples = atomic_load_explicit(&reader->shed_samples, memory_order_relaxed),
+		.trigger_ns = atomic_load_explicit(&reader->trigger_ns, memory_order_relaxed),
+		.needs_room = atomic_load_explicit(&reader->needs_room, memory_order_relaxed),
+		.saw_damage = atomic_load_explicit(&reader->saw_damage, memory_order_relaxed),
+	};
 }
 
-bool reader_saw_damage(struct reader *reader)
+const struct reader_source *reader_source(const struct reader *reader)
 {
-	/* Relaxed: see the fields. */
-	return atomic_load_explicit(&reader->saw_damage, memory_order_relaxed);
-}
-
-struct ring reader_ring(const struct reader *reader)
-{
-	return reader->config.source.ring;
-}
-
-bool reader_stand_in(struct reader *reader, uint64_t time_ns)
-{
-	const uint64_t complete_ns = sub_or_zero(record_clock_now(reader->config.clock), READER_SLACK_NS);
-
-	if (complete_ns < time_ns || pthread_mutex_trylock(&reader->pass_lock))
-		return false;
-
-	const struct drain_result result =
-		drain_pass(&reader->drain, (struct drain_order){ .complete_ns = complete_ns, .hold_back = true });
-	note_findings(reader, &result);
-	pthread_mutex_unlock(&reader->pass_lock);
-	return !result.needs_room;
+	return &reader->config.source;
 }
 
 void reader_request(struct reader *reader, uint64_t time_ns)
@@ -332,12 +356,13 @@ void reader_request_snapshot(struct reader *reader, uint64_t from_ns, uint64_t u
 
 void reader_displace(struct reader *reader)
 {
-	const uint64_t mark = reader_status(reader).passes + 1;
+	const uint64_t passes = reader_status(reader).passes;
 	struct cpu_set cpus = *reader->config.allowed_cpus;
 
 	/* If the last move did not help, it may be the other CPUs that are taken. */
-	reader->displaced_mark = reader->displaced_mark == mark ? 0 : mark;
-	if (reader->displaced_mark)
+	reader->is_displaced = !reader->is_displaced || passes != reader->displaced_passes;
+	reader->displaced_passes = passes;
+	if (reader->is_displaced)
 		cpu_set_remove(&cpus, reader->config.source.cpu);
 	if (cpu_set_count(&cpus))
 		thread_set_cpus(&reader->thread, &cpus);

@@ -10,9 +10,9 @@
 #ifndef FASTREC_CORE_RING_READER_H
 #define FASTREC_CORE_RING_READER_H
 
-#include "base/doorbell.h"
 #include "base/record_clock.h"
 #include "core/event/event.h"
+#include "core/ring/counters.h"
 #include "core/ring/ring.h"
 #include "sort/lane.h"
 
@@ -24,13 +24,16 @@ struct reader_source {
 	struct ring ring;
 	struct ring backward_ring;  /* for overwriting events; its page may be NULL */
 	const struct cpu_set *home; /* where the reader should run; NULL for anywhere */
+
+	/* Called on the reader's thread if ring.fd polls as hung up, to put a live one in its place. Or NULL. */
+	void (*reopen)(const struct reader_source *source);
+	const void *context;
 };
 
 struct reader_config {
 	struct reader_source source;
 	uint32_t lane_index;
-	size_t lane_bytes, lane_most_bytes;
-	struct pool *lane_pool; /* of segments; or NULL */
+	size_t lane_bytes;
 	const struct event *events;
 	uint64_t sample_type;
 	bool tag_events; /* look up every record's event, even if nothing else requires it */
@@ -38,15 +41,20 @@ struct reader_config {
 	const struct record_clock *clock;
 	const struct cpu_set *allowed_cpus;
 	struct thread_priority priority;
-	struct doorbell *merger_bell; /* rung for news; knocked on for an answer to a request */
+	struct doorbell *merger_bell;
+	struct housekeeping_signal *housekeeping; /* raised when records may have been lost */
 };
 
 struct reader;
 
 int reader_create(struct reader **out, const struct reader_config *config, struct error *err);
 
-/* Tells the reader an event's id on its CPU, before that event is enabled. Returns 0 or -ENOMEM. */
+/*
+ * Notes an event's id on the reader's CPU. The reader knows of it from reader_start() or reader_commit_ids() on, which
+ * must come before the event is enabled. Both return 0 or -ENOMEM.
+ */
 int reader_add_id(struct reader *reader, uint64_t id, size_t event, uint64_t file_id);
+int reader_commit_ids(struct reader *reader);
 
 int reader_start(struct reader *reader, struct error *err);
 
@@ -67,24 +75,17 @@ struct lane *reader_snapshot_lane(const struct reader *reader);
 struct reader_status {
 	uint64_t passes;
 	uint64_t full_passes; /* those that found the ring full, so that the kernel may have dropped records */
-	uint64_t trigger_ns;  /* of the newest trigger hit in the lane, or 0 */
+	uint64_t shed_samples;
+	uint64_t trigger_ns; /* of the newest trigger hit in the lane, or 0 */
 	bool needs_room;
+	bool saw_damage; /* the ring has held something that was no record */
 };
 
-/* Merger. */
+/* Any thread may ask. */
 struct reader_status reader_status(struct reader *reader);
 
-/* Merger: whether the ring has held something that was no record. */
-bool reader_saw_damage(struct reader *reader);
-
-/* Once it is empty, all that the kernel has written so far is in the lane. */
-struct ring reader_ring(const struct reader *reader);
-
-/*
- * Merger: makes a pass in the reader's place, as from another CPU, unless the reader is making one. For a few records
- * that costs far less than a wake-up. Returns whether the watermark is now at least time_ns.
- */
-bool reader_stand_in(struct reader *reader, uint64_t time_ns);
+/* Once its ring is empty, all that the kernel has written so far is in the lane. */
+const struct reader_source *reader_source(const struct reader *reader);
 
 /* Merger: asks for a watermark of at least time_ns. The reader sleeps until it can give one. */
 void reader_request(struct reader *reader, uint64_t time_ns);
@@ -104,5 +105,8 @@ void reader_request_snapshot(struct reader *reader, uint64_t from_ns, uint64_t u
  * returns by itself some seconds later.
  */
 void reader_displace(struct reader *reader);
+
+/* How long it then stays away: twice as long as last time, unless it has been on its own CPU for long in between. */
+uint64_t reader_return_delay_ns(uint64_t last_delay_ns, uint64_t at_home_ns);
 
 #endif

@@ -1,18 +1,19 @@
 #include "core/ring/snapshot.h"
 
+#include "base/arena.h"
 #include "base/thread.h"
 #include "core/ring/tag.h"
 
 #include <assert.h>
 #include <errno.h>
-#include <stdlib.h>
 
 int snapshot_init(struct snapshot *snapshot, const struct ring *ring, uint32_t lane_index, uint32_t cpu,
 		  uint64_t sample_type)
 {
-	*snapshot =
-		(struct snapshot){ .ring = *ring, .lane_index = lane_index, .cpu = cpu, .copy = malloc(ring->size) };
-	if (!snapshot->copy || listing_init(&snapshot->listing, ring->size, sample_type) < 0)
+	*snapshot = (struct snapshot){
+		.ring = *ring, .lane_index = lane_index, .cpu = cpu, .copy = arena_reserve(ring->size)
+	};
+	if (!snapshot->copy || ring_index_init(&snapshot->index, ring->size, sample_type) < 0)
 		return -ENOMEM;
 	/* Entries add half to the smallest records, and the largest can leave half of a segment unused. */
 	return lane_create(&snapshot->lane, 3 * ring->size + LANE_MIN_BYTES);
@@ -20,8 +21,8 @@ int snapshot_init(struct snapshot *snapshot, const struct ring *ring, uint32_t l
 
 void snapshot_free(struct snapshot *snapshot)
 {
-	free(snapshot->copy);
-	listing_free(&snapshot->listing);
+	arena_release(snapshot->copy, snapshot->ring.size);
+	ring_index_free(&snapshot->index);
 	lane_destroy(snapshot->lane);
 }
 
@@ -48,19 +49,22 @@ static uint64_t copy_ring(struct snapshot *snapshot)
 	return min_u64(filled_bytes, sub_or_zero(ring->size, overwritten_bytes));
 }
 
-void snapshot_take(struct snapshot *snapshot, const struct catalog *catalog, uint64_t from_ns, uint64_t until_ns)
+void snapshot_take(struct snapshot *snapshot, struct id_handover *ids, uint64_t from_ns, uint64_t until_ns)
 {
 	const struct ring copy = { .data = snapshot->copy, .size = snapshot->ring.size };
 
-	listing_read_backward(&snapshot->listing, &copy, copy_ring(snapshot));
-	for (size_t i = 0; i < snapshot->listing.count; i++) {
-		const struct listed_record *record = &snapshot->listing.records[i];
+	ring_index_read_backward(&snapshot->index, &copy, copy_ring(snapshot));
+
+	const struct id_map *id_map = id_handover_take(ids);
+	for (size_t i = 0; i < snapshot->index.count; i++) {
+		const struct indexed_record *record = &snapshot->index.records[i];
 		struct perf_event_header *bytes = (void *)(snapshot->copy + record->position);
 
 		if (record->time_ns < from_ns || record->time_ns >= until_ns)
 			continue;
 
-		const uint32_t tag = snapshot->lane_index | (catalog->wanted ? catalog_refine(catalog, bytes) : 0);
+		const uint32_t tag = tag_of(snapshot->lane_index, record->type) |
+				     (id_map->wanted ? id_map_refine(id_map, bytes) : 0);
 		if (tag & TAG_UNRECORDED)
 			continue;
 
@@ -69,4 +73,7 @@ void snapshot_take(struct snapshot *snapshot, const struct catalog *catalog, uin
 		memcpy(to, bytes, record->size);
 	}
 	lane_publish(snapshot->lane, until_ns);
+	ring_index_drop(&snapshot->index, snapshot->index.count);
+	ring_index_trim(&snapshot->index);
+	arena_discard(snapshot->copy, snapshot->ring.size);
 }

@@ -19,8 +19,9 @@
 
 struct attacher {
 	struct attachment *result;
-	struct descriptors *descriptors;
+	struct event_fds *fds;
 	const struct target_settings *target;
+	bool delayed;
 	struct map64 tids, pids; /* already met */
 	uint32_t round;
 	size_t found; /* new threads in this round */
@@ -64,7 +65,7 @@ static int attach_thread(struct attacher *attacher, uint32_t pid, uint32_t tid, 
 	if (rc <= 0)
 		return rc < 0 ? error_no_memory(attacher->err) : 0;
 	attacher->found++;
-	rc = descriptors_open_task(attacher->descriptors, tid, attacher->err);
+	rc = event_fds_open_task(attacher->fds, pid, tid, attacher->err);
 	if (rc == -ESRCH) {
 		attacher->gone++;
 		return 0;
@@ -156,7 +157,9 @@ static int run_round(struct attacher *attacher)
 	for (size_t i = 0; i < count; i++)
 		unmet += !map64_find(&attacher->tids, threads[i].tid);
 	if (rc == 0)
-		rc = descriptors_make_room(attacher->descriptors, attacher->attached + unmet, attacher->err);
+		rc = event_fds_make_room(attacher->fds, attacher->attached + unmet,
+					 attacher->target->pid_count + attacher->target->tid_count, !attacher->delayed,
+					 attacher->err);
 	attacher->found = 0;
 	/* The newest first: where each thread makes the next, it is the one that must be caught. */
 	for (size_t i = count; i-- > 0 && rc == 0;)
@@ -213,10 +216,10 @@ static void set_leaders_disabled(struct event_list *events, bool delayed, bool d
 	}
 }
 
-int attach(struct attachment *out, struct descriptors *descriptors, struct event_list *events,
+int attach(struct attachment *out, struct event_fds *fds, struct event_list *events,
 	   const struct target_settings *target, bool delayed, const struct notifier *notifier, struct error *err)
 {
-	struct attacher attacher = { .result = out, .descriptors = descriptors, .target = target, .err = err };
+	struct attacher attacher = { .result = out, .fds = fds, .target = target, .delayed = delayed, .err = err };
 
 	if (!scan_proc_is_ours())
 		return error_set(

@@ -7,17 +7,16 @@
 #ifndef FASTREC_CORE_TARGET_ATTACH_H
 #define FASTREC_CORE_TARGET_ATTACH_H
 
-#include "core/target/descriptors.h"
+#include "core/target/event_fds.h"
 
 /* Lists of uint32_t. Zeroed memory is empty. */
 struct attachment {
-	struct buf pids; /* the processes of all attached threads */
-	struct buf
-		suspects; /* threads found late, which may have inherited an event that they were then given as well */
+	struct buf pids;     /* the processes of all attached threads */
+	struct buf suspects; /* threads found late, which may have inherited an event and been given it as well */
 };
 
 /* attachment_free() is due whatever it returns. With `delayed`, sampling events are opened disabled. */
-int attach(struct attachment *out, struct descriptors *descriptors, struct event_list *events,
+int attach(struct attachment *out, struct event_fds *fds, struct event_list *events,
 	   const struct target_settings *target, bool delayed, const struct notifier *notifier, struct error *err);
 void attachment_free(struct attachment *attachment);
 

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void collect_ids(struct manifest *manifest, const struct descriptors *descriptors, size_t lane_count)
+static void collect_ids(struct manifest *manifest, const struct event_fds *fds, size_t lane_count)
 {
 	for (size_t lane = 0; lane < lane_count; lane++) {
 		size_t count;
-		const struct descriptor *list = descriptors_of_lane(descriptors, lane, &count);
+		const struct event_fd *list = event_fds_of_lane(fds, lane, &count);
 
 		for (size_t i = 0; i < count; i++)
 			if (list[i].event < manifest->description.event_count)
@@ -15,7 +15,7 @@ static void collect_ids(struct manifest *manifest, const struct descriptors *des
 	}
 }
 
-int manifest_build(struct manifest *manifest, const struct event_list *events, const struct descriptors *descriptors,
+int manifest_build(struct manifest *manifest, const struct event_list *events, const struct event_fds *fds,
 		   size_t lane_count, const char *const *command_line, struct error *err)
 {
 	size_t count = 0;
@@ -27,7 +27,7 @@ int manifest_build(struct manifest *manifest, const struct event_list *events, c
 	while (count < events->count && events->events[count].role != EVENT_TRIGGER)
 		count++;
 	manifest->description = (struct description){ manifest->events, count, &manifest->tracing_data, command_line };
-	collect_ids(manifest, descriptors, lane_count);
+	collect_ids(manifest, fds, lane_count);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct event *event = &events->events[i];

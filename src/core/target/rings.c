@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,6 +22,10 @@
 #define DEFAULT_BACKWARD_BYTES (8 * MIB)
 #define DEFAULT_ALL_RINGS_BYTES (1 * GIB)
 #define SHRINK_LIMIT_BYTES (64 * KIB)
+
+/* No cgroup pays for a ring. It pays for a full one's index, and for a dump, which takes three times the ring. */
+#define FORWARD_SHARE_OF_MEMORY_LIMIT 2
+#define BACKWARD_SHARE_OF_MEMORY_LIMIT 12
 
 struct ring_plan {
 	uint64_t forward_bytes, backward_bytes; /* 0 for no backward ring */
@@ -43,9 +48,19 @@ static uint64_t bytes_to_cover(const struct perf_event_attr *attr)
 	return min_u64(attr->sample_freq, NS_PER_S) * record_bytes * DEFAULT_COVER_MS / 1000;
 }
 
-static struct ring_plan plan_rings(const struct event_list *events, uint64_t asked_bytes, size_t cpu_count)
+static uint64_t most_for_each(const struct buffer_settings *settings, uint64_t share, size_t cpu_count)
 {
-	const uint64_t most_bytes = min_u64(floor_pow2(DEFAULT_ALL_RINGS_BYTES / cpu_count), DEFAULT_MOST_BYTES);
+	const uint64_t all_bytes = settings->memory_limit_bytes ? settings->memory_limit_bytes / share : UINT64_MAX;
+
+	return floor_pow2(clamp_u64(min_u64(all_bytes, DEFAULT_ALL_RINGS_BYTES) / cpu_count,
+				    max_u64(SHRINK_LIMIT_BYTES, page_bytes()), DEFAULT_MOST_BYTES));
+}
+
+static struct ring_plan plan_rings(const struct event_list *events, const struct buffer_settings *settings,
+				   size_t cpu_count)
+{
+	const uint64_t asked_bytes = settings->ring_bytes;
+	const uint64_t most_bytes = most_for_each(settings, FORWARD_SHARE_OF_MEMORY_LIMIT, cpu_count);
 	uint64_t wanted_bytes = 0;
 	bool forward = false, backward = false;
 
@@ -66,7 +81,10 @@ static struct ring_plan plan_rings(const struct event_list *events, uint64_t ask
 				     ? asked_bytes
 				     : min_u64(ceil_pow2(max_u64(wanted_bytes, DEFAULT_LEAST_BYTES)), most_bytes);
 	if (backward)
-		plan.backward_bytes = asked_bytes ? asked_bytes : min_u64(DEFAULT_BACKWARD_BYTES, most_bytes);
+		plan.backward_bytes =
+			asked_bytes ? asked_bytes
+				    : min_u64(DEFAULT_BACKWARD_BYTES,
+					      most_for_each(settings, BACKWARD_SHARE_OF_MEMORY_LIMIT, cpu_count));
 	return plan;
 }
 
@@ -124,6 +142,18 @@ static int open_ring(struct ring *ring, const struct event_list *events, uint32_
 	}
 	*ring = (struct ring){ .page = (void *)memory, .data = memory + page_bytes(), .size = size, .fd = fd };
 	return 0;
+}
+
+/* The mapping keeps the ring alive, and a poll of any event that shares it will do. The number stays the same. */
+static void reopen_ring(const struct reader_source *source)
+{
+	struct error ignored;
+	int fd = event_open_ring_owner(source->context, source->cpu, false,
+				       (uint32_t)ring_wakeup_bytes(source->ring.size), &ignored);
+
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, source->ring.fd) == 0)
+		dup3(fd, source->ring.fd, O_CLOEXEC);
+	file_close(&fd);
 }
 
 static void close_ring(struct ring *ring)
@@ -210,10 +240,11 @@ int rings_open(struct rings *rings, const struct event_list *events, const struc
 		return error_no_memory(err);
 	for (uint32_t cpu = cpu_set_next(&rings->present, 0); cpu < CPU_LIMIT;
 	     cpu = cpu_set_next(&rings->present, cpu + 1))
-		rings->sources[rings->count++].cpu = cpu;
+		rings->sources[rings->count++] =
+			(struct reader_source){ .cpu = cpu, .reopen = reopen_ring, .context = events };
 	choose_homes(rings, settings->affinity);
 
-	struct ring_plan plan = plan_rings(events, settings->ring_bytes, count);
+	struct ring_plan plan = plan_rings(events, settings, count);
 	for (bool too_large = false; map_all(rings, events, &plan, &too_large, err) < 0; too_large = false) {
 		if (!too_large || !shrink_plan(&plan))
 			return err->code;

@@ -2,7 +2,8 @@
  * rings.h - the kernel's rings: one for each CPU, and a backward one beside it if any event overwrites.
  *
  * A ring belongs to a dummy event that outlives every target, since it would poll as hung up once its owner's task
- * had exited. CPUs that are present but offline get rings too, for when they come back.
+ * had exited. Some kernels hang it up when its CPU goes offline too, and its reader then gets a fresh one. CPUs that
+ * are present but offline get rings as well, for when they come back.
  */
 #ifndef FASTREC_CORE_TARGET_RINGS_H
 #define FASTREC_CORE_TARGET_RINGS_H

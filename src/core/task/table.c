@@ -70,6 +70,12 @@ static void set_name(struct task *task, const char *name)
 	task->named = true;
 }
 
+static void note_change(const struct task_set *tasks, struct task *task)
+{
+	task->changed_ns = max_u64(task->changed_ns, tasks->now_ns);
+	task->leader->active_ns = max_u64(task->leader->active_ns, tasks->now_ns);
+}
+
 static int apply_scanned_fork(struct task_set *tasks, const struct record_task *fork)
 {
 	struct task *task = task_set_touch(tasks, fork->pid, fork->tid);
@@ -109,9 +115,11 @@ static int apply_fork(struct task_set *tasks, const struct record_task *fork)
 	parent = find_task(tasks, fork->parent_pid, fork->parent_tid);
 	if (parent && parent->named)
 		set_name(child, parent->name);
+	note_change(tasks, child);
 	if (child == child->leader) {
 		const struct task *process = find_task(tasks, fork->parent_pid, fork->parent_pid);
 
+		child->replaced_ns = tasks->now_ns;
 		child->parent_pid = fork->parent_pid;
 		child->maps = process ? map_set_share(process->maps) : NULL;
 	}
@@ -134,6 +142,9 @@ static int apply_fork_or_exit(struct task_set *tasks, const struct perf_event_he
 	if (record->misc & EXIT_MISC_WHOLE_PROCESS)
 		task_set_end_threads(tasks, task);
 	task_set_mark_exited(tasks, task);
+	note_change(tasks, task);
+	if (!task->leader->live_count)
+		task->leader->replaced_ns = tasks->now_ns;
 	return 0;
 }
 
@@ -149,13 +160,14 @@ static int apply_comm(struct task_set *tasks, const struct perf_event_header *re
 	if (!task)
 		return -ENOMEM;
 	set_name(task, name);
+	note_change(tasks, task);
 	if ((record->misc & PERF_RECORD_MISC_COMM_EXEC) && task == task->leader) {
 		/* A thread that execs takes over the leader's tid, and no EXIT is sent for the one that it had. */
 		task_set_end_threads(tasks, task);
 		map_set_release(&tasks->pool, &task->maps_before_exec);
 		task->maps_before_exec = task->maps;
 		task->maps = NULL;
-		task->exec_ns = tasks->now_ns;
+		task->exec_ns = task->replaced_ns = tasks->now_ns;
 	}
 	return 0;
 }
@@ -171,7 +183,10 @@ static int apply_user_map(struct task_set *tasks, const struct perf_event_header
 		return 0;
 
 	struct task *task = task_set_touch(tasks, ids->pid, ids->tid);
-	return task ? map_set_add(&tasks->pool, &task->leader->maps, &map, MAP_KEEP_BOTH_ENDS) : -ENOMEM;
+	if (!task)
+		return -ENOMEM;
+	task->leader->active_ns = max_u64(task->leader->active_ns, tasks->now_ns);
+	return map_set_add(&tasks->pool, &task->leader->maps, &map, MAP_KEEP_BOTH_ENDS);
 }
 
 static int apply_namespaces(struct task_set *tasks, const struct perf_event_header *record)
@@ -199,6 +214,7 @@ static int apply_namespaces(struct task_set *tasks, const struct perf_event_head
 int task_table_apply(struct task_table *table, const struct perf_event_header *record, uint64_t time_ns)
 {
 	task_set_advance(&table->tasks, time_ns);
+	table->kernel.pool.now_ns = time_ns;
 	switch (record->type) {
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
@@ -213,11 +229,61 @@ int task_table_apply(struct task_table *table, const struct perf_event_header *r
 		return apply_namespaces(&table->tasks, record);
 	case PERF_RECORD_KSYMBOL:
 		return kernel_layout_apply(&table->kernel, record);
+	case PERF_RECORD_BPF_EVENT:
+		return kernel_layout_apply_program(&table->kernel, record);
 	case PERF_RECORD_CGROUP:
 		return cgroup_names_apply(&table->cgroups, record);
 	default:
 		return 0;
 	}
+}
+
+static bool is_task_outdated(const struct task_set *tasks, const struct perf_event_header *record, uint64_t read_ns)
+{
+	const bool is_change = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+	const struct record_comm *ids = (const void *)record; /* MMAP2 and NAMESPACES start alike */
+	const uint32_t tid = is_change ? ((const struct record_task *)record)->tid : ids->tid;
+	const struct task *leader = task_set_find(tasks, ids->pid), *task = task_set_find(tasks, tid);
+	struct map_description map;
+
+	if (leader && (leader == leader->leader ? leader->replaced_ns : leader->changed_ns) > read_ns)
+		return true;
+	if (map_describe(record, &map))
+		return leader && map_set_has_newer(leader->maps, &map, read_ns);
+	/* A leader's FORK or EXIT speaks for all of its threads and mappings. */
+	if (is_change && tid == ids->pid)
+		return leader && leader->active_ns > read_ns;
+	return task && task->changed_ns > read_ns;
+}
+
+bool task_table_is_outdated(const struct task_table *table, const struct perf_event_header *record, uint64_t read_ns)
+{
+	struct map_description map;
+
+	if (record->type == PERF_RECORD_KSYMBOL)
+		return map_describe(record, &map) && map_set_has_newer(table->kernel.symbols, &map, read_ns);
+	if (record->type == PERF_RECORD_CGROUP || record->type == PERF_RECORD_BPF_EVENT || is_kernel_record(record))
+		return false;
+	return is_task_outdated(&table->tasks, record, read_ns);
+}
+
+int task_table_cover_old_maps(struct task_table *table, const struct perf_event_header *record,
+			      const struct record_sink *to)
+{
+	const struct record_mmap *ids = (const void *)record;
+	struct map_description map;
+
+	if (record->type != PERF_RECORD_MMAP2 || !map_describe(record, &map) || strcmp(map.path, "[vdso]") != 0)
+		return 0;
+
+	struct task *leader = find_task(&table->tasks, ids->pid, ids->pid);
+	if (!leader)
+		return 0;
+
+	const struct record_sink sink = sink_for_task(to, ids->pid, ids->pid);
+	const int rc = map_set_emit_covers(leader->maps_before_exec, leader->maps, ids->pid, &sink);
+	map_set_release(&table->tasks.pool, &leader->maps_before_exec);
+	return rc;
 }
 
 /* perf drops a thread when a FORK names its tid as a process, so a parent whose pid has been reused goes unnamed. */

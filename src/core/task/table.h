@@ -43,6 +43,20 @@ void task_table_destroy(struct task_table *table); /* NULL is fine. */
  */
 int task_table_apply(struct task_table *table, const struct perf_event_header *record, uint64_t time_ns);
 
+/*
+ * Whether a record that a scan made from what it read at read_ns would undo something that the table has learnt of a
+ * later time: a mapping, a name, an exec or an exit. If not, apply it with read_ns as its time.
+ */
+bool task_table_is_outdated(const struct task_table *table, const struct perf_event_header *record, uint64_t read_ns);
+
+/*
+ * perf keeps a process's mappings over an exec, and 6.1 then unwinds by whichever copy of a library lies lowest. If the
+ * record just applied maps the vdso, which is an exec's last step, this emits anonymous mappings over the old program's
+ * files. Returns 0 or what the sink returned.
+ */
+int task_table_cover_old_maps(struct task_table *table, const struct perf_event_header *record,
+			      const struct record_sink *sink);
+
 /* Emits the records from which a reader learns all that the table knows at time_ns: those that open a file. */
 int task_table_emit(struct task_table *table, uint64_t time_ns, const struct record_sink *sink);
 

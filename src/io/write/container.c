@@ -315,6 +315,8 @@ static int write_ending(struct container *container, const struct file_note *not
 		if (!body->size)
 			features->present &= ~(1U << FEATURE_BUILD_ID);
 	}
+	if (container->config.add_large_features && last && note->sequence == 0)
+		container->config.add_large_features(features);
 	buf_append_u64(features_begin(features, FEATURE_SAMPLE_TIME), note->first_ns);
 	buf_append_u64(&features->bodies[FEATURE_SAMPLE_TIME], note->last_ns);
 	describe_compression(container, (note->raw_bytes + data_bytes / 2) / data_bytes, container->largest_chunk);

@@ -25,6 +25,8 @@ struct container_config {
 
 	/* Appends the body of one file's BUILD_ID feature. It may be NULL. */
 	void (*write_build_ids)(void *context, uint32_t sequence, bool last, struct buf *out);
+	/* Adds features that are too large to repeat, at the end of a run's only file. It may be NULL. */
+	void (*add_large_features)(struct features *features);
 	void *context;
 	const struct notifier *notifier;
 };

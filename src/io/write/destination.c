@@ -297,11 +297,6 @@ static int name_finished_file(struct destination *destination, struct file_repor
 	if (fstat(destination->fd, &status) < 0)
 		return cannot_write(destination, -errno, err);
 	report->restored = status.st_nlink == 0;
-	if (report->restored && !destination->stamped)
-		return error_set(err, -ENOENT,
-				 "%s was deleted while it was being written, and its records with it; delete only "
-				 "finished files",
-				 destination_name(destination));
 	if (report->restored && restore(destination, err) < 0)
 		return err->code;
 	if (report->restored && fstat(destination->fd, &status) < 0)

@@ -40,8 +40,8 @@ int destination_begin(struct destination *destination, struct error *err);
 int destination_publish(struct destination *destination, struct error *err);
 
 /*
- * Gives the published file its final name, also if somebody has moved it, and closes it. A deleted file that is to be
- * stamped is restored; -ENOENT means that there is no file. It fills in what the report says of name and inode.
+ * Gives the published file its final name, also if somebody has moved it, and closes it. A deleted file is
+ * restored; -ENOENT means that there is no file. It fills in what the report says of name and inode.
  */
 int destination_finish(struct destination *destination, struct file_report *report, struct error *err);
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from harness.machine import wait_until
 from harness.perf import perf_script
-from harness.perfdata import FIRST_USER_TYPE, PerfData
+from harness.perfdata import FIRST_USER_TYPE, SAMPLE, PerfData
+from harness.records import parse_record
 
-FINISHED_INIT = 82
 KERNEL = "[kernel.kallsyms]"
 UNKNOWN = "[unknown]"
 FIELDS = ("--ns", "-F", "comm,pid,tid,time,ip,sym,dso")
@@ -39,11 +39,13 @@ def splice(paths, output):
     parts = []
     for path in paths:
         opening = bool(parts)
-        for kind, block in PerfData(path).blocks():
-            if kind < FIRST_USER_TYPE and not opening:
+        data = PerfData(path)
+        for kind, block in data.blocks():
+            if kind >= FIRST_USER_TYPE:
+                continue
+            opening = opening and kind != SAMPLE and not parse_record(bytes(block), data.attrs[0]).time
+            if not opening:
                 parts.append(bytes(block))
-            opening &= kind != FINISHED_INIT
-        assert not opening, f"{path} has no end to its opening records"
     first = Path(paths[0]).read_bytes()
     head = bytearray(first[: struct.unpack_from("<Q", first, 40)[0]])
     struct.pack_into("<Q", head, 48, sum(map(len, parts)))

@@ -1,3 +1,3 @@
-# src/io/write/writer.c progress
-# A thread of the writer takes its ticket after it has let go of the lock, and can miss a wake-up.
-s/doorbell_wait\(bell, ticket,/doorbell_wait(bell, doorbell_ticket(bell),/
+# src/io/write/batch_queue.c progress
+# A worker or the writer takes its ticket after it has looked for a batch, and can miss a wake-up.
+s/doorbell_wait\((&queue->[a-z]*_bell), ticket,/doorbell_wait(\1, doorbell_ticket(\1),/g

@@ -70,6 +70,22 @@ ATOMIC_HOOKS(8)
 ATOMIC_HOOKS(32)
 ATOMIC_HOOKS(64)
 
+bool __tsan_atomic64_compare_exchange_strong(uint64_t *word, uint64_t *expected, uint64_t value)
+{
+	PREEMPTION_POINT();
+	const bool equal = *word == *expected;
+	*(equal ? word : expected) = equal ? value : *word;
+	POINT_AFTER();
+	return equal;
+}
+
+/* As clang calls it. */
+uint64_t __tsan_atomic64_compare_exchange_val(uint64_t *word, uint64_t expected, uint64_t value)
+{
+	__tsan_atomic64_compare_exchange_strong(word, &expected, value);
+	return expected;
+}
+
 /* Newer compilers call these too. */
 
 void *__tsan_memcpy(void *to, const void *from, size_t size)

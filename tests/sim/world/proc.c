@@ -1,8 +1,10 @@
 /*
  * Stands in for /proc, so that the real scanner runs against processes that can be slow to read and large.
  */
+#include "base/cpu_wait.h"
 #include "core/task/module_watch.h"
 #include "core/task/scan.h"
+#include "sim/verdict.h"
 #include "sim/world/scheduler.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
@@ -24,6 +26,11 @@ int __wrap_scan_process(uint32_t pid, const struct scan_options *options, const 
 	int rc = 0;
 
 	(void)options;
+	/* Only the start waits for it, so this is no excuse for a delay. */
+	if (pid == FIRST_PID + 1 && world.scenario->stuck_scan_ns) {
+		achieve_if(FEAT_stuck_scan, true);
+		task_sleep(world.scenario->stuck_scan_ns);
+	}
 	task_delay(random_scale(&world.random, 1, world.scenario->scan_ns));
 	world.progress_ns = world.now_ns;
 	for (uint32_t left = large ? MAX_RECORDS : 1; left && rc == 0; left--)
@@ -35,6 +42,7 @@ int __wrap_scan_process(uint32_t pid, const struct scan_options *options, const 
 
 int __wrap_scan_report_gone(void)
 {
+	achieve_if(FEAT_repair_scan, true);
 	return 0;
 }
 
@@ -47,5 +55,11 @@ int __wrap_module_watch_create(struct module_watch **out, const struct notifier 
 {
 	(void)notifier;
 	*out = NULL;
+	return 0;
+}
+
+uint64_t __wrap_cpu_waits_measure(struct cpu_waits *waits)
+{
+	(void)waits;
 	return 0;
 }

@@ -53,7 +53,6 @@ int thread_start(struct thread *thread, const char *name, struct thread_priority
 {
 	(void)priority;
 	(void)err;
-	achieve_if(FEAT_repair_scan, strcmp(name, "fastrec-scan") == 0);
 	*thread = (struct thread){ .handle = (pthread_t)(uintptr_t)task_start(name, true, run, argument),
 				   .started = true };
 	PREEMPTION_POINT();
@@ -65,6 +64,23 @@ void thread_join(struct thread *thread)
 	if (thread->started)
 		task_join(task_of(thread));
 	thread->started = false;
+}
+
+/* Priorities are not simulated. */
+bool thread_may_choose_realtime(void)
+{
+	return false;
+}
+
+void thread_set_realtime(const struct thread *thread, bool realtime)
+{
+	(void)thread;
+	(void)realtime;
+}
+
+void thread_yield(void)
+{
+	PREEMPTION_POINT();
 }
 
 /* The product asks for one CPU, for all, or for all but one. */
@@ -162,7 +178,7 @@ void waker_clear(int waker)
 	descriptors[waker - FIRST_DESCRIPTOR].readable = false;
 }
 
-void waker_wait(int waker, int fd, uint64_t timeout_ns)
+bool waker_wait(int waker, int fd, uint64_t timeout_ns)
 {
 	if (fd >= 0)
 		told_home[fd - FIRST_DESCRIPTOR] = false;
@@ -177,6 +193,7 @@ void waker_wait(int waker, int fd, uint64_t timeout_ns)
 		PREEMPTION_POINT();
 		waker_clear(waker);
 	}
+	return true;
 }
 
 int ring_descriptor(uint32_t cpu)
@@ -197,7 +214,6 @@ enum {
 };
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex);
-int __wrap_pthread_mutex_trylock(pthread_mutex_t *mutex);
 int __wrap_pthread_mutex_unlock(pthread_mutex_t *mutex);
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex)
@@ -209,18 +225,6 @@ int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex)
 		*state = CONTENDED;
 		task_wait(mutex, TIME_NEVER);
 	}
-	*state = LOCKED;
-	return 0;
-}
-
-int __wrap_pthread_mutex_trylock(pthread_mutex_t *mutex)
-{
-	uint8_t *state = (uint8_t *)mutex;
-
-	PREEMPTION_POINT();
-	if (*state != UNLOCKED)
-		return EBUSY;
-	achieve_if(FEAT_merger_stood_in, true); /* nothing else tries a lock */
 	*state = LOCKED;
 	return 0;
 }

@@ -168,31 +168,41 @@ Test(lane, rewound_before_each_batch_it_stays_within_a_few_pages)
 	}
 }
 
-Test(lane, it_grows_from_a_pool_up_to_its_limit_and_the_next_gets_what_is_left)
+Test(lane, it_is_released_only_as_far_as_asked)
 {
-	struct lane *const fixed = lane, *first, *second;
-	struct pool *pool;
+	fill(LANE_RECORD_MAX_BYTES, false);
+	for (size_t i = 0; i < 7; i++)
+		lane_pop(lane, lane_peek(lane));
 
-	cr_assert_eq(pool_create(&pool, 10, LANE_SEGMENT_BYTES), 0);
-	cr_assert_eq(lane_create_growing(&first, 8 * LANE_SEGMENT_BYTES, 15 * LANE_SEGMENT_BYTES, pool), 0);
-	cr_assert_eq(lane_create_growing(&second, 8 * LANE_SEGMENT_BYTES, 15 * LANE_SEGMENT_BYTES, pool), 0);
-	cr_assert_eq(lane_capacity(second), 13 * LANE_SEGMENT_BYTES);
+	const uint64_t three_segments = lane_popped(lane);
+	const size_t held_bytes = lane_held(lane);
+	pop_all();
+	lane_release_up_to(lane, three_segments);
+	lane_release_up_to(lane, 1);
+	cr_assert_eq(lane_backlog(lane), 0);
+	cr_assert_eq(lane_held(lane), held_bytes - 3 * LANE_SEGMENT_BYTES);
+	cr_assert_eq(fill(LANE_RECORD_MAX_BYTES, false), 6);
+}
 
-	lane = first;
-	for (size_t round = 0; round < 3; round++) {
-		cr_assert_eq(fill(LANE_RECORD_MAX_BYTES, false), round ? 26 : 28);
-		cr_assert_eq(lane_backlog(lane), lane_capacity(lane));
-		pop_all();
-		lane_release(lane);
-	}
-	cr_assert_eq(pool_blocks_left(pool), 3);
+static void pass_through(size_t segments)
+{
+	for (size_t i = 0; i < 2 * segments; i++)
+		memset(lane_append(lane, 0, LANE_RECORD_MAX_BYTES, 0, false), 1, LANE_RECORD_MAX_BYTES);
+	lane_publish(lane, 0);
+	pop_all();
+	lane_release(lane);
+}
 
-	lane = second;
-	cr_assert_eq(lane_capacity(lane), 9 * LANE_SEGMENT_BYTES);
-	cr_assert_eq(fill(LANE_RECORD_MAX_BYTES, false), 20);
-	cr_assert_eq(lane_backlog(lane), lane_capacity(lane));
-	lane_destroy(first);
-	lane_destroy(second);
-	pool_destroy(pool);
-	lane = fixed;
+Test(lane, trimming_gives_back_what_a_burst_took_and_keeps_what_is_in_use)
+{
+	const size_t segment_pages = LANE_SEGMENT_BYTES / (size_t)getpagesize();
+
+	pass_through(12);
+	cr_assert(lane_trim(lane));
+	cr_assert_geq(resident_pages(), 11 * segment_pages);
+	pass_through(3);
+	cr_assert(lane_trim(lane));
+	cr_assert(resident_pages() >= 3 * segment_pages && resident_pages() <= 6 * segment_pages + 16);
+	cr_assert_not(lane_trim(lane));
+	cr_assert_leq(resident_pages(), 2 * segment_pages + 16);
 }

@@ -82,7 +82,7 @@ Test(merge, times_too_far_apart_for_one_key_stay_in_order)
 	cr_assert_str_eq(round_up_to(UINT64_MAX), "abcd");
 }
 
-Test(merge, a_finished_round_has_given_all_room_back)
+Test(merge, entries_keep_their_room_until_it_is_released)
 {
 	while (lane_append(lanes[1], 1, 4096, 0, false))
 		continue;
@@ -93,5 +93,7 @@ Test(merge, a_finished_round_has_given_all_room_back)
 	cr_assert(lane_is_down_to_reserve(lanes[1]));
 	while (merge_pull(merge, batch, ARRAY_SIZE(batch)))
 		continue;
+	cr_assert(lane_is_down_to_reserve(lanes[1]));
+	merge_release(merge);
 	cr_assert_not(lane_is_down_to_reserve(lanes[1]));
 }

@@ -187,6 +187,7 @@ static inline const struct lane_entry *peek_at_lanes(struct sorter *sorter)
 	if (!sorter->releasing)
 		return NULL;
 	if (sorter->batch_used == sorter->batch_size) {
+		merge_release(sorter->merge);
 		sorter->batch_size = merge_pull(sorter->merge, sorter->batch, MERGE_BATCH_ENTRIES);
 		sorter->batch_used = 0;
 		sorter->releasing = sorter->batch_size > 0;

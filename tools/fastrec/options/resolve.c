@@ -82,6 +82,8 @@ static int resolve_events(struct options *options, struct error *err)
 	events->switch_events |= options->latency;
 	events->delayed = options->wait_for_enable || (first && first->start_ns > 0);
 	options->recorder.delayed = events->delayed;
+	options->recorder.unbuffered = events->no_buffering;
+	options->recorder.thread_counts = events->thread_counts;
 	options->recorder.scan_cgroups &= events->all_cgroups;
 	return 0;
 }
@@ -223,6 +225,13 @@ static void resolve_terms(struct options *options)
 	}
 	if (overwrites)
 		options->recorder.rotation.enabled = options->rotates_on_signal = true;
+	/* Deferred frames come when their task leaves the kernel, which may be hours after any cut. */
+	if (options->events.defer_user_frames &&
+	    (options->recorder.rotation.enabled || options->recorder.output.max_bytes)) {
+		event_list_undefer(options->recorder.events);
+		notify(&options->recorder.notifier, NOTE_DETAIL,
+		       "call chains are not deferred, so that no cut can part a sample from its frames");
+	}
 	if (options->retention.max_files && !options->recorder.rotation.enabled)
 		notify(&options->recorder.notifier, NOTE_WARNING,
 		       "--switch-max-files has nothing to limit without rotation; add --switch-output");

@@ -150,6 +150,16 @@ static void append_counts(struct buf *out, const char *separator, const struct r
 	append_number(out, separator, "throttled", counts->throttled);
 }
 
+static void append_event(struct buf *out, const char *separator, const struct event_stats *event)
+{
+	buf_printf(out, "%s{ \"name\": ", separator);
+	escape_json(out, event->name);
+	if (event->running_share < 0)
+		buf_printf(out, ", \"running_share\": null }");
+	else
+		buf_printf(out, ", \"running_share\": %.4f }", event->running_share);
+}
+
 void stats_append_json(struct buf *out, const struct stats_snapshot *snapshot)
 {
 	static const char next[] = ",\n  ";
@@ -175,7 +185,10 @@ void stats_append_json(struct buf *out, const struct stats_snapshot *snapshot)
 	buf_printf(out, "%s\"loss_is_mixed\": %s", next, run->loss_is_mixed ? "true" : "false");
 	append_number(out, next, "hook_failures", snapshot->hook_failures);
 	append_number(out, next, "dropped_messages", snapshot->dropped_messages);
-	buf_printf(out, "%s\"cpus\": [", next);
+	buf_printf(out, "%s\"events\": [", next);
+	for (size_t i = 0; i < run->event_count; i++)
+		append_event(out, i ? ",\n    " : "\n    ", &run->events[i]);
+	buf_printf(out, "\n  ]%s\"cpus\": [", next);
 	for (size_t i = 0; i < run->cpu_count; i++) {
 		append_number(out, i ? ",\n    { " : "\n    { ", "cpu", run->cpus[i].cpu);
 		append_counts(out, ", ", &run->cpus[i].counts);

@@ -38,15 +38,12 @@ static void warn_of_lost_samples(const struct notifier *notifier, const struct r
 	const double total = (double)(counts->samples + counts->lost_samples + stats->unwritten_samples);
 
 	if (in_rings)
-		notify(notifier, NOTE_WARNING,
-		       "the kernel lost %" PRIu64 " %s (%.2f%%) because a ring was full; raise -m, or sample less",
-		       in_rings, stats->loss_is_mixed ? "samples or other records" : "samples",
-		       100 * (double)in_rings / total);
+		notify(notifier, NOTE_WARNING, "the kernel lost %" PRIu64 " %s (%.2f%%) %s", in_rings,
+		       stats->loss_is_mixed ? "samples or other records" : "samples", 100 * (double)in_rings / total,
+		       loss_cause(false, stats->lacked_cpu));
 	if (counts->shed_samples)
-		notify(notifier, NOTE_WARNING,
-		       "%" PRIu64 " samples (%.2f%%) were shed because the output could not keep up; raise "
-		       "--buffer-size, write somewhere faster, or sample less",
-		       counts->shed_samples, 100 * (double)counts->shed_samples / total);
+		notify(notifier, NOTE_WARNING, "%" PRIu64 " samples (%.2f%%) were shed %s", counts->shed_samples,
+		       100 * (double)counts->shed_samples / total, loss_cause(true, stats->lacked_cpu));
 	if (stats->unwritten_samples)
 		notify(notifier, NOTE_WARNING, "%" PRIu64 " samples were left unwritten when writing stopped",
 		       stats->unwritten_samples);
@@ -94,4 +91,5 @@ void summary_print(struct console *console, const struct run_stats *stats, const
 		    counts->lost_samples, counts->late, counts->throttled);
 	warn_of_lost_samples(&notifier, stats);
 	warn_of_other_faults(&notifier, counts);
+	warn_of_shares(&notifier, stats->events, stats->event_count);
 }

@@ -1,5 +1,6 @@
 #include "fastrec/run/progress.h"
 
+#include "fastrec/report/advice.h"
 #include "fastrec/report/stderr_queue.h"
 #include "fastrec/report/summary.h"
 
@@ -19,6 +20,7 @@ void progress_close(struct progress *progress)
 {
 	stats_file_close(&progress->stats_file);
 	buf_free(&progress->final_cpus);
+	buf_free(&progress->final_events);
 }
 
 /* Whoever reads a stream is likely to print on the same terminal. */
@@ -90,6 +92,23 @@ bool progress_stats_miss_drops(const struct progress *progress)
 	return stderr_queue_dropped() != progress->dropped_messages;
 }
 
+static void advise(const struct progress *progress)
+{
+	const struct options *options = progress->options;
+	struct buf text = { 0 };
+	char path[PATH_MAX];
+
+	advice_append_why_empty(&text, options, &progress->totals);
+	if (text.size) {
+		notify(&options->recorder.notifier, NOTE_WARNING, "the recording has no sample: %s", buf_text(&text));
+	} else if (progress->totals.compressed && (options->streaming || files_last_path(progress->files, path))) {
+		advice_append_unpack(&text, options->streaming ? NULL : path);
+		console_say(progress->console, "[ fastrec: for a viewer without zstd, make it plain: %s ]",
+			    buf_text(&text));
+	}
+	buf_free(&text);
+}
+
 int progress_sum_up(struct progress *progress, struct recorder *recorder, struct error *err)
 {
 	struct run_stats *totals = &progress->totals;
@@ -100,6 +119,9 @@ int progress_sum_up(struct progress *progress, struct recorder *recorder, struct
 		buf_append(&progress->final_cpus, totals->cpus, totals->cpu_count * sizeof(struct cpu_stats));
 	totals->cpus = (const struct cpu_stats *)progress->final_cpus.data;
 	totals->cpu_count = progress->final_cpus.size / sizeof(struct cpu_stats);
+	buf_append(&progress->final_events, totals->events, totals->event_count * sizeof(struct event_stats));
+	totals->events = (const struct event_stats *)progress->final_events.data;
+	totals->event_count = progress->final_events.size / sizeof(struct event_stats);
 	progress->summed_up = true;
 
 	if (totals->files > 1 || !files_last_path(progress->files, path))
@@ -108,5 +130,6 @@ int progress_sum_up(struct progress *progress, struct recorder *recorder, struct
 	console_set_status(NULL);
 	stderr_queue_open_reserve();
 	summary_print(progress->console, totals, shown);
-	return progress->final_cpus.failed ? error_no_memory(err) : 0;
+	advise(progress);
+	return progress->final_cpus.failed || progress->final_events.failed ? error_no_memory(err) : 0;
 }

@@ -22,8 +22,8 @@ struct progress {
 	struct run_stats counted_before; /* the last that were shown with older counts */
 
 	bool summed_up;
-	struct run_stats totals; /* once summed up */
-	struct buf final_cpus;	 /* what totals.cpus points to */
+	struct run_stats totals;	     /* once summed up */
+	struct buf final_cpus, final_events; /* what totals points to */
 };
 
 /* Checks that the statistics can be written. `files` is not used before the recording starts. */

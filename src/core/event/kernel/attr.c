@@ -37,7 +37,7 @@ static void set_common(const struct event_list *list, struct event *event)
 	const bool waits = options->delayed && event->role == EVENT_SAMPLING;
 
 	attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-	attr->read_format |= PERF_FORMAT_ID | READ_FORMAT_LOST;
+	attr->read_format |= PERF_FORMAT_ID | READ_FORMAT_TIMES | READ_FORMAT_LOST;
 	attr->sample_id_all = 1;
 	attr->exclude_callchain_user = traces_functions(event);
 	attr->disabled = leads;
@@ -188,8 +188,7 @@ static int set_call_graph(const struct event_list *list, struct event *event, st
 	else
 		attr->sample_regs_user |= arch_link_register();
 
-	/* Deferred frames go to the tracking event's ring, where they would outlast the samples that are overwritten.
-	 */
+	/* Deferred frames go to the tracking event's ring, where they would outlast overwritten samples. */
 	if (options->defer_user_frames && mode == CALL_GRAPH_FP && !attr->exclude_callchain_user &&
 	    !attr->write_backward)
 		attr_add_flags(attr, ATTR_DEFER_CALLCHAIN);
@@ -198,10 +197,6 @@ static int set_call_graph(const struct event_list *list, struct event *event, st
 
 static void set_counter_reading(const struct event_list *list, struct event *event)
 {
-	const struct event_options *options = &list->details->options;
-
-	if (!event->details->reads_counters || options->running_time || options->thread_counts)
-		event->attr.read_format |= READ_FORMAT_TIMES;
 	if (!event->details->reads_counters)
 		return;
 	event->attr.sample_type |= PERF_SAMPLE_READ;
@@ -285,8 +280,6 @@ void attr_complete_tracking(const struct event_list *list, struct event *event)
 
 	set_common(list, event);
 	attr->sample_period = 1;
-	/* Old versions of perf refuse a file whose events differ in read_format. */
-	attr->read_format |= list->events[0].attr.read_format & READ_FORMAT_TIMES;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
 	attr->bpf_event = !options->no_bpf_event;
 	attr->build_id = options->build_id_mmap;
@@ -322,4 +315,30 @@ void attr_follow_sampler(struct event *member, const struct event *sampler)
 	attr->sample_regs_user = sampler->attr.sample_regs_user;
 	attr->sample_stack_user = sampler->attr.sample_stack_user;
 	attr->branch_sample_type = sampler->attr.branch_sample_type;
+}
+
+void event_copy_tracking(struct event *event, const struct event *tracking)
+{
+	const struct perf_event_attr *from = &tracking->attr;
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->mmap = from->mmap;
+	attr->mmap2 = from->mmap2;
+	attr->mmap_data = from->mmap_data;
+	attr->build_id = from->build_id;
+	attr->comm = from->comm;
+	attr->comm_exec = from->comm_exec;
+	attr->task = from->task;
+	attr->ksymbol = from->ksymbol;
+	attr->bpf_event = from->bpf_event;
+	attr->context_switch = from->context_switch;
+	attr->namespaces = from->namespaces;
+	attr->cgroup = from->cgroup;
+	attr_add_flags(attr, attr_flags(from) & ATTR_DEFER_OUTPUT);
+}
+
+void event_list_undefer(struct event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		attr_drop_flags(&list->events[i].attr, ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT);
 }

@@ -26,4 +26,9 @@ static inline void attr_add_flags(struct perf_event_attr *attr, uint64_t flags)
 	store_u64((uint8_t *)attr + ATTR_FLAGS_OFFSET, attr_flags(attr) | flags);
 }
 
+static inline void attr_drop_flags(struct perf_event_attr *attr, uint64_t flags)
+{
+	store_u64((uint8_t *)attr + ATTR_FLAGS_OFFSET, attr_flags(attr) & ~flags);
+}
+
 #endif

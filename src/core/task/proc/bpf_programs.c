@@ -124,7 +124,12 @@ static int emit_program(uint32_t id, const struct record_sink *sink)
 	for (size_t i = 0; i < min_u64(program.info.nr_jited_ksyms, FUNCTIONS_MAX) && rc == 0; i++)
 		rc = emit_function(&program, i, sink);
 	free_types(&program);
-	return rc;
+
+	const struct record_bpf_event event = { .header.type = PERF_RECORD_BPF_EVENT,
+						.type = PERF_BPF_EVENT_PROG_LOAD,
+						.id = id,
+						.tag = load_u64(program.info.tag) };
+	return rc ? rc : record_emit(sink, &event.header, sizeof(event), NULL);
 }
 
 int bpf_programs_emit(const struct record_sink *sink)

@@ -6,7 +6,10 @@
 
 #include "io/record.h"
 
-/* Emits a KSYMBOL for each compiled function; none without CAP_SYS_ADMIN. Returns 0, a shortage or the sink's error. */
+/*
+ * Emits a KSYMBOL for each compiled function and a BPF_EVENT for each program; none without CAP_SYS_ADMIN.
+ * Returns 0, a shortage or the sink's error.
+ */
 int bpf_programs_emit(const struct record_sink *sink);
 
 #endif

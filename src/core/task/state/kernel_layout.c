@@ -2,11 +2,14 @@
 
 #include "core/task/task_records.h"
 
+#include <errno.h>
+
 void kernel_layout_free(struct kernel_layout *layout)
 {
 	map_set_release(&layout->pool, &layout->text);
 	map_set_release(&layout->pool, &layout->modules);
 	map_set_release(&layout->pool, &layout->symbols);
+	map64_free(&layout->programs);
 }
 
 int kernel_layout_apply(struct kernel_layout *layout, const struct perf_event_header *record)
@@ -30,6 +33,41 @@ int kernel_layout_apply(struct kernel_layout *layout, const struct perf_event_he
 	return rc < 0 ? rc : map_set_add(&layout->pool, set, &map, MAP_KEEP_START);
 }
 
+int kernel_layout_apply_program(struct kernel_layout *layout, const struct perf_event_header *record)
+{
+	const struct record_bpf_event *event = (const void *)record;
+
+	if (record->size < sizeof(*event) || !event->id)
+		return 0;
+	if (event->type != PERF_BPF_EVENT_PROG_LOAD) {
+		map64_remove(&layout->programs, event->id);
+		return 0;
+	}
+
+	struct map64_slot *slot = map64_insert(&layout->programs, event->id);
+	if (!slot)
+		return -ENOMEM;
+	slot->number = event->tag;
+	return 0;
+}
+
+/* perf ties a program's symbols to its entry in BPF_PROG_INFO on meeting this record, so it follows them. */
+static int emit_programs(const struct map64 *programs, const struct record_sink *sink)
+{
+	size_t cursor = 0;
+	int rc = 0;
+
+	for (const struct map64_slot *slot; rc == 0 && (slot = map64_next(programs, &cursor));) {
+		const struct record_bpf_event event = { .header.type = PERF_RECORD_BPF_EVENT,
+							.type = PERF_BPF_EVENT_PROG_LOAD,
+							.id = (uint32_t)slot->key,
+							.tag = slot->number };
+
+		rc = record_emit(sink, &event.header, sizeof(event), NULL);
+	}
+	return rc;
+}
+
 bool kernel_layout_find(const struct kernel_layout *layout, uint64_t address, struct task_mapping *out)
 {
 	return map_set_find(layout->symbols, address, out) || map_set_find(layout->modules, address, out) ||
@@ -42,5 +80,7 @@ int kernel_layout_emit(const struct kernel_layout *layout, const struct record_s
 
 	if (rc == 0)
 		rc = map_set_emit(layout->modules, KERNEL_PID, 0, sink);
-	return rc ? rc : map_set_emit(layout->symbols, KERNEL_PID, 0, sink);
+	if (rc == 0)
+		rc = map_set_emit(layout->symbols, KERNEL_PID, 0, sink);
+	return rc ? rc : emit_programs(&layout->programs, sink);
 }

@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* What one record said, apart from its range. The pieces of a split mapping share it, and so do copies of a set. */
 struct map_source {
-	uint64_t serial;
+	uint64_t serial, added_ns;
 	union mapped_file_id file;
 	uint32_t references;
 	uint32_t protection, flags;
@@ -84,6 +85,7 @@ static struct map_source *source_create(struct map_pool *pool, const struct map_
 	if (!source)
 		return NULL;
 	*source = (struct map_source){ .serial = pool->serial++,
+				       .added_ns = pool->now_ns,
 				       .file = map->file,
 				       .references = 1,
 				       .protection = map->protection,
@@ -184,13 +186,17 @@ static void splice(struct map_pool *pool, struct map_set *set, size_t first, siz
 	set->count = set->count - (last - first) + count;
 }
 
+static bool is_file(const struct map_source *source)
+{
+	return source->path[0] == '/' && source->path[1] != '/';
+}
+
 /* Higher for a mapping that samples are more likely to need: code before data, files before the rest, then newer. */
 static uint64_t worth_of(const struct map_source *source)
 {
 	const bool is_code = !(source->misc & PERF_RECORD_MISC_MMAP_DATA);
-	const bool is_file = source->path[0] == '/' && source->path[1] != '/';
 
-	return (uint64_t)is_code << 62 | (uint64_t)is_file << 61 | source->serial;
+	return (uint64_t)is_code << 62 | (uint64_t)is_file(source) << 61 | source->serial;
 }
 
 static size_t count_worth_less(const struct map_set *set, uint64_t worth)
@@ -313,6 +319,63 @@ bool map_set_find(const struct map_set *set, uint64_t address, struct task_mappi
 				      .executable = !(source->misc & PERF_RECORD_MISC_MMAP_DATA),
 				      .is_symbol = source->record_type == PERF_RECORD_KSYMBOL };
 	return true;
+}
+
+bool map_set_has_newer(const struct map_set *set, const struct map_description *map, uint64_t time_ns)
+{
+	for (size_t i = set ? first_ending_above(set, map->start) : 0;
+	     set && i < set->count && set->entries[i].start < map->end; i++)
+		if (set->entries[i].source->added_ns > time_ns)
+			return true;
+	return false;
+}
+
+static int emit_cover(uint64_t start, uint64_t end, uint32_t pid, const struct record_sink *sink)
+{
+	const struct record_mmap2 map = {
+		.header = { .type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_DATA },
+		.pid = pid,
+		.tid = pid,
+		.start = start,
+		.length = end - start,
+		.flags = MAP_PRIVATE,
+	};
+
+	return start < end ? record_emit(sink, &map.header, sizeof(map), "//anon") : 0;
+}
+
+/* Covers the parts of a range that the set leaves free. */
+static int cover_gaps(const struct map_set *set, uint64_t start, uint64_t end, uint32_t pid,
+		      const struct record_sink *sink)
+{
+	int rc = 0;
+
+	for (size_t i = set ? first_ending_above(set, start) : 0;
+	     set && i < set->count && set->entries[i].start < end && rc == 0; i++) {
+		rc = emit_cover(start, set->entries[i].start, pid, sink);
+		start = set->entries[i].end;
+	}
+	return rc ? rc : emit_cover(start, end, pid, sink);
+}
+
+int map_set_emit_covers(const struct map_set *old, const struct map_set *current, uint32_t pid,
+			const struct record_sink *sink)
+{
+	uint64_t start = 0, end = 0;
+	int rc = 0;
+
+	for (size_t i = 0; old && i < old->count && rc == 0; i++) {
+		const struct map_entry *entry = &old->entries[i];
+
+		if (!is_file(entry->source))
+			continue;
+		if (entry->start != end) {
+			rc = cover_gaps(current, start, end, pid, sink);
+			start = entry->start;
+		}
+		end = entry->end;
+	}
+	return rc ? rc : cover_gaps(current, start, end, pid, sink);
 }
 
 static int emit_entry(const struct map_entry *entry, uint32_t pid, uint32_t tid, const struct record_sink *sink)

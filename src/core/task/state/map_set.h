@@ -14,6 +14,7 @@ struct map_pool {
 	size_t set_limit;   /* mappings in one set; 8 at least */
 	uint64_t forgotten; /* mappings dropped to stay within set_limit */
 	uint64_t serial;    /* counts the mappings ever added */
+	uint64_t now_ns;    /* the time that a new mapping is marked with */
 };
 
 /* A mapping as its record describes it. */
@@ -49,6 +50,13 @@ int map_set_remove_at(struct map_pool *pool, struct map_set **set, uint64_t addr
 int map_set_remove_path(struct map_pool *pool, struct map_set **set, const char *path);
 
 bool map_set_find(const struct map_set *set, uint64_t address, struct task_mapping *out);
+
+/* Whether a mapping that was added after time_ns lies in the range that `map` describes. */
+bool map_set_has_newer(const struct map_set *set, const struct map_description *map, uint64_t time_ns);
+
+/* Emits anonymous data mappings over what `old` maps of files, wherever `current` maps nothing. */
+int map_set_emit_covers(const struct map_set *old, const struct map_set *current, uint32_t pid,
+			const struct record_sink *sink);
 
 /* Emits each mapping as the type of record that it came from. */
 int map_set_emit(const struct map_set *set, uint32_t pid, uint32_t tid, const struct record_sink *sink);

@@ -174,7 +174,7 @@ void task_set_advance(struct task_set *set, uint64_t now_ns)
 {
 	struct task *task;
 
-	set->now_ns = now_ns;
+	set->now_ns = set->pool.now_ns = now_ns;
 	while ((task = next_expired(set, STAGE_EXITING, TASK_MAPS_GRACE_NS, EXITING_CROWD))) {
 		keep_only_name(set, task);
 		change_stage(set, task, STAGE_NAME_ONLY);

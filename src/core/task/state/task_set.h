@@ -27,7 +27,8 @@ struct task {
 	bool named;
 	bool exited; /* a leader that exits before its threads keeps its stage until they have too */
 	enum task_stage stage;
-	uint64_t stage_ns; /* when it entered the stage */
+	uint64_t stage_ns;   /* when it entered the stage */
+	uint64_t changed_ns; /* of the last record about this thread */
 	struct list_link in_stage, in_process;
 	struct record_namespaces *namespaces; /* without a trailer; or NULL */
 
@@ -35,6 +36,8 @@ struct task {
 	struct map_set *maps;
 	struct map_set *maps_before_exec;
 	uint64_t exec_ns;
+	uint64_t active_ns;   /* of the last record about any of its threads */
+	uint64_t replaced_ns; /* of its last birth, exec or end */
 	uint32_t parent_pid;
 	uint32_t live_count; /* threads that have not exited, the leader among them */
 	struct list threads; /* the others */

@@ -223,16 +223,12 @@ static bool has_times(const struct event *event)
 	return (event->attr.read_format & times) == times;
 }
 
-Test(configure, times_can_be_read_but_enlarge_samples_only_on_request)
+Test(configure, every_event_tells_its_times_and_none_writes_counts_across_cpus)
 {
-	const struct event *events = configure("cycles,{cs,faults}:S", OPTIONS());
+	const struct event *events = configure("cycles,{cs,faults}:S", OPTIONS(.thread_counts = true));
 
-	cr_expect(has_times(&events[0]) && !has_times(&events[1]) && !has_times(&events[2]));
-	cr_expect_eq(events[3].attr.read_format, events[0].attr.read_format);
-	events = configure("{cs,faults}:S", OPTIONS(.running_time = true));
-	cr_expect(has_times(&events[0]) && has_times(&events[1]));
-	events = configure("cs:S", OPTIONS(.thread_counts = true));
-	cr_expect(has_times(&events[0]) && !events[0].attr.inherit_stat);
+	for (size_t i = 0; i < 4; i++)
+		cr_expect(has_times(&events[i]) && !events[i].attr.inherit_stat);
 }
 
 Test(configure, bpf_output_is_neither_inherited_nor_started_by_exec)

@@ -11,24 +11,25 @@
 static struct perf_event_mmap_page page;
 static _Alignas(8) uint8_t data[RING_BYTES];
 static struct event event = { .attr.sample_type = RING_SAMPLE_TYPE };
-static struct catalog catalog = { .events = &event };
-static struct drain drain = { .ring = { &page, data, RING_BYTES, -1 },
-			      .sample_type = RING_SAMPLE_TYPE,
-			      .catalog = &catalog };
+static struct id_map id_map = { .events = &event };
+static struct id_handover ids;
+static struct drain drain = { .ring = { &page, data, RING_BYTES, -1 }, .sample_type = RING_SAMPLE_TYPE, .ids = &ids };
 
 static void create(void)
 {
 	cr_assert_eq(lane_create(&drain.lane, LANE_MIN_BYTES), 0);
-	cr_assert_eq(listing_init(&drain.listing, RING_BYTES, RING_SAMPLE_TYPE), 0);
+	cr_assert_eq(ring_index_init(&drain.index, RING_BYTES, RING_SAMPLE_TYPE), 0);
+	cr_assert_eq(id_handover_give(&ids, &id_map), 0);
 	/* Just short of both the ring's end and the end of 32-bit positions. */
-	page.data_head = page.data_tail = drain.listing.end = (UINT64_C(1) << 32) - 24;
+	page.data_head = page.data_tail = drain.index.end = (UINT64_C(1) << 32) - 24;
 }
 
 static void destroy(void)
 {
 	lane_destroy(drain.lane);
-	listing_free(&drain.listing);
-	catalog_free(&catalog);
+	ring_index_free(&drain.index);
+	id_map_free(&id_map);
+	id_handover_free(&ids);
 }
 
 TestSuite(drain, .init = create, .fini = destroy);
@@ -209,6 +210,19 @@ Test(drain, samples_are_shed_and_counted_while_tracking_gets_through)
 	cr_assert(shed > 0 && shed == samples && comms == 0);
 }
 
+Test(drain, a_pass_that_sheds_nothing_leaves_room_for_the_next_wake_up)
+{
+	const struct drain_order order = { .complete_ns = UINT64_MAX - 1, .may_shed = true };
+	uint64_t time_ns = 1, shed_samples = 0;
+
+	for (size_t pass = 0; pass < 200; pass++) {
+		for (uint64_t bytes = 0; bytes < ring_wakeup_bytes(RING_BYTES); bytes += 40)
+			cr_assert(write_sample(time_ns++), "the ring is full in pass %zu", pass);
+		shed_samples += drain_pass(&drain, order).shed_samples;
+	}
+	cr_assert_gt(shed_samples, time_ns / 2);
+}
+
 Test(drain, new_samples_do_not_overtake_the_report_of_those_shed)
 {
 	uint64_t time_ns = 0, newest_ns = 0, reports = 0;
@@ -241,7 +255,8 @@ Test(drain, a_reopened_event_keeps_its_id_and_unused_stack_is_zeroed)
 	uint64_t words[] = { 0, ID, 0, 0, 1, STACK_BYTES, 7, 7, stale, stale, stale, stale, stale, stale, 16 };
 
 	event.attr.sample_type |= PERF_SAMPLE_STACK_USER;
-	cr_assert_eq(catalog_add(&catalog, ID, 0, 99), 0);
+	cr_assert_eq(id_map_add(&id_map, ID, 0, 99), 0);
+	cr_assert_eq(id_handover_give(&ids, &id_map), 0);
 	write_record(PERF_RECORD_SAMPLE, words, ARRAY_SIZE(words));
 	drain_pass(&drain, (struct drain_order){ .complete_ns = 2 });
 

@@ -397,3 +397,30 @@ Test(table, churning_cgroups_push_out_neither_scanned_ones_nor_the_newest)
 	}
 	cr_expect_eq(collected_count(&records, PERF_RECORD_CGROUP), 8);
 }
+
+Test(table, the_end_of_an_exec_covers_what_is_left_of_the_old_files)
+{
+	static const uint64_t expected[][2] = { { 0x1000, 0x2800 }, { 0x2c00, 0x3000 }, { 0x6000, 0x7000 } };
+	const struct record_sink sink = collecting_sink(&records);
+	const struct record_mmap2 map = { .header.type = PERF_RECORD_MMAP2, .pid = SHELL, .tid = SHELL, .length = 1 };
+	struct buf vdso = { 0 };
+	const struct record_sink vdso_sink = collecting_sink(&vdso);
+	size_t cursor = 0;
+
+	cr_assert_eq(record_emit(&vdso_sink, &map.header, sizeof(map), "[vdso]"), 0);
+	feed_map(&feed, SHELL, 0x2000, 0x3000, "/lib/libc.so");
+	feed_map(&feed, SHELL, 0x4000, 0x5000, "//anon");
+	feed_map(&feed, SHELL, 0x6000, 0x7000, "/lib/ld.so");
+	feed_exec(&feed, SHELL, "ls");
+	feed_map(&feed, SHELL, 0x2800, 0x2c00, "/bin/ls");
+	for (size_t time = 0; time < 2; time++)
+		cr_assert_eq(task_table_cover_old_maps(feed.table, (void *)vdso.data, &sink), 0);
+	buf_free(&vdso);
+	cr_assert_eq(collected_count(&records, PERF_RECORD_MMAP2), ARRAY_SIZE(expected));
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		const struct record_mmap2 *cover = collected_next(&records, PERF_RECORD_MMAP2, &cursor);
+
+		cr_expect(cover->start == expected[i][0] && cover->start + cover->length == expected[i][1]);
+		cr_expect(cover->pid == SHELL && (cover->header.misc & PERF_RECORD_MISC_MMAP_DATA));
+	}
+}

@@ -1,0 +1,342 @@
+#include "core/merge/router.h"
+
+#include "core/merge/dedup.h"
+#include "sort/merge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum router_state {
+	ROUTER_WAITING, /* for the start */
+	ROUTER_WRITING,
+	ROUTER_ENDED, /* perhaps early, at the size limit or a failure; then records are only counted */
+};
+
+struct router {
+	struct router_config config;
+	enum router_state state;
+	struct dedup dedup;
+	uint64_t newest_ns; /* of the records taken, or the last cut */
+	uint64_t cut_ns;    /* the next that the rotation plans */
+	uint64_t file_from_ns;
+};
+
+int router_create(struct router **out, const struct router_config *config)
+{
+	struct router *router = calloc(1, sizeof(*router));
+
+	if (!router)
+		return -ENOMEM;
+	*router = (struct router){ .config = *config, .dedup.sample_type = config->sample_type, .cut_ns = TIME_NEVER };
+	for (size_t i = 0; i < config->suspect_count; i++) {
+		if (dedup_suspect(&router->dedup, config->suspects[i]) < 0) {
+			router_destroy(router);
+			return -ENOMEM;
+		}
+	}
+	*out = router;
+	return 0;
+}
+
+void router_destroy(struct router *router)
+{
+	if (router)
+		dedup_free(&router->dedup);
+	free(router);
+}
+
+static struct item item_of(const struct lane_entry *entry, bool in_lane)
+{
+	return (struct item){ lane_entry_data(entry), entry->time_ns, entry->tag, in_lane };
+}
+
+static void end_recording(struct router *router)
+{
+	if (router->state == ROUTER_WRITING)
+		contents_submit(router->config.contents, CONTAINER_FINISH);
+	router->state = ROUTER_ENDED;
+}
+
+static void end_at_size_limit(struct router *router)
+{
+	const struct output_listener *listener = router->config.listener;
+
+	end_recording(router);
+	if (listener->on_size_limit)
+		listener->on_size_limit(listener->context);
+}
+
+/* Ends the recording if something has failed. The writer has told the listener of its own failure. */
+static bool is_writing(struct router *router)
+{
+	const struct output_listener *listener = router->config.listener;
+	const int status = router->dedup.failed ? -ENOMEM : contents_status(router->config.contents);
+	struct error err;
+
+	if (UNLIKELY(status < 0) && router->state != ROUTER_ENDED) {
+		end_recording(router);
+		error_no_memory(&err);
+		if (status == -ENOMEM && listener->on_failure)
+			listener->on_failure(listener->context, &err);
+	}
+	return router->state == ROUTER_WRITING;
+}
+
+static void synthesize(struct router *router, uint64_t time_ns)
+{
+	struct router_config *config = &router->config;
+
+	if (!is_writing(router) || (config->stream && contents_raw_bytes(config->contents)))
+		return;
+	contents_synthesize(config->contents, time_ns);
+	size_limits_begin_file(&config->limits, config->batcher, contents_raw_bytes(config->contents));
+}
+
+static struct size_verdict judge_sizes(struct router *router, size_t record_bytes)
+{
+	struct router_config *config = &router->config;
+
+	contents_submit(config->contents, CONTAINER_CONTINUE);
+	return size_limits_judge(&config->limits, config->batcher, contents_raw_bytes(config->contents), record_bytes);
+}
+
+/* A file without a sample takes room too, so the limit on the run is checked here as well. */
+static void end_file(struct router *router)
+{
+	const struct router_config *config = &router->config;
+
+	if (!is_writing(router))
+		return;
+	if (!config->stream && config->limits.run_bytes && judge_sizes(router, 1).run_is_full)
+		end_at_size_limit(router);
+	else
+		contents_submit(config->contents, config->stream ? CONTAINER_CHECKPOINT : CONTAINER_ROTATE);
+}
+
+static void add_or_count(struct router *router, struct item item)
+{
+	if (is_writing(router))
+		contents_add(router->config.contents, item);
+	else
+		contents_count_dropped(router->config.contents, item);
+}
+
+static void take_notices(struct router *router, bool wait);
+
+/* Writes a record, in the next file if this one is full. Files never part between records of one time. */
+static void write_item(struct router *router, struct item item) /* NOLINT(misc-no-recursion): see take_notice() */
+{
+	struct contents *contents = router->config.contents;
+
+	if (is_writing(router) && !contents_has_room(contents, item.record->size)) {
+		struct size_verdict verdict = judge_sizes(router, item.record->size);
+
+		if (verdict.file_is_full && !verdict.run_is_full && item.time_ns > contents_newest_ns(contents)) {
+			if (!router->config.flight)
+				take_notices(router, true);
+			end_file(router);
+			synthesize(router, item.time_ns);
+			verdict = judge_sizes(router, item.record->size);
+			verdict.run_is_full = false; /* end_file() has just said so */
+		}
+		if (is_writing(router) && verdict.run_is_full)
+			end_at_size_limit(router);
+		if (is_writing(router))
+			contents_open_batch(contents, verdict.room_bytes);
+	}
+	add_or_count(router, item);
+}
+
+/* For a record that leaves the history, or a backward ring. */
+static void write_held(struct router *router, const struct lane_entry *entry,
+		       bool is_needed) /* NOLINT(misc-no-recursion) */
+{
+	const struct item item = item_of(entry, false);
+
+	if (dedup_drops(&router->dedup, entry))
+		return;
+	if (is_needed)
+		write_item(router, item);
+	else
+		contents_learn(router->config.contents, item);
+}
+
+static void remember(struct router *router, struct item item) /* NOLINT(misc-no-recursion) */
+{
+	const struct router_config *config = &router->config;
+
+	/* At a dump, the process may be gone and its binary out of reach. */
+	if (item.tag & TAG_SIDE_BAND)
+		contents_note_binary(config->contents, item.record);
+	while (!flight_remember(config->flight, item.record, item.time_ns, item.tag)) {
+		const struct lane_entry *oldest = flight_take_oldest(config->flight, TIME_NEVER);
+
+		if (oldest)
+			write_held(router, oldest, config->writes_history);
+	}
+}
+
+/* A notice causes no cut by size, and with a history such a cut asks for no notice. So neither leads back to itself. */
+static void take_notice(struct router *router, struct perf_event_header *record,
+			uint32_t tag) /* NOLINT(misc-no-recursion) */
+{
+	const struct item item = { record, router->newest_ns, tag, false };
+
+	record_set_time(record, router->config.sample_type, item.time_ns);
+	if (router->config.flight && !(tag & TAG_UNRECORDED))
+		remember(router, item);
+	else
+		add_or_count(router, item);
+}
+
+/* With `wait`, the losses so far are counted first, so that they end up in the file in which they happened. */
+static void take_notices(struct router *router, bool wait) /* NOLINT(misc-no-recursion) */
+{
+	uint32_t tag;
+
+	for (struct perf_event_header *record;
+	     (record = housekeeper_next_notice(router->config.housekeeper, wait, &tag));)
+		take_notice(router, record, tag);
+}
+
+static void dump(struct router *router, uint64_t until_ns)
+{
+	const struct router_config *config = &router->config;
+	const struct dump_start start = flight_begin_dump(config->flight, router->file_from_ns, until_ns);
+	const struct lane_entry *entries[MERGE_BATCH_ENTRIES];
+
+	contents_count_expired(config->contents, start.expired_samples);
+	if (!config->writes_history) {
+		while ((entries[0] = flight_take_oldest(config->flight, start.oldest_ns)))
+			write_held(router, entries[0], false);
+		synthesize(router, start.oldest_ns);
+	}
+	for (size_t count; (count = flight_pull(config->flight, entries, MERGE_BATCH_ENTRIES));)
+		for (size_t i = 0; i < count; i++)
+			write_held(router, entries[i], true);
+}
+
+static void cut(struct router *router, uint64_t time_ns)
+{
+	const struct router_config *config = &router->config;
+
+	if (router->state != ROUTER_WAITING) {
+		take_notices(router, true);
+		if (config->flight)
+			dump(router, time_ns);
+		end_file(router);
+	} else {
+		router->state = ROUTER_WRITING;
+		housekeeper_begin(config->housekeeper);
+	}
+	/* Only a dump knows how far back its file goes, and so which tasks it opens with. */
+	if (config->flight && !config->writes_history)
+		router_flush(router, true);
+	else
+		synthesize(router, time_ns);
+	router->newest_ns = router->file_from_ns = time_ns;
+}
+
+uint64_t router_next_cut_ns(const struct router *router)
+{
+	/* An order can arrive when the stream has already passed its time. */
+	return max_u64(router->cut_ns, router->newest_ns + 1);
+}
+
+/* Makes every cut that is due before a record, or a horizon, at time_ns. */
+static void make_due_cuts(struct router *router, uint64_t time_ns)
+{
+	while (router->cut_ns != TIME_NEVER && router_next_cut_ns(router) <= time_ns) {
+		cut(router, router_next_cut_ns(router));
+		rotation_cut_made(router->config.rotation, time_ns);
+		router->cut_ns = rotation_next_cut(router->config.rotation);
+	}
+}
+
+static void route(struct router *router, const struct lane_entry *entry)
+{
+	const struct router_config *config = &router->config;
+	struct item item = item_of(entry, entry->tag != TAG_SYNTHESIZED);
+
+	make_due_cuts(router, item.time_ns);
+	/* Nothing waits for a later scan of /proc, so its records may come after their time. */
+	if (item.tag == TAG_SYNTHESIZED)
+		item.time_ns = max_u64(item.time_ns, router->newest_ns);
+	if (item.tag & TAG_TRIGGER) {
+		rotation_note_trigger(config->rotation, item.time_ns);
+		router->cut_ns = rotation_next_cut(config->rotation);
+	}
+	if (!(item.tag & TAG_UNRECORDED)) {
+		if ((item.tag & TAG_SIDE_BAND) && item.record->type == PERF_RECORD_LOST)
+			housekeeper_note_lost(config->housekeeper, tag_lane(item.tag),
+					      ((const struct record_lost *)item.record)->count,
+					      router->state == ROUTER_WAITING);
+		if (router->state == ROUTER_WAITING && (!config->flight || !dedup_drops(&router->dedup, entry)))
+			contents_learn(config->contents, item);
+		else if (router->state != ROUTER_WAITING && config->flight)
+			remember(router, item);
+		else if (router->state != ROUTER_WAITING)
+			write_item(router, item);
+	}
+	router->newest_ns = max_u64(router->newest_ns, item.time_ns);
+}
+
+struct rotation_orders router_begin_round(struct router *router)
+{
+	const struct rotation_orders orders = rotation_refresh(router->config.rotation);
+
+	router->cut_ns = rotation_next_cut(router->config.rotation);
+	housekeeper_lend_table(router->config.housekeeper, contents_table(router->config.contents));
+	take_notices(router, false);
+	return orders;
+}
+
+void router_take(struct router *router, const struct lane_entry **entries, size_t count)
+{
+	struct contents *contents = router->config.contents;
+
+	/* With a history, it must see the backward rings' records in their place, so that comes later. */
+	if (!router->config.flight)
+		count = dedup_filter(&router->dedup, entries, count);
+	for (size_t done = 0; done < count;) {
+		if (!router->config.flight && router->state == ROUTER_WRITING) {
+			done += contents_add_samples(contents, entries + done, count - done, router->cut_ns);
+			router->newest_ns = max_u64(router->newest_ns, contents_newest_ns(contents));
+		}
+		if (done < count)
+			route(router, entries[done++]);
+	}
+}
+
+void router_end_round(struct router *router, uint64_t horizon_ns)
+{
+	make_due_cuts(router, horizon_ns);
+	is_writing(router);
+}
+
+void router_flush(struct router *router, bool checkpoint)
+{
+	if (is_writing(router))
+		contents_submit(router->config.contents, checkpoint ? CONTAINER_CHECKPOINT : CONTAINER_CONTINUE);
+	if (checkpoint)
+		contents_show_figures(router->config.contents);
+}
+
+void router_finish(struct router *router, const struct buf *last_records)
+{
+	housekeeper_close(router->config.housekeeper);
+	if (router->state != ROUTER_WAITING) {
+		take_notices(router, true);
+		for (size_t at = 0; last_records && at < last_records->size;) {
+			struct perf_event_header *record = (void *)(last_records->data + at);
+
+			take_notice(router, record, TAG_SIDE_BAND);
+			at += record->size;
+		}
+		if (router->config.flight)
+			dump(router, TIME_NEVER);
+	}
+	is_writing(router);
+	end_recording(router);
+	contents_show_figures(router->config.contents);
+}

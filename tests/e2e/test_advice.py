@@ -1,0 +1,71 @@
+"""What the summary says to do next, and the flags that change what the end of a run holds."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import STORM_EVENT, PerfData, perf_report
+
+
+@pytest.mark.parametrize("name", ["perf.data", "plain.data", "it's $(touch planted) here"])
+def test_the_summary_gives_the_command_that_makes_a_file_plain(lab, name):
+    summary = lab.record("-z", "-e", "cpu-clock:u", "-o", name, "--", lab.workload("spin"), 50).stderr
+    command = re.search(r"make it plain: (fastread .*) \]", summary)[1]
+    lab.run("/bin/sh", "-c", command, env={"PATH": lab.fastread.parent})
+    plain = PerfData(lab.dir / shlex.split(command)[3])
+    assert not plain.is_compressed and plain.note.samples == PerfData(lab.dir / name).note.samples > 0
+    assert len(list(lab.dir.iterdir())) == 2
+
+
+def test_a_plain_file_needs_no_such_command(lab):
+    assert "unpack" not in lab.record("-e", "cpu-clock:u", "--", lab.workload("spin"), 50).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ("-e cpu-clock:u -F 1 true", "it lasted only"),
+        ("-e cpu-clock:u -c 100000000000 true", "did not count to its period of 100000000000"),
+        ("-e cpu-clock:u -D 100000 true", "ended before the delay did"),
+        ("-e cpu-clock:u -D -1 true", "keeps the events disabled"),
+        ("-e alignment-faults:u true", "'alignment-faults:u' never fired in the target"),
+        ("-e cs:u sleep 0.01", "leaves out the kernel"),
+        pytest.param(f"-e {STORM_EVENT} --filter fd==77 true", "nothing passed --filter", marks=pytest.mark.tracefs),
+    ],
+)
+def test_a_recording_without_a_sample_says_why(lab, arguments, cause):
+    assert re.search(f"warning: the recording has no sample: .*{cause}", lab.record(*arguments.split()).stderr)
+
+
+def test_a_target_that_sleeps_is_named_as_the_cause(lab):
+    sleeper = lab.hold("storm", 1, 0)
+    assert "the target hardly ran" in lab.record("-e", "cpu-clock", "-p", sleeper.pid, "sleep", 0.1).stderr
+
+
+@pytest.mark.parametrize("arguments", ["-n", "-e dummy", "-e faults:u -c 1"])
+def test_nothing_is_explained_if_no_sample_was_asked_for_or_there_are_some(lab, arguments):
+    assert "no sample" not in lab.record(*arguments.split(), "true").stderr
+
+
+@pytest.mark.tracefs
+@pytest.mark.parametrize("options", [(), ("-n",), ("--switch-output",)], ids=str)
+def test_thread_counts_are_what_each_attached_thread_did(lab, options):
+    storm = lab.hold("storm", 3, 1234)
+    recorder = lab.start("-s", *options, "-p", storm.pid, "-e", STORM_EVENT)
+    storm.go()
+    assert recorder.wait() == 0
+    path = (recorder.rotated() or [lab.data])[-1]
+    assert sum(int.from_bytes(record.data[16:24], "little") for record in PerfData(path).records("READ")) == 3 * 1234
+    if "-n" not in options:  # perf report shows nothing of a file without samples
+        assert re.findall(rf"^ *{storm.pid} +\d+ +(\d+)$", perf_report(path, "-T"), re.M) == ["1234"] * 3
+
+
+@pytest.mark.tracefs
+def test_without_buffering_a_file_gets_a_checkpoint_for_each_pause(lab):
+    storm = lab.hold("storm", "-r", 20, 1, 10)
+    recorder = lab.start("--no-buffering", "--no-compress", "-p", storm.pid, "-e", STORM_EVENT)
+    storm.go()
+    assert recorder.wait() == 0
+    kinds = [kind for kind, _ in PerfData(lab.data).blocks()]
+    assert kinds.count(9) > 3, "the calls are in one or two blocks, as they would be with buffering"
