@@ -7,17 +7,27 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-SRC = ("src/base", "src/sort", "src/io", "src/core")
-# What each layer may include besides itself. Tests may include anything.
-MAY_INCLUDE = {
+LOW = ("src/base", "src/io/format")
+STAGES = (*LOW, "src/sort", "src/io/write", "src/task", "src/core/common", "src/core/ring")
+# What each layer may include besides itself. A file belongs to the deepest layer that holds it.
+MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "src/base": (),
     "src/sort": ("src/base",),
-    "src/io": ("src/base",),
-    "src/core": ("src/base", "src/sort", "src/io"),
-    "tools/fastrec": SRC,
-    "tools/fastread": SRC,
-    "bench": SRC,
+    "src/io/format": ("src/base",),
+    "src/io/read": LOW,
+    "src/io/compress": LOW,
+    "src/io/write": (*LOW, "src/io/read"),
+    "src/task": LOW,
+    "src/core/common": LOW,
+    "src/core/event": LOW,
+    "src/core/ring": (*LOW, "src/sort", "src/core/event"),
+    "src/core/target": (*STAGES, "src/core/event"),
+    "src/core/housekeeping": STAGES,
+    "src/core/merge": (*STAGES, "src/core/housekeeping", "src/io/compress"),
+    "src/core": (*STAGES, "src/core/event", "src/core/target", "src/core/housekeeping", "src/core/merge"),
 }
+SRC = tuple(MAY_INCLUDE)
+MAY_INCLUDE |= {"tools/fastrec": SRC, "tools/fastread": SRC, "bench": SRC}
 INCLUDE_PATH = ("src", "tools", "tests", "bench")
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)
@@ -29,7 +39,7 @@ PRINTS_OR_EXITS = re.compile(
 
 
 def layer_of(path: Path) -> str | None:
-    return next((layer for layer in MAY_INCLUDE if path.is_relative_to(layer)), None)
+    return max((layer for layer in MAY_INCLUDE if path.is_relative_to(layer)), key=len, default=None)
 
 
 def resolve(name: str, includer: Path) -> Path | None:

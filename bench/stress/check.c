@@ -1,6 +1,6 @@
 #include "stress/check.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "core/ring/ring.h"
 #include "io/read/data_reader.h"
 

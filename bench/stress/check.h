@@ -4,7 +4,7 @@
 #ifndef FASTREC_BENCH_STRESS_CHECK_H
 #define FASTREC_BENCH_STRESS_CHECK_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "stress/producers.h"
 
 struct findings {

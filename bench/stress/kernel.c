@@ -1,6 +1,6 @@
 #include "stress/kernel.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -7,7 +7,7 @@
 #define FASTREC_BENCH_STRESS_MIX_H
 
 #include "base/error.h"
-#include "io/record.h"
+#include "io/format/record.h"
 
 #define MIX_MIN_BYTES 64
 #define MIX_MAX_EVENTS 6

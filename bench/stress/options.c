@@ -1,6 +1,6 @@
 #include "stress/options.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "core/ring/reader.h"
 
 #include <errno.h>

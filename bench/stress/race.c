@@ -1,6 +1,6 @@
 #include "stress/race.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "sort/merge.h"
 #include "stress/dice.h"
 

@@ -11,12 +11,12 @@ struct trial {
 	const struct options *options;
 	struct account *accounts;
 	struct event events[MIX_MAX_EVENTS];
-	struct described_event described[MIX_MAX_EVENTS];
+	struct header_event described[MIX_MAX_EVENTS];
 	uint64_t ids[MIX_MAX_EVENTS][MAX_RINGS];
-	struct description description;
+	struct header_info header_info;
 	char folder[PATH_MAX]; /* temporary; "" if the output is kept */
 	char path[PATH_MAX + 16];
-	struct destination *destination;
+	struct output_path *output_path;
 	struct pipeline *pipeline;
 
 	/* The pipeline's threads write these; they are read once those have ended. */
@@ -53,14 +53,14 @@ static void describe_events(struct trial *trial, const char *const *command_line
 			trial->ids[i][ring] = mix_id(ring, i);
 		trial->events[i] =
 			(struct event){ .role = EVENT_SAMPLING, .attr = mix_attr(&options->mix), .leader = i };
-		trial->described[i] = (struct described_event){ .name = mix_event_name(&options->mix, i),
-								.attr = &trial->events[i].attr,
-								.ids = trial->ids[i],
-								.id_count = options->rings,
-								.group_size = 1 };
+		trial->described[i] = (struct header_event){ .name = mix_event_name(&options->mix, i),
+							     .attr = &trial->events[i].attr,
+							     .ids = trial->ids[i],
+							     .id_count = options->rings,
+							     .group_size = 1 };
 	}
-	trial->description =
-		(struct description){ .events = trial->described, .event_count = count, .command_line = command_line };
+	trial->header_info =
+		(struct header_info){ .events = trial->described, .event_count = count, .command_line = command_line };
 }
 
 static int make_folder(struct trial *trial, struct error *err)
@@ -84,9 +84,9 @@ static int open_output(struct trial *trial, struct error *err)
 	const char *output = trial->options->output;
 
 	if ((!output && make_folder(trial, err) < 0) ||
-	    destination_open(&trial->destination, output ? output : trial->path, rotates(trial->options), err) < 0)
+	    output_path_open(&trial->output_path, output ? output : trial->path, rotates(trial->options), err) < 0)
 		return err->code;
-	if (destination_is_stream(trial->destination))
+	if (output_path_is_stream(trial->output_path))
 		return error_set(err, -EINVAL, "%s cannot be read back; give --output a regular file", output);
 	return 0;
 }
@@ -110,9 +110,9 @@ static int start_pipeline(struct trial *trial, const struct notifier *notifier, 
 		.sources = kernel_sources(),
 		.source_count = options->rings,
 		.events = trial->events,
-		.event_count = trial->description.event_count,
-		.description = &trial->description,
-		.destination = trial->destination,
+		.event_count = trial->header_info.event_count,
+		.header_info = &trial->header_info,
+		.output_path = trial->output_path,
 		.clock = kernel_clock(),
 		.output = { .compress = options->level ? COMPRESS_ALWAYS : COMPRESS_NEVER,
 			    .level = (int32_t)options->level },
@@ -189,7 +189,7 @@ int trial_run(const struct options *options, const char *const *command_line, co
 		 start_pipeline(trial, notifier, err) < 0 || record(trial, out, err) < 0)
 		rc = err->code;
 	pipeline_destroy(trial->pipeline);
-	destination_close(trial->destination);
+	output_path_close(trial->output_path);
 	kernel_close();
 
 	if (rc == 0)

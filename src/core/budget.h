@@ -5,8 +5,8 @@
 #define FASTREC_CORE_BUDGET_H
 
 #include "base/error.h"
-#include "core/settings.h"
-#include "core/task/table.h"
+#include "core/common/settings.h"
+#include "task/table.h"
 
 struct budget_needs {
 	struct buffer_settings buffers;

@@ -1,7 +1,7 @@
 #include "core/mailbox.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
 
 int mailbox_open(struct mailbox *mailbox, struct error *err)
 {
@@ -23,7 +23,7 @@ static void unlock_and_wake(struct mailbox *mailbox)
 	waker_signal(mailbox->waker);
 }
 
-void mailbox_post(struct mailbox *mailbox, enum news_kind kind)
+void mailbox_post(struct mailbox *mailbox, enum recorder_event_kind kind)
 {
 	pthread_mutex_lock(&mailbox->lock);
 	mailbox->posted |= 1U << kind;
@@ -46,7 +46,7 @@ static void post_failure(void *context, const struct error *error)
 	pthread_mutex_lock(&mailbox->lock);
 	if (!mailbox->error.code)
 		mailbox->error = *error;
-	mailbox->posted |= 1U << NEWS_FAILED;
+	mailbox->posted |= 1U << RECORDER_FAILED;
 	unlock_and_wake(mailbox);
 }
 
@@ -99,12 +99,12 @@ static void post_file(void *context, const struct file_report *report)
 
 static void post_size_limit(void *context)
 {
-	mailbox_post(context, NEWS_SIZE_LIMIT);
+	mailbox_post(context, RECORDER_SIZE_LIMIT);
 }
 
 static void post_finished(void *context)
 {
-	mailbox_post(context, NEWS_FINISHED);
+	mailbox_post(context, RECORDER_FINISHED);
 }
 
 struct output_listener mailbox_listener(struct mailbox *mailbox)
@@ -129,13 +129,13 @@ int mailbox_await_begun(struct mailbox *mailbox, struct error *err)
 	const int rc = mailbox->begun ? 0 : mailbox->error.code;
 	if (rc < 0) {
 		*err = mailbox->error;
-		mailbox->taken |= 1U << NEWS_FAILED;
+		mailbox->taken |= 1U << RECORDER_FAILED;
 	}
-	unlock_and_wake(mailbox); /* for any other news that the wait has cleared */
+	unlock_and_wake(mailbox); /* for any other event that the wait has cleared */
 	return rc;
 }
 
-bool mailbox_take(struct mailbox *mailbox, struct news *news)
+bool mailbox_take(struct mailbox *mailbox, struct recorder_event *event)
 {
 	waker_clear(mailbox->waker);
 	pthread_mutex_lock(&mailbox->lock);
@@ -145,17 +145,17 @@ bool mailbox_take(struct mailbox *mailbox, struct news *news)
 	if (!has_file)
 		free_writer(mailbox);
 	if (has_file) {
-		news->kind = NEWS_FILE;
-		memcpy(&news->file, mailbox->files.data + mailbox->files_taken++ * sizeof(news->file),
-		       sizeof(news->file));
-		if (mailbox->files_taken * sizeof(news->file) == mailbox->files.size) {
+		event->kind = RECORDER_FILE;
+		memcpy(&event->file, mailbox->files.data + mailbox->files_taken++ * sizeof(event->file),
+		       sizeof(event->file));
+		if (mailbox->files_taken * sizeof(event->file) == mailbox->files.size) {
 			buf_truncate(&mailbox->files, 0);
 			mailbox->files_taken = 0;
 		}
 	} else if (untaken) {
-		news->kind = (enum news_kind)__builtin_ctz(untaken);
-		news->error = mailbox->error;
-		mailbox->taken |= 1U << news->kind;
+		event->kind = (enum recorder_event_kind)__builtin_ctz(untaken);
+		event->error = mailbox->error;
+		mailbox->taken |= 1U << event->kind;
 	}
 	pthread_mutex_unlock(&mailbox->lock);
 	return has_file || untaken;

@@ -2,7 +2,7 @@
 
 #include "core/budget.h"
 #include "core/merge/merger.h"
-#include "core/task/proc/bpf_features.h"
+#include "task/proc/bpf_features.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -153,8 +153,8 @@ static int start_output(struct pipeline *pipeline, struct error *err)
 		return err->code;
 
 	const struct writer_config writer = {
-		.container = { .destination = config->destination,
-			       .description = config->description,
+		.container = { .output_path = config->output_path,
+			       .header_info = config->header_info,
 			       .clock = config->clock,
 			       .compressed = pipeline->level,
 			       .level = pipeline->level,
@@ -251,7 +251,7 @@ int pipeline_create(struct pipeline **out, const struct pipeline_config *config,
 		return error_no_memory(err);
 	pipeline->config = *config;
 	pipeline->sample_type = config->events[0].attr.sample_type;
-	pipeline->stream = destination_is_stream(config->destination);
+	pipeline->stream = output_path_is_stream(config->output_path);
 	pipeline->level =
 		config->output.compress == COMPRESS_ALWAYS ? (int32_t)max_u64((uint64_t)config->output.level, 1) : 0;
 	rotation_init(&pipeline->rotation, config->rotation.period_ns);

@@ -8,10 +8,10 @@
 #ifndef FASTREC_CORE_PIPELINE_H
 #define FASTREC_CORE_PIPELINE_H
 
+#include "core/common/settings.h"
+#include "core/common/stats.h"
 #include "core/housekeeping/scan_job.h"
 #include "core/ring/reader.h"
-#include "core/settings.h"
-#include "core/stats.h"
 #include "io/write/writer.h"
 
 /* The config is copied. What it points to must outlive the pipeline. */
@@ -20,8 +20,8 @@ struct pipeline_config {
 	size_t source_count;
 	const struct event *events; /* only role and attr are used; the first is a sampling event */
 	size_t event_count;
-	const struct description *description;
-	struct destination *destination;
+	const struct header_info *header_info;
+	struct output_path *output_path;
 	const struct record_clock *clock;
 
 	struct buffer_settings buffers;

@@ -1,15 +1,15 @@
 #include "core/recorder.h"
 
-#include "base/file.h"
-#include "base/memory_limit.h"
-#include "base/readiness.h"
+#include "base/system/epoll.h"
+#include "base/system/file.h"
+#include "base/system/memory_limit.h"
 #include "core/mailbox.h"
 #include "core/pipeline.h"
 #include "core/target/attach.h"
 #include "core/target/counts.h"
 #include "core/target/exit_watch.h"
+#include "core/target/header_events.h"
 #include "core/target/hotplug.h"
-#include "core/target/manifest.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,12 +18,12 @@
 
 struct recorder {
 	struct recorder_config config;
-	struct destination *destination;
+	struct output_path *output_path;
 	struct rings rings;
 	struct record_clock clock;
 	struct event_fds *fds;
 	struct attachment attachment;
-	struct manifest manifest;
+	struct header_events header_events;
 	struct scan_scope scan;
 	struct pipeline *pipeline;
 
@@ -116,7 +116,7 @@ static int open_events(struct recorder *recorder, struct error *err)
 static void plan_scan(struct recorder *recorder)
 {
 	const struct recorder_config *config = &recorder->config;
-	const struct event *tracker = &config->events->events[recorder->manifest.description.event_count - 1];
+	const struct event *tracker = &config->events->events[recorder->header_events.header_info.event_count - 1];
 	const struct perf_event_attr *tracking = &tracker->attr;
 	const bool whole_system = !recorder->attachment.pids.size || tracker->cpu_wide;
 	const bool proc_is_ours = scan_proc_is_ours();
@@ -162,8 +162,8 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 		.source_count = recorder->rings.count,
 		.events = config->events->events,
 		.event_count = config->events->count,
-		.description = &recorder->manifest.description,
-		.destination = recorder->destination,
+		.header_info = &recorder->header_events.header_info,
+		.output_path = recorder->output_path,
 		.clock = &recorder->clock,
 		.buffers = config->buffers,
 		.output = config->output,
@@ -217,17 +217,17 @@ static int prepare(struct recorder *recorder, struct error *err)
 	if (mailbox_open(&recorder->mailbox, err) < 0)
 		return err->code;
 	mailbox_hold_writer(&recorder->mailbox, config->rotation.awaits_caller);
-	recorder->epoll_fd = readiness_create(err);
+	recorder->epoll_fd = epoll_set_create(err);
 	if (recorder->epoll_fd < 0)
 		return err->code;
-	if (readiness_add(recorder->epoll_fd, recorder->mailbox.waker) < 0)
+	if (epoll_set_add(recorder->epoll_fd, recorder->mailbox.waker) < 0)
 		return error_no_memory(err);
-	if (destination_open(&recorder->destination, config->output.path, config->output.timestamp_name, err) < 0 ||
+	if (output_path_open(&recorder->output_path, config->output.path, config->output.timestamp_name, err) < 0 ||
 	    hotplug_open(&recorder->hotplug, recorder->epoll_fd, watches_cpus(config), err) < 0 ||
 	    rings_open(&recorder->rings, config->events, &config->buffers, &config->notifier, err) < 0 ||
 	    check_cpus(recorder, err) < 0 || choose_clock(recorder, err) < 0 || open_events(recorder, err) < 0 ||
-	    manifest_build(&recorder->manifest, config->events, recorder->fds, recorder->rings.count,
-			   config->command_line, err) < 0 ||
+	    header_events_build(&recorder->header_events, config->events, recorder->fds, recorder->rings.count,
+				config->command_line, err) < 0 ||
 	    list_shares(recorder, err) < 0)
 		return err->code;
 	return create_pipeline(recorder, err);
@@ -248,9 +248,9 @@ int recorder_open(struct recorder **out, const struct recorder_config *config, s
 	return 0;
 }
 
-struct destination *recorder_destination(struct recorder *recorder)
+struct output_path *recorder_destination(struct recorder *recorder)
 {
-	return recorder->destination;
+	return recorder->output_path;
 }
 
 static bool is_tracking_to_enable(const struct event *event, const void *unused)
@@ -295,7 +295,7 @@ int recorder_start(struct recorder *recorder, struct error *err)
 	if (config->rotation.awaits_caller && config->buffers.prefers_realtime)
 		thread_set_realtime(NULL, true);
 	/* A pipe's reader may take its time. */
-	return destination_is_stream(recorder->destination) ? 0 : mailbox_await_begun(&recorder->mailbox, err);
+	return output_path_is_stream(recorder->output_path) ? 0 : mailbox_await_begun(&recorder->mailbox, err);
 }
 
 int recorder_fd(const struct recorder *recorder)
@@ -378,9 +378,9 @@ static void stop_watching_exits(struct recorder *recorder)
 	recorder->exit_watch = NULL;
 }
 
-bool recorder_poll(struct recorder *recorder, struct news *news)
+bool recorder_poll(struct recorder *recorder, struct recorder_event *event)
 {
-	const int ready_fd = readiness_next(recorder->epoll_fd);
+	const int ready_fd = epoll_set_next(recorder->epoll_fd);
 
 	if (hotplug_owns(&recorder->hotplug, ready_fd)) {
 		if (ready_fd == recorder->hotplug.socket_fd)
@@ -388,11 +388,11 @@ bool recorder_poll(struct recorder *recorder, struct news *news)
 		follow_hotplug(recorder);
 	} else if (ready_fd >= 0 && ready_fd != recorder->mailbox.waker && exit_watch_all_gone(recorder->exit_watch)) {
 		stop_watching_exits(recorder);
-		mailbox_post(&recorder->mailbox, NEWS_TARGETS_GONE);
+		mailbox_post(&recorder->mailbox, RECORDER_TARGETS_GONE);
 	}
-	if (!mailbox_take(&recorder->mailbox, news))
+	if (!mailbox_take(&recorder->mailbox, event))
 		return false;
-	if (news->kind == NEWS_FILE)
+	if (event->kind == RECORDER_FILE)
 		check_shares(recorder);
 	return true;
 }
@@ -475,11 +475,11 @@ void recorder_close(struct recorder *recorder)
 	if (!pipeline_destroy(recorder->pipeline))
 		return;
 	stop_watching_exits(recorder);
-	manifest_free(&recorder->manifest);
+	header_events_free(&recorder->header_events);
 	attachment_free(&recorder->attachment);
 	event_fds_destroy(recorder->fds);
 	rings_close(&recorder->rings);
-	destination_close(recorder->destination);
+	output_path_close(recorder->output_path);
 	hotplug_close(&recorder->hotplug);
 	mailbox_close(&recorder->mailbox);
 	file_close(&recorder->epoll_fd);

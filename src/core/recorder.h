@@ -1,16 +1,16 @@
 /*
  * recorder.h - one recording, from opening its events to finishing its last file.
  *
- * Use: open; start; call recorder_poll() whenever recorder_fd() is readable; stop; poll on until NEWS_FINISHED; close.
- * Threads: one caller. The recorder's own threads block every signal; the caller ignores SIGPIPE and SIGXFSZ.
+ * Use: open; start; call recorder_poll() whenever recorder_fd() is readable; stop; poll on until RECORDER_FINISHED;
+ * close. Threads: one caller. The recorder's own threads block every signal; the caller ignores SIGPIPE and SIGXFSZ.
  */
 #ifndef FASTREC_CORE_RECORDER_H
 #define FASTREC_CORE_RECORDER_H
 
+#include "core/common/settings.h"
+#include "core/common/stats.h"
 #include "core/event/event.h"
-#include "core/news.h"
-#include "core/settings.h"
-#include "core/stats.h"
+#include "core/recorder_event.h"
 
 struct recorder_config {
 	struct event_list *events; /* configured; it outlives the recorder */
@@ -28,7 +28,7 @@ struct recorder_config {
 	struct notifier notifier;
 };
 
-struct destination;
+struct output_path;
 struct recorder;
 
 /*
@@ -38,7 +38,7 @@ struct recorder;
 int recorder_open(struct recorder **out, const struct recorder_config *config, struct error *err);
 
 /* The output, for the caller to ask about its folder. It stays the recorder's. */
-struct destination *recorder_destination(struct recorder *recorder);
+struct output_path *recorder_destination(struct recorder *recorder);
 
 /* Describes existing tasks, starts sampling and creates the output. After it, the caller lets a command exec. */
 int recorder_start(struct recorder *recorder, struct error *err);
@@ -46,8 +46,8 @@ int recorder_start(struct recorder *recorder, struct error *err);
 /* Polls as readable when recorder_poll() has work. */
 int recorder_fd(const struct recorder *recorder);
 
-/* Does what is due without blocking. Returns true with one piece of news: call it until it returns false. */
-bool recorder_poll(struct recorder *recorder, struct news *news);
+/* Does what is due without blocking. Returns true with one event: call it until it returns false. */
+bool recorder_poll(struct recorder *recorder, struct recorder_event *event);
 
 /* Ends the current file now, or dumps the flight recorder. It needs rotation.enabled. Each call gives a file. */
 void recorder_rotate(struct recorder *recorder);
@@ -58,10 +58,10 @@ int recorder_set_enabled(struct recorder *recorder, const char *name, bool enabl
 /* Ends sampling and starts to finish the file. Further calls do nothing. */
 void recorder_stop(struct recorder *recorder);
 
-/* After recorder_stop(): gives up on a pipe that takes nothing. NEWS_FAILED follows, unless all was written. */
+/* After recorder_stop(): gives up on a pipe that takes nothing. RECORDER_FAILED follows, unless all was written. */
 void recorder_abandon(struct recorder *recorder);
 
-/* The whole run so far; exact after NEWS_FINISHED. Its two arrays are valid until the next call. */
+/* The whole run so far; exact after RECORDER_FINISHED. Its two arrays are valid until the next call. */
 void recorder_stats(struct recorder *recorder, struct run_stats *stats);
 
 /* Stops first if need be. NULL is fine. Closing a tracepoint takes tens of milliseconds, so report before. */

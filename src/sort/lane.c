@@ -1,6 +1,6 @@
 #include "sort/lane.h"
 
-#include "base/arena.h"
+#include "base/container/arena.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -41,7 +41,7 @@ UNIT = "tests/unit/test_part.c"
 MAIN = "tools/fastrec/main.c"
 SOUND = {
     PART: function("return 0;"),
-    "src/io/other.h": "#define OTHER 1\n",
+    "src/io/read/other.h": "#define OTHER 1\n",
     MAIN: "int part(void);\n\nint main(void)\n{\n\treturn part();\n}\n",
 }
 SOUND_TESTS = {
@@ -54,8 +54,8 @@ SOUND_TESTS = {
 FAULTS = {
     "lint-format": [(PART, "int  part ( void );\n", "clang-format")],
     "lint-layers": [
-        (PART, '#include "io/other.h"\n', "src/sort may not include src/io/other.h"),
-        (PART, '#include "../io/other.h"\n', "src/sort may not include src/io/other.h"),
+        (PART, '#include "io/read/other.h"\n', "src/sort may not include src/io/read/other.h"),
+        (PART, '#include "../io/read/other.h"\n', "src/sort may not include src/io/read/other.h"),
         (PART, function('return fputs("a", stderr);'), "stderr: only tools"),
         (PART, function("exit(1);"), "exit: only tools"),
     ],

@@ -1,5 +1,5 @@
 /* However the bytes are cut into reads, the same commands come out, and the queue always makes room. */
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "fastrec/run/command.h"
 
 #include <stdlib.h>

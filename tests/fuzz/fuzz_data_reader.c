@@ -2,11 +2,11 @@
  * Any bytes as a perf.data: through the reader, and on through what fastread does with a record before it needs
  * symbols. The seeds are made-up recordings, written into the corpus folder at the start.
  */
-#include "base/file.h"
-#include "core/task/table.h"
+#include "base/system/file.h"
 #include "fastread/input/tally.h"
 #include "fastread/input/tracing_data.h"
 #include "support/made_up_file.h"
+#include "task/table.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Whatever the bytes, a frame made by the matcher unpacks to just those. */
-#include "io/write/matcher.h"
+#include "io/compress/matcher.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Gives the same text to every parser of /proc, and checks what each promises of its result. */
-#include "core/task/elf_id.h"
-#include "core/task/proc/modules.h"
-#include "core/task/proc/text.h"
+#include "task/elf_id.h"
+#include "task/proc/modules.h"
+#include "task/proc/text.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Any text is either refused with a message, or gives a value that reads back the same in its plainest form. */
-#include "base/units.h"
+#include "base/text/units.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "core/housekeeping/synthesize.h"
 #include "core/merge/rotation.h"
-#include "io/write/matcher.h"
+#include "io/compress/matcher.h"
 #include "sim/run.h"
 #include "sim/verdict.h"
 #include "sim/world/disk.h"

@@ -44,8 +44,8 @@ static void describe_events(struct pipeline_config *config)
 	static const char *const command_line[] = { "sim", NULL };
 	static uint64_t ids[KIND_COUNT][SIM_MAX_CPUS];
 	static struct event events[KIND_COUNT];
-	static struct described_event described[KIND_COUNT];
-	static const struct description description = { described, KIND_TRIGGER, NULL, command_line };
+	static struct header_event described[KIND_COUNT];
+	static const struct header_info header_info = { described, KIND_TRIGGER, NULL, command_line };
 	const struct scenario *scenario = world.scenario;
 
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
@@ -60,13 +60,13 @@ static void describe_events(struct pipeline_config *config)
 		};
 		for (uint32_t cpu = 0; cpu < scenario->cpus; cpu++)
 			ids[kind][cpu] = event_id(kind, cpu);
-		described[kind] = (struct described_event){
+		described[kind] = (struct header_event){
 			.name = names[kind], .attr = &events[kind].attr, .ids = ids[kind], .id_count = scenario->cpus
 		};
 	}
 	config->events = events;
 	config->event_count = scenario->trigger_odds ? KIND_COUNT : KIND_TRIGGER;
-	config->description = &description;
+	config->header_info = &header_info;
 }
 
 static struct pipeline *create_pipeline(struct outcome *outcome)
@@ -99,7 +99,7 @@ static struct pipeline *create_pipeline(struct outcome *outcome)
 
 	describe_events(&config);
 	memory_count(true);
-	if (destination_open(&config.destination, scenario->pipe ? "/dev/null" : SIM_OUTPUT, false, &err) < 0 ||
+	if (output_path_open(&config.output_path, scenario->pipe ? "/dev/null" : SIM_OUTPUT, false, &err) < 0 ||
 	    pipeline_create(&pipeline, &config, &err) < 0)
 		fail("setup", "%s", err.text);
 	for (uint32_t cpu = 0; cpu < scenario->cpus; cpu++)

@@ -4,7 +4,7 @@
 #ifndef FASTREC_SIM_RUN_H
 #define FASTREC_SIM_RUN_H
 
-#include "core/stats.h"
+#include "core/common/stats.h"
 #include "sim/scenario.h"
 
 #include <stdbool.h>

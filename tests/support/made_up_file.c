@@ -1,8 +1,8 @@
 #include "support/made_up_file.h"
 
-#include "base/file.h"
-#include "io/format.h"
-#include "io/write/frame.h"
+#include "base/system/file.h"
+#include "io/compress/frame.h"
+#include "io/format/layout.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

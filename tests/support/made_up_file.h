@@ -7,7 +7,7 @@
 #ifndef FASTREC_TESTS_SUPPORT_MADE_UP_FILE_H
 #define FASTREC_TESTS_SUPPORT_MADE_UP_FILE_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 #define MADE_UP_PID 4242
 #define MADE_UP_TID 4243

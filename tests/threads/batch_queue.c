@@ -4,7 +4,7 @@
  */
 #include "io/write/batch_queue.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 
 #include <stdio.h>
 

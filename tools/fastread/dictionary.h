@@ -6,7 +6,7 @@
 #ifndef FASTREAD_DICTIONARY_H
 #define FASTREAD_DICTIONARY_H
 
-#include "base/map64.h"
+#include "base/container/map64.h"
 
 /* An entry never moves. Its value starts as zeros. */
 struct entry {

@@ -1,5 +1,5 @@
 /* fastrec - records performance events into a perf.data file, in time order. */
-#include "base/file.h"
+#include "base/system/file.h"
 #include "fastrec/hook_text.h"
 #include "fastrec/options/help.h"
 #include "fastrec/report/stderr_queue.h"

@@ -8,8 +8,8 @@
 #ifndef FASTREC_CORE_EVENT_EVENT_H
 #define FASTREC_CORE_EVENT_EVENT_H
 
-#include "base/cpu_set.h"
-#include "io/record.h"
+#include "base/threads/cpu_set.h"
+#include "io/format/record.h"
 
 #include <sys/types.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 #include "core/event/list.h"
 
 #include "base/arch.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "core/event/bpf/objects.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "core/housekeeping/loss_log.h"
 #include "core/housekeeping/losses.h"
 #include "core/ring/tag.h"
-#include "core/task/module_watch.h"
+#include "task/module_watch.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -184,6 +184,8 @@ static void run_housekeeper(void *argument)
 			count_shed(housekeeper);
 			loss_log_tend(&housekeeper->log, housekeeper->totals, now_ns);
 		} else if (closing) {
+			housekeeper->made_for = CLOSED;
+			hand_over(housekeeper);
 			return;
 		}
 		again_ns = min_u64(again_ns, synthesizer_tend(housekeeper->synthesizer, now_ns));

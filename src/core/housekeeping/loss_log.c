@@ -1,7 +1,7 @@
 #include "core/housekeeping/loss_log.h"
 
-#include "base/clock.h"
-#include "core/stats.h"
+#include "base/time/clock.h"
+#include "core/common/stats.h"
 
 #include <inttypes.h>
 

@@ -6,7 +6,7 @@
 #ifndef FASTREC_CORE_HOUSEKEEPING_LOSS_LOG_H
 #define FASTREC_CORE_HOUSEKEEPING_LOSS_LOG_H
 
-#include "base/cpu_wait.h"
+#include "base/threads/cpu_wait.h"
 #include "io/write/writer.h"
 
 /* The run's so far. */

@@ -1,6 +1,6 @@
 #include "core/housekeeping/scan_job.h"
 
-#include "base/map64.h"
+#include "base/container/map64.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -129,7 +129,7 @@ static void hand_in(struct scan_thread *self, int rc)
 	if (rc != -ENOMEM)
 		buf_append(&job->records, self->records.data, self->records.size);
 	if (job->shortage != -ENOMEM)
-		job->shortage = job->records.failed ? -ENOMEM : shortage_or(rc, job->shortage);
+		job->shortage = job->records.failed ? -ENOMEM : resource_error_or(rc, job->shortage);
 	job->records.failed = false;
 	if (job->records.size >= HAND_IN_BYTES && !job->cancelled)
 		doorbell_ring(job->config.bell);

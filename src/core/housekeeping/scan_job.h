@@ -8,9 +8,9 @@
 #ifndef FASTREC_CORE_HOUSEKEEPING_SCAN_JOB_H
 #define FASTREC_CORE_HOUSEKEEPING_SCAN_JOB_H
 
-#include "base/doorbell.h"
-#include "base/record_clock.h"
-#include "core/task/scan.h"
+#include "base/threads/doorbell.h"
+#include "base/time/record_clock.h"
+#include "task/scan.h"
 
 /* What exists before the recording, and is to be described in it. */
 struct scan_scope {

@@ -34,7 +34,7 @@ struct synthesizer {
 
 	struct buf records; /* on their way into the lane */
 	size_t moved_bytes;
-	struct shortage_warning warning;
+	struct resource_warning warning;
 	struct notifier notifier;
 	uint64_t started_ns, rest_until_ns;
 };
@@ -148,7 +148,7 @@ static void end_scan(struct synthesizer *synthesizer, int shortage, uint64_t now
 					 REST_PER_SCAN_TIME * sub_or_zero(now_ns, synthesizer->started_ns));
 	}
 	if (shortage && !synthesizer->first_rc) {
-		shortage_warn(&synthesizer->warning, shortage, "all of /proc", "some samples may lack their names");
+		resource_warn(&synthesizer->warning, shortage, "all of /proc", "some samples may lack their names");
 		synthesizer_want_repair(synthesizer);
 	}
 	atomic_store(&synthesizer->phase, PHASE_IDLE);

@@ -10,8 +10,8 @@
 #define FASTREC_CORE_HOUSEKEEPING_SYNTHESIZE_H
 
 #include "core/housekeeping/scan_job.h"
-#include "core/task/table.h"
 #include "sort/lane.h"
+#include "task/table.h"
 
 #define SYNTHESIZE_LANE_BYTES (8 * LANE_SEGMENT_BYTES)
 

@@ -9,8 +9,8 @@
 
 #include "core/merge/batcher.h"
 #include "core/ring/tag.h"
-#include "core/task/build_ids.h"
-#include "core/task/table.h"
+#include "task/build_ids.h"
+#include "task/table.h"
 
 /* What it points to must outlive the contents. */
 struct contents_config {

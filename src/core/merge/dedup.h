@@ -8,8 +8,8 @@
 #ifndef FASTREC_CORE_MERGE_DEDUP_H
 #define FASTREC_CORE_MERGE_DEDUP_H
 
-#include "base/map64.h"
-#include "io/record.h"
+#include "base/container/map64.h"
+#include "io/format/record.h"
 #include "sort/lane.h"
 
 /* Zeroed memory, with sample_type set, suspects nobody. */

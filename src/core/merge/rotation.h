@@ -7,7 +7,7 @@
 #ifndef FASTREC_CORE_MERGE_ROTATION_H
 #define FASTREC_CORE_MERGE_ROTATION_H
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 
 #include <pthread.h>
 #include <stdbool.h>

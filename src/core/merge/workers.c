@@ -1,7 +1,7 @@
 #include "core/merge/workers.h"
 
-#include "base/arena.h"
-#include "io/write/frame.h"
+#include "base/container/arena.h"
+#include "io/compress/frame.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
 #ifndef FASTREC_CORE_RING_COUNTERS_H
 #define FASTREC_CORE_RING_COUNTERS_H
 
-#include "base/doorbell.h"
+#include "base/threads/doorbell.h"
 
 /* Asks the housekeeping thread to look for losses and new modules. Any thread may. Zeroed memory is one. */
 struct housekeeping_signal {

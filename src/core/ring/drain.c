@@ -1,7 +1,7 @@
 #include "core/ring/drain.h"
 
 #include "base/arch.h"
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "core/ring/tag.h"
 
 #define HOLD_BACK_RECORDS 256

@@ -2,7 +2,7 @@
 
 #include "core/ring/ring.h"
 #include "core/ring/tag.h"
-#include "io/sample.h"
+#include "io/format/sample.h"
 
 #include <errno.h>
 #include <stdlib.h>

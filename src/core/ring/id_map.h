@@ -6,7 +6,7 @@
 #ifndef FASTREC_CORE_RING_ID_MAP_H
 #define FASTREC_CORE_RING_ID_MAP_H
 
-#include "base/map64.h"
+#include "base/container/map64.h"
 #include "core/event/event.h"
 
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "core/ring/reader.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "core/ring/drain.h"
 #include "core/ring/snapshot.h"
 

@@ -10,7 +10,7 @@
 #ifndef FASTREC_CORE_RING_READER_H
 #define FASTREC_CORE_RING_READER_H
 
-#include "base/record_clock.h"
+#include "base/time/record_clock.h"
 #include "core/event/event.h"
 #include "core/ring/counters.h"
 #include "core/ring/ring.h"

@@ -7,7 +7,7 @@
 #ifndef FASTREC_CORE_RING_RING_H
 #define FASTREC_CORE_RING_RING_H
 
-#include "io/record.h"
+#include "io/format/record.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 #include "core/ring/ring_index.h"
 
 #include "base/arch.h"
-#include "base/arena.h"
+#include "base/container/arena.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 #include "core/ring/snapshot.h"
 
-#include "base/arena.h"
-#include "base/thread.h"
+#include "base/container/arena.h"
+#include "base/threads/thread.h"
 #include "core/ring/tag.h"
 
 #include <assert.h>

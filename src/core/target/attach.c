@@ -1,7 +1,7 @@
 #include "core/target/attach.h"
 
-#include "base/map64.h"
-#include "core/task/scan.h"
+#include "base/container/map64.h"
+#include "task/scan.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -110,7 +110,7 @@ static int list_user(uid_t uid, struct buf *threads)
 	struct buf pids = { 0 };
 	int rc = scan_list_user_processes(uid, &pids);
 
-	for (size_t at = 0; at < pids.size && !is_shortage(rc); at += sizeof(uint32_t))
+	for (size_t at = 0; at < pids.size && !is_resource_error(rc); at += sizeof(uint32_t))
 		if (load_u32(pids.data + at) != (uint32_t)getpid())
 			rc = list_process(load_u32(pids.data + at), true, threads);
 	buf_free(&pids);
@@ -122,7 +122,7 @@ static int list_targets(const struct attacher *attacher, struct buf *threads)
 	const struct target_settings *target = attacher->target;
 	int rc = 0;
 
-	for (size_t i = 0; i < target->pid_count && !is_shortage(rc); i++) {
+	for (size_t i = 0; i < target->pid_count && !is_resource_error(rc); i++) {
 		uint32_t pid;
 
 		rc = scan_process_of(target->pids[i], &pid);
@@ -131,7 +131,7 @@ static int list_targets(const struct attacher *attacher, struct buf *threads)
 		if (rc == -ESRCH && attacher->round == 0)
 			return no_such_task("process", target->pids[i], attacher->err);
 	}
-	for (size_t i = 0; i < target->tid_count && attacher->round == 0 && !is_shortage(rc); i++) {
+	for (size_t i = 0; i < target->tid_count && attacher->round == 0 && !is_resource_error(rc); i++) {
 		struct listed_thread thread = { .tid = target->tids[i] };
 
 		rc = scan_process_of(thread.tid, &thread.pid);
@@ -139,10 +139,10 @@ static int list_targets(const struct attacher *attacher, struct buf *threads)
 			return no_such_task("thread", thread.tid, attacher->err);
 		buf_append(threads, &thread, sizeof(thread));
 	}
-	if (target->has_uid && !is_shortage(rc))
+	if (target->has_uid && !is_resource_error(rc))
 		rc = list_user(target->uid, threads);
-	if (is_shortage(rc))
-		return shortage_error(attacher->err, rc, "the target's threads in /proc");
+	if (is_resource_error(rc))
+		return resource_error_set(attacher->err, rc, "the target's threads in /proc");
 	return threads->failed ? error_no_memory(attacher->err) : 0;
 }
 

@@ -1,7 +1,7 @@
 #include "core/target/cgroup.h"
 
-#include "base/shortage.h"
-#include "core/task/proc/cgroup_tree.h"
+#include "base/system/resource_error.h"
+#include "task/proc/cgroup_tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@ int cgroup_open(const char *name, struct error *err)
 	char mount[PATH_MAX], path[2 * PATH_MAX];
 	const int rc = cgroup_tree_find_mount(mount);
 
-	if (is_shortage(rc))
-		return shortage_error(err, rc, "the list of mounts");
+	if (is_resource_error(rc))
+		return resource_error_set(err, rc, "the list of mounts");
 	if (rc < 0)
 		return error_set(err, -ENOENT, "-G needs the cgroup file system; mount cgroup2 on /sys/fs/cgroup");
 

@@ -1,6 +1,6 @@
 #include "core/target/counts.h"
 
-#include "io/sample.h"
+#include "io/format/sample.h"
 
 #include <errno.h>
 #include <stdlib.h>

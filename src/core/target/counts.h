@@ -6,7 +6,7 @@
 #ifndef FASTREC_CORE_TARGET_COUNTS_H
 #define FASTREC_CORE_TARGET_COUNTS_H
 
-#include "core/stats.h"
+#include "core/common/stats.h"
 #include "core/target/event_fds.h"
 
 /* Nanoseconds, summed over one event's descriptors on one CPU. */

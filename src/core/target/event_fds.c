@@ -1,8 +1,8 @@
 #include "core/target/event_fds.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "core/target/cgroup.h"
-#include "io/sample.h"
+#include "io/format/sample.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "core/target/exit_watch.h"
 
-#include "base/file.h"
-#include "base/readiness.h"
-#include "core/task/scan.h"
+#include "base/system/epoll.h"
+#include "base/system/file.h"
+#include "task/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,7 +68,7 @@ static struct watched *last_task(const struct exit_watch *watch)
 static void drop_last_task(struct exit_watch *watch)
 {
 	if (last_task(watch)->pidfd >= 0)
-		readiness_remove(watch->epoll_fd, last_task(watch)->pidfd);
+		epoll_set_remove(watch->epoll_fd, last_task(watch)->pidfd);
 	file_close(&last_task(watch)->pidfd);
 	buf_truncate(&watch->tasks, watch->tasks.size - sizeof(struct watched));
 }
@@ -96,8 +96,8 @@ bool exit_watch_all_gone(struct exit_watch *watch)
 
 	const bool unsure = !last_task(watch) && watch->target->has_uid && add_one_of_user(watch) < 0;
 	const struct watched *task = last_task(watch);
-	const bool must_look = unsure || (task && (task->pidfd < 0 || readiness_add(watch->epoll_fd, task->pidfd) < 0));
-	readiness_set_timer(watch->timer_fd, must_look ? LOOK_PERIOD_NS : 0);
+	const bool must_look = unsure || (task && (task->pidfd < 0 || epoll_set_add(watch->epoll_fd, task->pidfd) < 0));
+	epoll_set_arm_timer(watch->timer_fd, must_look ? LOOK_PERIOD_NS : 0);
 	return !task && !unsure;
 }
 
@@ -109,7 +109,7 @@ int exit_watch_create(struct exit_watch **out, const struct target_settings *tar
 		return error_no_memory(err);
 	*watch = (struct exit_watch){ .target = target,
 				      .epoll_fd = epoll_fd,
-				      .timer_fd = readiness_add_timer(epoll_fd, err) };
+				      .timer_fd = epoll_set_add_timer(epoll_fd, err) };
 	for (size_t i = 0; i < target->pid_count; i++)
 		add(watch, target->pids[i], true);
 	for (size_t i = 0; i < target->tid_count; i++)
@@ -120,7 +120,7 @@ int exit_watch_create(struct exit_watch **out, const struct target_settings *tar
 		exit_watch_destroy(watch);
 		return rc;
 	}
-	readiness_set_timer(watch->timer_fd, 1); /* for the first look */
+	epoll_set_arm_timer(watch->timer_fd, 1); /* for the first look */
 	*out = watch;
 	return 0;
 }
@@ -132,7 +132,7 @@ void exit_watch_destroy(struct exit_watch *watch)
 	while (last_task(watch))
 		drop_last_task(watch);
 	if (watch->timer_fd >= 0)
-		readiness_remove(watch->epoll_fd, watch->timer_fd);
+		epoll_set_remove(watch->epoll_fd, watch->timer_fd);
 	file_close(&watch->timer_fd);
 	buf_free(&watch->tasks);
 	free(watch);

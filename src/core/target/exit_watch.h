@@ -7,7 +7,7 @@
 #define FASTREC_CORE_TARGET_EXIT_WATCH_H
 
 #include "base/error.h"
-#include "core/settings.h"
+#include "core/common/settings.h"
 
 struct exit_watch;
 

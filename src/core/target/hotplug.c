@@ -1,7 +1,7 @@
 #include "core/target/hotplug.h"
 
-#include "base/file.h"
-#include "base/readiness.h"
+#include "base/system/epoll.h"
+#include "base/system/file.h"
 
 #include <errno.h>
 #include <linux/netlink.h>
@@ -19,7 +19,7 @@ static int listen_to_kernel(int epoll_fd)
 	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
 	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
 
-	if (fd >= 0 && (bind(fd, (const void *)&address, sizeof(address)) < 0 || readiness_add(epoll_fd, fd) < 0))
+	if (fd >= 0 && (bind(fd, (const void *)&address, sizeof(address)) < 0 || epoll_set_add(epoll_fd, fd) < 0))
 		file_close(&fd);
 	return fd;
 }
@@ -58,10 +58,10 @@ int hotplug_open(struct hotplug *hotplug, int epoll_fd, bool watches_cpus, struc
 {
 	hotplug->socket_fd = listen_to_kernel(epoll_fd);
 	if (hotplug->socket_fd < 0 || (watches_cpus && can_suspend())) {
-		hotplug->timer_fd = readiness_add_timer(epoll_fd, err);
+		hotplug->timer_fd = epoll_set_add_timer(epoll_fd, err);
 		if (hotplug->timer_fd < 0)
 			return err->code;
-		readiness_set_timer(hotplug->timer_fd, LOOK_PERIOD_NS);
+		epoll_set_arm_timer(hotplug->timer_fd, LOOK_PERIOD_NS);
 		has_slept(hotplug);
 	}
 	return cpu_set_read(&hotplug->online, ONLINE_PATH, err);
@@ -100,7 +100,7 @@ bool hotplug_poll(struct hotplug *hotplug, struct cpu_set *arrived)
 
 	*arrived = (struct cpu_set){ 0 };
 	if (hotplug->timer_fd >= 0)
-		readiness_set_timer(hotplug->timer_fd, LOOK_PERIOD_NS);
+		epoll_set_arm_timer(hotplug->timer_fd, LOOK_PERIOD_NS);
 	if (hotplug->socket_fd >= 0)
 		note_departures(hotplug);
 	if (slept)

@@ -6,7 +6,7 @@
 #ifndef FASTREC_CORE_TARGET_HOTPLUG_H
 #define FASTREC_CORE_TARGET_HOTPLUG_H
 
-#include "base/cpu_set.h"
+#include "base/threads/cpu_set.h"
 
 struct hotplug {
 	int socket_fd; /* for the kernel's device announcements; -1 where those are refused */

@@ -8,8 +8,8 @@
 #ifndef FASTREC_CORE_TARGET_RINGS_H
 #define FASTREC_CORE_TARGET_RINGS_H
 
+#include "core/common/settings.h"
 #include "core/ring/reader.h"
-#include "core/settings.h"
 
 /* Zeroed memory has no rings. */
 struct rings {

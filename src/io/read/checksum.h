@@ -4,7 +4,7 @@
 #ifndef FASTREC_IO_READ_CHECKSUM_H
 #define FASTREC_IO_READ_CHECKSUM_H
 
-#include "io/format.h"
+#include "io/format/layout.h"
 
 #define CHECKSUM_MAX_FRAME_BYTES (64 * MIB)
 

@@ -4,10 +4,10 @@
 #ifndef FASTREC_IO_READ_DATA_INFO_H
 #define FASTREC_IO_READ_DATA_INFO_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
+#include "base/container/map64.h"
 #include "base/error.h"
-#include "base/map64.h"
-#include "io/format.h"
+#include "io/format/layout.h"
 #include "io/read/cursor.h"
 
 #define DATA_FEATURE_COUNT 256

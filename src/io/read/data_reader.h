@@ -10,9 +10,9 @@
 #ifndef FASTREC_IO_READ_DATA_READER_H
 #define FASTREC_IO_READ_DATA_READER_H
 
+#include "io/format/sample.h"
 #include "io/read/data_info.h"
 #include "io/read/source.h"
-#include "io/sample.h"
 
 /*
  * All of it is on loan until the next call. A kernel record is known to be long enough for its type and its

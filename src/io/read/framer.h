@@ -7,8 +7,8 @@
 #define FASTREC_IO_READ_FRAMER_H
 
 #include "base/error.h"
+#include "io/format/record.h"
 #include "io/read/source.h"
-#include "io/record.h"
 
 #include <zstd.h>
 

@@ -4,7 +4,7 @@
 #ifndef FASTREC_IO_READ_PARTS_H
 #define FASTREC_IO_READ_PARTS_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 #define FEATURE_DIR_FORMAT 24 /* marks the file named data that they belong to */
 

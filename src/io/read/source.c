@@ -1,6 +1,6 @@
 #include "io/read/source.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

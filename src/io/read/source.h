@@ -4,7 +4,7 @@
 #ifndef FASTREC_IO_READ_SOURCE_H
 #define FASTREC_IO_READ_SOURCE_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 #define SOURCE_WINDOW_BYTES (256 * KIB)
 #define SOURCE_NO_LIMIT UINT64_MAX

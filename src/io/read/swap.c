@@ -1,6 +1,6 @@
 #include "io/read/swap.h"
 
-#include "io/sample.h"
+#include "io/format/sample.h"
 
 struct fields {
 	uint8_t *at;

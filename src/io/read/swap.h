@@ -4,7 +4,7 @@
 #ifndef FASTREC_IO_READ_SWAP_H
 #define FASTREC_IO_READ_SWAP_H
 
-#include "io/format.h"
+#include "io/format/layout.h"
 
 void swap_attr(struct perf_event_attr *attr);
 void swap_note(struct file_note *note);

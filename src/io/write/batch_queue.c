@@ -5,8 +5,8 @@
  */
 #include "io/write/batch_queue.h"
 
-#include "base/arena.h"
-#include "base/clock.h"
+#include "base/container/arena.h"
+#include "base/time/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -10,7 +10,7 @@
 #ifndef FASTREC_IO_WRITE_BATCH_QUEUE_H
 #define FASTREC_IO_WRITE_BATCH_QUEUE_H
 
-#include "base/doorbell.h"
+#include "base/threads/doorbell.h"
 #include "io/write/container.h"
 
 #define BATCH_MAX_COUNT CONTAINER_MAX_PIECES

@@ -1,7 +1,7 @@
 #include "io/write/container.h"
 
-#include "base/clock.h"
-#include "io/write/sink.h"
+#include "base/time/clock.h"
+#include "io/write/uring.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -37,7 +37,7 @@ struct container {
 	struct container_config config;
 	bool stream;
 	uint64_t run_id;
-	struct sink *sink;
+	struct uring *sink;
 	struct features features;
 	struct buf start;   /* all that precedes the data, less a file's header */
 	size_t attrs_bytes; /* the part of `start` that is the same in every file */
@@ -103,8 +103,7 @@ static void describe_new_file(struct container *container)
 
 	container->features.present &= ~(1U << FEATURE_BUILD_ID | 1U << FEATURE_SAMPLE_TIME);
 	describe_compression(container, 0, config->chunk_bytes);
-	description_add_clock(config->description->events[0].attr, record_clock_now(config->clock),
-			      &container->features);
+	header_add_clock(config->header_info->events[0].attr, record_clock_now(config->clock), &container->features);
 }
 
 /* The note in it tells a reader to expect another at the end. */
@@ -116,24 +115,23 @@ static int prepare_stream_start(struct container *container, struct error *err)
 	buf_append(features_begin(&container->features, FEATURE_SAMPLE_TIME), &body, sizeof(body));
 	if (features_failed(&container->features))
 		return error_no_memory(err);
-	return description_write_pipe_start(container->config.description, &container->features, &container->start,
-					    err);
+	return header_write_pipe_start(container->config.header_info, &container->features, &container->start, err);
 }
 
 static int prepare(struct container *container, struct error *err)
 {
 	const struct container_config *config = &container->config;
 
-	if (sink_create(&container->sink, config->notifier) < 0)
+	if (uring_create(&container->sink, config->notifier) < 0)
 		return error_no_memory(err);
-	description_add_features(config->description, &container->features);
+	header_add_features(config->header_info, &container->features);
 	describe_new_file(container);
 	if (features_failed(&container->features))
 		return error_no_memory(err);
 	if (container->stream)
 		return prepare_stream_start(container, err);
 	container->header = (struct file_header){ .magic = PERF_MAGIC, .size = sizeof(container->header) };
-	description_write_attrs(config->description, &container->header, &container->start);
+	header_write_attrs(config->header_info, &container->header, &container->start);
 	container->attrs_bytes = container->start.size;
 	return container->start.failed ? error_no_memory(err) : 0;
 }
@@ -145,7 +143,7 @@ int container_create(struct container **out, const struct container_config *conf
 	if (!container)
 		return error_no_memory(err);
 	container->config = *config;
-	container->stream = destination_is_stream(config->destination);
+	container->stream = output_path_is_stream(config->output_path);
 	container->run_id = choose_run_id();
 	container->fd = -1;
 	if (prepare(container, err) < 0) {
@@ -160,7 +158,7 @@ void container_destroy(struct container *container)
 {
 	if (!container)
 		return;
-	sink_destroy(container->sink);
+	uring_destroy(container->sink);
 	features_free(&container->features);
 	buf_free(&container->start);
 	buf_free(&container->ending);
@@ -215,7 +213,7 @@ static int explain_failure(const struct container *container, int code, struct e
 		remedy = "raise `ulimit -f`, or rotate by size with --switch-output";
 	else if (code == -EPIPE)
 		remedy = "the reader has closed it; keep the reader running, or write to a file";
-	return error_set(err, code, "cannot write %s: %s; %s", destination_name(container->config.destination),
+	return error_set(err, code, "cannot write %s: %s; %s", output_path_name(container->config.output_path),
 			 strerror(-code), remedy);
 }
 
@@ -223,8 +221,8 @@ static int write_at(struct container *container, void *bytes, size_t size, uint6
 {
 	uint64_t written;
 
-	return sink_write(container->sink, container->fd, &(struct iovec){ bytes, size }, 1,
-			  container->stream ? SINK_AT_END : offset, &written);
+	return uring_write(container->sink, container->fd, &(struct iovec){ bytes, size }, 1,
+			   container->stream ? URING_AT_END : offset, &written);
 }
 
 /* Points the header at a feature table. One write within one page, so a kill cannot tear it. */
@@ -377,7 +375,7 @@ static int write_to_stream(struct container *container, const struct piece *piec
 		for (size_t at = 0; at < piece->size; at += STREAM_SLICE_BYTES) {
 			struct iovec slice = { piece->bytes + at, min_u64(piece->size - at, STREAM_SLICE_BYTES) };
 			uint64_t taken;
-			const int rc = sink_write(container->sink, container->fd, &slice, 1, SINK_AT_END, &taken);
+			const int rc = uring_write(container->sink, container->fd, &slice, 1, URING_AT_END, &taken);
 
 			*written += taken;
 			atomic_fetch_add_explicit(&container->streamed_bytes, taken, memory_order_relaxed);
@@ -399,7 +397,7 @@ static int write_pieces(struct container *container, const struct piece *pieces,
 
 	const int rc = container->stream
 			       ? write_to_stream(container, pieces, count, &written)
-			       : sink_write(container->sink, container->fd, parts, count, container->size, &written);
+			       : uring_write(container->sink, container->fd, parts, count, container->size, &written);
 	for (size_t i = 0; i < count && pieces[i].size <= written; i++) {
 		const uint64_t raw_bytes = pieces[i].note->raw_bytes - boundaries[0].note.raw_bytes;
 
@@ -434,7 +432,7 @@ static int end_file(struct container *container, const struct file_note *note, s
 	container->fd = -1;
 	container->published = false;
 
-	const int rc = destination_finish(container->config.destination, report, err);
+	const int rc = output_path_finish(container->config.output_path, report, err);
 	if (rc == -ENOENT)
 		*report->path = 0;
 	return rc;
@@ -469,20 +467,20 @@ int container_append(struct container *container, const struct piece *pieces, si
 
 	*report->path = 0;
 	if (container->fd < 0)
-		container->fd = destination_begin(container->config.destination, err);
+		container->fd = output_path_begin(container->config.output_path, err);
 	if (container->fd < 0)
 		return err->code;
 
 	int rc = write_step(container, pieces, count, step);
 	if (rc == 0 && !container->published) {
-		if (destination_publish(container->config.destination, err) < 0) {
+		if (output_path_publish(container->config.output_path, err) < 0) {
 			container->fd = -1;
 			return err->code;
 		}
 		container->published = true;
 	}
 	if (step == CONTAINER_ROTATE)
-		destination_use_stamps(container->config.destination);
+		output_path_use_stamps(container->config.output_path);
 	if (rc == 0 && step >= CONTAINER_ROTATE)
 		rc = container->stream ? write_stream_ending(container, &note)
 				       : write_ending(container, &note, step == CONTAINER_FINISH);

@@ -8,16 +8,16 @@
 #ifndef FASTREC_IO_WRITE_CONTAINER_H
 #define FASTREC_IO_WRITE_CONTAINER_H
 
-#include "base/record_clock.h"
-#include "io/write/description.h"
-#include "io/write/destination.h"
+#include "base/time/record_clock.h"
+#include "io/write/header.h"
+#include "io/write/path/output_path.h"
 
 #define CONTAINER_MAX_PIECES 64
 
 /* What it points to must outlive the container. */
 struct container_config {
-	struct destination *destination;
-	const struct description *description;
+	struct output_path *output_path;
+	const struct header_info *header_info;
 	const struct record_clock *clock;
 	bool compressed;
 	int32_t level;

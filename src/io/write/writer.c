@@ -1,6 +1,6 @@
 #include "io/write/writer.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -172,7 +172,7 @@ void writer_abandon(struct writer *writer)
 		return;
 	error_set(&err, -ETIMEDOUT,
 		  "gave up on %s, which takes no more data; keep its reader running, or write elsewhere",
-		  destination_name(writer->config.container.destination));
+		  output_path_name(writer->config.container.output_path));
 	if (listener->on_failure)
 		listener->on_failure(listener->context, &err);
 	batch_queue_abandon(writer->config.queue);

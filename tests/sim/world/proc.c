@@ -1,11 +1,11 @@
 /*
  * Stands in for /proc, so that the real scanner runs against processes that can be slow to read and large.
  */
-#include "base/cpu_wait.h"
-#include "core/task/module_watch.h"
-#include "core/task/scan.h"
+#include "base/threads/cpu_wait.h"
 #include "sim/verdict.h"
 #include "sim/world/scheduler.h"
+#include "task/module_watch.h"
+#include "task/scan.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 

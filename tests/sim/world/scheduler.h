@@ -6,7 +6,7 @@
 #ifndef FASTREC_SIM_WORLD_SCHEDULER_H
 #define FASTREC_SIM_WORLD_SCHEDULER_H
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "sim/random.h"
 #include "sim/scenario.h"
 

@@ -1,6 +1,6 @@
 #include "sim/world/threads.h"
 
-#include "base/thread.h"
+#include "base/threads/thread.h"
 #include "sim/verdict.h"
 #include "sim/world/disk.h"
 #include "sim/world/scheduler.h"

@@ -1,5 +1,6 @@
 /*
- * threads.h - base/thread.h, base/clock.h and pthread mutexes on top of the scheduler, and what the kernel needs of it.
+ * threads.h - base/threads/thread.h, base/time/clock.h and pthread mutexes on top of the scheduler, and what the kernel
+ * needs of it.
  */
 #ifndef FASTREC_SIM_WORLD_THREADS_H
 #define FASTREC_SIM_WORLD_THREADS_H

@@ -1,4 +1,4 @@
-#include "base/cpu_set.h"
+#include "base/threads/cpu_set.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "base/map64.h"
+#include "base/container/map64.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
-#include "base/file.h"
-#include "base/memory_limit.h"
+#include "base/system/file.h"
+#include "base/system/memory_limit.h"
 
 #include <criterion/criterion.h>
 #include <ftw.h>

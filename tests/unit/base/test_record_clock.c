@@ -1,5 +1,5 @@
 #include "base/arch.h"
-#include "base/record_clock.h"
+#include "base/time/record_clock.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
-#include "base/clock.h"
-#include "base/units.h"
+#include "base/text/units.h"
+#include "base/time/clock.h"
 
 #include <criterion/criterion.h>
 

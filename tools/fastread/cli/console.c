@@ -1,9 +1,9 @@
 #include "fastread/cli/console.h"
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/escape.h"
-#include "base/file.h"
+#include "base/system/file.h"
+#include "base/text/escape.h"
+#include "base/time/clock.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

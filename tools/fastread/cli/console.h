@@ -4,7 +4,7 @@
 #ifndef FASTREAD_CLI_CONSOLE_H
 #define FASTREAD_CLI_CONSOLE_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 /* Zeroed memory is ready for use. */
 struct console {

@@ -4,7 +4,7 @@
 #ifndef FASTREAD_CLI_OPTIONS_H
 #define FASTREAD_CLI_OPTIONS_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "base/error.h"
 
 enum command {

@@ -5,8 +5,8 @@
  */
 #include "fastread/commands.h"
 
-#include "base/clock.h"
-#include "base/escape.h"
+#include "base/text/escape.h"
+#include "base/time/clock.h"
 #include "fastread/input/tasks.h"
 #include "io/read/problem.h"
 

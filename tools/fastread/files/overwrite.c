@@ -1,6 +1,6 @@
 #include "fastread/files/overwrite.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "io/read/data_reader.h"
 #include "io/read/parts.h"
 

@@ -1,6 +1,6 @@
 #include "fastread/files/plain_file.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "io/read/swap.h"
 
 #include <errno.h>

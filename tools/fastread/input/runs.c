@@ -1,6 +1,6 @@
 #include "fastread/input/runs.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

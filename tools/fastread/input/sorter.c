@@ -1,7 +1,7 @@
 #include "fastread/input/sorter.h"
 
-#include "base/buf.h"
-#include "base/clock.h"
+#include "base/container/buf.h"
+#include "base/time/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -7,8 +7,8 @@
 #ifndef FASTREAD_INPUT_TASKS_H
 #define FASTREAD_INPUT_TASKS_H
 
-#include "core/task/table.h"
 #include "fastread/input/stream.h"
+#include "task/table.h"
 
 struct tasks {
 	struct task_table *table;

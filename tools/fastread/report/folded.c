@@ -3,7 +3,7 @@
  */
 #include "fastread/report/profile.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

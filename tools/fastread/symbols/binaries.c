@@ -3,7 +3,7 @@
  */
 #include "fastread/symbols/image.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "fastread/symbols/elf_limits.h"
 #include "fastread/symbols/elf_symbols.h"
 

@@ -7,7 +7,7 @@
 #ifndef FASTREAD_SYMBOLS_DEMANGLER_H
 #define FASTREAD_SYMBOLS_DEMANGLER_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 #define DEMANGLER_MAX_BYTES (64 * KIB) /* of one result */
 #define DEMANGLER_MAX_MS 100	       /* of CPU time for one name */

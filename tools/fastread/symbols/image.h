@@ -7,9 +7,9 @@
 #ifndef FASTREAD_SYMBOLS_IMAGE_H
 #define FASTREAD_SYMBOLS_IMAGE_H
 
-#include "core/task/elf_id.h"
 #include "fastread/symbols/kallsyms.h"
 #include "fastread/symbols/symbol_table.h"
+#include "task/elf_id.h"
 
 #define IMAGE_MAX_TOTAL_BYTES (4 * (uint64_t)GIB) /* of all images' symbols; once there, no further image is loaded */
 

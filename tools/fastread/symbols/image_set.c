@@ -1,6 +1,6 @@
 #include "fastread/symbols/image_set.h"
 
-#include "core/task/proc/text.h"
+#include "task/proc/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

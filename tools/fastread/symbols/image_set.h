@@ -4,10 +4,10 @@
 #ifndef FASTREAD_SYMBOLS_IMAGE_SET_H
 #define FASTREAD_SYMBOLS_IMAGE_SET_H
 
-#include "core/task/table.h"
 #include "fastread/dictionary.h"
 #include "fastread/symbols/image.h"
 #include "io/read/data_info.h"
+#include "task/table.h"
 
 /* Zeroed memory is an empty set. A failed allocation sticks in images.failed. */
 struct image_set {

@@ -1,6 +1,6 @@
 #include "fastread/symbols/kallsyms.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "fastread/symbols/line_reader.h"
 
 #include <errno.h>

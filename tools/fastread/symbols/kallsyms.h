@@ -4,7 +4,7 @@
 #ifndef FASTREAD_SYMBOLS_KALLSYMS_H
 #define FASTREAD_SYMBOLS_KALLSYMS_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "fastread/dictionary.h"
 
 #define KALLSYMS_MAX_BYTES (128 * MIB)

@@ -4,9 +4,9 @@
  */
 #include "fastread/symbols/image.h"
 
-#include "base/file.h"
-#include "core/task/proc/text.h"
+#include "base/system/file.h"
 #include "fastread/symbols/line_reader.h"
+#include "task/proc/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #ifndef FASTREAD_SYMBOLS_SYMBOL_TABLE_H
 #define FASTREAD_SYMBOLS_SYMBOL_TABLE_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 #define SYMBOL_MAX_NAME_BYTES (64 * KIB) /* a longer name is cut */
 #define SYMBOL_TABLE_MAX_BYTES GIB	 /* of symbols and names together */

@@ -1,6 +1,6 @@
 #include "fastread/trace/lines.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 #include <inttypes.h>
 #include <stdio.h>

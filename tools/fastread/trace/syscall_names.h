@@ -4,7 +4,7 @@
 #ifndef FASTREAD_TRACE_SYSCALL_NAMES_H
 #define FASTREAD_TRACE_SYSCALL_NAMES_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 /* libseccomp's token for what `uname -m` said on the recorded machine; 0 if it knows none. "" means this machine. */
 uint32_t syscall_architecture(const char *machine);

@@ -1,6 +1,6 @@
 #include "fastread/trace/syscalls.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 #include "fastread/trace/syscall_names.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "fastread/commands.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 #include "fastread/input/counters.h"
 #include "fastread/trace/backlog.h"
 #include "fastread/trace/style.h"

@@ -1,6 +1,6 @@
 #include "fastread/trace/tracepoints.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 
 #include <errno.h>
 #include <event-parse.h>

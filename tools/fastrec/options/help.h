@@ -4,7 +4,7 @@
 #ifndef FASTREC_TOOL_HELP_H
 #define FASTREC_TOOL_HELP_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 
 void help_append_usage(struct buf *out);
 

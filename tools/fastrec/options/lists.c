@@ -1,6 +1,6 @@
 /* The flags whose values are lists. */
-#include "base/clock.h"
-#include "base/units.h"
+#include "base/text/units.h"
+#include "base/time/clock.h"
 #include "fastrec/options/setters.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* The flags that take one value, or none. Those that take lists are in lists.c. */
 #include "fastrec/options/setters.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 #include <errno.h>
 #include <inttypes.h>

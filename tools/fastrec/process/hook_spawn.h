@@ -4,7 +4,7 @@
 #ifndef FASTREC_TOOL_HOOK_SPAWN_H
 #define FASTREC_TOOL_HOOK_SPAWN_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "fastrec/process/child_state.h"
 
 /* Each appends FASTREC_name=value and a NUL. */

@@ -1,6 +1,6 @@
 #include "fastrec/process/hooks.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "fastrec/process/hook_spawn.h"
 
 #include <errno.h>

@@ -9,7 +9,7 @@
 
 #include "fastrec/options/options.h"
 #include "fastrec/process/child_state.h"
-#include "io/write/series.h"
+#include "io/write/path/series.h"
 
 #define HOOKS_RUNNING_LIMIT 4
 #define HOOKS_WAITING_LIMIT 100000

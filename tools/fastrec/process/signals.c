@@ -53,13 +53,13 @@ int signals_open(struct error *err)
 	return fd;
 }
 
-bool signals_take(int fd, struct signal_news *news)
+bool signals_take(int fd, struct caught_signal *caught)
 {
 	struct signalfd_siginfo info;
 
 	if (read(fd, &info, sizeof(info)) != (ssize_t)sizeof(info))
 		return false;
-	*news = (struct signal_news){ (int)info.ssi_signo, info.ssi_code == SI_KERNEL };
+	*caught = (struct caught_signal){ (int)info.ssi_signo, info.ssi_code == SI_KERNEL };
 	return true;
 }
 

@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-struct signal_news {
+struct caught_signal {
 	int number;
 	bool from_terminal; /* and so went to the whole foreground group */
 };
@@ -21,7 +21,7 @@ const sigset_t *signals_block(void);
 int signals_open(struct error *err);
 
 /* Returns false if no signal waits. */
-bool signals_take(int fd, struct signal_news *news);
+bool signals_take(int fd, struct caught_signal *caught);
 
 /* An INT, TERM or HUP that waits to be taken, or 0. */
 int signals_pending_stop(void);

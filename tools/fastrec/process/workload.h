@@ -4,7 +4,7 @@
 #ifndef FASTREC_TOOL_WORKLOAD_H
 #define FASTREC_TOOL_WORKLOAD_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "base/error.h"
 #include "fastrec/process/child_state.h"
 

@@ -1,6 +1,6 @@
 #include "fastrec/report/advice.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "fastrec/report/console.h"
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 #include "fastrec/report/stderr_queue.h"
 
 #include <limits.h>

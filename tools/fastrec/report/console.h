@@ -6,7 +6,7 @@
 #ifndef FASTREC_TOOL_CONSOLE_H
 #define FASTREC_TOOL_CONSOLE_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "base/error.h"
 
 struct console {

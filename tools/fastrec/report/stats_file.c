@@ -1,9 +1,9 @@
 #include "fastrec/report/stats_file.h"
 
-#include "base/escape.h"
-#include "base/file.h"
+#include "base/system/file.h"
+#include "base/text/escape.h"
 #include "fastrec/report/summary.h"
-#include "io/write/draft.h"
+#include "io/write/path/draft.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,10 +4,10 @@
 #ifndef FASTREC_TOOL_STATS_FILE_H
 #define FASTREC_TOOL_STATS_FILE_H
 
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "base/error.h"
-#include "core/stats.h"
-#include "io/write/place.h"
+#include "core/common/stats.h"
+#include "io/write/path/place.h"
 
 #define STATS_FILE_VERSION 1
 

@@ -1,7 +1,7 @@
 #include "fastrec/report/stderr_queue.h"
 
-#include "base/clock.h"
-#include "base/doorbell.h"
+#include "base/threads/doorbell.h"
+#include "base/time/clock.h"
 #include "fastrec/process/signals.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "fastrec/report/summary.h"
 
-#include "base/clock.h"
-#include "base/units.h"
+#include "base/text/units.h"
+#include "base/time/clock.h"
 
 #include <inttypes.h>
 

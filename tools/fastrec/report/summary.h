@@ -4,7 +4,7 @@
 #ifndef FASTREC_TOOL_SUMMARY_H
 #define FASTREC_TOOL_SUMMARY_H
 
-#include "core/stats.h"
+#include "core/common/stats.h"
 #include "fastrec/report/console.h"
 
 /* Bytes before compression for each byte written; 1 while nothing is. */

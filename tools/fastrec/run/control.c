@@ -1,6 +1,6 @@
 #include "fastrec/run/control.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

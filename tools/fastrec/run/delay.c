@@ -1,6 +1,6 @@
 #include "fastrec/run/delay.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 
 void delay_start(struct delay *delay, const struct buf *windows, uint64_t now_ns)
 {

@@ -1,6 +1,6 @@
 #include "fastrec/run/files.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "fastrec/run/leftover.h"
 
 #include <inttypes.h>

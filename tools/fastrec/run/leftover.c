@@ -1,6 +1,6 @@
 #include "fastrec/run/leftover.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "fastrec/options/options.h"
 
 #include <errno.h>

@@ -6,7 +6,7 @@
 #ifndef FASTREC_TOOL_LEFTOVER_H
 #define FASTREC_TOOL_LEFTOVER_H
 
-#include "io/write/series.h"
+#include "io/write/path/series.h"
 
 struct leftover {
 	bool found;

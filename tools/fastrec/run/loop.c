@@ -1,6 +1,6 @@
 #include "fastrec/run/loop.h"
 
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "fastrec/report/stderr_queue.h"
 
 #include <errno.h>
@@ -140,14 +140,14 @@ static void hurry(struct loop *loop)
 	hooks_close_by(loop->hooks, 0);
 }
 
-static void take_stop_signal(struct loop *loop, struct signal_news news)
+static void take_stop_signal(struct loop *loop, struct caught_signal caught)
 {
 	if (loop->ending.stop.number) {
 		if (now_ns() - loop->first_stop_signal_ns > ECHO_NS)
 			hurry(loop);
 		return;
 	}
-	loop->ending.stop = news;
+	loop->ending.stop = caught;
 	loop->first_stop_signal_ns = now_ns();
 	loop->told_of_hooks = false;
 	stop(loop);
@@ -167,16 +167,16 @@ static void reap_workload(struct loop *loop)
 /* The kernel hands out waiting signals by number, not by age. A USR2 that waits beside an INT was surely first. */
 static void take_signals(struct loop *loop)
 {
-	struct signal_news news, stop_signal = { 0 };
+	struct caught_signal caught, stop_signal = { 0 };
 	bool child_ended = false;
 
-	while (signals_take(loop->config.signal_fd, &news)) {
-		if (news.number == SIGUSR2)
+	while (signals_take(loop->config.signal_fd, &caught)) {
+		if (caught.number == SIGUSR2)
 			requests_rotate_on_signal(loop->config.requests);
-		else if (news.number == SIGCHLD)
+		else if (caught.number == SIGCHLD)
 			child_ended = true;
 		else if (!stop_signal.number)
-			stop_signal = news;
+			stop_signal = caught;
 	}
 	if (stop_signal.number)
 		take_stop_signal(loop, stop_signal);
@@ -211,35 +211,35 @@ static void finish(struct loop *loop)
 	loop->timers_ns[TIMER_HOOKS] = now_ns() + PATIENCE_NS;
 }
 
-static void take_one_news(struct loop *loop, const struct news *news)
+static void take_event(struct loop *loop, const struct recorder_event *event)
 {
-	switch (news->kind) {
-	case NEWS_FILE:
-		take_file(loop, &news->file);
+	switch (event->kind) {
+	case RECORDER_FILE:
+		take_file(loop, &event->file);
 		break;
-	case NEWS_TARGETS_GONE:
+	case RECORDER_TARGETS_GONE:
 		loop->ending.targets_gone = loop->phase == PHASE_RECORDING;
 		stop(loop);
 		break;
-	case NEWS_SIZE_LIMIT:
+	case RECORDER_SIZE_LIMIT:
 		console_say(loop->config.console, "[ fastrec: --max-size is reached, stopping ]");
 		stop(loop);
 		break;
-	case NEWS_FAILED:
-		fail(loop, &news->error);
+	case RECORDER_FAILED:
+		fail(loop, &event->error);
 		break;
-	case NEWS_FINISHED:
+	case RECORDER_FINISHED:
 		finish(loop);
 		break;
 	}
 }
 
-static void take_news(struct loop *loop)
+static void take_events(struct loop *loop)
 {
-	struct news news;
+	struct recorder_event event;
 
-	while (loop->phase < PHASE_FINISHED && recorder_poll(loop->config.recorder, &news))
-		take_one_news(loop, &news);
+	while (loop->phase < PHASE_FINISHED && recorder_poll(loop->config.recorder, &event))
+		take_event(loop, &event);
 }
 
 static void check_last_hooks(struct loop *loop, uint64_t time_ns)
@@ -349,7 +349,7 @@ static void wait_and_react(struct loop *loop)
 		act_on(loop, requests_take_commands(loop->config.requests, &err), &err);
 	check_timers(loop);
 	if (watched[2].revents)
-		take_news(loop);
+		take_events(loop);
 }
 
 static void begin(struct loop *loop)

@@ -1,6 +1,6 @@
 /*
- * loop.h - waits for signals, news, commands and timers, and leads a started recording to its end. Idle, it never
- * wakes.
+ * loop.h - waits for signals, recorder events, commands and timers, and leads a started recording to its end. Idle, it
+ * never wakes.
  */
 #ifndef FASTREC_TOOL_LOOP_H
 #define FASTREC_TOOL_LOOP_H

@@ -13,9 +13,9 @@ struct outcome {
 
 /* What happened in a run that did not fail. */
 struct ending {
-	struct signal_news stop; /* the signal that stopped it; number is 0 if none did */
-	bool targets_gone;	 /* they ended it, so a command was only there to set a time limit */
-	int wait_status;	 /* the command's; 0 without one */
+	struct caught_signal stop; /* the signal that stopped it; number is 0 if none did */
+	bool targets_gone;	   /* they ended it, so a command was only there to set a time limit */
+	int wait_status;	   /* the command's; 0 without one */
 };
 
 struct outcome outcome_of_error(const struct error *err);

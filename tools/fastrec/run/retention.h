@@ -9,7 +9,7 @@
 #define FASTREC_TOOL_RETENTION_H
 
 #include "fastrec/options/options.h"
-#include "io/write/series.h"
+#include "io/write/path/series.h"
 
 /* So many files are looked at before a deletion, to see that they still take room. */
 #define RETENTION_CHECKED_FILES 512

@@ -1,10 +1,10 @@
 /* Opens the parts of a run, hands them to the loop, and closes them. The output is touched only once all are open. */
 #include "fastrec/run/run.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "fastrec/report/stderr_queue.h"
 #include "fastrec/run/loop.h"
-#include "io/write/destination.h"
+#include "io/write/path/output_path.h"
 
 #include <errno.h>
 
@@ -86,7 +86,7 @@ static void show_events(const struct run *run)
 static int start(struct run *run, struct error *err)
 {
 	files_init(&run->files, run->options, run->child_state,
-		   destination_series(recorder_destination(run->recorder)));
+		   output_path_series(recorder_destination(run->recorder)));
 	hooks_add(&run->files.hooks, &(struct hook_job){ .kind = HOOK_START });
 	if (files_take_over(&run->files, err) < 0 || recorder_start(run->recorder, err) < 0)
 		return err->code;

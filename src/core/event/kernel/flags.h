@@ -4,7 +4,7 @@
 #ifndef FASTREC_CORE_EVENT_KERNEL_FLAGS_H
 #define FASTREC_CORE_EVENT_KERNEL_FLAGS_H
 
-#include "io/record.h"
+#include "io/format/record.h"
 
 #include <endian.h>
 #include <stddef.h>

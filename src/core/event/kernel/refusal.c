@@ -1,6 +1,6 @@
 #include "core/event/kernel/refusal.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "core/event/kernel/intel.h"
 
 #include <errno.h>

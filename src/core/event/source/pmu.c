@@ -1,6 +1,6 @@
 #include "core/event/source/pmu.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "core/event/placement.h"
 #include "core/event/syntax/terms.h"
 

@@ -2,8 +2,8 @@
  * tracepoint.c - system:name, with wildcards. Probes and SDT markers that are in tracefs are tracepoints like any
  * other.
  */
-#include "base/file.h"
-#include "base/shortage.h"
+#include "base/system/file.h"
+#include "base/system/resource_error.h"
 #include "core/event/source/source.h"
 #include "core/event/source/tracefs.h"
 
@@ -28,7 +28,7 @@ struct search {
 
 int tracefs_cannot_read(const char *path, int code, struct error *err)
 {
-	const char *remedy = is_shortage(code) ? "check `ulimit -n`" : "check that tracefs is mounted";
+	const char *remedy = is_resource_error(code) ? "check `ulimit -n`" : "check that tracefs is mounted";
 
 	if (code == -ENOMEM)
 		return error_no_memory(err);
@@ -142,7 +142,8 @@ int source_tracepoint(struct lookup *lookup, struct error *err)
 	if (!colon || colon == text || colon - text > NAME_MAX || strchr(colon + 1, ':'))
 		return LOOKUP_UNKNOWN;
 	if (tracefs_locate(search.host, err) < 0)
-		return is_shortage(err->code) ? err->code : LOOKUP_UNKNOWN; /* it may yet be a vendor's EVENT:UMASK */
+		return is_resource_error(err->code) ? err->code
+						    : LOOKUP_UNKNOWN; /* it may yet be a vendor's EVENT:UMASK */
 	snprintf(system, sizeof(system), "%.*s", (int)(colon - text), text);
 
 	const int rc = visit_matches(search.host->tracefs, system, colon + 1, add_tracepoint, &search);

@@ -1,7 +1,7 @@
 /*
  * tracing_data.c - the descriptions of its tracepoints that a recording carries.
  */
-#include "base/file.h"
+#include "base/system/file.h"
 #include "core/event/source/tracefs.h"
 
 #include <errno.h>

@@ -6,7 +6,7 @@
 #ifndef FASTREC_IO_WRITE_MACHINE_MACHINE_H
 #define FASTREC_IO_WRITE_MACHINE_MACHINE_H
 
-#include "io/write/features.h"
+#include "io/format/features.h"
 
 struct machine_options {
 	const char *root;    /* the folder that holds sys and proc; "" for the real ones */

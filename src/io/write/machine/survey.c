@@ -1,6 +1,6 @@
 #include "io/write/machine/survey.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 
 #include <ctype.h>
 #include <stdarg.h>

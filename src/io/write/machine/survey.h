@@ -4,7 +4,7 @@
 #ifndef FASTREC_IO_WRITE_MACHINE_SURVEY_H
 #define FASTREC_IO_WRITE_MACHINE_SURVEY_H
 
-#include "base/cpu_set.h"
+#include "base/threads/cpu_set.h"
 #include "io/write/machine/machine.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 #include "io/read/data_reader.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "support/made_up_file.h"
 
 #include <criterion/criterion.h>

@@ -1,6 +1,6 @@
-#include "base/clock.h"
-#include "base/file.h"
-#include "io/write/series.h"
+#include "base/system/file.h"
+#include "base/time/clock.h"
+#include "io/write/path/series.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>

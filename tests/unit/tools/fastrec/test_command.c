@@ -1,4 +1,4 @@
-#include "base/buf.h"
+#include "base/container/buf.h"
 #include "fastrec/run/command.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "fastrec/options/table.h"
 
 #include <criterion/criterion.h>

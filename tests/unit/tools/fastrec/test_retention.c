@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/system/file.h"
 #include "fastrec/run/retention.h"
 
 #include <criterion/criterion.h>

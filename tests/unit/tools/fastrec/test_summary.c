@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "base/time/clock.h"
 #include "fastrec/report/stats_file.h"
 #include "fastrec/report/summary.h"
 

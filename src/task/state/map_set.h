@@ -1,0 +1,64 @@
+/*
+ * map_set.h - the mappings of one address space, sorted and disjoint, shared between processes until one changes it.
+ *
+ * NULL is the empty set. A function that changes a set takes the address of the caller's reference, and may replace it.
+ */
+#ifndef FASTREC_TASK_STATE_MAP_SET_H
+#define FASTREC_TASK_STATE_MAP_SET_H
+
+#include "task/table.h"
+
+/* What all the sets of one table have in common. */
+struct map_pool {
+	size_t bytes;	    /* allocated */
+	size_t set_limit;   /* mappings in one set; 8 at least */
+	uint64_t forgotten; /* mappings dropped to stay within set_limit */
+	uint64_t serial;    /* counts the mappings ever added */
+	uint64_t now_ns;    /* the time that a new mapping is marked with */
+};
+
+/* A mapping as its record describes it. */
+struct map_description {
+	uint64_t start, end, file_offset;
+	union mapped_file_id file;
+	uint32_t protection, flags; /* of a KSYMBOL: 0, and its type */
+	uint16_t record_type, misc;
+	const char *path;
+};
+
+/* What becomes of an older mapping that a new one overlaps. */
+enum map_overlap {
+	MAP_KEEP_BOTH_ENDS,
+	MAP_KEEP_START, /* for the kernel, where a piece that has lost its start would name the wrong symbols */
+};
+
+struct map_set;
+
+/* Reads an MMAP, MMAP2 or KSYMBOL. Returns false for other, malformed or empty ones. out->path is in the record. */
+bool map_describe(const struct perf_event_header *record, struct map_description *out);
+
+/* Returns another reference to the set. */
+struct map_set *map_set_share(struct map_set *set);
+
+/* Gives up the reference and leaves *set empty. */
+void map_set_release(struct map_pool *pool, struct map_set **set);
+
+/* These return 0, or -ENOMEM with the set as it was. The removals drop whole mappings. */
+int map_set_add(struct map_pool *pool, struct map_set **set, const struct map_description *map,
+		enum map_overlap overlap);
+int map_set_remove_at(struct map_pool *pool, struct map_set **set, uint64_t address);
+int map_set_remove_path(struct map_pool *pool, struct map_set **set, const char *path);
+
+bool map_set_find(const struct map_set *set, uint64_t address, struct task_mapping *out);
+
+/* Whether a mapping that was added after time_ns lies in the range that `map` describes. */
+bool map_set_has_newer(const struct map_set *set, const struct map_description *map, uint64_t time_ns);
+
+/* Emits anonymous data mappings over what `old` maps of files, wherever `current` maps nothing. */
+int map_set_emit_covers(const struct map_set *old, const struct map_set *current, uint32_t pid,
+			const struct record_sink *sink);
+
+/* Emits each mapping as the type of record that it came from. */
+int map_set_emit(const struct map_set *set, uint32_t pid, uint32_t tid, const struct record_sink *sink);
+
+#endif
