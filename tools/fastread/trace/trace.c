@@ -285,10 +285,12 @@ static bool shows_kernel_symbols(const struct data_info *info)
 {
 	for (uint32_t i = 0; i < info->event_count; i++) {
 		const struct perf_event_attr *attr = &info->events[i]->attr;
+		const bool is_dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
 		const bool has_no_location = attr->type == PERF_TYPE_TRACEPOINT ||
 					     (attr->type == PERF_TYPE_SOFTWARE && attr->config >= PERF_COUNT_SW_DUMMY);
 
-		if (!attr->exclude_kernel && (!has_no_location || (attr->sample_type & PERF_SAMPLE_CALLCHAIN)))
+		if (!is_dummy && !attr->exclude_kernel &&
+		    (!has_no_location || (attr->sample_type & PERF_SAMPLE_CALLCHAIN)))
 			return true;
 	}
 	return false;
