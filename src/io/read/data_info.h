@@ -36,11 +36,11 @@ struct data_info {
 	bool swapped;	       /* it was written in the other byte order */
 	bool compressed;       /* a compressed record has been met */
 	bool by_fastrec;       /* so its records are in time order, apart from late ones */
-	bool has_note;	       /* in a stream, the one from its start until that at its end has been read */
+	bool has_note;	       /* a pipe has two notes; `note` is the first until the last has been read */
 	struct file_note note; /* without has_note, zeros or a checkpoint's, which still tells which file this is */
 	uint64_t note_offset;
-	uint64_t joins;		      /* places met so far in an unpacked file where another of its inputs begins */
-	uint64_t ring_count;	      /* the least that the recorder had, by its ID_INDEX */
+	uint64_t joins;		      /* in a file that `fastread unpack` joined: the boundaries read so far */
+	uint64_t ring_count;	      /* the recorder had at least this many, by its ID_INDEX */
 	uint64_t input_bytes;	      /* 0 if unknown */
 	uint64_t skipped_trace_bytes; /* of hardware trace, so far */
 
@@ -83,7 +83,7 @@ bool data_info_parse_note(struct data_cursor cursor, struct file_note *out);
 int data_info_add_event(struct data_info *info, const void *attr, size_t attr_size, const void *ids, size_t id_count);
 int data_info_name_event(struct data_info *info, uint64_t id, const char *name);
 
-/* Appends to the feature's body, and learns what the whole then says. -EBADMSG if that is malformed. */
+/* Appends to the feature's body, and parses the body again. -EBADMSG if it is malformed. */
 int data_info_add_feature(struct data_info *info, unsigned int feature, const void *body, size_t size);
 
 #endif

@@ -1,8 +1,8 @@
 #include "io/read/data_reader.h"
 
-#include "io/read/parts.h"
-#include "io/read/preamble.h"
-#include "io/read/problem.h"
+#include "io/read/data_dir.h"
+#include "io/read/errors.h"
+#include "io/read/header.h"
 #include "io/read/swap.h"
 #include "io/read/tool_records.h"
 
@@ -16,11 +16,11 @@
 #define AFTER_TRAILER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
 
 struct data_reader {
-	struct framer framer;
+	struct splitter splitter;
 	struct data_info info;
 	struct buf name;      /* of the file being read */
 	struct buf directory; /* of the directory layout */
-	struct buf parts;     /* their numbers */
+	struct buf parts;     /* the N of each data.N, as uint32_t */
 	uint32_t part_count, next_part;
 	uint64_t earlier_parts_bytes;
 	bool has_records, has_samples;
@@ -41,7 +41,7 @@ static int open_failure(struct error *err, int code, const char *name)
 }
 
 /* Starts on the file that reader->name names, or on fd unless it is negative. */
-static int open_source(struct data_reader *reader, int fd)
+static int open_input(struct data_reader *reader, int fd)
 {
 	const bool owns_fd = fd < 0;
 
@@ -51,8 +51,8 @@ static int open_source(struct data_reader *reader, int fd)
 		fd = open(buf_text(&reader->name), O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
-	reader->framer.name = buf_text(&reader->name);
-	return source_open(&reader->framer.source, fd, owns_fd);
+	reader->splitter.name = buf_text(&reader->name);
+	return input_open(&reader->splitter.input, fd, owns_fd);
 }
 
 static uint32_t part_at(const struct data_reader *reader, uint32_t index)
@@ -76,7 +76,7 @@ static void report_missing_part(struct data_reader *reader, uint32_t number)
 static int find_parts(struct data_reader *reader, struct error *err)
 {
 	const char *directory = buf_text(&reader->directory);
-	const int rc = parts_list(directory, &reader->parts, &reader->info.input_bytes);
+	const int rc = data_dir_list_parts(directory, &reader->parts, &reader->info.input_bytes);
 	uint32_t unbroken = 0;
 
 	if (rc < 0)
@@ -103,19 +103,19 @@ static int open_reader(struct data_reader **out, int fd, const char *name, bool 
 	if (is_directory)
 		buf_printf(&reader->directory, "%s", name);
 
-	int rc = reader->directory.failed ? -ENOMEM : open_source(reader, fd);
+	int rc = reader->directory.failed ? -ENOMEM : open_input(reader, fd);
 	if (rc < 0)
 		open_failure(err, rc, buf_text(&reader->name));
 	else
-		rc = preamble_read(&reader->framer.source, reader->framer.name, &reader->info, &reader->later, err);
+		rc = header_read(&reader->splitter.input, reader->splitter.name, &reader->info, &reader->later, err);
 	if (rc == 0 && is_directory)
 		rc = find_parts(reader, err);
 	if (rc < 0) {
 		data_reader_close(reader);
 		return rc;
 	}
-	reader->framer.swapped = reader->info.swapped;
-	reader->framer.has_checksums = reader->info.note.version >= 2;
+	reader->splitter.swapped = reader->info.swapped;
+	reader->splitter.has_checksums = reader->info.note.version >= 2;
 	*out = reader;
 	return 0;
 }
@@ -136,7 +136,7 @@ void data_reader_close(struct data_reader *reader)
 {
 	if (!reader)
 		return;
-	framer_free(&reader->framer);
+	splitter_free(&reader->splitter);
 	data_info_free(&reader->info);
 	buf_free(&reader->name);
 	buf_free(&reader->directory);
@@ -151,19 +151,19 @@ const struct data_info *data_reader_info(const struct data_reader *reader)
 
 void data_reader_set_wait_hook(struct data_reader *reader, struct wait_hook hook)
 {
-	reader->framer.source.wait = hook;
+	reader->splitter.input.wait = hook;
 }
 
 uint64_t data_reader_position(const struct data_reader *reader)
 {
-	return reader->earlier_parts_bytes + reader->framer.source.offset;
+	return reader->earlier_parts_bytes + reader->splitter.input.offset;
 }
 
 /* The id in a kernel record, or 0. All events of a recording keep it in the same place. */
-static inline uint64_t id_of(const struct data_info *info, const struct frame *frame)
+static inline uint64_t id_of(const struct data_info *info, const struct raw_record *raw)
 {
 	const struct perf_event_attr *attr = &info->events[0]->attr;
-	const bool is_sample = frame->header.type == PERF_RECORD_SAMPLE;
+	const bool is_sample = raw->header.type == PERF_RECORD_SAMPLE;
 	size_t skipped = 0;
 
 	if (!(attr->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) || (!is_sample && !attr->sample_id_all))
@@ -171,23 +171,23 @@ static inline uint64_t id_of(const struct data_info *info, const struct frame *f
 	if (!(attr->sample_type & PERF_SAMPLE_IDENTIFIER))
 		skipped = 8 * (size_t)__builtin_popcountll(attr->sample_type &
 							   (is_sample ? BEFORE_SAMPLE_ID : AFTER_TRAILER_ID));
-	if (frame->header.size < sizeof(frame->header) + skipped + 8)
+	if (raw->header.size < sizeof(raw->header) + skipped + 8)
 		return 0;
 
-	const uint64_t id = load_u64(frame->bytes +
-				     (is_sample ? sizeof(frame->header) + skipped : frame->header.size - skipped - 8));
+	const uint64_t id =
+		load_u64(raw->bytes + (is_sample ? sizeof(raw->header) + skipped : raw->header.size - skipped - 8));
 	return info->swapped ? __builtin_bswap64(id) : id;
 }
 
-/* NULL if the record belongs to no event. Only a sample has to: made-up records carry any id, or none. */
-static inline const struct data_event *event_of(const struct data_info *info, const struct frame *frame)
+/* NULL if the record belongs to no event. Only a sample needs a known id: synthesized records have any. */
+static inline const struct data_event *event_of(const struct data_info *info, const struct raw_record *raw)
 {
 	if (info->event_count <= 1)
 		return info->event_count ? info->events[0] : NULL;
 
-	const uint64_t id = id_of(info, frame);
+	const uint64_t id = id_of(info, raw);
 	const struct data_event *event = id ? data_info_event(info, id) : NULL;
-	return event || (id && frame->header.type == PERF_RECORD_SAMPLE) ? event : info->events[0];
+	return event || (id && raw->header.type == PERF_RECORD_SAMPLE) ? event : info->events[0];
 }
 
 static bool has_fixed_part(const struct perf_event_header *record, size_t trailer_size)
@@ -254,31 +254,32 @@ bool data_record_parse(struct data_record *record)
 	return true;
 }
 
-static inline int decode(struct data_reader *reader, const struct frame *frame, struct data_record *out,
+static inline int decode(struct data_reader *reader, const struct raw_record *raw, struct data_record *out,
 			 struct error *err)
 {
-	const bool is_kernel = frame->header.type < RECORD_USER_TYPE_START;
+	const bool is_kernel = raw->header.type < RECORD_USER_TYPE_START;
 
 	reader->has_records = true;
-	reader->has_samples |= frame->header.type == PERF_RECORD_SAMPLE;
-	out->stored = frame->bytes;
-	out->offset = frame->offset;
-	out->event = is_kernel ? event_of(&reader->info, frame) : NULL;
+	reader->has_samples |= raw->header.type == PERF_RECORD_SAMPLE;
+	out->stored = raw->bytes;
+	out->offset = raw->offset;
+	out->event = is_kernel ? event_of(&reader->info, raw) : NULL;
 	if (UNLIKELY(is_kernel && !out->event))
-		return problem_damaged(err, reader->framer.name, frame->offset, "a record belongs to no known event");
-	if (LIKELY(!reader->info.swapped && (uintptr_t)frame->bytes % 8 == 0)) {
+		return read_error_damaged(err, reader->splitter.name, raw->offset,
+					  "a record belongs to no known event");
+	if (LIKELY(!reader->info.swapped && (uintptr_t)raw->bytes % 8 == 0)) {
 		out->header = out->stored;
 	} else {
-		memcpy(reader->copy.bytes, frame->bytes, frame->header.size);
-		reader->copy.header = frame->header;
+		memcpy(reader->copy.bytes, raw->bytes, raw->header.size);
+		reader->copy.header = raw->header;
 		if (reader->info.swapped && is_kernel)
 			swap_record_body(&reader->copy.header, &out->event->attr);
 		out->header = &reader->copy.header;
 	}
 	if (UNLIKELY(!data_record_parse(out)))
-		return problem_damaged(err, reader->framer.name, frame->offset,
-				       "a record of type %" PRIu32 " does not fit in its %u bytes", frame->header.type,
-				       frame->header.size);
+		return read_error_damaged(err, reader->splitter.name, raw->offset,
+					  "a record of type %" PRIu32 " does not fit in its %u bytes", raw->header.type,
+					  raw->header.size);
 	return 1;
 }
 
@@ -286,18 +287,18 @@ static inline int decode(struct data_reader *reader, const struct frame *frame, 
 static int finish_part(struct data_reader *reader, struct error *err)
 {
 	if (reader->next_part < reader->part_count) {
-		reader->earlier_parts_bytes += reader->framer.source.size;
-		framer_free(&reader->framer);
-		reader->framer.swapped = reader->info.swapped;
+		reader->earlier_parts_bytes += reader->splitter.input.size;
+		splitter_free(&reader->splitter);
+		reader->splitter.swapped = reader->info.swapped;
 		name_part(reader, reader->next_part++, &reader->name);
 
-		const int rc = open_source(reader, -1);
+		const int rc = open_input(reader, -1);
 		return rc < 0 ? open_failure(err, rc, buf_text(&reader->name)) : 1;
 	}
 	if (!reader->info.event_count)
-		return problem_cut(err, reader->framer.name, reader->framer.source.offset, "the list of events");
+		return read_error_cut(err, reader->splitter.name, reader->splitter.input.offset, "the list of events");
 	if (reader->info.layout == DATA_LAYOUT_PIPE && !reader->has_records)
-		return problem_cut(err, reader->framer.name, reader->framer.source.offset, "the header");
+		return read_error_cut(err, reader->splitter.name, reader->splitter.input.offset, "the header");
 	/* perf makes a part for each ring, an idle one too. */
 	if (reader->part_count && reader->part_count < reader->info.ring_count && !reader->later.code)
 		report_missing_part(reader, reader->part_count);
@@ -307,7 +308,7 @@ static int finish_part(struct data_reader *reader, struct error *err)
 		return error_set(err, -EBADMSG,
 				 "%s is from `perf record --threads`, which puts the samples in data.0 and on; "
 				 "name the directory that has them all",
-				 reader->framer.name);
+				 reader->splitter.name);
 	if (reader->later.code)
 		*err = reader->later;
 	return reader->later.code;
@@ -316,8 +317,8 @@ static int finish_part(struct data_reader *reader, struct error *err)
 static inline int next_record(struct data_reader *reader, struct data_record *out, struct error *err)
 {
 	for (;;) {
-		struct frame frame;
-		int rc = framer_next(&reader->framer, &frame, err);
+		struct raw_record raw;
+		int rc = splitter_next(&reader->splitter, &raw, err);
 
 		/* The other files of a directory are still sound. perf itself often leaves one without its last block.
 		 */
@@ -333,11 +334,11 @@ static inline int next_record(struct data_reader *reader, struct data_record *ou
 		}
 		if (UNLIKELY(rc <= 0))
 			return rc;
-		reader->info.compressed |= frame.was_compressed;
-		if (UNLIKELY(frame.header.type >= RECORD_USER_TYPE_START))
-			rc = tool_record_learn(&reader->framer, &frame, &reader->info, err);
+		reader->info.compressed |= raw.was_compressed;
+		if (UNLIKELY(raw.header.type >= RECORD_USER_TYPE_START))
+			rc = tool_record_learn(&reader->splitter, &raw, &reader->info, err);
 		if (rc != 0)
-			return rc < 0 ? rc : decode(reader, &frame, out, err);
+			return rc < 0 ? rc : decode(reader, &raw, out, err);
 	}
 }
 

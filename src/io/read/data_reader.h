@@ -12,13 +12,13 @@
 
 #include "io/format/sample.h"
 #include "io/read/data_info.h"
-#include "io/read/source.h"
+#include "io/read/input.h"
 
 /*
  * All of it is on loan until the next call. A kernel record is known to be long enough for its type and its
- * frames, and a name in it to be terminated. Records that only frame or describe the others are not yielded: compressed
- * records, filler, hardware trace, and a pipe's attributes, features, build ids and tracing data, which go to the
- * data_info instead.
+ * call chain, and a name in it to be terminated. Records that only wrap or describe the others are not yielded:
+ * compressed records, filler, hardware trace, and a pipe's attributes, features, build ids and tracing data, which go
+ * to the data_info instead.
  */
 struct data_record {
 	const struct perf_event_header *header; /* aligned; a kernel record is in this machine's byte order */

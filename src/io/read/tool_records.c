@@ -1,6 +1,6 @@
 #include "io/read/tool_records.h"
 
-#include "io/read/problem.h"
+#include "io/read/errors.h"
 
 #include <errno.h>
 
@@ -21,14 +21,14 @@ static int learn_attr(struct data_cursor *body, struct data_info *info)
 	return data_info_add_event(info, attr, size, body->at, body->left / 8);
 }
 
-static void learn_stream_note(struct framer *framer, const struct frame *frame, struct data_cursor body,
+static void learn_stream_note(struct splitter *splitter, const struct raw_record *raw, struct data_cursor body,
 			      struct data_info *info)
 {
 	cursor_bytes(&body, 2 * sizeof(uint64_t));
 	if (info->layout != DATA_LAYOUT_PIPE || !data_info_parse_note(body, &info->note))
 		return;
-	info->has_note = framer->has_checksums = true;
-	info->note_offset = frame->offset;
+	info->has_note = splitter->has_checksums = true;
+	info->note_offset = raw->offset;
 }
 
 /* A note ends a checkpoint's filler, and is all of the filler that `fastread unpack` puts between two inputs. */
@@ -59,7 +59,7 @@ static void learn_id_index(struct data_cursor *body, struct data_info *info)
 	}
 }
 
-static int learn_feature(struct framer *framer, const struct frame *frame, struct data_cursor *body,
+static int learn_feature(struct splitter *splitter, const struct raw_record *raw, struct data_cursor *body,
 			 struct data_info *info)
 {
 	const uint64_t feature = cursor_u64(body);
@@ -67,7 +67,7 @@ static int learn_feature(struct framer *framer, const struct frame *frame, struc
 	if (body->overrun || feature >= DATA_FEATURE_COUNT)
 		return -EBADMSG;
 	if (feature == FEATURE_SAMPLE_TIME)
-		learn_stream_note(framer, frame, *body, info);
+		learn_stream_note(splitter, raw, *body, info);
 	/* perf ends the features with an empty one, whose number differs between its versions. */
 	if (!body->left || info->has_feature[feature])
 		return 0;
@@ -86,24 +86,24 @@ static int learn_update(struct data_cursor *body, struct data_info *info)
 }
 
 /* A payload follows its record, outside the size in the header. */
-static int take_payload(struct framer *framer, const struct frame *frame, const struct data_cursor *body, uint64_t size,
-			struct buf *out)
+static int take_payload(struct splitter *splitter, const struct raw_record *raw, const struct data_cursor *body,
+			uint64_t size, struct buf *out)
 {
-	if (body->overrun || frame->was_compressed)
+	if (body->overrun || raw->was_compressed)
 		return -EBADMSG;
 
-	const int rc = source_take(&framer->source, size, out);
+	const int rc = input_take(&splitter->input, size, out);
 	if (rc == 0)
 		return CUT;
 	return rc < 0 ? rc : 0;
 }
 
-static int learn_tracing_data(struct framer *framer, const struct frame *frame, struct data_cursor *body,
+static int learn_tracing_data(struct splitter *splitter, const struct raw_record *raw, struct data_cursor *body,
 			      struct data_info *info)
 {
 	const uint32_t size = cursor_u32(body);
 	struct buf payload = { 0 };
-	int rc = size > DATA_MAX_INFO_BYTES ? -E2BIG : take_payload(framer, frame, body, size, &payload);
+	int rc = size > DATA_MAX_INFO_BYTES ? -E2BIG : take_payload(splitter, raw, body, size, &payload);
 
 	if (rc == 0 && !info->has_feature[FEATURE_TRACING_DATA])
 		rc = data_info_add_feature(info, FEATURE_TRACING_DATA, payload.data, payload.size);
@@ -111,35 +111,35 @@ static int learn_tracing_data(struct framer *framer, const struct frame *frame, 
 	return rc;
 }
 
-static int skip_hardware_trace(struct framer *framer, const struct frame *frame, struct data_cursor *body,
+static int skip_hardware_trace(struct splitter *splitter, const struct raw_record *raw, struct data_cursor *body,
 			       struct data_info *info)
 {
 	const uint64_t size = cursor_u64(body);
-	const int rc = take_payload(framer, frame, body, size, NULL);
+	const int rc = take_payload(splitter, raw, body, size, NULL);
 
 	if (rc == 0)
 		info->skipped_trace_bytes += size;
 	return rc;
 }
 
-static int learn(struct framer *framer, const struct frame *frame, struct data_info *info)
+static int learn(struct splitter *splitter, const struct raw_record *raw, struct data_info *info)
 {
-	struct data_cursor body = { .at = frame->bytes + sizeof(frame->header),
-				    .left = frame->header.size - sizeof(frame->header),
+	struct data_cursor body = { .at = raw->bytes + sizeof(raw->header),
+				    .left = raw->header.size - sizeof(raw->header),
 				    .swapped = info->swapped };
 	int rc;
 
-	switch (frame->header.type) {
+	switch (raw->header.type) {
 	case RECORD_HEADER_ATTR:
 		return learn_attr(&body, info);
 	case RECORD_HEADER_FEATURE:
-		return learn_feature(framer, frame, &body, info);
+		return learn_feature(splitter, raw, &body, info);
 	case RECORD_BUILD_ID:
-		return data_info_add_feature(info, FEATURE_BUILD_ID, frame->bytes, frame->header.size);
+		return data_info_add_feature(info, FEATURE_BUILD_ID, raw->bytes, raw->header.size);
 	case RECORD_TRACING_DATA:
-		return learn_tracing_data(framer, frame, &body, info);
+		return learn_tracing_data(splitter, raw, &body, info);
 	case RECORD_AUXTRACE:
-		return skip_hardware_trace(framer, frame, &body, info);
+		return skip_hardware_trace(splitter, raw, &body, info);
 	case RECORD_FILLER:
 		learn_filler(&body, info);
 		return 0;
@@ -147,7 +147,7 @@ static int learn(struct framer *framer, const struct frame *frame, struct data_i
 		learn_id_index(&body, info);
 		return 1;
 	case RECORD_FINISHED_ROUND:
-		/* In a directory it would speak for one of the files only. */
+		/* In a directory, a round covers only one of the parts, so it promises no order. */
 		return info->layout != DATA_LAYOUT_DIRECTORY;
 	case RECORD_EVENT_UPDATE:
 		rc = learn_update(&body, info);
@@ -157,9 +157,10 @@ static int learn(struct framer *framer, const struct frame *frame, struct data_i
 	}
 }
 
-int tool_record_learn(struct framer *framer, const struct frame *frame, struct data_info *info, struct error *err)
+int tool_record_learn(struct splitter *splitter, const struct raw_record *raw, struct data_info *info,
+		      struct error *err)
 {
-	const int rc = learn(framer, frame, info);
+	const int rc = learn(splitter, raw, info);
 
-	return rc >= 0 ? rc : problem_from_code(err, rc == CUT ? 0 : rc, framer->name, frame->offset, "the record");
+	return rc >= 0 ? rc : read_error_from_code(err, rc == CUT ? 0 : rc, splitter->name, raw->offset, "the record");
 }

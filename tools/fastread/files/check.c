@@ -8,7 +8,7 @@
 #include "base/text/escape.h"
 #include "base/time/clock.h"
 #include "fastread/input/tasks.h"
-#include "io/read/problem.h"
+#include "io/read/errors.h"
 
 #include <inttypes.h>
 
@@ -35,9 +35,9 @@ static void compare_with_note(void *context)
 	if (!info->has_note || info->layout == DATA_LAYOUT_PIPE || stream->file_failed ||
 	    late <= info->note.counts.late)
 		return;
-	problem_damaged(&err, stream->name, stream->file.first_late_offset,
-			"time steps back, for %" PRIu64 " record%s in all where the recorder noted %" PRIu64, late,
-			plural(late), info->note.counts.late);
+	read_error_damaged(&err, stream->name, stream->file.first_late_offset,
+			   "time steps back, for %" PRIu64 " record%s in all where the recorder noted %" PRIu64, late,
+			   plural(late), info->note.counts.late);
 	stream_fail(stream, &err);
 }
 

@@ -1,8 +1,8 @@
 #include "fastread/files/overwrite.h"
 
 #include "base/system/file.h"
+#include "io/read/data_dir.h"
 #include "io/read/data_reader.h"
-#include "io/read/parts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ static bool is_part_of(const char *path, const struct stat *directory)
 	uint32_t number;
 
 	file_folder_of(path, parent);
-	return (strcmp(name, "data") == 0 || part_number_of(name, &number)) && stat(parent, &status) == 0 &&
+	return (strcmp(name, "data") == 0 || data_dir_part_number(name, &number)) && stat(parent, &status) == 0 &&
 	       is_same_file(&status, directory);
 }
 
@@ -88,7 +88,7 @@ static bool is_named_as_a_recording(const char *path)
 		if (strspn(dot + 1, "0123456789") >= STAMP_DIGITS)
 			return true;
 	}
-	return part_number_of(name, &number);
+	return data_dir_part_number(name, &number);
 }
 
 static bool is_recording(const struct options *options)

@@ -6,7 +6,7 @@
 #include "fastread/files/overwrite.h"
 #include "fastread/files/plain_file.h"
 #include "fastread/input/stream.h"
-#include "io/read/parts.h"
+#include "io/read/data_dir.h"
 #include "io/read/swap.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "fastread/input/stream.h"
 
-#include "io/read/problem.h"
+#include "io/read/errors.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -170,9 +170,9 @@ static void compare_with_note(struct stream *stream)
 	if (!info->has_note || !is_whole || stream->file_failed ||
 	    stream->file.counts.samples == info->note.counts.samples)
 		return;
-	problem_damaged(&err, stream->name, info->note_offset,
-			"the recorder noted %" PRIu64 " samples, and there are %" PRIu64, info->note.counts.samples,
-			stream->file.counts.samples);
+	read_error_damaged(&err, stream->name, info->note_offset,
+			   "the recorder noted %" PRIu64 " samples, and there are %" PRIu64, info->note.counts.samples,
+			   stream->file.counts.samples);
 	stream_fail(stream, &err);
 }
 

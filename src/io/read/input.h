@@ -1,13 +1,13 @@
 /*
- * source.h - a window that slides over a file or a pipe. Functions return a negative errno on failure.
+ * input.h - a window that slides over a file or a pipe. Functions return a negative errno on failure.
  */
-#ifndef FASTREC_IO_READ_SOURCE_H
-#define FASTREC_IO_READ_SOURCE_H
+#ifndef FASTREC_IO_READ_INPUT_H
+#define FASTREC_IO_READ_INPUT_H
 
 #include "base/container/buf.h"
 
-#define SOURCE_WINDOW_BYTES (256 * KIB)
-#define SOURCE_NO_LIMIT UINT64_MAX
+#define INPUT_WINDOW_BYTES (256 * KIB)
+#define INPUT_NO_LIMIT UINT64_MAX
 
 struct wait_hook {
 	/* Returns how many milliseconds may pass without input before it is called again; -1 for any number. */
@@ -17,11 +17,11 @@ struct wait_hook {
 
 /* Bytes in memory, of which those from `at` to `end` are not yet used. */
 struct window {
-	uint8_t *memory; /* SOURCE_WINDOW_BYTES */
+	uint8_t *memory; /* INPUT_WINDOW_BYTES */
 	uint8_t *at, *end;
 };
 
-struct source {
+struct input {
 	int fd;
 	bool owns_fd;
 	bool seekable;
@@ -43,31 +43,31 @@ static inline size_t window_size(const struct window *window)
 	return (size_t)(window->end - window->at);
 }
 
-/* Even if it fails, source_close() must follow. */
-int source_open(struct source *source, int fd, bool owns_fd);
-void source_close(struct source *source);
+/* Even if it fails, input_close() must follow. */
+int input_open(struct input *input, int fd, bool owns_fd);
+void input_close(struct input *input);
 
 /* Brings `size` up to date. */
-void source_measure(struct source *source);
+void input_measure(struct input *input);
 
 /* Reads until the window holds size bytes (at most half of it). Returns 1, or 0 if the input ends first. */
-int source_fill(struct source *source, size_t size);
+int input_fill(struct input *input, size_t size);
 
 /* Steps over bytes that the window holds. They stay where they are until the next fill. */
-static inline void source_use(struct source *source, size_t size)
+static inline void input_use(struct input *input, size_t size)
 {
-	source->window.at += size;
-	source->offset += size;
+	input->window.at += size;
+	input->offset += size;
 }
 
-/* Steps over any number of bytes, and appends them to out unless it is NULL. Returns as source_fill() does. */
-int source_take(struct source *source, uint64_t size, struct buf *out);
+/* Steps over any number of bytes, and appends them to out unless it is NULL. Returns as input_fill() does. */
+int input_take(struct input *input, uint64_t size, struct buf *out);
 
 /* Copies all that is left of a pipe, none of which has been used, to a temporary file, and reads that from now on. */
-int source_make_seekable(struct source *source);
+int input_make_seekable(struct input *input);
 
-/* These two need a seekable source. The second replaces the contents of out, and returns as source_fill() does. */
-void source_select(struct source *source, uint64_t offset, uint64_t limit);
-int source_read_at(const struct source *source, uint64_t offset, uint64_t size, struct buf *out);
+/* These two need a seekable input. The second replaces the contents of out, and returns as input_fill() does. */
+void input_select(struct input *input, uint64_t offset, uint64_t limit);
+int input_read_at(const struct input *input, uint64_t offset, uint64_t size, struct buf *out);
 
 #endif

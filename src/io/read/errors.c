@@ -1,11 +1,11 @@
-#include "io/read/problem.h"
+#include "io/read/errors.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-int problem_damaged(struct error *err, const char *name, uint64_t offset, const char *format, ...)
+int read_error_damaged(struct error *err, const char *name, uint64_t offset, const char *format, ...)
 {
 	char what[256];
 	va_list args;
@@ -17,7 +17,7 @@ int problem_damaged(struct error *err, const char *name, uint64_t offset, const 
 			 name, offset, what);
 }
 
-int problem_cut(struct error *err, const char *name, uint64_t offset, const char *inside)
+int read_error_cut(struct error *err, const char *name, uint64_t offset, const char *inside)
 {
 	return error_set(err, -EBADMSG,
 			 "%s is cut short: the input ends before the end of %s at offset %" PRIu64
@@ -25,17 +25,17 @@ int problem_cut(struct error *err, const char *name, uint64_t offset, const char
 			 name, inside, offset);
 }
 
-int problem_from_code(struct error *err, int code, const char *name, uint64_t offset, const char *what)
+int read_error_from_code(struct error *err, int code, const char *name, uint64_t offset, const char *what)
 {
 	switch (code) {
 	case 0:
-		return problem_cut(err, name, offset, what);
+		return read_error_cut(err, name, offset, what);
 	case -ENOMEM:
 		return error_no_memory(err);
 	case -E2BIG:
-		return problem_damaged(err, name, offset, "%s is larger than any recorder writes", what);
+		return read_error_damaged(err, name, offset, "%s is larger than any recorder writes", what);
 	case -EBADMSG:
-		return problem_damaged(err, name, offset, "%s is malformed", what);
+		return read_error_damaged(err, name, offset, "%s is malformed", what);
 	default:
 		return error_set(err, code, "cannot read %s at offset %" PRIu64 ": %s", name, offset, strerror(-code));
 	}

@@ -1,4 +1,4 @@
-#include "io/read/parts.h"
+#include "io/read/data_dir.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,7 +9,7 @@
 
 #define PREFIX "data."
 
-bool part_number_of(const char *name, uint32_t *out)
+bool data_dir_part_number(const char *name, uint32_t *out)
 {
 	char proper[sizeof(PREFIX) + 10];
 
@@ -27,7 +27,7 @@ static int compare_numbers(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-int parts_list(const char *directory, struct buf *numbers, uint64_t *bytes)
+int data_dir_list_parts(const char *directory, struct buf *numbers, uint64_t *bytes)
 {
 	DIR *folder = opendir(directory);
 	struct stat status;
@@ -36,7 +36,7 @@ int parts_list(const char *directory, struct buf *numbers, uint64_t *bytes)
 	if (!folder)
 		return -errno;
 	for (const struct dirent *entry; (errno = 0, entry = readdir(folder));) {
-		if (!part_number_of(entry->d_name, &number))
+		if (!data_dir_part_number(entry->d_name, &number))
 			continue;
 		buf_append_u32(numbers, number);
 		if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0)

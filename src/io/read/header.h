@@ -1,0 +1,16 @@
+/*
+ * header.h - reads the header of a perf.data and, in the file layout, its events, features and note.
+ */
+#ifndef FASTREC_IO_READ_HEADER_H
+#define FASTREC_IO_READ_HEADER_H
+
+#include "io/read/data_info.h"
+#include "io/read/input.h"
+
+/*
+ * Fills in *info and leaves the input at the first record, with its limit after the last. Damage that does not stand in
+ * the way of the records, such as features that were cut off, goes to *later and does not make it fail.
+ */
+int header_read(struct input *input, const char *name, struct data_info *info, struct error *later, struct error *err);
+
+#endif
