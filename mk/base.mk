@@ -94,8 +94,9 @@ $(OUT)/obj/%.o: %.c $(COMPILE_STAMP)
 LINK = $(call say,LINK)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(EXTRA_LIBS) $(LIBS)
 ARCHIVE = $(call say,AR)rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
+# All that the programs share.
 LIBRARY := $(OUT)/libfastrec.a
-$(LIBRARY): $(call objects,src) $(LINK_STAMP)
+$(LIBRARY): $(call objects,src tools/common) $(LINK_STAMP)
 	$(ARCHIVE)
 
 PROGRAMS := $(LIBRARY)

@@ -29,8 +29,6 @@ $(call objects,tests):
 # Criterion's macros take three times as long to compile with optimisation.
 $(OUT)/obj/tests/unit/%.o: private EXTRA_CFLAGS += -O0
 $(OUT)/tests/unit/%: private EXTRA_LIBS += -lcriterion
-$(OUT)/tests/unit/tools/fastread/%: $(OUT)/obj/tests/unit/tools/fastread/%.o $(filter-out %/tool-fastrec.a,$(TESTED))
-	$(LINK)
 $(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TESTED)
 	$(LINK)
 

@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""check-layers.py FILE...: checks which way includes point, and that nothing in src/ prints or exits."""
+"""check-layers.py FILE...: checks that each file is in a layer, and which way its includes point.
+
+It also checks that nothing in src/ prints or exits.
+"""
 
 import os
 import re
@@ -9,7 +12,8 @@ from pathlib import Path
 
 LOW = ("src/base", "src/io/format")
 STAGES = (*LOW, "src/sort", "src/io/write", "src/task", "src/core/common", "src/core/ring")
-# What each layer may include besides itself. A file belongs to the deepest layer that holds it.
+READING = (*LOW, "src/io/read", "src/task")
+# What each layer may include besides itself.
 MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "src/base": (),
     "src/sort": ("src/base",),
@@ -18,6 +22,8 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "src/io/compress": LOW,
     "src/io/write": (*LOW, "src/io/read"),
     "src/task": LOW,
+    "src/symbol": READING,
+    "src/profile": (*READING, "src/symbol"),
     "src/core/common": LOW,
     "src/core/event": LOW,
     "src/core/ring": (*LOW, "src/sort", "src/core/event"),
@@ -27,7 +33,23 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "src/core": (*STAGES, "src/core/event", "src/core/target", "src/core/housekeeping", "src/core/merge"),
 }
 SRC = tuple(MAY_INCLUDE)
-MAY_INCLUDE |= {"tools/fastrec": SRC, "tools/fastread": SRC, "bench": SRC}
+MAY_INCLUDE |= {
+    "tools/common": ("src/base",),
+    "tools/fastrec": (*SRC, "tools/common"),
+    "tools/fastread": (*READING, "src/sort", "src/symbol", "src/profile", "tools/common"),
+    "bench": SRC,
+}
+# The folders that are part of the layer above them. A C file in a folder that neither table names is refused.
+SUBFOLDERS: dict[str, tuple[str, ...]] = {
+    "src/base": ("container", "system", "text", "threads", "time"),
+    "src/io/write": ("machine", "path"),
+    "src/task": ("proc", "state"),
+    "src/core/event": ("bpf", "kernel", "source", "syntax"),
+    "tools/fastrec": ("options", "process", "report", "run"),
+    "tools/fastread": ("cli", "files", "input", "report", "trace"),
+    "bench": ("helpers", "stress"),
+}
+LAYER_OF_FOLDER = {Path(layer, folder): layer for layer in MAY_INCLUDE for folder in (".", *SUBFOLDERS.get(layer, ()))}
 INCLUDE_PATH = ("src", "tools", "tests", "bench")
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)
@@ -39,7 +61,7 @@ PRINTS_OR_EXITS = re.compile(
 
 
 def layer_of(path: Path) -> str | None:
-    return max((layer for layer in MAY_INCLUDE if path.is_relative_to(layer)), key=len, default=None)
+    return LAYER_OF_FOLDER.get(path.parent)
 
 
 def resolve(name: str, includer: Path) -> Path | None:
@@ -58,7 +80,7 @@ def find_faults(path: Path) -> Iterator[tuple[int, str]]:
         return
     layer = layer_of(path)
     if layer is None:
-        yield 1, f"this file is in none of {', '.join(MAY_INCLUDE)}"
+        yield 1, f"{path.parent} is in no layer; add it to MAY_INCLUDE or SUBFOLDERS in scripts/check-layers.py"
         return
     text = path.read_text()
     for match in INCLUDE.finditer(text):

@@ -127,6 +127,34 @@ def test_a_planted_fault_is_found(tree, target):
         assert complaint in tree.fails(target)
 
 
+@pytest.mark.parametrize("folder", ["src/new", "src/core/new", "src/io/new", "src/io", "src/base/new", "tools/new"])
+def test_a_folder_that_is_in_no_layer_is_refused(tree, folder):
+    tree.write({f"{folder}/part.h": ""})
+    assert f"{folder} is in no layer" in tree.fails("lint-layers")
+
+
+@pytest.mark.parametrize(
+    "upper, lower",
+    [
+        ("src/symbol", "src/io/read"),
+        ("src/symbol", "src/task/proc"),
+        ("src/profile", "src/symbol"),
+        ("tools/fastread/report", "src/profile"),
+        ("tools/fastread", "tools/common"),
+        ("tools/fastrec", "tools/common"),
+        ("tools/common", "src/base/text"),
+    ],
+)
+def test_includes_point_one_way(tree, upper, lower):
+    def include(folder, name):
+        return f'#include "{folder.partition("/")[2]}/{name}"\n'
+
+    tree.write({f"{upper}/upper.h": include(lower, "lower.h"), f"{lower}/lower.h": ""})
+    tree.passes("lint-layers")
+    tree.write({f"{lower}/lower.h": include(upper, "upper.h")})
+    assert f"may not include {upper}/upper.h" in tree.fails("lint-layers")
+
+
 def test_nothing_outlives_its_flags_or_its_source(tree):
     tree.write({"src/sort/part.h": "", PART: function("return ANSWER;", '"part.h"')})
     tree.passes("CFLAGS=-DANSWER=1")

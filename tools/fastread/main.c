@@ -29,7 +29,7 @@ static void start_grace(int number)
  * Ctrl-C reaches both ends of `fastrec -o - | fastread`. It is meant for the recorder, whose last records are still to
  * come, so the first one only sets a limit on the wait for them.
  */
-static void outlive_the_writer(const struct options *options)
+static void outlive_the_writer(const struct read_options *options)
 {
 	struct sigaction action;
 	struct stat status;
@@ -43,9 +43,9 @@ static void outlive_the_writer(const struct options *options)
 	sigaction(SIGINT, &action, NULL);
 }
 
-static enum exit_status run(const struct options *options, struct console *console)
+static enum exit_status run(const struct read_options *options, struct printer *printer)
 {
-	static enum exit_status (*const commands[])(const struct options *, struct console *) = {
+	static enum exit_status (*const commands[])(const struct read_options *, struct printer *) = {
 		[COMMAND_TRACE] = trace_run,
 		[COMMAND_REPORT] = report_run,
 		[COMMAND_CHECK] = check_run,
@@ -53,34 +53,34 @@ static enum exit_status run(const struct options *options, struct console *conso
 	};
 
 	if (options->help) {
-		options_help(options->command, &console->out);
+		read_options_help(options->command, &printer->out);
 		return EXIT_SOUND;
 	}
 	if (options->version) {
-		buf_printf(&console->out, "fastread %s\n", FASTREC_VERSION);
+		buf_printf(&printer->out, "fastread %s\n", FASTREC_VERSION);
 		return EXIT_SOUND;
 	}
 	signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error like a full disk */
 	signal(SIGCHLD, SIG_DFL); /* if it came ignored, a format's trial would have no verdict */
 	outlive_the_writer(options);
-	return commands[options->command](options, console);
+	return commands[options->command](options, printer);
 }
 
 int main(int argc, char **argv)
 {
-	struct console console = { 0 };
-	struct options options;
+	struct printer printer = { 0 };
+	struct read_options options;
 	struct error err;
 	enum exit_status status;
 
-	if (options_parse(&options, argc, argv, &err) < 0) {
-		console_error(&console, "%s", err.text);
+	if (read_options_parse(&options, argc, argv, &err) < 0) {
+		printer_error(&printer, "%s", err.text);
 		status = err.kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 	} else {
-		status = run(&options, &console);
+		status = run(&options, &printer);
 	}
-	options_free(&options);
-	if (!console_finish(&console) && status != EXIT_USAGE)
+	read_options_free(&options);
+	if (!printer_finish(&printer) && status != EXIT_USAGE)
 		status = EXIT_FAILED;
 	return (int)status;
 }

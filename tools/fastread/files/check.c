@@ -7,12 +7,15 @@
 
 #include "base/text/escape.h"
 #include "base/time/clock.h"
-#include "fastread/input/tasks.h"
+#include "fastread/input/stream.h"
 #include "io/read/errors.h"
+#include "symbol/tasks.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 struct check {
+	struct failures failures;
 	struct stream stream;
 	struct tasks tasks;
 	uint64_t unknown_process_samples;
@@ -25,20 +28,20 @@ static void compare_with_note(void *context)
 {
 	struct check *check = context;
 	struct stream *stream = &check->stream;
-	const struct data_info *info = stream->info;
-	const uint64_t late = stream->file.counts.late;
+	const struct data_info *info = stream->inputs.current.info;
+	const uint64_t late = stream->coverage.file.counts.late;
 	struct error err;
 
 	check->compressed |= info->compressed;
 	check->skipped_trace_bytes += info->skipped_trace_bytes;
 	/* A stream's counts come at its end, and a filter on the way, such as `perf inject`, may reorder it. */
-	if (!info->has_note || info->layout == DATA_LAYOUT_PIPE || stream->file_failed ||
+	if (!info->has_note || info->layout == DATA_LAYOUT_PIPE || check->failures.in_current_input ||
 	    late <= info->note.counts.late)
 		return;
-	read_error_damaged(&err, stream->name, stream->file.first_late_offset,
+	read_error_damaged(&err, stream->inputs.current.name, stream->coverage.file.first_late_offset,
 			   "time steps back, for %" PRIu64 " record%s in all where the recorder noted %" PRIu64, late,
 			   plural(late), info->note.counts.late);
-	stream_fail(stream, &err);
+	failures_add(&check->failures, &err);
 }
 
 static void check_process(struct check *check, const struct sample *sample)
@@ -51,43 +54,63 @@ static void check_process(struct check *check, const struct sample *sample)
 		check->first_unknown_pid = sample->pid;
 }
 
-static bool is_sorted(const struct stream *stream)
+/* Returns 0 or -ENOMEM. */
+static int check_record(struct check *check, const struct data_record *record)
 {
-	return !stream->total.counts.late && !stream->overlapping_files;
+	const struct recording *recording = &check->stream.inputs.current;
+
+	if (UNLIKELY(tasks_at_start(&check->tasks, recording)) && tasks_begin(&check->tasks, recording) < 0)
+		return -ENOMEM;
+	if (record->header->type != PERF_RECORD_SAMPLE)
+		return tasks_learn(&check->tasks, recording, record);
+	check_process(check, &record->sample);
+	return 0;
 }
 
-static const char *json_bool(bool value)
+static bool is_sorted(const struct coverage *coverage)
 {
-	return value ? "true" : "false";
+	return !coverage->total.counts.late && !coverage->overlapping_files;
+}
+
+static void write_json_events(const struct stream_events *events, struct json *json)
+{
+	struct json list = json_begin_array(json, "events", JSON_ONE_LINE);
+
+	for (uint32_t i = 0; i < events->count; i++) {
+		struct json item = json_begin_object(&list, NULL, JSON_ONE_LINE);
+
+		json_text(&item, "name", events->all[i]->name);
+		json_u64(&item, "samples", events->all[i]->samples);
+		json_end(&item);
+	}
+	json_end(&list);
 }
 
 static void write_json(const struct check *check, struct buf *out)
 {
-	const struct stream *stream = &check->stream;
+	const struct coverage *coverage = &check->stream.coverage;
+	const struct error *error = &check->failures.first;
+	struct json json = json_begin(out, JSON_ONE_LINE);
 
-	buf_printf(out, "{\"ok\": %s, \"error\": ", json_bool(!stream->first_error.code));
-	if (stream->first_error.code)
-		escape_json(out, stream->first_error.text);
-	buf_printf(out, "%s, ", stream->first_error.code ? "" : "null");
-	tally_write_json(&stream->total, out);
-	buf_printf(out, ", \"sorted\": %s, \"out_of_order\": %" PRIu64 ", \"overlapping_files\": %" PRIu64,
-		   json_bool(is_sorted(stream)), stream->total.counts.late, stream->overlapping_files);
-	buf_printf(out, ", \"unknown_process_samples\": %" PRIu64 ", \"unfinished_files\": %" PRIu64,
-		   check->unknown_process_samples, stream->total.unfinished_files);
-	buf_printf(out, ", \"compressed\": %s, \"skipped_trace_bytes\": %" PRIu64 ", \"events\": [",
-		   json_bool(check->compressed), check->skipped_trace_bytes);
-	for (uint32_t i = 0; i < stream->events.count; i++) {
-		buf_printf(out, "%s{\"name\": ", i ? ", " : "");
-		escape_json(out, stream->events.all[i]->name);
-		buf_printf(out, ", \"samples\": %" PRIu64 "}", stream->events.all[i]->samples);
-	}
-	buf_printf(out, "]}\n");
+	json_bool(&json, "ok", !error->code);
+	json_text(&json, "error", error->code ? error->text : NULL);
+	tally_write_json(&coverage->total, &json);
+	json_bool(&json, "sorted", is_sorted(coverage));
+	json_u64(&json, "out_of_order", coverage->total.counts.late);
+	json_u64(&json, "overlapping_files", coverage->overlapping_files);
+	json_u64(&json, "unknown_process_samples", check->unknown_process_samples);
+	json_u64(&json, "unfinished_files", coverage->total.unfinished_files);
+	json_bool(&json, "compressed", check->compressed);
+	json_u64(&json, "skipped_trace_bytes", check->skipped_trace_bytes);
+	write_json_events(&check->stream.events, &json);
+	json_end(&json);
+	buf_append(out, "\n", 1);
 }
 
 static void write_counts(const struct check *check, struct buf *out)
 {
 	const struct stream *stream = &check->stream;
-	const struct tally *total = &stream->total;
+	const struct tally *total = &stream->coverage.total;
 
 	buf_printf(out, "files:      %" PRIu64 ", %s", total->files, check->compressed ? "compressed" : "plain");
 	if (total->unfinished_files)
@@ -114,54 +137,53 @@ static void write_counts(const struct check *check, struct buf *out)
 
 static void write_findings(const struct check *check, struct buf *out)
 {
-	const struct stream *stream = &check->stream;
-	const uint64_t late = stream->total.counts.late, unknown = check->unknown_process_samples;
+	const struct coverage *coverage = &check->stream.coverage;
+	const uint64_t late = coverage->total.counts.late, unknown = check->unknown_process_samples;
 
-	buf_printf(out, "order:      %s", is_sorted(stream) ? "sorted" : "unsorted");
+	buf_printf(out, "order:      %s", is_sorted(coverage) ? "sorted" : "unsorted");
 	if (late)
 		buf_printf(out, "; %" PRIu64 " record%s stored after a newer one", late, plural(late));
-	if (stream->overlapping_files)
-		buf_printf(out, "; %" PRIu64 " file%s begun before an earlier one had ended", stream->overlapping_files,
-			   plural(stream->overlapping_files));
+	if (coverage->overlapping_files)
+		buf_printf(out, "; %" PRIu64 " file%s begun before an earlier one had ended",
+			   coverage->overlapping_files, plural(coverage->overlapping_files));
 	if (unknown)
 		buf_printf(out, "\nprocesses:  unknown for %" PRIu64 " sample%s, the first of pid %" PRIu32 "\n",
 			   unknown, plural(unknown), check->first_unknown_pid);
 	else
 		buf_printf(out, "\nprocesses:  all known\n");
-	buf_printf(out, "structure:  %s\n", stream->first_error.code ? "NOT SOUND" : "sound");
+	buf_printf(out, "structure:  %s\n", check->failures.first.code ? "NOT SOUND" : "sound");
 }
 
 static bool is_flawless(const struct check *check)
 {
-	const struct tally *total = &check->stream.total;
+	const struct tally *total = &check->stream.coverage.total;
 
-	return is_sorted(&check->stream) && !check->unknown_process_samples && !total->unfinished_files &&
+	return is_sorted(&check->stream.coverage) && !check->unknown_process_samples && !total->unfinished_files &&
 	       !tally_has_loss(total) && !tally_has_holes(total);
 }
 
-enum exit_status check_run(const struct options *options, struct console *console)
+enum exit_status check_run(const struct read_options *options, struct printer *printer)
 {
-	struct check check = { 0 };
-	const struct stream_hooks hooks = { .states_extent = true,
-					    .on_file_end = compare_with_note,
-					    .context = &check };
+	struct check check = { .failures.printer = printer };
+	const struct stream_config config = { .paths = options->inputs,
+					      .path_count = options->input_count,
+					      .states_extent = true,
+					      .on_file_end = compare_with_note,
+					      .context = &check };
 	struct data_record record;
 
-	if (stream_open(&check.stream, options, console, hooks) && tasks_init(&check.tasks) < 0)
-		stream_no_memory(&check.stream);
+	if (stream_open(&check.stream, &config, &check.failures) &&
+	    tasks_init(&check.tasks, printer_notifier(printer)) < 0)
+		failures_no_memory(&check.failures);
 	while (stream_next(&check.stream, &record)) {
-		if (UNLIKELY(tasks_at_opening(&check.tasks, &check.stream)))
-			tasks_begin(&check.tasks, &check.stream);
-		if (record.header->type == PERF_RECORD_SAMPLE)
-			check_process(&check, &record.sample);
-		else
-			tasks_learn(&check.tasks, &check.stream, &record);
+		if (check_record(&check, &record) < 0)
+			failures_no_memory(&check.failures);
 	}
 	if (options->json) {
-		write_json(&check, &console->out);
-	} else if (check.stream.total.files) {
-		write_counts(&check, &console->out);
-		write_findings(&check, &console->out);
+		write_json(&check, &printer->out);
+	} else if (check.stream.coverage.total.files) {
+		write_counts(&check, &printer->out);
+		write_findings(&check, &printer->out);
 	}
 
 	const enum exit_status status = options->strict && !is_flawless(&check) ? EXIT_NOT_STRICT : EXIT_SOUND;

@@ -29,7 +29,7 @@ static bool is_part_of(const char *path, const struct stat *directory)
 	       is_same_file(&status, directory);
 }
 
-static int refuse_own_input(const struct options *options, struct error *err)
+static int refuse_own_input(const struct read_options *options, struct error *err)
 {
 	struct stat output, input;
 	const bool exists = stat(options->output, &output) == 0;
@@ -59,7 +59,7 @@ static bool read_unpacked_note(const char *path, struct file_note *out)
 }
 
 /* In `unpack -o plain.*` the output is an unpacked file like the inputs. One that they were joined into spans them. */
-static bool is_like_the_inputs(const struct file_note *output, const struct options *options)
+static bool is_like_the_inputs(const struct file_note *output, const struct read_options *options)
 {
 	struct file_note input;
 
@@ -91,7 +91,7 @@ static bool is_named_as_a_recording(const char *path)
 	return data_dir_part_number(name, &number);
 }
 
-static bool is_recording(const struct options *options)
+static bool is_recording(const struct read_options *options)
 {
 	struct file_note note;
 
@@ -100,7 +100,7 @@ static bool is_recording(const struct options *options)
 	return may_have_signature(options->output) || is_named_as_a_recording(options->output);
 }
 
-int overwrite_check(const struct options *options, struct error *err)
+int overwrite_check(const struct read_options *options, struct error *err)
 {
 	struct stat status;
 

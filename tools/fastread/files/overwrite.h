@@ -4,9 +4,9 @@
 #ifndef FASTREAD_FILES_OVERWRITE_H
 #define FASTREAD_FILES_OVERWRITE_H
 
-#include "fastread/cli/options.h"
+#include "fastread/cli/read_options.h"
 
 /* Returns 0 if the output's name is free or its file may be replaced; else a negative errno. */
-int overwrite_check(const struct options *options, struct error *err);
+int overwrite_check(const struct read_options *options, struct error *err);
 
 #endif

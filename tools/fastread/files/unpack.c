@@ -18,6 +18,7 @@ enum {
 };
 
 struct unpack {
+	struct failures failures;
 	struct stream stream;
 	struct plain_file file;
 	struct data_info merged; /* the features and the note of the result */
@@ -32,8 +33,8 @@ struct unpack {
 
 static void fail(struct unpack *unpack, const struct error *err)
 {
-	stream_fail(&unpack->stream, err);
-	unpack->stream.stopped = unpack->refused = true;
+	failures_add_fatal(&unpack->failures, err);
+	unpack->refused = true;
 }
 
 static void fail_for_memory(struct unpack *unpack)
@@ -55,11 +56,11 @@ static void describe_events(const struct data_info *info, struct buf *out)
 /* Begins the output with the first input's events, and refuses any that differ from those. */
 static void admit_events(struct unpack *unpack)
 {
-	const struct data_info *info = unpack->stream.info;
+	const struct data_info *info = unpack->stream.inputs.current.info;
 	struct buf events = { 0 };
 	struct error err;
 
-	unpack->admitted_file = unpack->stream.file_number;
+	unpack->admitted_file = unpack->stream.inputs.current.number;
 	unpack->joins = 0;
 	if (!unpack->event_count) {
 		unpack->event_count = info->event_count;
@@ -74,7 +75,7 @@ static void admit_events(struct unpack *unpack)
 		   memcmp(buf_text(&events), buf_text(&unpack->events), events.size) != 0) {
 		error_set(&err, -EINVAL,
 			  "%s has other events than what came before it; only the files of one run can be joined",
-			  unpack->stream.name);
+			  unpack->stream.inputs.current.name);
 		fail(unpack, &err);
 	}
 	buf_free(&events);
@@ -86,7 +87,7 @@ static uint64_t as_stored(const struct unpack *unpack, uint64_t value)
 }
 
 /* Viewers apply a record of time 0 at once, ahead of those that they are still sorting, or drop it. */
-static void stamp_opening_record(const struct unpack *unpack, const struct data_record *record, uint8_t *copy)
+static void stamp_synthesized_record(const struct unpack *unpack, const struct data_record *record, uint8_t *copy)
 {
 	const uint64_t type = record->event->attr.sample_type;
 
@@ -105,7 +106,7 @@ static struct file_note blank_note(void)
 				   .run_flags = RUN_UNPACKED };
 }
 
-/* Tells fastread that the opening records of another file follow. Other readers skip it. */
+/* Tells fastread that the synthesized records of another file follow. Other readers skip it. */
 static void mark_join(struct unpack *unpack)
 {
 	struct {
@@ -122,28 +123,29 @@ static void mark_join(struct unpack *unpack)
 
 static void copy_record(struct unpack *unpack, const struct data_record *record)
 {
-	const bool is_joined = unpack->stream.total.records > 0;
+	const bool is_joined = unpack->stream.coverage.total.records > 0;
 	const uint32_t type = record->header->type;
 	const uint64_t time_ns = record->sample.time_ns;
 
-	if (!unpack->stream.info->event_count || type == RECORD_AUXTRACE_INFO ||
+	if (!unpack->stream.inputs.current.info->event_count || type == RECORD_AUXTRACE_INFO ||
 	    (is_joined && type == RECORD_FINISHED_INIT))
 		return;
 
-	const bool is_first = unpack->admitted_file != unpack->stream.file_number;
+	const bool is_first = unpack->admitted_file != unpack->stream.inputs.current.number;
 	if (is_first)
 		admit_events(unpack);
-	if (unpack->stream.info->by_fastrec && ((is_first && is_joined) || unpack->joins != unpack->stream.info->joins))
+	if (unpack->stream.inputs.current.info->by_fastrec &&
+	    ((is_first && is_joined) || unpack->joins != unpack->stream.inputs.current.info->joins))
 		mark_join(unpack);
-	unpack->joins = unpack->stream.info->joins;
+	unpack->joins = unpack->stream.inputs.current.info->joins;
 
 	uint8_t *copy = plain_file_add(&unpack->file, record->stored, record->header->size);
 	if (!copy) {
-		unpack->stream.stopped = true;
+		unpack->failures.is_fatal = true;
 		return;
 	}
 	if (is_joined && record->event && !time_ns)
-		stamp_opening_record(unpack, record, copy);
+		stamp_synthesized_record(unpack, record, copy);
 	unpack->record_bytes += record->header->size;
 	unpack->late += time_ns && time_ns < unpack->newest_ns;
 	unpack->newest_ns = max_u64(unpack->newest_ns, time_ns);
@@ -181,7 +183,7 @@ static bool carries_over(unsigned int feature)
 static void merge_features(void *context)
 {
 	struct unpack *unpack = context;
-	const struct data_info *info = unpack->stream.info;
+	const struct data_info *info = unpack->stream.inputs.current.info;
 
 	if (!info->event_count)
 		return;
@@ -192,13 +194,13 @@ static void merge_features(void *context)
 			add_feature(unpack, feature, info->features[feature].data, info->features[feature].size);
 	}
 	if (info->skipped_trace_bytes)
-		console_warn(unpack->stream.console, "leaving out the %" PRIu64 " bytes of hardware trace in %s",
-			     info->skipped_trace_bytes, unpack->stream.name);
+		printer_warn(unpack->failures.printer, "leaving out the %" PRIu64 " bytes of hardware trace in %s",
+			     info->skipped_trace_bytes, unpack->stream.inputs.current.name);
 }
 
 static void complete_features(struct unpack *unpack)
 {
-	const struct tally *total = &unpack->stream.total;
+	const struct tally *total = &unpack->stream.coverage.total;
 	const uint64_t times[] = { as_stored(unpack, total->first_sample_ns),
 				   as_stored(unpack, total->last_sample_ns) };
 	struct {
@@ -214,7 +216,7 @@ static void complete_features(struct unpack *unpack)
 
 static void complete_note(struct unpack *unpack)
 {
-	const struct tally *total = &unpack->stream.total;
+	const struct tally *total = &unpack->stream.coverage.total;
 	struct file_note *note = &unpack->merged.note;
 	struct run_part whole;
 
@@ -228,7 +230,7 @@ static void complete_note(struct unpack *unpack)
 	note->expired_samples = total->expired_samples;
 	note->missing_files = (uint32_t)min_u64(total->missing_files, UINT32_MAX);
 	note->cut_files = (uint32_t)min_u64(total->cut_files, UINT32_MAX);
-	if (!runs_join(&unpack->stream.runs, &whole))
+	if (!runs_join(&unpack->stream.coverage.runs, &whole))
 		return;
 	note->run_id = whole.run_id;
 	note->sequence = (uint32_t)whole.first;
@@ -236,38 +238,41 @@ static void complete_note(struct unpack *unpack)
 	note->run_flags |= whole.is_followed ? 0 : RUN_ENDS_HERE;
 }
 
-static void finish(struct unpack *unpack)
+static void finish(struct unpack *unpack, const struct read_options *options)
 {
-	const uint64_t samples = unpack->stream.total.counts.samples;
-	struct console *console = unpack->stream.console;
+	const uint64_t samples = unpack->stream.coverage.total.counts.samples;
+	struct printer *printer = unpack->failures.printer;
 	struct error err;
 
 	complete_features(unpack);
 	complete_note(unpack);
-	if (unpack->refused || !unpack->event_count || (unpack->stream.stopped && !unpack->file.code))
+	if (unpack->refused || !unpack->event_count || (unpack->failures.is_fatal && !unpack->file.code))
 		return;
 	/* A recorder may have taken the name meanwhile. */
-	if (overwrite_check(unpack->stream.options, &err) < 0 ||
-	    plain_file_finish(&unpack->file, &unpack->merged, &err) < 0)
-		console_error(console, "%s", err.text);
-	else if (console->failed)
-		console_error(console, "wrote what is sound, %" PRIu64 " sample%s, to %s", samples, plural(samples),
+	if (overwrite_check(options, &err) < 0 || plain_file_finish(&unpack->file, &unpack->merged, &err) < 0)
+		printer_error(printer, "%s", err.text);
+	else if (printer->failed)
+		printer_error(printer, "wrote what is sound, %" PRIu64 " sample%s, to %s", samples, plural(samples),
 			      unpack->file.path);
 }
 
-enum exit_status unpack_run(const struct options *options, struct console *console)
+enum exit_status unpack_run(const struct read_options *options, struct printer *printer)
 {
-	struct unpack unpack = { .file.fd = -1 };
-	const struct stream_hooks hooks = { .as_stored = true, .on_file_end = merge_features, .context = &unpack };
+	struct unpack unpack = { .failures.printer = printer, .file.fd = -1 };
+	const struct stream_config config = { .paths = options->inputs,
+					      .path_count = options->input_count,
+					      .as_stored = true,
+					      .on_file_end = merge_features,
+					      .context = &unpack };
 	struct data_record record;
 	struct error err;
 
-	if (stream_open(&unpack.stream, options, console, hooks) &&
+	if (stream_open(&unpack.stream, &config, &unpack.failures) &&
 	    (overwrite_check(options, &err) < 0 || plain_file_open(&unpack.file, options->output, &err) < 0))
 		fail(&unpack, &err);
 	while (stream_next(&unpack.stream, &record))
 		copy_record(&unpack, &record);
-	finish(&unpack);
+	finish(&unpack, options);
 	plain_file_close(&unpack.file);
 	data_info_free(&unpack.merged);
 	dictionary_free(&unpack.build_ids);

@@ -15,14 +15,15 @@ bool counter_next(struct counter_walk *walk, struct dictionary *last_values, str
 		struct entry *last = dictionary_add(last_values, counter, sizeof(counter));
 
 		if (!last) {
-			stream_no_memory(stream);
+			failures_no_memory(stream->failures);
 			return false;
 		}
 		walk->at += layout.stride;
-		walk->event = data_info_event(stream->info, id);
+		walk->event = data_info_event(stream->inputs.current.info, id);
 		walk->moved_by = value >= last->period ? value - last->period : value;
-		/* Without the value before it, this one would weigh as much as all of the run so far. */
-		if (last_values->count > known && stream->lacks_start)
+		/* The previous value is in a file that was not read, so `value` is the count of the whole run so far.
+		 */
+		if (last_values->count > known && stream->coverage.lacks_start)
 			walk->moved_by = walk->event == walk->record->event ? period_of(walk->record) : 0;
 		last->period = value;
 		if (walk->event && walk->moved_by)

@@ -27,8 +27,8 @@ static inline bool reads_counters(const struct data_record *record)
 }
 
 /*
- * Finds the next counter that has moved, in a sample that reads them. last_values is for this alone, and must be
- * emptied at each break in the stream. Returns false at the end, or with the stream stopped if out of memory.
+ * Finds the next counter that has moved, in a sample that reads them. last_values keeps each counter's value;
+ * empty it at each break in the stream. Returns false at the end, or with a fatal failure if out of memory.
  */
 bool counter_next(struct counter_walk *walk, struct dictionary *last_values, struct stream *stream);
 

@@ -12,9 +12,9 @@ struct stream_event {
 	bool is_dummy;
 	uint64_t samples;
 
-	/* An input may have several events of one name. These say which is whose. */
+	/* An input may have several events of one name. The Nth of them matches the Nth in this list. */
 	struct stream_event *same_name;
-	struct stream_event *last_matched; /* in the first of a name: the last that input `matched_input` has taken */
+	struct stream_event *last_matched; /* in the list's head: the last one that `matched_input` matched */
 	uint32_t matched_input;
 };
 

@@ -112,7 +112,7 @@ static int compare_parts(const void *left, const void *right)
 	return (a->first > b->first) - (a->first < b->first);
 }
 
-void runs_finish(struct runs *runs, struct tally *total, struct console *console)
+void runs_finish(struct runs *runs, struct tally *total, struct printer *printer)
 {
 	size_t count;
 	struct run_part *parts = parts_of(runs, &count);
@@ -132,7 +132,7 @@ void runs_finish(struct runs *runs, struct tally *total, struct console *console
 		const uint64_t missing = sub_or_zero(part->first, parts[i - 1].last + 1);
 		total->missing_files += missing;
 		if (missing)
-			console_warn(console, "%" PRIu64 " file%s of the run %s missing between %s and %s; name %s too",
+			printer_warn(printer, "%" PRIu64 " file%s of the run %s missing between %s and %s; name %s too",
 				     missing, plural(missing), missing == 1 ? "is" : "are", parts[i - 1].name,
 				     part->name, missing == 1 ? "it" : "them");
 	}

@@ -6,7 +6,7 @@
 #ifndef FASTREAD_INPUT_RUNS_H
 #define FASTREAD_INPUT_RUNS_H
 
-#include "fastread/cli/console.h"
+#include "fastread/cli/printer.h"
 #include "fastread/input/tally.h"
 
 /* The files that one input stands for: one, unless it was unpacked from several. */
@@ -21,7 +21,7 @@ struct run_part {
 
 struct runs {
 	struct buf parts;
-	struct map64 by_id; /* the numbers that a run's parts lie between */
+	struct map64 by_id; /* for each run id: its lowest file number << 32 | its highest */
 	bool failed;	    /* memory ran out */
 };
 
@@ -40,7 +40,7 @@ bool run_part_holds(const struct run_part *whole, const struct run_part *part);
 void runs_add(struct runs *runs, const struct run_part *part);
 
 /* After the last input: warns of each gap between two of them, and counts the files that they leave out. */
-void runs_finish(struct runs *runs, struct tally *total, struct console *console);
+void runs_finish(struct runs *runs, struct tally *total, struct printer *printer);
 
 /* After runs_finish(): all parts as one. Returns false if there is none, or if they are of several runs. */
 bool runs_join(const struct runs *runs, struct run_part *out);

@@ -1,6 +1,6 @@
 #include "fastread/input/tally.h"
 
-#include "fastread/cli/console.h"
+#include "fastread/cli/printer.h"
 
 #include <inttypes.h>
 
@@ -136,30 +136,22 @@ void tally_describe_extent(const struct tally *tally, const char *before, const 
 	buf_printf(out, "%s%s", tally->continued_runs ? "the later files" : "", after);
 }
 
-void tally_write_json(const struct tally *tally, struct buf *out)
+void tally_write_json(const struct tally *tally, struct json *json)
 {
-	const struct {
-		const char *key;
-		uint64_t value;
-	} members[] = {
-		{ "files", tally->files },
-		{ "records", tally->records },
-		{ "samples", tally->counts.samples },
-		{ "first_ns", tally->first_sample_ns },
-		{ "last_ns", tally->last_sample_ns },
-		{ "lost_samples", tally->counts.lost_samples },
-		{ "shed_samples", tally->counts.shed_samples },
-		{ "lost_tracking", tally->counts.lost_tracking },
-		{ "lost_records", tally->lost_records },
-		{ "expired_samples", tally->expired_samples },
-		{ "missing_files", tally->missing_files },
-		{ "cut_files", tally->cut_files },
-		{ "repeated_files", tally->repeated_files },
-		{ "earlier_files", tally->earlier_files },
-		{ "continued_runs", tally->continued_runs },
-		{ "throttled", tally->counts.throttled },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
-		buf_printf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", members[i].key, members[i].value);
+	json_u64(json, "files", tally->files);
+	json_u64(json, "records", tally->records);
+	json_u64(json, "samples", tally->counts.samples);
+	json_u64(json, "first_ns", tally->first_sample_ns);
+	json_u64(json, "last_ns", tally->last_sample_ns);
+	json_u64(json, "lost_samples", tally->counts.lost_samples);
+	json_u64(json, "shed_samples", tally->counts.shed_samples);
+	json_u64(json, "lost_tracking", tally->counts.lost_tracking);
+	json_u64(json, "lost_records", tally->lost_records);
+	json_u64(json, "expired_samples", tally->expired_samples);
+	json_u64(json, "missing_files", tally->missing_files);
+	json_u64(json, "cut_files", tally->cut_files);
+	json_u64(json, "repeated_files", tally->repeated_files);
+	json_u64(json, "earlier_files", tally->earlier_files);
+	json_u64(json, "continued_runs", tally->continued_runs);
+	json_u64(json, "throttled", tally->counts.throttled);
 }

@@ -4,6 +4,7 @@
 #ifndef FASTREAD_INPUT_TALLY_H
 #define FASTREAD_INPUT_TALLY_H
 
+#include "common/json.h"
 #include "io/read/data_reader.h"
 
 struct tally {
@@ -11,9 +12,8 @@ struct tally {
 	uint64_t cut_files;	 /* that end early, or whose rest is lost to damage */
 	uint64_t missing_files;	 /* of a run, between two that were read */
 	uint64_t repeated_files; /* left unread, as an earlier input had the same records */
-	uint64_t earlier_files;	 /* of a run, before the first that was read; no fault, as a cap on the disk leaves that
-				  */
-	uint64_t continued_runs; /* that have files after the last that was read; no fault either */
+	uint64_t earlier_files;	 /* of a run, before the first that was read; normal after --switch-max-files */
+	uint64_t continued_runs; /* that have files after the last that was read; normal while recording */
 	uint64_t expired_samples;
 	uint64_t records;
 	struct record_counts counts; /* `late` is the records stored after a newer one */
@@ -45,7 +45,7 @@ void tally_describe_lack(const struct tally *tally, struct buf *out);
 /* If the inputs are not all of their runs, appends a phrase between the two texts that says which end they lack. */
 void tally_describe_extent(const struct tally *tally, const char *before, const char *after, struct buf *out);
 
-/* Appends members of a JSON object, with no comma before the first or after the last. */
-void tally_write_json(const struct tally *tally, struct buf *out);
+/* Adds a member for each count to an open object. */
+void tally_write_json(const struct tally *tally, struct json *json);
 
 #endif

@@ -78,9 +78,9 @@ static void settle(void *context, const void *waiters, size_t size, const struct
 	release_frames(backlog, frames);
 }
 
-void backlog_init(struct backlog *backlog, struct console *console, struct resolver *resolver)
+void backlog_init(struct backlog *backlog, struct printer *printer, struct resolver *resolver)
 {
-	*backlog = (struct backlog){ .console = console,
+	*backlog = (struct backlog){ .printer = printer,
 				     .resolver = resolver,
 				     .deferred = { .settle = settle, .context = backlog } };
 }
@@ -118,7 +118,7 @@ void backlog_give_up(struct backlog *backlog)
 
 static void pass_on_text(struct backlog *backlog, size_t end)
 {
-	buf_append(&backlog->console->out, buf_text(&backlog->text) + backlog->text_start, end - backlog->text_start);
+	buf_append(&backlog->printer->out, buf_text(&backlog->text) + backlog->text_start, end - backlog->text_start);
 	backlog->text_start = end;
 }
 
@@ -141,7 +141,7 @@ static size_t held_bytes(const struct backlog *backlog)
 /* Places before `overdue` wait no longer. */
 static bool drain(struct backlog *backlog, uint64_t overdue)
 {
-	struct console *console = backlog->console;
+	struct printer *printer = backlog->printer;
 
 	for (; backlog->next_place < place_count(backlog); backlog->next_place++) {
 		const struct place *place = place_at(backlog, backlog->next_place);
@@ -150,9 +150,9 @@ static bool drain(struct backlog *backlog, uint64_t overdue)
 		if (!place->is_settled && backlog->next_place >= overdue && held_bytes(backlog) <= BACKLOG_MAX_BYTES)
 			break;
 		if (place->frames)
-			buf_append(&console->out, place->frames->lines.data, place->frames->lines.size);
+			buf_append(&printer->out, place->frames->lines.data, place->frames->lines.size);
 		release_frames(backlog, place->frames);
-		console_drain(console);
+		printer_drain(printer);
 	}
 	if (backlog->next_place == place_count(backlog))
 		pass_on_text(backlog, backlog->text.size);
@@ -163,8 +163,8 @@ static bool drain(struct backlog *backlog, uint64_t overdue)
 		drop_front(&backlog->places, passed_places * sizeof(struct place)) / sizeof(struct place);
 	backlog->dropped_bytes += dropped;
 	backlog->text_start -= dropped;
-	console->out.failed |= backlog->text.failed;
-	return console_drain(console);
+	printer->out.failed |= backlog->text.failed;
+	return printer_drain(printer);
 }
 
 bool backlog_drain(struct backlog *backlog)

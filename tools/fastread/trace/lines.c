@@ -1,6 +1,7 @@
 #include "fastread/trace/lines.h"
 
 #include "base/text/escape.h"
+#include "base/time/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -51,7 +52,7 @@ void line_add_location(struct buf *out, const struct location *location)
 	if (location->symbol)
 		escape_terminal(out, location->symbol);
 	buf_printf(out, "%s0x%" PRIx64 " (", location->symbol ? "+" : "", location->offset);
-	escape_terminal(out, location->image->name);
+	escape_terminal(out, location->dso->name);
 	buf_append(out, ")", 1);
 }
 

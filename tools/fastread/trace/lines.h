@@ -4,7 +4,7 @@
 #ifndef FASTREAD_TRACE_LINES_H
 #define FASTREAD_TRACE_LINES_H
 
-#include "fastread/symbols/resolver.h"
+#include "symbol/resolver.h"
 
 /* Who a line is about. */
 struct actor {
@@ -21,7 +21,7 @@ void line_begin(struct buf *out, uint64_t time_ns, const struct actor *actor);
 /* Seconds with nine decimals. */
 void line_add_time(struct buf *out, uint64_t time_ns);
 
-/* "symbol+0x1a (image)", or "0x401a (image)". */
+/* "symbol+0x1a (libc.so.6)", or "0x401a (libc.so.6)". */
 void line_add_location(struct buf *out, const struct location *location);
 
 /* Bytes of no known format: quoted if they are text, in hexadecimal if not, and both ways if they may be either. */

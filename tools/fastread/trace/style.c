@@ -32,7 +32,7 @@ static bool has_exit(struct stream *stream, const char *system, const char *suff
 	char name[sizeof(((struct tracepoint_format *)NULL)->name)];
 
 	snprintf(name, sizeof(name), EXIT "%s", suffix);
-	return tracing_data_is_recorded(&stream->formats, stream->info, system, name);
+	return tracing_data_is_recorded(&stream->formats, stream->inputs.current.info, system, name);
 }
 
 static void choose_for_syscall(struct style *style, struct stream *stream, enum syscall_family family)

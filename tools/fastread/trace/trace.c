@@ -2,6 +2,7 @@
 
 #include "base/text/escape.h"
 #include "fastread/input/counters.h"
+#include "fastread/input/symbols.h"
 #include "fastread/trace/backlog.h"
 #include "fastread/trace/style.h"
 #include "fastread/trace/syscall_names.h"
@@ -12,8 +13,8 @@
 #define SYSCALL_ARGUMENTS 6
 
 struct trace {
+	struct failures failures;
 	struct stream stream;
-	struct console *console;
 	struct backlog backlog;
 	struct buf *out; /* the backlog's text */
 	struct resolver *resolver;
@@ -39,10 +40,11 @@ static const struct style *find_style(struct trace *trace, const struct data_eve
 	if (style->kind != STYLE_UNDECIDED)
 		return style;
 	*style = style_of(trace->tracepoints, &trace->stream, event);
-	trace->architecture = syscall_architecture(data_info_text(trace->stream.info, FEATURE_ARCH));
+	trace->architecture = syscall_architecture(data_info_text(trace->stream.inputs.current.info, FEATURE_ARCH));
 	if (style->kind == STYLE_PAYLOAD && event->attr.type == PERF_TYPE_TRACEPOINT)
-		console_warn(trace->console, "%s has no usable format for tracepoint %" PRIu64 "; showing its bytes",
-			     trace->stream.name, (uint64_t)event->attr.config);
+		printer_warn(trace->failures.printer,
+			     "%s has no usable format for tracepoint %" PRIu64 "; showing its bytes",
+			     trace->stream.inputs.current.name, (uint64_t)event->attr.config);
 	return style;
 }
 
@@ -208,7 +210,7 @@ static void print_sample(struct trace *trace, const struct data_record *record)
 	const struct style *style = find_style(trace, record->event);
 
 	if (!style)
-		stream_no_memory(&trace->stream);
+		failures_no_memory(&trace->failures);
 	else if (style->format && !tracepoint_fits(style->format, &record->sample))
 		print_event(trace, STYLE_PAYLOAD, style, record);
 	else if (style->kind == STYLE_SYSCALL_ENTRY)
@@ -304,15 +306,15 @@ static int on_wait(void *context)
 	const int call_ms = syscalls_announce(&trace->syscalls, now_ns);
 	const int frames_ms = backlog_drain_live(&trace->backlog, now_ns);
 
-	console_flush(trace->console);
-	if (!trace->is_live && trace->stream.info->event_count) {
+	printer_flush(trace->failures.printer);
+	if (!trace->is_live && trace->stream.inputs.current.info->event_count) {
 		trace->is_live = true;
-		resolver_go_live(trace->resolver, shows_kernel_symbols(trace->stream.info));
+		resolver_go_live(trace->resolver, shows_kernel_symbols(trace->stream.inputs.current.info));
 	}
 	return call_ms < 0 || (frames_ms >= 0 && frames_ms < call_ms) ? frames_ms : call_ms;
 }
 
-/* What comes next answers nothing that is open. */
+/* The next input has no exits or deferred frames for the calls and samples that still wait. */
 static void on_break(void *context)
 {
 	struct trace *trace = context;
@@ -339,32 +341,40 @@ static void print_all(struct trace *trace)
 		trace->steps_back +=
 			record.header->type == PERF_RECORD_SAMPLE && time_ns && time_ns < trace->syscalls.now_ns;
 		trace->syscalls.now_ns = max_u64(trace->syscalls.now_ns, time_ns);
-		resolver_learn(trace->resolver, &record);
+		resolver_learn(trace->resolver, &trace->stream.inputs.current, &record);
 		print_record(trace, &record);
+		if (UNLIKELY(resolver_has_failed(trace->resolver)))
+			failures_no_memory(&trace->failures);
 	}
 	on_break(trace);
 	backlog_drain(&trace->backlog);
 	if (trace->steps_back)
-		console_warn(trace->console, "%" PRIu64 " event%s came too late to be shown in order%s",
+		printer_warn(trace->failures.printer, "%" PRIu64 " event%s came too late to be shown in order%s",
 			     trace->steps_back, plural(trace->steps_back),
-			     trace->stream.overlapping_files ? "; name the files from the oldest to the newest" : "");
+			     trace->stream.coverage.overlapping_files ? "; name the files from the oldest to the newest"
+								      : "");
 }
 
-enum exit_status trace_run(const struct options *options, struct console *console)
+enum exit_status trace_run(const struct read_options *options, struct printer *printer)
 {
-	struct trace trace = { .console = console, .out = &trace.backlog.text, .syscalls.out = &trace.backlog.text };
-	const struct stream_hooks hooks = {
-		.on_wait = on_wait, .on_break = on_break, .on_file_end = on_file_end, .context = &trace
-	};
+	struct trace trace = { .failures.printer = printer,
+			       .out = &trace.backlog.text,
+			       .syscalls.out = &trace.backlog.text };
+	const struct stream_config config = { .paths = options->inputs,
+					      .path_count = options->input_count,
+					      .on_wait = on_wait,
+					      .on_break = on_break,
+					      .on_file_end = on_file_end,
+					      .context = &trace };
 
-	if (stream_open(&trace.stream, options, console, hooks))
-		trace.resolver = resolver_create(&trace.stream);
+	if (stream_open(&trace.stream, &config, &trace.failures))
+		trace.resolver = symbols_open(options, &trace.failures);
 	if (trace.resolver) {
 		trace.tracepoints = tracepoints_create(trace.resolver);
 		if (!trace.tracepoints)
-			stream_no_memory(&trace.stream);
+			failures_no_memory(&trace.failures);
 	}
-	backlog_init(&trace.backlog, console, trace.resolver);
+	backlog_init(&trace.backlog, printer, trace.resolver);
 	print_all(&trace);
 	backlog_free(&trace.backlog);
 	syscalls_free(&trace.syscalls);

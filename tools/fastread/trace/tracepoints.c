@@ -183,7 +183,7 @@ struct tep_event *tracepoints_format(struct tracepoints *tracepoints, struct str
 {
 	struct tracepoint_format source;
 
-	if (!tracing_data_find(&stream->formats, stream->info, event->attr.config, &source))
+	if (!tracing_data_find(&stream->formats, stream->inputs.current.info, event->attr.config, &source))
 		return NULL;
 
 	const size_t known = tracepoints->formats.count;

@@ -6,7 +6,8 @@
 #ifndef FASTREAD_TRACE_TRACEPOINTS_H
 #define FASTREAD_TRACE_TRACEPOINTS_H
 
-#include "fastread/symbols/resolver.h"
+#include "fastread/input/stream.h"
+#include "symbol/resolver.h"
 
 struct tep_event;
 struct tracepoints;

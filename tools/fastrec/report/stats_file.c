@@ -1,18 +1,20 @@
 #include "fastrec/report/stats_file.h"
 
 #include "base/system/file.h"
-#include "base/text/escape.h"
+#include "common/json.h"
 #include "fastrec/report/summary.h"
 #include "io/write/path/draft.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PRIVATE_MODE 0600
+#define OUTER_SPACING ((struct json_spacing){ "\n  ", ",\n  ", "\n" })
+#define LIST_SPACING ((struct json_spacing){ "\n    ", ",\n    ", "\n  " })
+#define ITEM_SPACING ((struct json_spacing){ " ", ", ", " " })
 
 static int explain(const struct place *place, int rc, struct error *err)
 {
@@ -126,73 +128,75 @@ int stats_file_write(struct stats_file *file, const struct stats_snapshot *snaps
 	return rc < 0 ? explain(&file->place, rc, err) : 0;
 }
 
-static void append_text(struct buf *out, const char *key, const char *text)
+static void add_counts(struct json *json, const struct record_counts *counts)
 {
-	buf_printf(out, ",\n  \"%s\": ", key);
-	if (text)
-		escape_json(out, text);
-	else
-		buf_printf(out, "null");
+	json_u64(json, "samples", counts->samples);
+	json_u64(json, "lost", counts->lost_samples);
+	json_u64(json, "shed", counts->shed_samples);
+	json_u64(json, "lost_tracking", counts->lost_tracking);
+	json_u64(json, "late", counts->late);
+	json_u64(json, "throttled", counts->throttled);
 }
 
-static void append_number(struct buf *out, const char *separator, const char *key, uint64_t value)
+static void add_events(struct json *json, const struct run_stats *run)
 {
-	buf_printf(out, "%s\"%s\": %" PRIu64, separator, key, value);
+	struct json list = json_begin_array(json, "events", LIST_SPACING);
+
+	for (size_t i = 0; i < run->event_count; i++) {
+		const struct event_stats *event = &run->events[i];
+		struct json item = json_begin_object(&list, NULL, ITEM_SPACING);
+
+		json_text(&item, "name", event->name);
+		if (event->running_share < 0)
+			json_null(&item, "running_share");
+		else
+			json_double(&item, "running_share", event->running_share, 4);
+		json_end(&item);
+	}
+	json_end(&list);
 }
 
-static void append_counts(struct buf *out, const char *separator, const struct record_counts *counts)
+static void add_cpus(struct json *json, const struct run_stats *run)
 {
-	append_number(out, separator, "samples", counts->samples);
-	append_number(out, separator, "lost", counts->lost_samples);
-	append_number(out, separator, "shed", counts->shed_samples);
-	append_number(out, separator, "lost_tracking", counts->lost_tracking);
-	append_number(out, separator, "late", counts->late);
-	append_number(out, separator, "throttled", counts->throttled);
-}
+	struct json list = json_begin_array(json, "cpus", LIST_SPACING);
 
-static void append_event(struct buf *out, const char *separator, const struct event_stats *event)
-{
-	buf_printf(out, "%s{ \"name\": ", separator);
-	escape_json(out, event->name);
-	if (event->running_share < 0)
-		buf_printf(out, ", \"running_share\": null }");
-	else
-		buf_printf(out, ", \"running_share\": %.4f }", event->running_share);
+	for (size_t i = 0; i < run->cpu_count; i++) {
+		struct json item = json_begin_object(&list, NULL, ITEM_SPACING);
+
+		json_u64(&item, "cpu", run->cpus[i].cpu);
+		add_counts(&item, &run->cpus[i].counts);
+		json_end(&item);
+	}
+	json_end(&list);
 }
 
 void stats_append_json(struct buf *out, const struct stats_snapshot *snapshot)
 {
-	static const char next[] = ",\n  ";
 	const struct run_stats *run = snapshot->run;
+	struct json json = json_begin(out, OUTER_SPACING);
 
-	append_number(out, "{\n  ", "version", STATS_FILE_VERSION);
-	append_number(out, next, "pid", (uint64_t)getpid());
-	append_text(out, "state", snapshot->state);
-	append_text(out, "error", snapshot->error);
-	append_text(out, "output", snapshot->output);
-	append_text(out, "last_file", snapshot->last_file);
-	append_number(out, next, "elapsed_ns", run->elapsed_ns);
-	append_number(out, next, "files", run->files);
-	append_number(out, next, "deleted_files", snapshot->deleted_files);
-	append_number(out, next, "bytes", run->bytes);
-	append_number(out, next, "raw_bytes", run->raw_bytes);
-	buf_printf(out, "%s\"ratio\": %.3f", next, summary_ratio(run));
-	buf_printf(out, "%s\"samples_per_second\": %.1f", next, summary_rate(&(struct run_stats){ 0 }, run));
-	append_counts(out, next, &run->counts);
-	append_number(out, next, "unwritten", run->unwritten_samples);
-	append_number(out, next, "expired", run->expired_samples);
-	append_number(out, next, "skipped_ticks", run->skipped_ticks);
-	buf_printf(out, "%s\"loss_is_mixed\": %s", next, run->loss_is_mixed ? "true" : "false");
-	append_number(out, next, "hook_failures", snapshot->hook_failures);
-	append_number(out, next, "dropped_messages", snapshot->dropped_messages);
-	buf_printf(out, "%s\"events\": [", next);
-	for (size_t i = 0; i < run->event_count; i++)
-		append_event(out, i ? ",\n    " : "\n    ", &run->events[i]);
-	buf_printf(out, "\n  ]%s\"cpus\": [", next);
-	for (size_t i = 0; i < run->cpu_count; i++) {
-		append_number(out, i ? ",\n    { " : "\n    { ", "cpu", run->cpus[i].cpu);
-		append_counts(out, ", ", &run->cpus[i].counts);
-		buf_printf(out, " }");
-	}
-	buf_printf(out, "\n  ]\n}\n");
+	json_u64(&json, "version", STATS_FILE_VERSION);
+	json_u64(&json, "pid", (uint64_t)getpid());
+	json_text(&json, "state", snapshot->state);
+	json_text(&json, "error", snapshot->error);
+	json_text(&json, "output", snapshot->output);
+	json_text(&json, "last_file", snapshot->last_file);
+	json_u64(&json, "elapsed_ns", run->elapsed_ns);
+	json_u64(&json, "files", run->files);
+	json_u64(&json, "deleted_files", snapshot->deleted_files);
+	json_u64(&json, "bytes", run->bytes);
+	json_u64(&json, "raw_bytes", run->raw_bytes);
+	json_double(&json, "ratio", summary_ratio(run), 3);
+	json_double(&json, "samples_per_second", summary_rate(&(struct run_stats){ 0 }, run), 1);
+	add_counts(&json, &run->counts);
+	json_u64(&json, "unwritten", run->unwritten_samples);
+	json_u64(&json, "expired", run->expired_samples);
+	json_u64(&json, "skipped_ticks", run->skipped_ticks);
+	json_bool(&json, "loss_is_mixed", run->loss_is_mixed);
+	json_u64(&json, "hook_failures", snapshot->hook_failures);
+	json_u64(&json, "dropped_messages", snapshot->dropped_messages);
+	add_events(&json, run);
+	add_cpus(&json, run);
+	json_end(&json);
+	buf_append(out, "\n", 1);
 }

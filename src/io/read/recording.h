@@ -1,0 +1,15 @@
+/*
+ * recording.h - one of several recordings that are read in turn.
+ */
+#ifndef FASTREC_IO_READ_RECORDING_H
+#define FASTREC_IO_READ_RECORDING_H
+
+#include "io/read/data_info.h"
+
+struct recording {
+	const struct data_info *info;
+	const char *name; /* for messages */
+	uint32_t number;  /* from 1, in the order of reading */
+};
+
+#endif

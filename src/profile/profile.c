@@ -1,0 +1,234 @@
+#include "profile/profile.h"
+
+#include <stdlib.h>
+
+/* Where one sample was taken. */
+struct origin {
+	const struct data_record *record;
+	const char *command;
+	struct location location;
+};
+
+/* A deferred sample. It is counted in the row of the frames that it has, and moves when the others come. */
+struct waiter {
+	struct entry *row;
+	uint64_t period;
+	size_t kept; /* entries of the row's key to keep: all but the sample's own address, if it had no chain */
+};
+
+void profile_break(struct profile *profile)
+{
+	deferred_give_up(&profile->deferred);
+}
+
+void profile_free(struct profile *profile)
+{
+	profile_break(profile);
+	dictionary_free(&profile->rows);
+	free(profile->events);
+}
+
+/* Hashing a whole key costs as much as all else that is done for a sample, so recent_rows caches the rows. */
+static inline struct entry *find_row(struct profile *profile, const struct row_key *key)
+{
+	const uint64_t mixed = (uintptr_t)key->symbol ^ (uintptr_t)key->dso << 7 ^ (uintptr_t)key->command << 14 ^
+			       (uint64_t)key->event << 48 ^ (uint64_t)key->cpu << 36 ^ key->pid ^
+			       (uint64_t)key->tid << 20;
+	struct entry **recent = &profile->recent_rows[mixed * GOLDEN_RATIO >> (64 - RECENT_ROW_BITS)];
+	const struct row_key *known = *recent ? (const void *)(*recent)->key : NULL;
+
+	if (UNLIKELY(!known || known->symbol != key->symbol || known->dso != key->dso ||
+		     known->command != key->command || known->process != key->process || known->event != key->event ||
+		     known->pid != key->pid || known->tid != key->tid || known->cpu != key->cpu ||
+		     known->mode != key->mode))
+		*recent = dictionary_add(&profile->rows, key, sizeof(*key));
+	return *recent;
+}
+
+static struct entry *row_by_keys(struct profile *profile, const struct origin *origin, uint32_t event)
+{
+	const struct sample *sample = &origin->record->sample;
+	const bool *has = profile->keys.has;
+	struct row_key key;
+
+	memset(&key, 0, sizeof(key));
+	key.event = event;
+	if (has[SORT_COMM] || has[SORT_TID])
+		key.command = origin->command;
+	if (has[SORT_PID]) {
+		key.pid = sample->pid;
+		key.process = resolver_command(profile->resolver, sample->pid, sample->pid);
+	}
+	if (has[SORT_TID])
+		key.tid = sample->tid;
+	if (has[SORT_CPU])
+		key.cpu = origin->record->event->attr.sample_type & PERF_SAMPLE_CPU ? sample->cpu : NO_CPU;
+	if (has[SORT_DSO])
+		key.dso = origin->location.dso->name;
+	if (has[SORT_SYM]) {
+		key.symbol = origin->location.symbol;
+		key.mode = origin->location.mode;
+	}
+	return find_row(profile, &key);
+}
+
+/* Puts the record's frames into profile->stack from `count` on, and returns the new count. */
+static size_t add_frames(struct profile *profile, struct frame_walk *walk, size_t count)
+{
+	struct location frame;
+
+	while (resolver_next_frame(profile->resolver, walk, &frame)) {
+		const uintptr_t name =
+			frame.symbol ? (uintptr_t)frame.symbol : (uintptr_t)frame.dso->name | FRAME_IS_DSO;
+
+		profile->stack[count++] = name | (is_kernel_mode(frame.mode) ? FRAME_IN_KERNEL : 0);
+	}
+	return count;
+}
+
+static void join_frames(void *context, const void *waiters, size_t size, const struct data_record *frames)
+{
+	struct profile *profile = context;
+	const struct waiter *end = (const struct waiter *)waiters + size / sizeof(*end);
+
+	for (const struct waiter *waiter = waiters; frames && waiter < end; waiter++) {
+		struct frame_walk walk = { .record = frames, .chain_only = true };
+
+		memcpy(profile->stack, waiter->row->key, waiter->row->size);
+
+		const size_t count = add_frames(profile, &walk, waiter->kept);
+		struct entry *row = dictionary_add(&profile->rows, profile->stack, count * sizeof(profile->stack[0]));
+		if (!row) {
+			profile->failed = true;
+			return;
+		}
+		waiter->row->samples--;
+		waiter->row->period -= waiter->period;
+		row->samples++;
+		row->period += waiter->period;
+	}
+}
+
+/* Returns false if out of memory. */
+static bool make_room_for_event(struct profile *profile, uint32_t index)
+{
+	const size_t count = 2 * (size_t)index + 1;
+	struct profile_event *events = realloc(profile->events, count * sizeof(*events));
+
+	if (!events)
+		return false;
+	memset(events + profile->event_count, 0, (count - profile->event_count) * sizeof(*events));
+	profile->events = events;
+	profile->event_count = count;
+	return true;
+}
+
+/* Returns false if out of memory. */
+static bool count_for_event(struct profile *profile, uint32_t index, const char *name, uint64_t period)
+{
+	if (UNLIKELY(index >= profile->event_count) && !make_room_for_event(profile, index))
+		return false;
+
+	struct profile_event *event = &profile->events[index];
+	event->name = name;
+	event->periods_vary |= event->samples++ && period != event->last_period;
+	event->last_period = period;
+	event->period += period;
+	return true;
+}
+
+static bool add_to_row(struct entry *row, uint64_t period)
+{
+	if (!row)
+		return false;
+	row->samples++;
+	row->period += period;
+	return true;
+}
+
+/* Returns false if out of memory. */
+static bool count_by_stack(struct profile *profile, const struct origin *origin, uint32_t event, uint64_t period)
+{
+	const struct sample *sample = &origin->record->sample;
+	struct frame_walk walk = { .record = origin->record };
+
+	profile->stack[0] = event;
+	profile->stack[1] = (uintptr_t)origin->command;
+
+	const size_t count = add_frames(profile, &walk, FIRST_FRAME);
+	const struct waiter waiter = {
+		.row = dictionary_add(&profile->rows, profile->stack, count * sizeof(profile->stack[0])),
+		.period = period,
+		.kept = FIRST_FRAME + walk.frames,
+	};
+	if (!add_to_row(waiter.row, period))
+		return false;
+	if (!is_deferred(sample))
+		return true;
+	profile->deferred.settle = join_frames;
+	profile->deferred.context = profile;
+	return deferred_wait(&profile->deferred, sample, &waiter, sizeof(waiter));
+}
+
+static void count_unresolved(struct profile *profile, const struct origin *origin)
+{
+	const struct sample *sample = &origin->record->sample;
+
+	if (UNLIKELY(origin->command[0] == ':'))
+		profile->unknown_command += !resolver_knows(profile->resolver, sample->pid, sample->tid);
+	if (UNLIKELY(!origin->location.symbol)) {
+		profile->unknown_symbol++;
+		origin->location.dso->unresolved_samples++;
+	}
+}
+
+void profile_add_sample(struct profile *profile, const struct data_record *record, uint32_t event,
+			const char *event_name, uint64_t period)
+{
+	const struct sample *sample = &record->sample;
+	const struct origin origin = {
+		.record = record,
+		.command = resolver_command(profile->resolver, sample->pid, sample->tid),
+		.location = resolver_locate(profile->resolver, mode_of(record), sample->pid, sample->ip),
+	};
+
+	if (!count_for_event(profile, event, event_name, period) ||
+	    (profile->by_stack ? !count_by_stack(profile, &origin, event, period)
+			       : !add_to_row(row_by_keys(profile, &origin, event), period)))
+		profile->failed = true;
+	count_unresolved(profile, &origin);
+}
+
+void profile_learn(struct profile *profile, const struct data_record *record)
+{
+	if (profile->by_stack && !deferred_learn(&profile->deferred, record))
+		profile->failed = true;
+}
+
+static int by_unresolved_samples(const void *left, const void *right)
+{
+	const struct dso *a = *(const struct dso *const *)left, *b = *(const struct dso *const *)right;
+
+	if (a->unresolved_samples != b->unresolved_samples)
+		return a->unresolved_samples > b->unresolved_samples ? -1 : 1;
+	return strcmp(a->path, b->path);
+}
+
+const struct dso **profile_unresolved_dsos(const struct profile *profile)
+{
+	const struct dictionary *dsos = &resolver_dsos(profile->resolver)->dsos;
+	const struct dso **list = calloc(dsos->count + 1, sizeof(struct dso *));
+	struct dictionary_walk walk = { 0 };
+	size_t found = 0;
+
+	if (!list)
+		return NULL;
+	for (const struct entry *entry; (entry = dictionary_next(dsos, &walk));) {
+		const struct dso *dso = entry->pointer;
+
+		if (dso && dso->unresolved_samples)
+			list[found++] = dso;
+	}
+	qsort(list, found, sizeof(struct dso *), by_unresolved_samples);
+	return list;
+}

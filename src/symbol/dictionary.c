@@ -1,0 +1,106 @@
+#include "symbol/dictionary.h"
+
+#include "base/util.h"
+
+#include <stdlib.h>
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * GOLDEN_RATIO;
+	return hash ^ hash >> 29;
+}
+
+static uint64_t hash_of(const uint8_t *key, size_t size)
+{
+	uint64_t hash = size, tail = 0;
+
+	for (; size >= 8; key += 8, size -= 8)
+		hash = mix(hash, load_u64(key));
+	while (size)
+		tail = tail << 8 | key[--size];
+	return mix(hash, tail);
+}
+
+static struct entry *find(const struct dictionary *dictionary, uint64_t hash, const void *key, size_t size)
+{
+	const struct map64_slot *slot = map64_find(&dictionary->by_hash, hash);
+	struct entry *entry = slot ? slot->pointer : NULL;
+
+	while (entry && (entry->size != size || memcmp(entry->key, key, size) != 0))
+		entry = entry->same_hash;
+	return entry;
+}
+
+struct entry *dictionary_find(const struct dictionary *dictionary, const void *key, size_t size)
+{
+	return find(dictionary, hash_of(key, size), key, size);
+}
+
+struct entry *dictionary_add(struct dictionary *dictionary, const void *key, size_t size)
+{
+	const uint64_t hash = hash_of(key, size);
+	struct entry *entry = find(dictionary, hash, key, size);
+
+	if (entry)
+		return entry;
+	entry = calloc(1, sizeof(*entry) + size + 1);
+
+	struct map64_slot *slot = entry ? map64_insert(&dictionary->by_hash, hash) : NULL;
+	if (!slot) {
+		free(entry);
+		dictionary->failed = true;
+		return NULL;
+	}
+	entry->same_hash = slot->pointer;
+	entry->size = size;
+	memcpy(entry->key, key, size);
+	slot->pointer = entry;
+	dictionary->count++;
+	return entry;
+}
+
+const char *dictionary_text(struct dictionary *dictionary, const char *text)
+{
+	static _Alignas(8) const char nothing[] = "";
+	const struct entry *entry = dictionary_add(dictionary, text, strlen(text));
+
+	return entry ? entry->key : nothing;
+}
+
+struct entry *dictionary_next(const struct dictionary *dictionary, struct dictionary_walk *walk)
+{
+	struct entry *entry = walk->next;
+
+	if (!entry) {
+		const struct map64_slot *slot = map64_next(&dictionary->by_hash, &walk->cursor);
+
+		entry = slot ? slot->pointer : NULL;
+	}
+	walk->next = entry ? entry->same_hash : NULL;
+	return entry;
+}
+
+struct entry **dictionary_sorted(struct dictionary *dictionary, int (*compare)(const void *, const void *))
+{
+	struct entry **entries = calloc(dictionary->count + 1, sizeof(struct entry *));
+	struct dictionary_walk walk = { 0 };
+
+	if (!entries) {
+		dictionary->failed = true;
+		return NULL;
+	}
+	for (size_t i = 0; i < dictionary->count; i++)
+		entries[i] = dictionary_next(dictionary, &walk);
+	qsort(entries, dictionary->count, sizeof(struct entry *), compare);
+	return entries;
+}
+
+void dictionary_free(struct dictionary *dictionary)
+{
+	struct dictionary_walk walk = { 0 };
+
+	for (struct entry *entry; (entry = dictionary_next(dictionary, &walk));)
+		free(entry);
+	map64_free(&dictionary->by_hash);
+	*dictionary = (struct dictionary){ 0 };
+}

@@ -1,0 +1,103 @@
+#include "symbol/elf_limits.h"
+
+#include "base/util.h"
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+#define MAX_SEGMENTS 1024
+#define MAX_NOTES 1024
+#define MAX_NOTE_BYTES (64 * MIB) /* of all that are small enough to be searched for a build id */
+#define SEARCHED_NOTE_BYTES MIB
+#define MAX_TABLE_BYTES GIB
+
+const char *elf_check_header(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+
+	if (pread(fd, &header, sizeof(header), 0) != (ssize_t)sizeof(header) ||
+	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+		return NULL;
+
+	/* A count that does not fit in the header is given there as 0, in either byte order. */
+	const bool has_too_many = header.wide.e_ident[EI_CLASS] == ELFCLASS64
+					  ? header.wide.e_shoff && !header.wide.e_shnum
+					  : header.narrow.e_shoff && !header.narrow.e_shnum;
+	return has_too_many ? "the file has more than the limit of 65,279 sections" : NULL;
+}
+
+struct notes {
+	uint64_t count, bytes;
+};
+
+static void count_note(struct notes *notes, uint64_t size)
+{
+	notes->count++;
+	notes->bytes += size <= SEARCHED_NOTE_BYTES ? size : 0;
+}
+
+/* Whether elf_symbols.c reads the section. */
+static bool is_read(Elf *elf, const GElf_Shdr *section, size_t names)
+{
+	static const char *const by_name[] = { ".rela.plt", ".rel.plt", ".gnu_debuglink" };
+	const char *name = elf_strptr(elf, names, section->sh_name);
+
+	for (size_t i = 0; name && i < ARRAY_SIZE(by_name); i++) {
+		if (strcmp(name, by_name[i]) == 0)
+			return section->sh_type != SHT_NOBITS;
+	}
+	return section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM;
+}
+
+static bool is_too_large(Elf_Scn *section, const GElf_Shdr *header)
+{
+	GElf_Chdr compressed;
+
+	return header->sh_size > MAX_TABLE_BYTES ||
+	       ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compressed) &&
+		compressed.ch_size > MAX_TABLE_BYTES);
+}
+
+static bool has_large_table(Elf *elf)
+{
+	GElf_Shdr header;
+	size_t names = 0;
+
+	/* The names of the sections are in a string table, so those go first. */
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB && is_too_large(section, &header))
+			return true;
+	}
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_size > MAX_TABLE_BYTES && is_read(elf, &header, names))
+			return true;
+	}
+	return false;
+}
+
+const char *elf_check_tables(Elf *elf)
+{
+	struct notes notes = { 0 };
+	size_t segment_count = 0;
+	GElf_Phdr segment;
+	GElf_Shdr header;
+
+	if (elf_getphdrnum(elf, &segment_count) == 0 && segment_count > MAX_SEGMENTS)
+		return "the file has more than the limit of 1,024 segments";
+	for (int i = 0; i < (int)segment_count && gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type == PT_NOTE)
+			count_note(&notes, segment.p_filesz);
+	}
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE)
+			count_note(&notes, header.sh_size);
+	}
+	if (notes.count > MAX_NOTES || notes.bytes > MAX_NOTE_BYTES)
+		return "the file has more than the limit of 1,024 notes, or 64 MiB of them";
+	return has_large_table(elf) ? "a table in the file is larger than the limit of 1 GiB" : NULL;
+}

@@ -1,0 +1,210 @@
+#include "symbol/elf_symbols.h"
+
+#include <gelf.h>
+#include <limits.h>
+
+struct section {
+	GElf_Shdr header;
+	Elf_Scn *scn; /* NULL if there is no such section */
+};
+
+struct segment {
+	uint64_t file_offset, size, address;
+};
+
+/* By name, or by type if that is NULL. */
+static struct section find_section(Elf *elf, const char *name, uint32_t type)
+{
+	struct section section = { 0 };
+	size_t names = 0;
+
+	elf_getshdrstrndx(elf, &names);
+	while ((section.scn = elf_nextscn(elf, section.scn))) {
+		if (!gelf_getshdr(section.scn, &section.header) || section.header.sh_type == SHT_NOBITS)
+			continue;
+
+		const char *found = name ? elf_strptr(elf, names, section.header.sh_name) : NULL;
+		if (name ? found && strcmp(found, name) == 0 : section.header.sh_type == type)
+			break;
+	}
+	return section;
+}
+
+static Elf_Data *data_of(const struct section *section)
+{
+	return section->scn ? elf_getdata(section->scn, NULL) : NULL;
+}
+
+static uint16_t machine_of(Elf *elf)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
+}
+
+/*
+ * Aliases are chosen as perf chooses them, so that the two print the same names: one with a size, not weak, global,
+ * with few leading underscores, long, and early in the file.
+ */
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+{
+	const uint32_t length = (uint32_t)strnlen(name, UINT16_MAX);
+	const int binding = GELF_ST_BIND(symbol->st_info);
+	uint32_t underscores = 0;
+
+	while (underscores < 15 && name[underscores] == '_')
+		underscores++;
+	return (uint32_t)(symbol->st_size != 0) << 22 | (uint32_t)(binding != STB_WEAK) << 21 |
+	       (uint32_t)(binding == STB_GLOBAL) << 20 | (15 - underscores) << 16 | length;
+}
+
+static bool names_code_or_data(const GElf_Sym *symbol, const char *name, const GElf_Shdr *home)
+{
+	const int type = GELF_ST_TYPE(symbol->st_info);
+
+	if (!(home->sh_flags & SHF_ALLOC) || !*name)
+		return false;
+	/* Assembly often leaves a function untyped. Names with $ or .L only mark places for other tools. */
+	if (type == STT_NOTYPE)
+		return (home->sh_flags & SHF_EXECINSTR) && name[0] != '$' && strncmp(name, ".L", 2) != 0;
+	return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
+}
+
+bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table)
+{
+	const struct section section = find_section(elf, NULL, section_type);
+	const uint64_t thumb_bit = machine_of(elf) == EM_ARM;
+	Elf_Data *data = data_of(&section);
+
+	if (!data)
+		return false;
+	for (size_t i = min_u64(data->d_size / sizeof(Elf32_Sym), INT_MAX); i-- > 0 && !table->is_too_large;) {
+		GElf_Sym found;
+		GElf_Shdr home;
+
+		if (!gelf_getsym(data, (int)i, &found) || found.st_shndx == SHN_UNDEF ||
+		    found.st_shndx >= SHN_LORESERVE || !gelf_getshdr(elf_getscn(elf, found.st_shndx), &home))
+			continue;
+
+		const char *name = elf_strptr(elf, section.header.sh_link, found.st_name);
+		if (!name || !names_code_or_data(&found, name, &home))
+			continue;
+
+		const uint64_t start = found.st_value & ~(GELF_ST_TYPE(found.st_info) == STT_FUNC ? thumb_bit : 0);
+		const struct symbol symbol = {
+			.start = start,
+			.end = found.st_size ? start + found.st_size : home.sh_addr + home.sh_size,
+			.rank = rank_of(&found, name) & INT32_MAX,
+			.is_open_ended = !found.st_size,
+		};
+		symbol_table_add(table, symbol, name, strnlen(name, SYMBOL_MAX_NAME_BYTES));
+	}
+	return true;
+}
+
+struct stub_layout {
+	uint64_t first, size, count;
+};
+
+static struct stub_layout stub_layout_of(Elf *elf)
+{
+	static const struct {
+		uint16_t machine;
+		uint8_t header_size, stub_size;
+	} machines[] = {
+		{ EM_X86_64, 16, 16 }, { EM_386, 16, 16 },   { EM_AARCH64, 32, 16 },
+		{ EM_ARM, 20, 12 },    { EM_RISCV, 32, 16 }, { EM_S390, 32, 32 },
+	};
+	/* With indirect branch tracking, calls go through a second table, which has no header. */
+	const struct section second = find_section(elf, ".plt.sec", 0);
+	const struct section stubs = second.scn ? second : find_section(elf, ".plt", 0);
+
+	for (size_t i = 0; stubs.scn && i < ARRAY_SIZE(machines); i++) {
+		const uint64_t skipped = second.scn ? 0 : machines[i].header_size;
+
+		if (machines[i].machine == machine_of(elf))
+			return (struct stub_layout){ stubs.header.sh_addr + skipped, machines[i].stub_size,
+						     sub_or_zero(stubs.header.sh_size, skipped) /
+							     machines[i].stub_size };
+	}
+	return (struct stub_layout){ 0 };
+}
+
+static bool get_relocation(Elf_Data *data, int index, GElf_Rela *out)
+{
+	GElf_Rel plain;
+
+	if (!data || data->d_type == ELF_T_RELA)
+		return gelf_getrela(data, index, out) != NULL;
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*out = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
+	return true;
+}
+
+void elf_add_stubs(Elf *elf, struct symbol_table *table)
+{
+	const struct stub_layout stubs = stub_layout_of(elf);
+	const struct section with_addends = find_section(elf, ".rela.plt", 0);
+	const struct section list = with_addends.scn ? with_addends : find_section(elf, ".rel.plt", 0);
+	const struct section dynamic = find_section(elf, NULL, SHT_DYNSYM);
+	Elf_Data *relocations = data_of(&list), *targets = data_of(&dynamic);
+	const uint64_t slot_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
+	uint64_t first_slot = UINT64_MAX;
+	struct buf name = { 0 };
+	GElf_Rela relocation;
+
+	/* Stubs are in the order of their slots in the offset table, which the relocations need not be. */
+	for (int i = 0; get_relocation(relocations, i, &relocation); i++)
+		first_slot = min_u64(first_slot, relocation.r_offset);
+	for (int i = 0; !table->is_too_large && get_relocation(relocations, i, &relocation); i++) {
+		const uint64_t index = (relocation.r_offset - first_slot) / slot_size;
+		const uint64_t start = stubs.first + index * stubs.size;
+		const char *target = NULL;
+		GElf_Sym symbol;
+
+		if (index >= stubs.count)
+			continue;
+		if (gelf_getsym(targets, (int)GELF_R_SYM(relocation.r_info), &symbol))
+			target = elf_strptr(elf, dynamic.header.sh_link, symbol.st_name);
+		buf_truncate(&name, 0);
+		buf_printf(&name, "%.*s@plt", (int)SYMBOL_MAX_NAME_BYTES, target && *target ? target : "*ABS*");
+		symbol_table_add(table, (struct symbol){ .start = start, .end = start + stubs.size }, buf_text(&name),
+				 name.size);
+	}
+	table->names.failed |= name.failed;
+	buf_free(&name);
+}
+
+const char *elf_debug_link(Elf *elf)
+{
+	const struct section section = find_section(elf, ".gnu_debuglink", 0);
+	const Elf_Data *data = data_of(&section);
+
+	return data && data->d_buf && memchr(data->d_buf, 0, data->d_size) ? data->d_buf : NULL;
+}
+
+void elf_list_segments(Elf *elf, struct buf *segments)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+		const struct segment segment = { header.p_offset, header.p_filesz, header.p_vaddr };
+
+		if (header.p_type == PT_LOAD)
+			buf_append(segments, &segment, sizeof(segment));
+	}
+}
+
+bool elf_address_of(const struct buf *segments, uint64_t file_offset, uint64_t *address)
+{
+	const struct segment *list = (const void *)segments->data;
+
+	for (size_t i = 0; i < segments->size / sizeof(*list); i++) {
+		if (file_offset - list[i].file_offset < list[i].size) {
+			*address = file_offset - list[i].file_offset + list[i].address;
+			return true;
+		}
+	}
+	return false;
+}

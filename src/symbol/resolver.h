@@ -1,0 +1,78 @@
+/*
+ * resolver.h - gives an address its DSO and symbol, and a thread its name, as of the last record that it was shown.
+ *
+ * Names that it returns live as long as it does, and equal names have equal addresses. If memory runs out, it answers
+ * "unknown", and resolver_has_failed() is true from then on.
+ *
+ * Threads: one in the whole process, as for demangler.h.
+ */
+#ifndef FASTREC_SYMBOL_RESOLVER_H
+#define FASTREC_SYMBOL_RESOLVER_H
+
+#include "io/read/data_reader.h"
+#include "io/read/recording.h"
+#include "symbol/dso_set.h"
+
+struct location {
+	struct dso *dso;    /* never NULL */
+	const char *symbol; /* NULL if unknown */
+	uint64_t offset;    /* from the symbol; without one, from the start of the file, or else the address */
+	uint16_t mode;	    /* a PERF_RECORD_MISC_CPUMODE_MASK value */
+};
+
+/* The paths must outlive the resolver. */
+struct resolver_config {
+	const char *symfs;	  /* a directory with the recorded system's binaries, or NULL */
+	const char *kallsyms;	  /* a copy of the recorded system's /proc/kallsyms, or NULL */
+	struct notifier notifier; /* is warned when a limit leaves names out */
+};
+
+struct resolver;
+
+/* Returns 0, -ENOMEM, or another negative errno if a path cannot be used. */
+int resolver_create(struct resolver **out, const struct resolver_config *config, struct error *err);
+void resolver_destroy(struct resolver *resolver); /* NULL is fine. */
+
+bool resolver_has_failed(const struct resolver *resolver);
+
+/* Show it every record in time order, samples too, before asking about that record. */
+void resolver_learn(struct resolver *resolver, const struct recording *recording, const struct data_record *record);
+
+/* Whether the thread has a name. The id -1, of a task that has been reaped, needs none. */
+bool resolver_knows(const struct resolver *resolver, uint32_t pid, uint32_t tid);
+
+/* ":TID" if the thread is unknown. */
+const char *resolver_command(struct resolver *resolver, uint32_t pid, uint32_t tid);
+
+struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address);
+
+/* The mapping of the process or the kernel that holds the address. Returns false if none is known. */
+bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t address, struct task_mapping *out);
+
+/* For a live pipe: reads the kernel's symbols now if wanted, and from now on rereads perf maps that have grown. */
+void resolver_go_live(struct resolver *resolver, bool wants_kernel);
+
+const struct dso_set *resolver_dsos(const struct resolver *resolver);
+
+/* Walks a sample's call chain from the innermost frame. A sample without one has its own address for a frame. */
+struct frame_walk {
+	const struct data_record *record; /* set this, and zero the rest */
+	bool chain_only;		  /* set this too to get no frame from a sample without a chain */
+	uint64_t frames;		  /* of the chain, so far */
+	uint64_t next, frames_in_mode;
+	uint16_t mode;
+};
+
+bool resolver_next_frame(struct resolver *resolver, struct frame_walk *walk, struct location *out);
+
+static inline uint16_t mode_of(const struct data_record *record)
+{
+	return record->header->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+static inline bool is_kernel_mode(uint16_t mode)
+{
+	return mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL;
+}
+
+#endif

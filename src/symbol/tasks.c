@@ -1,0 +1,44 @@
+#include "symbol/tasks.h"
+
+#include <errno.h>
+
+int tasks_init(struct tasks *tasks, struct notifier notifier)
+{
+	*tasks = (struct tasks){ .notifier = notifier };
+	return task_table_create(&tasks->table);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	task_table_destroy(tasks->table);
+	tasks->table = NULL;
+}
+
+int tasks_begin(struct tasks *tasks, const struct recording *recording)
+{
+	const bool is_unused = !tasks->recording_number;
+	struct task_table *table;
+
+	tasks->recording_number = recording->number;
+	tasks->joins = recording->info->joins;
+	if (is_unused || !recording->info->by_fastrec)
+		return 0;
+	if (task_table_create(&table) < 0)
+		return -ENOMEM;
+	task_table_destroy(tasks->table);
+	tasks->table = table;
+	return 0;
+}
+
+int tasks_learn(struct tasks *tasks, const struct recording *recording, const struct data_record *record)
+{
+	const int rc = task_table_apply(tasks->table, record->header, record->sample.time_ns);
+
+	if (tasks->has_warned || !task_table_usage(tasks->table).forgotten)
+		return rc;
+	tasks->has_warned = true;
+	notify(&tasks->notifier, NOTE_WARNING,
+	       "%s has more tasks or mappings than the task table holds, so some samples may lack names",
+	       recording->name);
+	return rc;
+}

@@ -1,0 +1,119 @@
+#include "fastread/input/coverage.h"
+
+#include "io/read/errors.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+void coverage_free(struct coverage *coverage)
+{
+	runs_free(&coverage->runs);
+	copies_free(&coverage->copies);
+}
+
+static void report_repeat(const char *name, const char *original, bool is_whole_repeat, struct failures *failures)
+{
+	struct error err;
+
+	if (is_whole_repeat) {
+		printer_warn(failures->printer, "%s repeats what was read from %s, and is left out", name, original);
+		return;
+	}
+	error_set(&err, -EINVAL, "%s has some of the same files of a run as %s, and is left out; name only one of them",
+		  name, original);
+	failures_add(failures, &err);
+}
+
+enum admission coverage_admit(struct coverage *coverage, const struct inputs *inputs, struct failures *failures)
+{
+	const struct recording *recording = &inputs->current;
+	const struct run_part *overlap = NULL;
+	const char *original = NULL;
+	struct run_part part = { 0 };
+
+	if (runs_identify(&coverage->runs, recording->name, recording->info, &part))
+		overlap = runs_find_overlap(&coverage->runs, &part);
+	else if (copies_add(&coverage->copies, inputs_current_path(inputs), &original) < 0)
+		failures_no_memory(failures);
+	if (overlap || original) {
+		coverage->total.repeated_files++;
+		report_repeat(recording->name, overlap ? overlap->name : inputs_name_of(original),
+			      !overlap || run_part_holds(overlap, &part), failures);
+		return ADMISSION_LEFT_OUT;
+	}
+	if (part.run_id == coverage->previous.run_id && part.first == coverage->previous.last + 1)
+		return ADMISSION_CONTINUES;
+	/* The files that perf rotates have no run id, and are taken to follow each other. */
+	if (!part.run_id && !coverage->previous.run_id)
+		return ADMISSION_CONTINUES;
+	coverage->lacks_start = part.first > 0;
+	return ADMISSION_AFTER_BREAK;
+}
+
+/* A sample whose header is damaged can pass for a record of another type. */
+static void compare_with_note(const struct tally *file, const struct recording *recording, struct failures *failures)
+{
+	const struct data_info *info = recording->info;
+	const bool is_whole = info->layout != DATA_LAYOUT_PIPE || (info->note.flags & FILE_NOTE_CLOSED);
+	struct error err;
+
+	if (!info->has_note || !is_whole || failures->in_current_input ||
+	    file->counts.samples == info->note.counts.samples)
+		return;
+	read_error_damaged(&err, recording->name, info->note_offset,
+			   "the recorder noted %" PRIu64 " samples, and there are %" PRIu64, info->note.counts.samples,
+			   file->counts.samples);
+	failures_add(failures, &err);
+}
+
+static void warn_of_holes(const struct tally *file, const struct recording *recording, const struct failures *failures)
+{
+	const uint32_t cut_before = recording->info->note.cut_files;
+
+	if (file->cut_files > cut_before && !failures->in_current_input)
+		printer_warn(failures->printer,
+			     "%s is cut short: the stream ends before its recorder had finished, so its last records "
+			     "are missing",
+			     recording->name);
+	if (cut_before)
+		printer_warn(failures->printer, "%s was unpacked from %" PRIu32 " input%s cut short or damaged",
+			     recording->name, cut_before, cut_before == 1 ? " that was" : "s that were");
+	if (file->missing_files)
+		printer_warn(failures->printer, "%s was unpacked with %" PRIu64 " file%s of the run missing",
+			     recording->name, file->missing_files, plural(file->missing_files));
+}
+
+void coverage_end_input(struct coverage *coverage, const struct recording *recording, struct failures *failures)
+{
+	struct runs *runs = &coverage->runs;
+	struct run_part part = { 0 };
+
+	compare_with_note(&coverage->file, recording, failures);
+	tally_finish_file(&coverage->file, recording->info, failures->in_current_input);
+	warn_of_holes(&coverage->file, recording, failures);
+	if (runs_identify(runs, recording->name, recording->info, &part) && !runs_find_overlap(runs, &part))
+		runs_add(runs, &part);
+	coverage->previous = failures->in_current_input ? (struct run_part){ 0 } : part;
+	if (runs->failed)
+		failures_no_memory(failures);
+	coverage->overlapping_files += coverage->file.oldest_ns && coverage->file.oldest_ns < coverage->total.newest_ns;
+	tally_add(&coverage->total, &coverage->file);
+}
+
+void coverage_finish(struct coverage *coverage, bool warns_of_extent, struct printer *printer)
+{
+	const struct tally *total = &coverage->total;
+	struct buf extent = { 0 };
+
+	runs_finish(&coverage->runs, &coverage->total, printer);
+	if (total->expired_samples)
+		printer_warn(printer,
+			     "%" PRIu64 " expired sample%s left out of dumps; record with a larger --buffer-size",
+			     total->expired_samples, total->expired_samples == 1 ? " was" : "s were");
+	/* Whoever names one rotated file knows that it is not the whole run. */
+	if (warns_of_extent && total->files > 1)
+		tally_describe_extent(total, "the inputs are ", "", &extent);
+	if (extent.size)
+		printer_warn(printer, "%s", buf_text(&extent));
+	buf_free(&extent);
+}
