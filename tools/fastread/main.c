@@ -61,7 +61,7 @@ static enum exit_status run(const struct read_options *options, struct printer *
 		return EXIT_SOUND;
 	}
 	signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is an error like a full disk */
-	signal(SIGCHLD, SIG_DFL); /* if it came ignored, a format's trial would have no verdict */
+	signal(SIGCHLD, SIG_DFL); /* if inherited as ignored, waitpid() in tracepoints.c would get no status */
 	outlive_the_writer(options);
 	return commands[options->command](options, printer);
 }

@@ -58,7 +58,7 @@ static bool read_unpacked_note(const char *path, struct file_note *out)
 	return out->run_flags & RUN_UNPACKED;
 }
 
-/* In `unpack -o plain.*` the output is an unpacked file like the inputs. One that they were joined into spans them. */
+/* Catches `unpack -o plain.*`, where the output is one more unpacked file, not an earlier join of the inputs. */
 static bool is_like_the_inputs(const struct file_note *output, const struct read_options *options)
 {
 	struct file_note input;

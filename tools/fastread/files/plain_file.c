@@ -14,7 +14,7 @@
 #define WRITE_BYTES (256 * KIB)
 #define COMMON_ATTR_BYTES 128 /* those of Linux 5.13 to 6.2 */
 
-/* Swaps the temporary file for one without a name, where there are such files. */
+/* Replaces the temporary file with an O_TMPFILE, if the file system has those. */
 static void drop_name(struct plain_file *file)
 {
 	char folder[PATH_MAX];
@@ -96,7 +96,7 @@ static void add_zeros(struct plain_file *file, size_t size)
 		plain_file_add(file, "", 1);
 }
 
-/* perf refuses attributes longer than its own, so the newer fields stay only if they say something. */
+/* perf refuses attributes longer than its own, so the newer fields stay only if they are not zero. */
 static size_t needed_attr_size(const struct buf *attr)
 {
 	size_t size = attr->size;

@@ -86,7 +86,7 @@ static uint64_t as_stored(const struct unpack *unpack, uint64_t value)
 	return unpack->merged.swapped ? __builtin_bswap64(value) : value;
 }
 
-/* Viewers apply a record of time 0 at once, ahead of those that they are still sorting, or drop it. */
+/* Viewers drop a record of time 0 or apply it ahead of those still being sorted, so the copy gets newest_ns. */
 static void stamp_synthesized_record(const struct unpack *unpack, const struct data_record *record, uint8_t *copy)
 {
 	const uint64_t type = record->event->attr.sample_type;

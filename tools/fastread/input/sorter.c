@@ -132,7 +132,7 @@ int sorter_add_backward(struct sorter *sorter, const struct perf_event_header *r
 	return sorter->pile_order.failed ? -ENOMEM : 0;
 }
 
-/* Of two with the same time, the one stored first is the newer. */
+/* A backward ring is stored newest first, so of two records with one time the first is the newer. */
 static int newest_first(const void *left, const void *right)
 {
 	const struct piled *a = left, *b = right;
@@ -195,7 +195,7 @@ static inline const struct lane_entry *peek_at_lanes(struct sorter *sorter)
 	return sorter->releasing ? sorter->batch[sorter->batch_used] : NULL;
 }
 
-/* NULL if the rival is older. The last record's bytes outlast it, until the next call. */
+/* The pile's oldest record, or NULL if `rival` is no newer. An emptied pile is freed by the next call, not this one. */
 static const struct lane_entry *take_from_pile(struct sorter *sorter, const struct lane_entry *rival)
 {
 	struct buf *order = &sorter->pile_order;

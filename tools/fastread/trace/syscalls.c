@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* Longer than the recorder waits between two batches, so that a quick call whose halves they part is not announced. */
+/* Longer than the gap between two of the recorder's writes, which may separate a quick call's entry from its exit. */
 #define ANNOUNCE_AFTER_NS (80 * NS_PER_MS)
 
 struct call {
@@ -125,7 +125,7 @@ void syscalls_end_all(struct syscalls *syscalls)
 
 	for (const struct map64_slot *slot; (slot = map64_next(&syscalls->calls, &cursor));)
 		abandon(syscalls, slot->pointer);
-	/* So that the next loss costs only as much as there have been calls since. */
+	/* Empty the table, so that the next LOST record walks only the threads that made a call since. */
 	syscalls_free(syscalls);
 }
 

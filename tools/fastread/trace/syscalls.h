@@ -18,7 +18,7 @@ enum syscall_family {
 /* Set `out`, and zero the rest. If memory runs out, out->failed is set. */
 struct syscalls {
 	struct buf *out;
-	uint64_t now_ns; /* the newest time in the trace; the caller keeps it up */
+	uint64_t now_ns; /* the newest time in the trace; the caller updates it */
 	struct map64 calls;
 };
 
@@ -35,7 +35,7 @@ void syscalls_free(struct syscalls *syscalls);
 /* Returns an empty buffer for the caller to put the escaped arguments in; NULL if out of memory. */
 struct buf *syscalls_enter(struct syscalls *syscalls, const struct syscall_edge *entry);
 
-/* Appends a line, all but its end. */
+/* Appends the call's line, without the newline. */
 void syscalls_exit(struct syscalls *syscalls, const struct syscall_edge *exit, int64_t result);
 
 /* Each prints, with "= ?", calls whose exit will not be seen. */

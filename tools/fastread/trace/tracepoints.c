@@ -15,7 +15,7 @@
 #define MAX_HUNG_TRIALS 4		   /* after these, no further format is tried */
 #define MAX_TEXT_BYTES MIB		   /* that a format may print for a sample of zeros */
 #define MAX_KEPT_STRINGS_BYTES (256 * MIB) /* of printk_formats, of which each parser that needs them has a copy */
-#define WAY_TO_PRINT "\nprint fmt:"
+#define PRINT_FMT "\nprint fmt:"
 #define SYSCALL_NUMBER " __syscall_nr="
 
 struct tracepoints {
@@ -73,20 +73,20 @@ static char *name_kernel_address(void *context, unsigned long long *address, cha
 	return (char *)location.symbol;
 }
 
-/* Even for NAME=VALUE pairs, the library would take each field's conversion from the way to print. */
+/* Even for NAME=VALUE pairs, the library would take each field's conversion from the "print fmt:" line. */
 static void parse_fields(struct tep_handle *tep, const struct tracepoint_format *source, struct tep_event **format)
 {
-	const char *way = memmem(source->text, source->size, WAY_TO_PRINT, strlen(WAY_TO_PRINT));
+	const char *way = memmem(source->text, source->size, PRINT_FMT, strlen(PRINT_FMT));
 	struct buf text = { 0 };
 
 	buf_append(&text, source->text, way ? (size_t)(way - source->text) : source->size);
-	buf_printf(&text, WAY_TO_PRINT " \"\"\n");
+	buf_printf(&text, PRINT_FMT " \"\"\n");
 	if (!text.failed)
 		tep_parse_format(tep, format, buf_text(&text), text.size, source->system);
 	buf_free(&text);
 }
 
-/* by_name sets aside the way that the format asks to be printed, for plain NAME=VALUE pairs. */
+/* With by_name, the "print fmt:" line is ignored, and fields are printed as NAME=VALUE. */
 static struct tep_event *parse(struct tracepoints *tracepoints, const struct tracepoint_format *source, bool by_name)
 {
 	struct tep_handle *tep = tep_alloc();
@@ -97,7 +97,7 @@ static struct tep_event *parse(struct tracepoints *tracepoints, const struct tra
 	tep_set_file_bigendian(tep, source->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	tep_set_long_size(tep, source->long_size == 4 ? 4 : 8);
 	tep_set_function_resolver(tep, name_kernel_address, tracepoints);
-	/* If only the way to print is beyond the library, it still gives the event, marked as failed. */
+	/* If the library fails only on "print fmt:", it still gives the event, marked as failed. */
 	if (by_name)
 		parse_fields(tep, source, &format);
 	else
@@ -127,14 +127,13 @@ static void print_data(struct tracepoints *tracepoints, struct tep_event *format
 	const uint16_t stored_id =
 		tep_is_file_bigendian(format->tep) == tep_is_bigendian() ? id : __builtin_bswap16(id);
 
-	/* The library finds the format by the first field, in which a probe that was defined again has another id. */
+	/* The library finds the format by common_type, which differs if a probe was deleted and defined again. */
 	memcpy(tracepoints->data, &stored_id, sizeof(stored_id));
 	trace_seq_reset(&tracepoints->text);
 	tep_print_event(format->tep, &tracepoints->text, &record, "%s", TEP_PRINT_INFO);
 }
 
-/* A damaged format, or one that divides by a field, can crash the library or hang it, so a child process tries it
- * first. */
+/* A damaged format, or one that divides by a field, can crash or hang the library: try it in a child first. */
 static bool survives_trial(struct tracepoints *tracepoints, const struct tracepoint_format *source, bool by_name)
 {
 	int status = 0;
@@ -249,8 +248,7 @@ void tracepoints_print(struct tracepoints *tracepoints, struct tep_event *format
 	}
 
 	size_t start = 0, end = text->len;
-	/* Fields printed by name start with a space, and a system call's with its number, which its name makes
-	 * needless. */
+	/* Skip the space before NAME=VALUE pairs, and a system call's number, as the line has its name. */
 	if (end > strlen(SYSCALL_NUMBER) && memcmp(text->buffer, SYSCALL_NUMBER, strlen(SYSCALL_NUMBER)) == 0) {
 		for (start = 1; start < end && text->buffer[start] != ' ';)
 			start++;
