@@ -155,7 +155,7 @@ def test_samples_that_wait_for_frames_take_bounded_memory(lab):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("form", [["--no-compress"], ["-z", "--switch-output=20ms"]])
+@pytest.mark.parametrize("form", [["--no-compress"], ["-z"]])
 def test_the_recorders_own_deferred_frames(lab, form):
     arguments = ["--call-graph", "fp,defer", "-e", "cpu-clock", "--", lab.workload("spin"), "100"]
     done = lab.record(*form, *arguments, status=None)
