@@ -71,11 +71,6 @@ static enum exit_status end_report(const struct report *report, bool verified)
 	return verified ? EXIT_VERIFIED : EXIT_FAILED;
 }
 
-static uint64_t total_ns(const struct pipeline_costs *costs)
-{
-	return costs->read_ns + costs->merge_ns + costs->compress_ns + costs->write_ns;
-}
-
 static void show_findings(const struct report *report, const struct findings *findings)
 {
 	if (!report->json && findings_are_clean(findings))
@@ -99,9 +94,10 @@ static void show_trial(const struct report *report, const struct options *option
 	show_speed(report, "records_per_s", "throughput", trial->elapsed_ns);
 	show_cost(report, "read_ns", "read", costs->read_ns);
 	show_cost(report, "merge_ns", "merge", costs->merge_ns);
-	show_cost(report, "compress_ns", "compress", costs->compress_ns);
+	show_cost(report, "compress_ns", "gather and compress", costs->compress_ns);
 	show_cost(report, "write_ns", "write", costs->write_ns);
-	show_cost(report, "pipeline_ns", "whole pipeline", total_ns(costs));
+	show_cost(report, "other_ns", "io_uring and housekeeping", trial->other_ns);
+	show_cost(report, "pipeline_ns", "whole pipeline", trial_pipeline_ns(trial));
 	show_cost(report, "produce_ns", "producers, not included", trial->produce_ns);
 }
 
@@ -128,14 +124,14 @@ static int run_pipeline(const struct options *options, const char *const *comman
 		return err->code;
 
 	const struct report report = begin_report(options);
-	const uint64_t pipeline_ns = total_ns(&trial.costs);
+	const uint64_t pipeline_ns = trial_pipeline_ns(&trial);
 	show_trial(&report, options, &trial);
 	if (options->comparison == COMPARE_ZSTD) {
 		show_cost(&report, "reference_ns", "zstd level 1 alone", trial.findings.zstd_ns);
 		show_ratio(&report, "ratio", "pipeline over zstd", pipeline_ns, trial.findings.zstd_ns);
 	} else if (options->comparison == COMPARE_IDLE) {
-		show_cost(&report, "reference_ns", "without the idle rings", total_ns(&reference.costs));
-		show_ratio(&report, "ratio", "with over without", pipeline_ns, total_ns(&reference.costs));
+		show_cost(&report, "reference_ns", "without the idle rings", trial_pipeline_ns(&reference));
+		show_ratio(&report, "ratio", "with over without", pipeline_ns, trial_pipeline_ns(&reference));
 	}
 
 	const struct findings *worst = findings_are_clean(&trial.findings) ? &reference.findings : &trial.findings;

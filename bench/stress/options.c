@@ -46,16 +46,15 @@ static const char pipeline_keys[] = "iRmskHtlbpof";
 void options_print_help(void)
 {
 	puts("usage: ringstress [OPTION]...\n\n"
-	     "Writes perf records into rings in plain memory, and has fastrec's readers, merger, compressor and "
-	     "writer\n"
-	     "take them. Then checks that the output has each record once, intact and in order, and prints the CPU "
-	     "time\n"
-	     "of each stage. Defaults are in brackets.\n");
+	     "Writes perf records into rings in plain memory, and has fastrec's readers, merger, workers and\n"
+	     "writer take them. Then checks that the output has each record once, intact and in order, and prints\n"
+	     "the CPU time of each stage. Unlike a recording, it never sheds samples or compresses less than asked:\n"
+	     "the producers wait instead. Defaults are in brackets.\n");
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++)
 		printf("  --%s %-*s %s\n", flag->name, 19 - (int)strlen(flag->name), flag->value ? flag->value : "",
 		       flag->help);
 	puts("\nEach comparison gives a ratio of two measurements from the same run:\n"
-	     "  zstd  the whole pipeline's CPU time, over that of zstd level 1 alone on the same bytes\n"
+	     "  zstd  the whole pipeline's CPU time, over that of libzstd's level 1 alone on the same bytes\n"
 	     "  heap  how much faster the merge alone is than one binary heap, on interleaved 96-byte records\n"
 	     "  idle  the pipeline's CPU time, over what it takes without the idle rings\n\n"
 	     "The exit status is 0 if the check passed, 1 if it or the run failed, and 2 for a bad command line.");

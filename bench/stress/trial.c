@@ -1,5 +1,6 @@
 #include "stress/trial.h"
 
+#include "base/time/clock.h"
 #include "stress/kernel.h"
 
 #include <errno.h>
@@ -172,12 +173,22 @@ static int record(struct trial *trial, struct trial_result *out, struct error *e
 	return trial->paths.failed ? error_no_memory(err) : 0;
 }
 
+/* Of all threads but the caller, also those that have ended and those that io_uring starts. */
+static uint64_t other_threads_cpu_ns(void)
+{
+	const uint64_t own_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	return sub_or_zero(clock_now_ns(CLOCK_PROCESS_CPUTIME_ID), own_ns);
+}
+
 int trial_run(const struct options *options, const char *const *command_line, const struct notifier *notifier,
 	      struct trial_result *out, struct error *err)
 {
+	const uint64_t earlier_cpu_ns = other_threads_cpu_ns();
 	struct trial *trial = calloc(1, sizeof(*trial));
 	int rc = 0;
 
+	*out = (struct trial_result){ 0 };
 	if (!trial)
 		return error_no_memory(err);
 	trial->options = options;
@@ -189,6 +200,7 @@ int trial_run(const struct options *options, const char *const *command_line, co
 		 start_pipeline(trial, notifier, err) < 0 || record(trial, out, err) < 0)
 		rc = err->code;
 	pipeline_destroy(trial->pipeline);
+	out->other_ns = sub_or_zero(other_threads_cpu_ns(), earlier_cpu_ns + out->produce_ns + trial_pipeline_ns(out));
 	output_path_close(trial->output_path);
 	kernel_close();
 

@@ -8,7 +8,7 @@ import pytest
 from harness import ROOT, PerfData, perf_report, perf_script
 from harness.machine import BUILD
 
-STAGES = ("read_ns", "merge_ns", "compress_ns", "write_ns")
+STAGES = ("read_ns", "merge_ns", "compress_ns", "write_ns", "other_ns")
 FINDINGS = ("missing", "extra", "altered", "retimed_rings", "out_of_order")
 
 
@@ -43,7 +43,7 @@ def test_verifies(lab, arguments):
     result = figures(lab, arguments, preexec_fn=usual_descriptor_limit)
     assert result["verified"] and not any(result[name] for name in FINDINGS)
     assert result["pipeline_ns"] == pytest.approx(sum(result[stage] for stage in STAGES), abs=0.01)
-    assert result["read_ns"] > 0 and result["merge_ns"] > 0 and result["records_per_s"] > 0
+    assert all(result[stage] > 0 for stage in STAGES) and result["records_per_s"] > 0
     assert not list(lab.dir.iterdir())
 
 
@@ -120,4 +120,4 @@ def test_an_output_that_fails_is_reported(lab):
 def test_text_and_help(lab):
     assert "--rings" in lab.run(ROOT / "bench/ringstress", "--help").stdout
     text = ringstress(lab, "--records 1000").stdout
-    assert all(word in text for word in ("records/s", "read", "merge", "compress", "write", "verified: "))
+    assert all(word in text for word in ("records/s", "read", "merge", "compress", "write", "io_uring", "verified: "))
