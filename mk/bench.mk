@@ -1,6 +1,6 @@
 # ringstress, and the comparison with perf. BENCH_ARGS='--help' shows how to choose workloads, recorders and rounds.
 
-BENCH_HELPERS := $(OUT)/bench/count $(OUT)/bench/stacks
+BENCH_HELPERS := $(OUT)/bench/count $(OUT)/bench/stacks $(OUT)/bench/mappings
 PROGRAMS += $(OUT)/ringstress $(BENCH_HELPERS) $(if $(filter build,$(OUT)),bench/ringstress)
 TEST_TARGETS += test-ringstress
 
@@ -16,11 +16,11 @@ bench/ringstress: $(OUT)/ringstress
 $(OUT)/bench/count: $(OUT)/obj/bench/helpers/count.o $(LIBRARY)
 	$(LINK)
 
-$(OUT)/bench/stacks: bench/helpers/stacks.c bench/stress/dice.h
+$(OUT)/bench/stacks $(OUT)/bench/mappings: $(OUT)/bench/%: bench/helpers/%.c bench/stress/dice.h
 	@mkdir -p $(@D)
 	$(call say,CC)$(CC) $(WORKLOAD_CFLAGS) -Ibench $(WARNINGS) $(if $(WERROR),-Werror) -o $@ $<
 
-bench: ## compare fastrec with perf, as root, in about 7 minutes (BENCH_ARGS)
+bench: ## compare fastrec with perf, as root, in about 8 minutes (BENCH_ARGS)
 	@scripts/install-packages build perf python
 	@$(MAKE) -s $(PARALLEL) all $(BUILD)/workloads/storm
 	$(PYTHON) bench/compare --build $(BUILD) $(BENCH_ARGS)

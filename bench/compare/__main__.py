@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -10,13 +11,17 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import baseline
 import chart
 import tables
 import targets
 import trials
 from probes import Failure
+from processes import Site
 from results import Results, add_round, add_slowdowns, describe_machine
-from workloads import RECORDERS, RINGSTRESS, ROOT, Stress, Workload, all_workloads
+from workloads import BASELINE, RECORDERS, RINGSTRESS, ROOT, Stress, Workload, all_workloads
+
+SCRATCH_BYTES = 3 * 10**9  # at scale 1; the largest recording is default perf's of the storm
 
 EPILOG = """\
 It prints Markdown, and leaves results.md, results.json and chart.svg in the output folder. The exit status is 1 if a
@@ -48,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("-w", "--workloads", type=names_among([*workloads]), default=[*workloads], metavar="A,B", help="(all)")
     add("-r", "--recorders", type=names_among([*RECORDERS]), default=[*RECORDERS], metavar="A,B", help="(all)")
-    add("-n", "--rounds", type=int, default=3, metavar="N", help="(3)")
+    add("-n", "--rounds", type=int, default=3, metavar="N", help="(3; five or more give 95%% confidence)")
     add("--scale", type=float, default=1, metavar="X", help="multiplies the length of each workload (1)")
     add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="where the programs are (build)")
     add("-o", "--output", type=Path, metavar="DIR", help="where the results go (bench/results in the build folder)")
@@ -64,15 +69,31 @@ def schedule(workloads: list[Workload], chosen: list[str], rounds: int) -> Itera
     """The order of the recorders turns from round to round, so that none always follows the same other."""
     for index in range(rounds):
         for workload in workloads:
-            recorders = [
-                recorder
-                for recorder in workload.recorders
-                if recorder in (*chosen, RINGSTRESS) and not (index and trials.runs_once(workload, recorder))
-            ]
-            turn = index % max(len(recorders), 1)
+            candidates = workload.recorders if index else workload.recorders + workload.once
+            recorders = [recorder for recorder in candidates if recorder in (*chosen, RINGSTRESS)]
+            turn = index // 2 % max(len(recorders), 1) if len(recorders) > 2 else 0
             ordered = recorders[turn:] + recorders[:turn]
             for recorder in reversed(ordered) if index % 2 else ordered:
                 yield index, workload, recorder
+
+
+def build_baseline(build: Path, skipped: list[str]) -> Path | None:
+    print(f"Building the baseline, commit {baseline.NAME}", file=sys.stderr)
+    try:
+        return baseline.build(ROOT, baseline.COMMIT, build / "bench")
+    except baseline.NoHistory as reason:
+        skipped.append(
+            f"file sizes and the merger's CPU against commit {baseline.NAME}, which git cannot give ({reason}); "
+            "use a clone with the whole history"
+        )
+        print(f"SKIPPED: {skipped[-1]}", file=sys.stderr)
+        return None
+
+
+def check_room(scratch: Path, scale: float) -> None:
+    free, needed = shutil.disk_usage(scratch).free, SCRATCH_BYTES * scale
+    if free < needed:
+        raise Failure(f"{scratch.parent} has {free / 1e9:.1f} GB free of {needed / 1e9:.1f} needed; see --scratch")
 
 
 def measure(arguments: argparse.Namespace) -> Results:
@@ -84,19 +105,25 @@ def measure(arguments: argparse.Namespace) -> Results:
     if os.geteuid() and not all(isinstance(workload, Stress) for workload in workloads):
         raise Failure("recording the whole machine needs root; use sudo, or choose only ringstress's workloads")
 
+    skipped: list[str] = []
+    baseline_build = build_baseline(build, skipped) if any(recorder == BASELINE for *_, recorder in runs) else None
+    runs = [run for run in runs if baseline_build or run[2] != BASELINE]
     results: Results = {
         "machine": describe_machine(build),
         "rounds": arguments.rounds,
         "scale": arguments.scale,
         "workloads": {},
+        "skipped": skipped,
         "failures": [],
     }
     with tempfile.TemporaryDirectory(prefix="fastrec-bench-", dir=arguments.scratch) as scratch:
+        site = Site(build, baseline_build, Path(scratch).resolve())
+        check_room(site.scratch, arguments.scale)
         for done, (index, workload, recorder) in enumerate(runs):
             label, start = f"round {index + 1}, {workload.name}, {recorder}", time.monotonic()
             print(f"[{done + 1}/{len(runs)}] {label}: ", end="", file=sys.stderr, flush=True)
             try:
-                figures = trials.run(trials.Site(build, Path(scratch).resolve()), workload, recorder)
+                figures = trials.run(site, workload, recorder)
             except Failure as failure:
                 print(f"FAILED: {failure}", file=sys.stderr)
                 results["failures"].append(f"{label}: {failure}")
@@ -104,7 +131,8 @@ def measure(arguments: argparse.Namespace) -> Results:
             print(f"{time.monotonic() - start:.1f} s", file=sys.stderr)
             section = results["workloads"].setdefault(workload.name, {"about": workload.about, "recorders": {}})
             command = trials.describe(workload, recorder)
-            add_round(section["recorders"].setdefault(recorder, {"command": command, "figures": {}}), figures)
+            row = section["recorders"].setdefault(recorder, {"command": command, "figures": {}})
+            add_round(row, index + 1, figures)
     add_slowdowns(results)
     return results
 

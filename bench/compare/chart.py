@@ -7,12 +7,12 @@ from results import Results, Spread, find, number
 from workloads import BUSY, FASTREC, PERF, TUNED
 
 SERIES = {
-    FASTREC: ("fastrec, defaults", "#0b6fb8"),
+    FASTREC: ("fastrec", "#0b6fb8"),
     TUNED: ("perf, tuned: unsorted, never rotates", "#e39422"),
     PERF: ("perf, defaults", "#a3a9b0"),
 }
 PANELS = {
-    "cpu_ns": "CPU, ns per event",
+    "steady_cpu_ns": "Steady CPU, ns per event",
     "bytes_per_event": "File, bytes per event",
     "finish_ms": "INT to finished file, ms",
     "missing": "Events missing",
@@ -20,7 +20,8 @@ PANELS = {
 CAPTIONS = {
     "storm": "one tracepoint",
     "compile": "syscalls and sched",
-    "callgraph": "-g at 25 kHz",
+    "callgraph-z": "-g -z at 25 kHz",
+    "callgraph": "-g at 25 kHz, plain",
     "dwarf": "16 KiB at 20 kHz",
     "rotation": "storm, each 100 ms",
 }
@@ -63,7 +64,7 @@ def heading() -> Iterator[str]:
 
 
 def charted_workloads(results: Results) -> list[str]:
-    return [name for name in BUSY if any(find(results, name, recorder, "cpu_ns") for recorder in SERIES)]
+    return [name for name in BUSY if any(find(results, name, recorder, "steady_cpu_ns") for recorder in SERIES)]
 
 
 def draw(results: Results) -> str:
@@ -79,8 +80,8 @@ def draw(results: Results) -> str:
             spreads = {recorder: find(results, name, recorder, figure) for recorder in SERIES}
             shapes += bars(LEFT + column * PANEL_WIDTH, y, spreads)
     method = (
-        f"Shorter is better. Each group of bars has its own scale, from 0. Bars are medians of {results['rounds']} "
-        "interleaved rounds; thin lines span all rounds."
+        f"Shorter is better. Each group has its own scale, from 0. Bars are medians of {results['rounds']} "
+        "interleaved rounds; thin lines span them. A bar without one ran once."
     )
     machine = ", ".join(results["machine"][key] for key in ("cpu", "kernel", "perf"))
     shapes += [text(MARGIN, bottom + 12, method, 11, FAINT), text(MARGIN, bottom + 29, machine, 11, FAINT)]

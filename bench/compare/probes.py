@@ -8,6 +8,7 @@ import select
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,31 @@ class Failure(Exception):
 def cpu_seconds(pid: int) -> float:
     """Of all the process's threads, living or ended, io_uring's workers among them; not of its children."""
     return time.clock_gettime(~pid << 3 | 2)  # the number that clock_getcpuclockid() gives
+
+
+def thread_cpu_seconds(pid: int, name: str) -> float:
+    """Of the living thread with that name."""
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # another thread has just ended
+            if (thread / "comm").read_text() == f"{name}\n":
+                return int((thread / "schedstat").read_text().split()[0]) / 1e9
+    raise Failure(f"no thread is called {name}, or the kernel has no /proc/PID/schedstat")
+
+
+def reap(process: subprocess.Popen[bytes]) -> resource.struct_rusage:
+    """Waits for the end. The times are those of all threads, as for cpu_seconds()."""
+    usage: resource.struct_rusage
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return usage
+
+
+def sync_file_system(folder: Path) -> None:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        ctypes.CDLL(None).syncfs(fd)
+    finally:
+        os.close(fd)
 
 
 def peak_resident_bytes(pid: int) -> int:
@@ -82,8 +108,7 @@ def interrupt(process: subprocess.Popen[bytes], folder: Path) -> Ending:
     finally:
         os.close(files)
         os.close(exited)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    usage = reap(process)
     # The kernel's figure misses nothing, but starts from the size of the parent.
     if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
         peak_bytes = max(peak_bytes, usage.ru_maxrss * 1024)

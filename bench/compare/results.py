@@ -15,7 +15,7 @@ class Spread(TypedDict):
     median: float
     min: float
     max: float
-    rounds: list[float]
+    rounds: dict[str, float]  # by the number of the round, from 1
 
 
 class Row(TypedDict):
@@ -33,17 +33,19 @@ class Results(TypedDict):
     rounds: int
     scale: float
     workloads: dict[str, Section]
+    skipped: list[str]
     failures: list[str]
 
 
-def spread_of(values: list[float]) -> Spread:
-    return {"median": statistics.median(values), "min": min(values), "max": max(values), "rounds": values}
+def spread_of(rounds: dict[str, float]) -> Spread:
+    values = rounds.values()
+    return {"median": statistics.median(values), "min": min(values), "max": max(values), "rounds": rounds}
 
 
-def add_round(row: Row, figures: dict[str, float]) -> None:
+def add_round(row: Row, round_number: int, figures: dict[str, float]) -> None:
     for name, value in figures.items():
-        earlier = row["figures"][name]["rounds"] if name in row["figures"] else []
-        row["figures"][name] = spread_of([*earlier, value])
+        earlier = row["figures"][name]["rounds"] if name in row["figures"] else {}
+        row["figures"][name] = spread_of({**earlier, str(round_number): value})
 
 
 def find(results: Results, workload: str, recorder: str, figure: str) -> Spread | None:
@@ -53,13 +55,18 @@ def find(results: Results, workload: str, recorder: str, figure: str) -> Spread 
         return None
 
 
+def by_round(results: Results, workload: str, recorder: str, figure: str) -> dict[str, float]:
+    spread = find(results, workload, recorder, figure)
+    return spread["rounds"] if spread else {}
+
+
 def add_slowdowns(results: Results) -> None:
     """The workload's time under each recorder, over its median time under none."""
     for name, section in results["workloads"].items():
         if bare := find(results, name, BARE, "workload_s"):
             for row in section["recorders"].values():
-                times = row["figures"]["workload_s"]["rounds"]
-                row["figures"]["slowdown"] = spread_of([seconds / bare["median"] for seconds in times])
+                times = row["figures"]["workload_s"]["rounds"].items()
+                row["figures"]["slowdown"] = spread_of({key: seconds / bare["median"] for key, seconds in times})
 
 
 def version_of(program: str) -> str:

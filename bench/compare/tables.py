@@ -1,14 +1,17 @@
 """The results as Markdown, aligned so that it also reads well on a terminal."""
 
 from results import Results, Section, Spread, number
-from targets import Target, goal_cells
+from targets import Target
+from verdicts import LEAST_ROUNDS, MET, UNCLEAR, Goal, bound_rank
 from workloads import RECORDERS, RINGSTRESS
 
 RECORDER_COLUMNS = {
     "events": "events",
     "missing": "missing",
-    "cpu_ns": "CPU ns/event",
-    "steady_cpu_ns": "steady",
+    "steady_cpu_ns": "steady CPU, ns/event",
+    "put_off_cpu_ns": "put off",
+    "cpu_ns": "whole run",
+    "merger_percent": "merger, %",
     "core_percent": "% of a core",
     "slowdown": "slowdown",
     "bytes_per_event": "bytes/event",
@@ -17,14 +20,19 @@ RECORDER_COLUMNS = {
     "finish_ms": "INT to file, ms",
     "stop_ms": "to exit",
     "elapsed_ms": "start to exit, ms",
+    "record_few_ms": "record few, ms",
+    "record_many_ms": "record many",
+    "read_few_ms": "read few",
+    "read_many_ms": "read many",
 }
 STRESS_COLUMNS = {
     "ratio": "ratio",
     "records_per_s": "records/s",
     "read_ns": "read, ns",
     "merge_ns": "merge",
-    "compress_ns": "compress",
+    "compress_ns": "gather, compress",
     "write_ns": "write",
+    "other_ns": "other",
     "pipeline_ns": "pipeline",
     "reference_ns": "reference",
 }
@@ -33,12 +41,14 @@ Each figure is the median of the rounds, with half their range as a share of it.
 
 - missing: numbered calls that are not in the files, for the storm; else the losses that the files report
   (for perf only its LOST records, which are rings that overflowed).
-- CPU: all threads of the recorder, over the events made, missing ones included. `steady` and `% of a core` count only
-  while the workload runs, so they leave out what a recorder puts off until the end.
+- CPU: all threads of the recorder, io_uring's among them, over the events made, missing ones included. `steady` is the
+  CPU while the workload runs, plus what is `put off`: the CPU from then until the recorder exits, less that of stopping
+  an empty recording. `whole run` includes starting and stopping. `merger` and `% of a core` count only while the
+  workload runs.
 - slowdown: the workload's time over its time unrecorded. bytes/event: on disk, over the events kept.
 - INT to file: until the last output file is closed or renamed.
 - Recorders are started apart from the workload, which waits until they answer on a --control pipe; perf is started
-  with `-D -1` and enabled there. A recorder's own system calls are events like any other."""
+  with `-D -1` and enabled there. Those that are shown only for comparison run in the first round alone."""
 
 
 def table(rows: list[list[str]]) -> str:
@@ -66,11 +76,29 @@ def section_table(name: str, section: Section) -> str:
     return f"**{name}**: {section['about']}.\n\n" + table([["", *(titles[key] for key in shown)], *body])
 
 
+def goal_cells(goal: Goal | None) -> list[str]:
+    if not goal:
+        return ["", "", "", ""]
+    limit = f"{'>=' if goal['at_least'] else '<='} {number(goal['limit'])}{goal['unit']}"
+    return [limit, number(goal["median"]), number(goal["bound"]), goal["verdict"]]
+
+
+def explain_verdicts(rounds: int) -> str:
+    skipped, confidence = bound_rank(rounds)
+    which = f"the worst round but {skipped}" if skipped else "the worst round"
+    return (
+        f"Each ratio is taken within a round. `bound` is {which} of {rounds}: the true median is no worse, with "
+        f"{confidence:.0%} confidence.\nA target is met if its bound is within the limit, over at least {LEAST_ROUNDS} "
+        f"rounds, and {UNCLEAR} if only its median is.\nLosses, and the `long` run, are judged by their worst round. "
+        "The workload's time, whose limit allows for noise, is judged by its median."
+    )
+
+
 def targets_table(targets: list[Target]) -> str:
-    head = ["target", "must reach", "measured", "met?", "push toward", "measured", "met?"]
+    head = ["target", "must reach", "median", "bound", "verdict", "push toward", "median", "bound", "verdict"]
     body = [[target["measure"], *goal_cells(target["must"]), *goal_cells(target["push"])] for target in targets]
-    musts = [target["must"]["met"] for target in targets if target["must"]]
-    return f"{table([head, *body])}\n\n{sum(musts)} of the {len(musts)} measured must-reach targets are met."
+    musts = [target["must"]["verdict"] for target in targets if target["must"]]
+    return f"{table([head, *body])}\n\n{musts.count(MET)} of the {len(musts)} measured must-reach targets are met."
 
 
 def render(results: Results, targets: list[Target]) -> str:
@@ -80,7 +108,9 @@ def render(results: Results, targets: list[Target]) -> str:
         METHOD,
         "\n".join(f"- {name}: {about}" for name, about in RECORDERS.items()),
         *(section_table(name, section) for name, section in results["workloads"].items()),
+        explain_verdicts(results["rounds"]),
         targets_table(targets),
+        *(f"SKIPPED: {what}" for what in results["skipped"]),
         *(f"FAILED: {failure}" for failure in results["failures"]),
     ]
     return "\n\n".join(parts) + "\n"

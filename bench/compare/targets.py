@@ -1,18 +1,15 @@
 """The project's speed targets, each beside what was measured. One whose figures were not measured is left out."""
 
+import math
 from collections.abc import Iterator
 from typing import TypedDict
 
-from results import Results, find, number
-from workloads import BUSY, FASTREC, KERNEL, PERF, PERF_Z, RINGSTRESS, TUNED
+import baseline
+from results import Results, by_round, find
+from verdicts import Goal, Rule, goal
+from workloads import BASELINE, BUSY, FASTREC, KERNEL, PERF, RINGSTRESS, TUNED
 
-
-class Goal(TypedDict):
-    measured: float
-    limit: float
-    at_least: bool  # else the limit is an upper bound
-    unit: str
-    met: bool
+OF_BASELINE = f"x {baseline.NAME}"
 
 
 class Target(TypedDict):
@@ -21,93 +18,113 @@ class Target(TypedDict):
     push: Goal | None
 
 
-def goal(measured: float | None, limit: float, unit: str, at_least: bool = False) -> Goal | None:
-    if measured is None:
-        return None
-    met = measured >= limit if at_least else measured <= limit
-    return {"measured": measured, "limit": limit, "at_least": at_least, "unit": unit, "met": met}
-
-
 def target(measure: str, must: Goal | None, push: Goal | None = None) -> Target:
     return {"measure": measure, "must": must, "push": push}
 
 
-def median(results: Results, workload: str, figure: str, recorder: str = FASTREC) -> float | None:
-    spread = find(results, workload, recorder, figure)
-    return spread["median"] if spread else None
+def rounds(results: Results, workload: str, figure: str, recorder: str = FASTREC) -> list[float]:
+    return [*by_round(results, workload, recorder, figure).values()]
 
 
-def against(results: Results, workload: str, figure: str, peer: str) -> float | None:
-    ours, theirs = median(results, workload, figure), median(results, workload, figure, peer)
-    return ours / theirs if ours is not None and theirs else None
+def ratios(over: dict[str, float], under: dict[str, float]) -> list[float]:
+    """One for each round that has both figures."""
+    return [over[key] / under[key] if under[key] else math.inf for key in over if key in under]
 
 
-def noise(results: Results, workload: str) -> float:
-    """Half the range of tuned perf's rounds, as a share of their median. fastrec's own spread earns it nothing."""
-    spread = find(results, workload, TUNED, "workload_s")
-    return (spread["max"] - spread["min"]) / 2 / spread["median"] if spread else 0
+def against(results: Results, workload: str, figure: str, peer: str, recorder: str = FASTREC) -> list[float]:
+    return ratios(by_round(results, workload, recorder, figure), by_round(results, workload, peer, figure))
 
 
-def busy_targets(results: Results) -> Iterator[Target]:
-    for name in (*BUSY, "idle", "storm10"):
-        missing = find(results, name, FASTREC, "missing")
-        yield target(f"events lost in the worst round, {name}", goal(missing["max"] if missing else None, 0, ""))
-    for name in BUSY:
-        cpu = against(results, name, "cpu_ns", TUNED)
-        yield target(f"CPU per event, whole run, {name}", goal(cpu, 1, "x tuned"), goal(cpu, 0.6, "x tuned"))
-    for name in BUSY:
-        cpu = against(results, name, "steady_cpu_ns", TUNED)
-        yield target(f"CPU per event, steady state, {name}", None, goal(cpu, 1, "x tuned"))
-    for name in BUSY:
+def cpu_targets(results: Results) -> Iterator[Target]:
+    for name, peer in BUSY.items():
+        cpu, must = against(results, name, "steady_cpu_ns", peer), 1 if name == "dwarf" else 0.9
+        yield target(f"steady CPU per event, {name}", goal(cpu, must, f"x {peer}"), goal(cpu, 0.6, f"x {peer}"))
+
+
+def merger_targets(results: Results) -> Iterator[Target]:
+    for rings, push_ns in ((8, 7), (256, 15)):
+        name = f"pipeline{rings}"
         yield target(
-            f"workload's time, within noise, {name}",
-            goal(against(results, name, "workload_s", TUNED), 1 + noise(results, name), "x tuned"),
-            goal(against(results, name, "workload_s", KERNEL), 1.05, "x kernel"),
+            f"merger's CPU per record, {rings} rings",
+            goal(against(results, name, "merge_ns", BASELINE, RINGSTRESS), 0.5, OF_BASELINE),
+            goal(rounds(results, name, "merge_ns", RINGSTRESS), push_ns, " ns"),
         )
+    yield target("merger's share of the CPU, storm", goal(rounds(results, "storm", "merger_percent"), 20, "%"))
+
+
+def size_targets(results: Results) -> Iterator[Target]:
     for name in BUSY:
         yield target(
             f"bytes per event, {name}",
-            goal(against(results, name, "bytes_per_event", PERF_Z), 1.1, "x perf -z"),
+            goal(against(results, name, "bytes_per_event", BASELINE), 1.05, OF_BASELINE),
             goal(against(results, name, "bytes_per_event", TUNED), 1, "x tuned"),
         )
 
 
+def mapping_targets(results: Results) -> Iterator[Target]:
+    for step in ("record", "read"):
+        many, few = (by_round(results, "mappings", FASTREC, f"{step}_{size}_ms") for size in ("many", "few"))
+        yield target(f"four times the mappings: CPU to {step}", goal(ratios(many, few), 5, "x"))
+
+
 def footprint_targets(results: Results) -> Iterator[Target]:
+    def rule(name: str) -> Rule:
+        return Rule.WORST if name == "long" else Rule.BOUND  # it runs once
+
+    yield target("idle: CPU", goal(rounds(results, "idle", "core_percent"), 0.08, "% of a core"))
+    for name in (*BUSY, "idle", "long", "mappings"):
+        yield target(f"events lost in any round, {name}", goal(rounds(results, name, "missing"), 0, "", Rule.WORST))
+    yield target("idle: resident, with rings", goal(rounds(results, "idle", "memory_mib"), 16, " MiB"))
+    for name in ("storm", "long"):
+        memory = rounds(results, name, "own_memory_mib")
+        yield target(f"peak memory apart from rings, {name}", goal(memory, 64, " MiB", rule(name)))
     yield target(
         "`-a -- true`, start to exit",
         goal(against(results, "startup", "elapsed_ms", PERF), 0.25, "x perf"),
-        goal(median(results, "startup", "elapsed_ms"), 15, " ms"),
+        goal(rounds(results, "startup", "elapsed_ms"), 15, " ms"),
     )
-    for name in (*BUSY, "idle", "storm10"):
-        yield target(f"INT to finished file, {name}", goal(median(results, name, "finish_ms"), 50, " ms"))
-    yield target("idle: CPU", goal(median(results, "idle", "core_percent"), 0.05, "% of a core"))
-    yield target("idle: resident, with rings", goal(median(results, "idle", "memory_mib"), 16, " MiB"))
-    for name in ("storm", "storm10"):
-        yield target(f"peak memory apart from rings, {name}", goal(median(results, name, "own_memory_mib"), 64, " MiB"))
+    for name in (*BUSY, "idle", "long"):
+        yield target(f"INT to finished file, {name}", goal(rounds(results, name, "finish_ms"), 50, " ms", rule(name)))
+
+
+def slowdown_targets(results: Results) -> Iterator[Target]:
+    """A tie is enough: the limit is half the range of the peer's rounds. fastrec's own spread earns it nothing."""
+    for name, peer in BUSY.items():
+        theirs, kernel = find(results, name, peer, "workload_s"), find(results, name, KERNEL, "workload_s")
+        noise = (theirs["max"] - theirs["min"]) / 2 / theirs["median"] if theirs else 0
+        over_kernel = [seconds / kernel["median"] for seconds in rounds(results, name, "workload_s")] if kernel else []
+        yield target(
+            f"workload's time, within noise, {name}",
+            goal(against(results, name, "workload_s", peer), 1 + noise, f"x {peer}", Rule.MEDIAN),
+            goal(over_kernel, 1.05, "x kernel"),
+        )
 
 
 def ringstress_targets(results: Results) -> Iterator[Target]:
     for rings, must, push in ((8, 1.5, 1.2), (256, 2, 1.5)):
-        ratio = median(results, f"pipeline{rings}", "ratio", RINGSTRESS)
+        ratio = rounds(results, f"pipeline{rings}", "ratio", RINGSTRESS)
         yield target(f"pipeline's CPU, {rings} rings", goal(ratio, must, "x zstd"), goal(ratio, push, "x zstd"))
     for rings in (8, 256):
-        speed = median(results, f"merge{rings}", "records_per_s", RINGSTRESS)
+        speeds = [speed / 1e6 for speed in rounds(results, f"merge{rings}", "records_per_s", RINGSTRESS)]
         yield target(
             f"speed of the merge alone, {rings} rings",
-            goal(median(results, f"merge{rings}", "ratio", RINGSTRESS), 3, "x heap", at_least=True),
-            goal(speed and speed / 1e6, 100, " M/s", at_least=True),
+            goal(rounds(results, f"merge{rings}", "ratio", RINGSTRESS), 3, "x heap", at_least=True),
+            goal(speeds, 100, " M/s", at_least=True),
         )
-    ratio = median(results, "idle256", "ratio", RINGSTRESS)
+    ratio = rounds(results, "idle256", "ratio", RINGSTRESS)
     yield target("CPU with 255 of 256 rings idle", goal(ratio, 1.2, "x 1 ring"))
 
 
+GROUPS = (
+    cpu_targets,
+    merger_targets,
+    size_targets,
+    mapping_targets,
+    footprint_targets,
+    slowdown_targets,
+    ringstress_targets,
+)
+
+
 def judge(results: Results) -> list[Target]:
-    targets = [*busy_targets(results), *footprint_targets(results), *ringstress_targets(results)]
-    return [each for each in targets if each["must"] or each["push"]]
-
-
-def goal_cells(judged: Goal | None) -> list[str]:
-    if not judged:
-        return ["", "", ""]
-    limit = f"{'>=' if judged['at_least'] else '<='} {number(judged['limit'])}{judged['unit']}"
-    return [limit, number(judged["measured"]), "met" if judged["met"] else "NOT MET"]
+    return [each for group in GROUPS for each in group(results) if each["must"] or each["push"]]

@@ -1,6 +1,5 @@
 """One run of one workload under one recorder."""
 
-import json
 import os
 import select
 import shutil
@@ -10,101 +9,53 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
 
 import probes
+from counting import count_events
 from probes import MIB, PATIENCE_SECONDS, Failure
-from workloads import (
-    BARE,
-    BUSY,
-    FASTREC,
-    KERNEL,
-    PERF,
-    PERF_FLAGS,
-    PERF_Z,
-    STORM_THREADS,
-    Recorded,
-    Startup,
-    Stress,
-    Workload,
-)
-
-Figures = dict[str, float]
-Process = subprocess.Popen[bytes]
+from processes import Figures, Process, Site, await_line, check_status, run_for_json, running
+from workloads import BARE, BASELINE, FASTREC, KERNEL, PERF, PERF_FLAGS, Mappings, Recorded, Startup, Stress, Workload
 
 SETTLE_SECONDS = 0.2  # for work that a recorder does just after it says that it is ready
-READY_SECONDS = 30
-STARTUP_REPEATS = 3
+REPEATS = 3  # of a measurement that takes milliseconds
+MERGER_THREAD = "fastrec-merge"
 
 
-@dataclass(frozen=True)
-class Site:
-    build: Path
-    scratch: Path
-
-    @property
-    def output(self) -> Path:
-        return self.scratch / "output"
-
-    @property
-    def log(self) -> Path:
-        return self.scratch / "log"
+def program_of(site: Site, recorder: str, name: str) -> str:
+    folder = site.baseline_build if recorder == BASELINE else site.build
+    assert folder
+    return str(folder / name)
 
 
-@contextmanager
-def running(site: Site, argv: list[str], **options: Any) -> Iterator[Process]:
-    """If the block leaves the process unfinished, it is killed with its children."""
-    # perf's settings and its cache of binaries are in HOME.
-    env = {**os.environ, "HOME": str(site.scratch), "TMPDIR": str(site.scratch), "DEBUGINFOD_URLS": ""}
-    with site.log.open("ab") as log:
-        options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options}
-        with subprocess.Popen(argv, bufsize=0, cwd=site.output, env=env, start_new_session=True, **options) as process:
-            try:
-                yield process
-            finally:
-                if process.returncode is None:
-                    with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
-
-
-def check_status(process: Process, *allowed: int) -> None:
-    if process.wait() not in allowed:
-        raise Failure(f"{process.args!r} ended with status {process.returncode}")
-
-
-def run_for_json(site: Site, argv: list[str]) -> Figures:
-    with running(site, argv, stdout=subprocess.PIPE) as process:
-        text = process.communicate()[0]
-        check_status(process, 0)
-    return {name: float(value) for name, value in json.loads(text).items()}
-
-
-def await_line(source: IO[bytes] | None, what: str) -> None:
-    assert source
-    if not select.select([source], [], [], READY_SECONDS)[0] or not source.readline():
-        raise Failure(f"{what} did not get ready")
-
-
-def recorder_command(site: Site, recorder: str, perf_flags: list[str]) -> list[str]:
-    return [str(site.build / "fastrec")] if recorder == FASTREC else ["perf", "record", *perf_flags]
+def is_perf(recorder: str) -> bool:
+    return recorder in PERF_FLAGS
 
 
 def rotates(workload: Recorded, recorder: str) -> bool:
-    return workload.rotation_seconds > 0 and recorder in (FASTREC, PERF)
+    return workload.rotation_seconds > 0 and recorder in (FASTREC, BASELINE, PERF)
 
 
-def workload_flags(workload: Recorded, recorder: str, pid: str) -> list[str]:
+def command_line(workload: Recorded | Startup, recorder: str, pid: str, fastrec: str = FASTREC) -> list[str]:
+    """Without what the harness adds to learn that the recorder is ready."""
+    if isinstance(workload, Startup):
+        return [*(["perf", "record", *workload.perf_flags] if is_perf(recorder) else [fastrec]), "-a", "--", "true"]
+    start = ["perf", "record", *PERF_FLAGS[recorder]] if is_perf(recorder) else [fastrec, *workload.fastrec_flags]
     target = ["-p", pid] if workload.attach else ["-a"]
-    return [*target, *workload.flags, *(["--switch-output"] if rotates(workload, recorder) else [])]
+    return [*start, *target, *workload.flags, *(["--switch-output"] if rotates(workload, recorder) else [])]
+
+
+def clear_output(site: Site) -> None:
+    """Removing a file drops its dirty pages. The sync ends the journal's work on it before the next measurement."""
+    shutil.rmtree(site.output, ignore_errors=True)
+    site.output.mkdir()
+    probes.sync_file_system(site.output)
 
 
 @contextmanager
 def recording(site: Site, recorder: str, argv: list[str]) -> Iterator[Process]:
     """Starts a recorder, and waits until it records, which is when it answers on its control pipe."""
     # perf reads commands only when its rings are empty, and they never are once it traces its own writes.
-    flags, command = ([], b"ping\n") if recorder == FASTREC else (["-D", "-1"], b"enable\n")
+    flags, command = (["-D", "-1"], b"enable\n") if is_perf(recorder) else ([], b"ping\n")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with running(site, [*argv, *flags, "--control", "fd:0,1", "-o", "perf.data"], **pipes) as process:
         assert process.stdin
@@ -129,59 +80,55 @@ def work(program: Process, rotated: Process | None = None, period_seconds: float
     return time.monotonic() - start
 
 
-def split_by_thread(recording: Path) -> Iterator[Path]:
-    """Tuned perf's folder, as one for each of its streams: one whose end is cut must not hide the next."""
-    if not recording.is_dir():
-        yield recording
-    for stream in sorted(recording.glob("data.*")):
-        folder = recording.with_name(stream.name)
-        folder.mkdir()
-        (folder / "data").symlink_to(recording / "data")
-        (folder / "data.0").symlink_to(stream)
-        yield folder
+def stop(site: Site, process: Process) -> probes.Ending:
+    ending = probes.interrupt(process, site.output)
+    check_status(process, 0, -signal.SIGINT, 128 + signal.SIGINT)
+    return ending
 
 
-def count_events(site: Site, workload: Recorded, pid: int) -> Figures:
-    size = sum(path.stat().st_size for path in site.output.rglob("*") if path.is_file())
-    recordings = sorted(site.output.iterdir())
-    parts = [str(part) for recording in recordings for part in split_by_thread(recording)]
-    counts = run_for_json(site, [str(site.build / "bench/count"), str(pid), str(workload.numbered_calls), *parts])
-    if not counts["samples"] and workload.name in BUSY:
-        raise Failure("the recording holds no sample")
-    if workload.numbered_calls:
-        events = float(STORM_THREADS * workload.numbered_calls)
-        missing = events - counts["numbered"]
-    else:
-        events, missing = counts["samples"] + counts["lost"], counts["lost"]
-    return {
-        "events": events,
-        "missing": missing,
-        "files": len(recordings),
-        "bytes": size,
-        "bytes_per_event": size / max(events - missing, 1),
-    }
+def empty_stop_cpu_seconds(site: Site, recorder: str, argv: list[str]) -> float:
+    """What it costs the recorder to stop when the workload has done nothing."""
+    with recording(site, recorder, argv) as process:
+        before = probes.cpu_seconds(process.pid)
+        seconds = stop(site, process).cpu_seconds - before
+    clear_output(site)
+    return seconds
+
+
+def steady_cpu_seconds(working: float, stopping: float, empty_stop: float) -> float:
+    """A stop that costs more than an empty one does work that was put off, such as draining the rings."""
+    return working + max(stopping - empty_stop, 0)
+
+
+def merger_cpu_seconds(process: Process, recorder: str) -> float:
+    return probes.thread_cpu_seconds(process.pid, MERGER_THREAD) if recorder == FASTREC else 0
 
 
 def record(site: Site, workload: Recorded, recorder: str, program: Process) -> Figures:
-    argv = recorder_command(site, recorder, PERF_FLAGS.get(recorder, []))
-    with recording(site, recorder, argv + workload_flags(workload, recorder, str(program.pid))) as process:
-        cpu_before = probes.cpu_seconds(process.pid)
+    argv = command_line(workload, recorder, str(program.pid), program_of(site, recorder, FASTREC))
+    shows_steady = workload.steady and recorder not in (BASELINE, KERNEL)
+    empty_stop = empty_stop_cpu_seconds(site, recorder, argv) if shows_steady else 0
+    with recording(site, recorder, argv) as process:
+        cpu_at_start, merger_at_start = probes.cpu_seconds(process.pid), merger_cpu_seconds(process, recorder)
         seconds = work(program, process, workload.rotation_seconds) if rotates(workload, recorder) else work(program)
-        steady_cpu = probes.cpu_seconds(process.pid) - cpu_before
+        merger_at_end, cpu_at_end = merger_cpu_seconds(process, recorder), probes.cpu_seconds(process.pid)
         rings = probes.ring_memory(process.pid)
-        ending = probes.interrupt(process, site.output)
-        check_status(process, 0, -signal.SIGINT, 128 + signal.SIGINT)
+        ending = stop(site, process)
     if recorder == KERNEL:
         return {"workload_s": seconds}
 
-    figures = count_events(site, workload, program.pid)
-    events = max(figures["events"], 1)
+    figures = count_events(site, workload, program.pid, process.pid)
+    events, working = max(figures["events"], 1), cpu_at_end - cpu_at_start
     own_bytes = ending.peak_resident_bytes - rings.resident_bytes
+    if shows_steady:
+        steady = steady_cpu_seconds(working, ending.cpu_seconds - cpu_at_end, empty_stop)
+        figures |= {"steady_cpu_ns": steady * 1e9 / events, "put_off_cpu_ns": (steady - working) * 1e9 / events}
+    if recorder == FASTREC and working:
+        figures["merger_percent"] = 100 * (merger_at_end - merger_at_start) / working
     return {
         **figures,
         "cpu_ns": ending.cpu_seconds * 1e9 / events,
-        "steady_cpu_ns": steady_cpu * 1e9 / events,
-        "core_percent": 100 * steady_cpu / seconds,
+        "core_percent": 100 * working / seconds,
         "workload_s": seconds,
         "memory_mib": (own_bytes + rings.mapped_bytes) / MIB,
         "own_memory_mib": own_bytes / MIB,
@@ -201,9 +148,9 @@ def run_recorded(site: Site, workload: Recorded, recorder: str) -> Figures:
 
 
 def run_startup(site: Site, workload: Startup, recorder: str) -> Figures:
-    argv = [*recorder_command(site, recorder, workload.perf_flags), "-a", "--", "true"]
+    argv = command_line(workload, recorder, "", program_of(site, recorder, FASTREC))
     times_ms = []
-    for _ in range(STARTUP_REPEATS):
+    for _ in range(REPEATS):
         start = time.monotonic()
         with running(site, argv) as process:
             check_status(process, 0)
@@ -212,32 +159,48 @@ def run_startup(site: Site, workload: Startup, recorder: str) -> Figures:
     return {"elapsed_ms": statistics.median(times_ms)}
 
 
+def reading_cpu_seconds(site: Site) -> float:
+    with running(site, [str(site.build / "fastread"), "report"]) as process:
+        usage = probes.reap(process)
+        check_status(process, 0)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run_mappings(site: Site, workload: Mappings) -> Figures:
+    figures = {"missing": 0.0}
+    for size, recorded in (("few", workload.few), ("many", workload.many)):
+        found = run_recorded(site, recorded, FASTREC)
+        figures["missing"] += found["missing"]
+        figures[f"record_{size}_ms"] = found["steady_cpu_ns"] * found["events"] / 1e6
+        figures[f"read_{size}_ms"] = statistics.median(reading_cpu_seconds(site) for _ in range(REPEATS)) * 1e3
+        clear_output(site)
+    return figures
+
+
+def run_stress(site: Site, workload: Stress, recorder: str) -> Figures:
+    figures = run_for_json(site, [program_of(site, recorder, "ringstress"), "--json", *workload.flags])
+    # The baseline's total leaves out io_uring's threads, so it must not stand beside the present one.
+    return {"merge_ns": figures["merge_ns"]} if recorder == BASELINE else figures
+
+
 def describe(workload: Workload, recorder: str) -> str:
-    """The command, without what the harness adds to learn that it is ready."""
     if isinstance(workload, Stress):
         return " ".join(["ringstress", *workload.flags])
     if recorder == BARE:
         return ""
-    flags = workload.perf_flags if isinstance(workload, Startup) else PERF_FLAGS.get(recorder, [])
-    rest = ["-a", "--", "true"] if isinstance(workload, Startup) else workload_flags(workload, recorder, "PID")
-    return " ".join([FASTREC, *rest] if recorder == FASTREC else ["perf", "record", *flags, *rest])
-
-
-def runs_once(workload: Workload, recorder: str) -> bool:
-    return workload.once or recorder == PERF_Z
+    return " ".join(command_line(workload.many if isinstance(workload, Mappings) else workload, recorder, "PID"))
 
 
 def run(site: Site, workload: Workload, recorder: str) -> Figures:
-    site.output.mkdir()
+    clear_output(site)
     site.log.write_text("")
     try:
         if isinstance(workload, Recorded):
             return run_recorded(site, workload, recorder)
+        if isinstance(workload, Mappings):
+            return run_mappings(site, workload)
         if isinstance(workload, Startup):
             return run_startup(site, workload, recorder)
-        return run_for_json(site, [str(site.build / "ringstress"), "--json", *workload.flags])
+        return run_stress(site, workload, recorder)
     except (Failure, OSError) as failure:
         raise Failure(f"{failure}\n{site.log.read_text(errors='replace')[-2000:]}".strip()) from None
-    finally:
-        # At once, so that no later run pays for writing these pages back.
-        shutil.rmtree(site.output)

@@ -4,34 +4,45 @@ import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import baseline
+
 ROOT = Path(__file__).resolve().parents[2]
 
 STORM_THREADS = 2
-STORM_CALLS = 2_500_000  # in each thread
-STACK_WALKS = 100_000  # in each thread
+STORM_CALLS = 10_000_000  # in each thread, as are the next four
+ROTATION_CALLS = 2_500_000
+LONG_CALLS = 25_000_000
+STACK_WALKS = 60_000
+PLAIN_STACK_WALKS = 150_000  # more, as default perf's stop has a large fixed cost, whose noise must not decide
+FEW_MAPPINGS = 15_000  # four times as many still fit the usual vm.max_map_count
 COMPILES = 24
 IDLE_SECONDS = 5
 RING_RECORDS = 20_000_000
 
-FASTREC, PERF, TUNED, PERF_Z, KERNEL, BARE = "fastrec", "perf", "tuned", "perf-z", "kernel", "bare"
+FASTREC, BASELINE, PERF, TUNED, KERNEL, BARE = "fastrec", "baseline", "perf", "tuned", "kernel", "bare"
 RINGSTRESS = "ringstress"
 
 # The flags of `perf record` that make each peer. Every recorder also gets the workload's own, and nothing else.
 PERF_FLAGS: dict[str, list[str]] = {
     PERF: [],
     TUNED: ["-m", "16M", "--threads", "-z", "-B", "--no-bpf-event"],
-    PERF_Z: ["-z"],
     # A forward ring that nobody reads fills up, and the kernel then skips the writing. A backward one never does.
     KERNEL: ["--overwrite", "-B", "--no-bpf-event"],
 }
 RECORDERS = {
     FASTREC: "fastrec with its defaults",
+    BASELINE: f"fastrec as of commit {baseline.NAME}, built from the history",
     PERF: "perf record with its defaults",
     TUNED: "perf record " + " ".join(PERF_FLAGS[TUNED]),
-    PERF_Z: "perf record -z, for the size; first round only",
     KERNEL: "the kernel's own share: the events open on a ring that nobody reads",
     BARE: "no recording",
 }
+
+# Those for which the targets on CPU, slowdown and size hold, each with the perf that does the same job.
+BUSY = {"storm": TUNED, "rotation": TUNED, "compile": TUNED, "callgraph-z": TUNED, "callgraph": PERF, "dwarf": TUNED}
+
+# --exclude-perf hides only the main thread, so it would leave in the events of `perf record --threads`.
+NOT_A_RECORDER = '!(COMM ~ "perf*") && !(COMM ~ "fastrec*") && !(COMM ~ "iou-wrk*")'
 
 
 @dataclass(frozen=True)
@@ -42,11 +53,25 @@ class Recorded:
     about: str
     flags: list[str]
     program: list[str]
-    recorders: tuple[str, ...] = tuple(RECORDERS)
+    recorders: tuple[str, ...] = (FASTREC, TUNED, BASELINE)  # in every round
+    once: tuple[str, ...] = (PERF, KERNEL, BARE)  # in the first round only
+    fastrec_flags: tuple[str, ...] = ()  # also for the baseline
     attach: bool = False  # with -p; else -a
+    steady: bool = True  # its steady CPU is measured, which takes an empty recording too
+    hides_recorder: bool = False  # its filter must keep the recorder's own events out
     numbered_calls: int = 0  # in each thread, if it is the storm
+    mappings: int = 0
     rotation_seconds: float = 0
-    once: bool = False
+
+
+@dataclass(frozen=True)
+class Mappings:
+    name: str
+    about: str
+    few: Recorded
+    many: Recorded
+    recorders: tuple[str, ...] = (FASTREC,)
+    once: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +79,7 @@ class Startup:
     name: str = "startup"
     about: str = "`-a -- true` from start to exit; perf runs with -B -N --no-bpf-event"
     recorders: tuple[str, ...] = (FASTREC, PERF)
-    once: bool = False
+    once: tuple[str, ...] = ()
     perf_flags: list[str] = field(default_factory=lambda: ["-B", "-N", "--no-bpf-event"])
 
 
@@ -64,23 +89,19 @@ class Stress:
     about: str
     flags: list[str]
     recorders: tuple[str, ...] = (RINGSTRESS,)
-    once: bool = False
+    once: tuple[str, ...] = ()
 
 
-Workload = Recorded | Startup | Stress
-
-# Those for which the targets on CPU, slowdown and size hold.
-BUSY = ("storm", "compile", "callgraph", "dwarf", "rotation")
+Workload = Recorded | Mappings | Startup | Stress
 
 
 def scaled(amount: int, scale: float) -> int:
     return max(1, round(amount * scale))
 
 
-def storm(build: Path, scale: float) -> Recorded:
-    calls = scaled(STORM_CALLS, scale)
+def storm(name: str, build: Path, calls: int) -> Recorded:
     return Recorded(
-        "storm",
+        name,
         f"{STORM_THREADS} threads make {calls:,} numbered lseek calls each, flat out",
         ["-e", "syscalls:sys_enter_lseek"],
         [str(build / "workloads/storm"), "-w", str(STORM_THREADS), str(calls)],
@@ -90,26 +111,33 @@ def storm(build: Path, scale: float) -> Recorded:
 
 def compiles(scale: float) -> Recorded:
     count = scaled(COMPILES, scale)
-    sources = sorted(str(path) for folder in ("base", "sort", "io") for path in (ROOT / "src" / folder).glob("*.c"))
+    sources = sorted(str(path) for folder in ("base", "sort", "io") for path in (ROOT / "src" / folder).rglob("*.c"))
     script = (
         'echo ready; read -r _; include=$1; shift; printf "%s\\0" "$@" | '
         'xargs -0 -n1 -P"$(nproc)" cc -O2 -g -D_GNU_SOURCE -I"$include" -c -o /dev/null'
     )
     return Recorded(
         "compile",
-        f"every system call and scheduler event over {count} parallel compiles",
-        ["-e", "raw_syscalls:*", "-e", "sched:*"],
+        f"every system call and scheduler event over {count} parallel compiles, but for the recorder's own",
+        ["-e", "raw_syscalls:*", "--filter", NOT_A_RECORDER, "-e", "sched:*", "--filter", NOT_A_RECORDER],
         ["sh", "-c", script, "sh", str(ROOT / "src"), *(sources[i % len(sources)] for i in range(count))],
+        hides_recorder=True,
     )
 
 
-def recorded_workloads(build: Path, scale: float) -> list[Workload]:
+def rotation(build: Path, scale: float) -> Recorded:
+    calls = storm("rotation", build, scaled(ROTATION_CALLS, scale))
+    about = f"{calls.about}, with USR2 each 100 ms. Tuned perf cannot rotate, and writes one recording"
+    return replace(calls, about=about, rotation_seconds=0.1)
+
+
+def sampled_stacks(build: Path, scale: float) -> list[Workload]:
     stacks = [str(build / "bench/stacks"), str(scaled(STACK_WALKS, scale))]
-    wait = f"import time; print('ready', flush=True); input(); time.sleep({IDLE_SECONDS * scale}); print('done')"
+    longer = [stacks[0], str(scaled(PLAIN_STACK_WALKS, scale))]
+    about, flags = "call chains at 25 kHz, of stacks that change", ["-g", "-F", "25000"]
     return [
-        storm(build, scale),
-        compiles(scale),
-        Recorded("callgraph", "call chains at 25 kHz, of stacks that change", ["-g", "-F", "25000"], stacks),
+        Recorded("callgraph-z", f"{about}; fastrec has -z", flags, stacks, once=(KERNEL, BARE), fastrec_flags=("-z",)),
+        Recorded("callgraph", f"{about}; plain files", flags, longer, (FASTREC, PERF), once=(BARE,)),
         Recorded(
             "dwarf",
             "16 KiB stack dumps at 20 kHz, of stacks that change; only that process",
@@ -117,21 +145,35 @@ def recorded_workloads(build: Path, scale: float) -> list[Workload]:
             stacks,
             attach=True,
         ),
-        replace(
-            storm(build, scale),
-            name="rotation",
-            about="the storm, with USR2 each 100 ms for fastrec and default perf. "
-            "Tuned perf cannot rotate: it and perf -z write one recording",
-            rotation_seconds=0.1,
-        ),
-        Recorded(
-            "idle",
-            f"an idle machine for {IDLE_SECONDS * scale:g} s",
-            ["-F", "99", "-g"],
-            [sys.executable, "-uc", wait],
-            (FASTREC, PERF, TUNED),
-        ),
-        replace(storm(build, 10 * scale), name="storm10", recorders=(FASTREC,), once=True),
+    ]
+
+
+def idle(scale: float) -> Recorded:
+    wait = f"import time; print('ready', flush=True); input(); time.sleep({IDLE_SECONDS * scale}); print('done')"
+    about = f"an idle machine for {IDLE_SECONDS * scale:g} s"
+    return Recorded("idle", about, ["-F", "99", "-g"], [sys.executable, "-uc", wait], (FASTREC,), (PERF,), steady=False)
+
+
+def mappings(build: Path, scale: float) -> Mappings:
+    def recorded(count: int) -> Recorded:
+        # Samples of user space only: loading the kernel's symbols would hide how the cost of reading grows.
+        program = [str(build / "bench/mappings"), str(count)]
+        return Recorded("mappings", "", ["-e", "cpu-clock:u"], program, attach=True, mappings=count)
+
+    few = scaled(FEW_MAPPINGS, min(scale, 1))
+    about = f"the CPU to record, and for `fastread report`, as one process makes {few:,} or {4 * few:,} mappings"
+    return Mappings("mappings", about, recorded(few), recorded(4 * few))
+
+
+def recorded_workloads(build: Path, scale: float) -> list[Workload]:
+    return [
+        storm("storm", build, scaled(STORM_CALLS, scale)),
+        rotation(build, scale),
+        compiles(scale),
+        *sampled_stacks(build, scale),
+        idle(scale),
+        replace(storm("long", build, scaled(LONG_CALLS, scale)), recorders=(), once=(FASTREC,)),
+        mappings(build, scale),
     ]
 
 
@@ -139,15 +181,18 @@ def stress_workloads(scale: float) -> list[Workload]:
     def stress(name: str, about: str, flags: str, records: int = RING_RECORDS) -> Stress:
         return Stress(name, about, [*flags.split(), "--records", str(scaled(records, scale))])
 
+    def with_baseline(workload: Stress) -> Stress:
+        return replace(workload, recorders=(RINGSTRESS, BASELINE))
+
     zstd = "the pipeline's CPU over that of zstd level 1 alone, on 96-byte system calls"
     heap = "the CPU of one heap over that of the merge alone, on interleaved 96-byte records"
-    idle = "the pipeline's CPU with 255 of 256 rings idle over that with 1 ring"
+    quiet = "the pipeline's CPU with 255 of 256 rings idle over that with 1 ring"
     return [
-        stress("pipeline8", f"8 rings: {zstd}", "--compare zstd --rings 8", RING_RECORDS // 2),
-        stress("pipeline256", f"256 rings: {zstd}", "--compare zstd --rings 256"),
+        with_baseline(stress("pipeline8", f"8 rings: {zstd}", "--compare zstd --rings 8", RING_RECORDS // 2)),
+        with_baseline(stress("pipeline256", f"256 rings: {zstd}", "--compare zstd --rings 256")),
         stress("merge8", f"8 rings: {heap}", "--compare heap --rings 8", RING_RECORDS // 4),
         stress("merge256", f"256 rings: {heap}", "--compare heap --rings 256", RING_RECORDS // 4),
-        stress("idle256", idle, "--compare idle --rings 256 --idle 255", RING_RECORDS // 2),
+        stress("idle256", quiet, "--compare idle --rings 256 --idle 255", RING_RECORDS // 2),
     ]
 
 

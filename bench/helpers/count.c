@@ -2,6 +2,8 @@
  * count PID CALLS FILE... - counts what recordings of fastrec or perf hold, and prints it as JSON.
  *
  *   samples   all of them
+ *   of_pid    the samples of this PID
+ *   mappings  its MMAP2 records
  *   lost      what the files say was lost. For perf, only what overflowed a ring: its LOST_SAMPLES repeat a counter
  *             that some kernels also raise for timer samples that never reach a ring, whoever is recording.
  *   numbered  how many different calls of the storm with this PID, of two threads and CALLS calls each, are there.
@@ -24,7 +26,7 @@
 struct count {
 	uint64_t pid, calls;
 	uint8_t *seen; /* a bit for each call */
-	uint64_t samples, numbered;
+	uint64_t samples, of_pid, mappings, numbered;
 	uint64_t lost_records, lost_samples; /* two reports of the same loss; a file may have either or both */
 };
 
@@ -60,7 +62,10 @@ static int count_file(struct count *count, const char *path, struct error *err)
 	while ((rc = data_reader_next(reader, &record, err)) > 0) {
 		if (record.header->type == PERF_RECORD_SAMPLE) {
 			count->samples++;
+			count->of_pid += record.sample.pid == count->pid;
 			count_call(count, &record.sample);
+		} else if (record.header->type == PERF_RECORD_MMAP2) {
+			count->mappings += ((const struct record_mmap2 *)record.header)->pid == count->pid;
 		} else if (record.header->type == PERF_RECORD_LOST) {
 			count->lost_records += ((const struct record_lost *)record.header)->count;
 		} else if (record.header->type == PERF_RECORD_LOST_SAMPLES && data_reader_info(reader)->by_fastrec) {
@@ -92,7 +97,9 @@ int main(int argc, char **argv)
 		fprintf(stderr, "count: %s\n", err.text);
 		return 1;
 	}
-	printf("{\"samples\": %" PRIu64 ", \"numbered\": %" PRIu64 ", \"lost\": %" PRIu64 "}\n", count.samples,
-	       count.numbered, max_u64(count.lost_records, count.lost_samples));
+	printf("{\"samples\": %" PRIu64 ", \"of_pid\": %" PRIu64 ", \"mappings\": %" PRIu64 ", \"numbered\": %" PRIu64
+	       ", \"lost\": %" PRIu64 "}\n",
+	       count.samples, count.of_pid, count.mappings, count.numbered,
+	       max_u64(count.lost_records, count.lost_samples));
 	return 0;
 }

@@ -2,13 +2,15 @@
  * stacks WALKS - a fixed amount of work, on two threads, in call stacks that keep changing in shape and content.
  *
  * It prints "ready" once its threads exist, and starts at a byte on standard input. After the work it prints "done"
- * and stays until that input ends, so that a recorder attached to it stops when told and not by itself.
+ * and stays until that input ends, so that a recorder attached to it stops when told and not by itself. Its threads
+ * stay too: perf wakes over and over for the descriptor of one that has ended.
  */
 #include "stress/dice.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define THREADS 2
 #define MAX_DEPTH 40
@@ -16,7 +18,7 @@
 
 struct job {
 	uint64_t walks;
-	pthread_barrier_t start;
+	pthread_barrier_t start, done;
 };
 
 struct walker {
@@ -64,6 +66,8 @@ static void *walk(void *argument)
 	pthread_barrier_wait(&walker->job->start);
 	for (uint64_t i = 0; i < walker->job->walks; i++)
 		descend(&dice, 1 + dice_below(&dice, MAX_DEPTH));
+	pthread_barrier_wait(&walker->job->done);
+	pause();
 	return NULL;
 }
 
@@ -83,6 +87,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	pthread_barrier_init(&job.start, NULL, THREADS + 1);
+	pthread_barrier_init(&job.done, NULL, THREADS + 1);
 	for (size_t i = 0; i < THREADS; i++) {
 		walkers[i] = (struct walker){ .job = &job, .dice = scramble(i + 1) };
 		if (pthread_create(&walkers[i].thread, NULL, walk, &walkers[i]))
@@ -91,8 +96,7 @@ int main(int argc, char **argv)
 	say("ready");
 	getchar();
 	pthread_barrier_wait(&job.start);
-	for (size_t i = 0; i < THREADS; i++)
-		pthread_join(walkers[i].thread, NULL);
+	pthread_barrier_wait(&job.done);
 	say("done");
 	while (getchar() != EOF)
 		continue;

@@ -1,0 +1,68 @@
+"""Starts the programs of a trial in its scratch folder, and sees that none outlives it."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from probes import Failure
+
+Figures = dict[str, float]
+Process = subprocess.Popen[bytes]
+
+READY_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Site:
+    build: Path
+    baseline_build: Path | None
+    scratch: Path
+
+    @property
+    def output(self) -> Path:
+        return self.scratch / "output"
+
+    @property
+    def log(self) -> Path:
+        return self.scratch / "log"
+
+
+@contextmanager
+def running(site: Site, argv: list[str], **options: Any) -> Iterator[Process]:
+    """If the block leaves the process unfinished, it is killed with its children."""
+    # perf's settings and its cache of binaries are in HOME.
+    env = {**os.environ, "HOME": str(site.scratch), "TMPDIR": str(site.scratch), "DEBUGINFOD_URLS": ""}
+    with site.log.open("ab") as log:
+        options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options}
+        with subprocess.Popen(argv, bufsize=0, cwd=site.output, env=env, start_new_session=True, **options) as process:
+            try:
+                yield process
+            finally:
+                if process.returncode is None:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+
+
+def check_status(process: Process, *allowed: int) -> None:
+    if process.wait() not in allowed:
+        raise Failure(f"{process.args!r} ended with status {process.returncode}")
+
+
+def run_for_json(site: Site, argv: list[str]) -> Figures:
+    with running(site, argv, stdout=subprocess.PIPE) as process:
+        text = process.communicate()[0]
+        check_status(process, 0)
+    return {name: float(value) for name, value in json.loads(text).items()}
+
+
+def await_line(source: IO[bytes] | None, what: str) -> None:
+    assert source
+    if not select.select([source], [], [], READY_SECONDS)[0] or not source.readline():
+        raise Failure(f"{what} did not get ready")
