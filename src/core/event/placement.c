@@ -38,6 +38,23 @@ int placement_follow_pmu(struct event *event, const struct pmu *pmu, struct erro
 	return replace(&event->cpus, &pmu->cpus, err);
 }
 
+int placement_bind_to_core(const struct pmu *core, const struct lookup *lookup, struct event *event, struct error *err)
+{
+	const struct event_spec *spec = lookup->spec;
+	const char *slashed = spec->text + strlen(spec->name);
+	int rc;
+
+	if (!spec->has_terms)
+		rc = event_set_text(&event->name, err, "%s/%s/%s", core->name, lookup->name,
+				    lookup->modifiers ? lookup->modifiers : "");
+	else if (strcmp(lookup->name, "cpu") == 0)
+		rc = event_set_text(&event->name, err, "%s%s", core->name, slashed);
+	else
+		rc = event_set_text(&event->name, err, "%s/%s%s%s", core->name, lookup->name,
+				    spec->terms.count ? "," : "", slashed + 1);
+	return rc < 0 ? rc : placement_follow_pmu(event, core, err);
+}
+
 int placement_add_cpus(struct event *event, const char *text, struct error *err)
 {
 	struct cpu_set **confined_to = &event->details->confined_to;

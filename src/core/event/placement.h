@@ -9,6 +9,9 @@
 /* Gives the event the CPUs of its PMU, if that has any. */
 int placement_follow_pmu(struct event *event, const struct pmu *pmu, struct error *err);
 
+/* Confines the event to the core's CPUs, and names it after the core. */
+int placement_bind_to_core(const struct pmu *core, const struct lookup *lookup, struct event *event, struct error *err);
+
 /* For a cpu= term: adds a CPU, or a range of them, to those that the event is confined to. */
 int placement_add_cpus(struct event *event, const char *text, struct error *err);
 

@@ -4,7 +4,18 @@
 #ifndef FASTREC_TOOL_SETTERS_H
 #define FASTREC_TOOL_SETTERS_H
 
-#include "fastrec/options/table.h"
+#include "fastrec/options/options.h"
+
+/* One appearance of a flag on the command line. */
+struct option_use {
+	struct options *options;
+	void *field;	   /* the member of options that the row names */
+	const char *value; /* NULL if there is none */
+	bool negated;	   /* only if the flag is two_way */
+};
+
+typedef int option_setter(const struct option_use *use, struct error *err);
+typedef void option_unsetter(struct options *options);
 
 /* These store into the row's field. */
 option_setter set_switch, set_text, set_count, set_size, set_rotation_size, set_timeout, set_registers, add_tasks;

@@ -1,7 +1,5 @@
 #include "fastrec/options/table.h"
 
-#include "fastrec/options/setters.h"
-
 #define FIELD(member) .field = offsetof(struct options, member), .field_size = sizeof(((struct options *)0)->member)
 #define SWITCH(member) .set = set_switch, FIELD(member)
 #define NO_AUX "hardware traces (AUX areas) are not recorded; use perf record for them"

@@ -4,7 +4,7 @@
 #ifndef FASTREC_TOOL_TABLE_H
 #define FASTREC_TOOL_TABLE_H
 
-#include "fastrec/options/options.h"
+#include "fastrec/options/setters.h"
 
 enum option_group {
 	GROUP_TARGETS,
@@ -19,17 +19,6 @@ enum option_group {
 	GROUP_NEEDLESS, /* accepted, with nothing to do; the help says why */
 	GROUP_REFUSED,	/* the help is the reason */
 };
-
-/* One appearance of a flag on the command line. */
-struct option_use {
-	struct options *options;
-	void *field;	   /* the member of options that the row names */
-	const char *value; /* NULL if there is none */
-	bool negated;	   /* only if the flag is two_way */
-};
-
-typedef int option_setter(const struct option_use *use, struct error *err);
-typedef void option_unsetter(struct options *options);
 
 /*
  * Every long flag has an opposite: --no-NAME for --NAME, and --NAME for --no-NAME. Unless the flag is two_way, that

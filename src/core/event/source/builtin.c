@@ -1,6 +1,7 @@
 /*
  * builtin.c - the events that the kernel numbers alike on every machine, and raw event codes.
  */
+#include "core/event/placement.h"
 #include "core/event/source/pmu.h"
 #include "core/event/source/source.h"
 
@@ -191,7 +192,7 @@ int source_builtin(struct lookup *lookup, struct error *err)
 		return err->code;
 	if (core) {
 		pmu_claim_generic(core, &event->attr);
-		if (pmu_bind_to_core(core, lookup, event, err) < 0)
+		if (placement_bind_to_core(core, lookup, event, err) < 0)
 			return err->code;
 	}
 	return LOOKUP_FOUND;

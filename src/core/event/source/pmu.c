@@ -1,8 +1,6 @@
 #include "core/event/source/pmu.h"
 
 #include "base/system/file.h"
-#include "core/event/placement.h"
-#include "core/event/syntax/terms.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -135,7 +133,7 @@ static int set_formatted(const char *format, const struct event_term *term, stru
 		return error_set_kind(err, ERROR_USAGE, -EINVAL,
 				      "the term %s is stored in '%.40s', which is not supported; leave it out",
 				      term->key, format);
-	if (term_number(term, 0, UINT64_MAX >> (64 - __builtin_popcountll(mask)), &value, err) < 0)
+	if (spec_term_number(term, 0, UINT64_MAX >> (64 - __builtin_popcountll(mask)), &value, err) < 0)
 		return err->code;
 	*word = (*word & ~mask) | deposit(value, mask);
 	return 0;
@@ -284,21 +282,4 @@ void pmu_claim_generic(const struct pmu *pmu, struct perf_event_attr *attr)
 		attr->type = pmu->type;
 	else if (pmu->has_cpus)
 		attr->config |= (uint64_t)pmu->type << GENERIC_PMU_SHIFT;
-}
-
-int pmu_bind_to_core(const struct pmu *core, const struct lookup *lookup, struct event *event, struct error *err)
-{
-	const struct event_spec *spec = lookup->spec;
-	const char *slashed = spec->text + strlen(spec->name);
-	int rc;
-
-	if (!spec->has_terms)
-		rc = event_set_text(&event->name, err, "%s/%s/%s", core->name, lookup->name,
-				    lookup->modifiers ? lookup->modifiers : "");
-	else if (strcmp(lookup->name, "cpu") == 0)
-		rc = event_set_text(&event->name, err, "%s%s", core->name, slashed);
-	else
-		rc = event_set_text(&event->name, err, "%s/%s%s%s", core->name, lookup->name,
-				    spec->terms.count ? "," : "", slashed + 1);
-	return rc < 0 ? rc : placement_follow_pmu(event, core, err);
 }

@@ -46,7 +46,4 @@ int pmu_core_for(struct lookup *lookup, const struct pmu **core, struct error *e
 /* Turns a generic hardware, cache or raw event into this PMU's. */
 void pmu_claim_generic(const struct pmu *pmu, struct perf_event_attr *attr);
 
-/* Confines the event to the core's CPUs, and names it after the core. */
-int pmu_bind_to_core(const struct pmu *core, const struct lookup *lookup, struct event *event, struct error *err);
-
 #endif

@@ -140,7 +140,7 @@ static int add_event(struct lookup *lookup, const struct pmu *pmu, const char *a
 	if (!event)
 		return err->code;
 	if (for_core)
-		rc = pmu_bind_to_core(pmu, lookup, event, err);
+		rc = placement_bind_to_core(pmu, lookup, event, err);
 	else
 		rc = placement_follow_pmu(event, pmu, err);
 	if (rc == 0 && alias)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -299,4 +300,14 @@ bool spec_parse_number(const char *text, uint64_t *value)
 	const char *end = spec_scan_number(text, value);
 
 	return end && *end == '\0';
+}
+
+int spec_term_number(const struct event_term *term, uint64_t low, uint64_t high, uint64_t *value, struct error *err)
+{
+	*value = 1;
+	if ((term->value && !spec_parse_number(term->value, value)) || *value < low || *value > high)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "the term %s=%.100s is out of range; give a number from %" PRIu64 " to %" PRIu64,
+				      term->key, term->value ? term->value : "1", low, high);
+	return 0;
 }

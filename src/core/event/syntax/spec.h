@@ -55,4 +55,7 @@ const char *spec_scan_number(const char *text, uint64_t *value);
 /* The same, where the number must be all of the text. */
 bool spec_parse_number(const char *text, uint64_t *value);
 
+/* The term's value, which must lie between low and high. A key alone means 1. */
+int spec_term_number(const struct event_term *term, uint64_t low, uint64_t high, uint64_t *value, struct error *err);
+
 #endif

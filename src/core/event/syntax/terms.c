@@ -5,17 +5,6 @@
 #include "core/event/syntax/spelling.h"
 
 #include <errno.h>
-#include <inttypes.h>
-
-int term_number(const struct event_term *term, uint64_t low, uint64_t high, uint64_t *value, struct error *err)
-{
-	*value = 1;
-	if ((term->value && !spec_parse_number(term->value, value)) || *value < low || *value > high)
-		return error_set_kind(err, ERROR_USAGE, -EINVAL,
-				      "the term %s=%.100s is out of range; give a number from %" PRIu64 " to %" PRIu64,
-				      term->key, term->value ? term->value : "1", low, high);
-	return 0;
-}
 
 static int set_config(struct event *event, const struct event_term *term, struct error *err)
 {
@@ -26,7 +15,7 @@ static int set_config(struct event *event, const struct event_term *term, struct
 		return error_set_kind(err, ERROR_USAGE, -EINVAL,
 				      "the term %s would turn '%s' into another event; leave it out", term->key,
 				      event->name);
-	if (term_number(term, 0, UINT64_MAX, &value, err) < 0)
+	if (spec_term_number(term, 0, UINT64_MAX, &value, err) < 0)
 		return err->code;
 	if (which == '1')
 		event->attr.config1 = value;
@@ -50,7 +39,7 @@ static int set_rate(struct event *event, const struct event_term *term, struct e
 
 	overrides->period = overrides->frequency = 0;
 	overrides->rate_is_default = false;
-	return term_number(term, 1, INT64_MAX, is_period ? &overrides->period : &overrides->frequency, err);
+	return spec_term_number(term, 1, INT64_MAX, is_period ? &overrides->period : &overrides->frequency, err);
 }
 
 static int set_call_graph(struct event *event, const struct event_term *term, struct error *err)
@@ -83,7 +72,7 @@ static int set_choice(enum choice *choice, const struct event_term *term, struct
 {
 	const bool negated = strncmp(term->key, "no-", 3) == 0;
 	uint64_t value;
-	const int rc = term_number(term, 0, 1, &value, err);
+	const int rc = spec_term_number(term, 0, 1, &value, err);
 
 	*choice = (value == 1) != negated ? CHOICE_YES : CHOICE_NO;
 	return rc;

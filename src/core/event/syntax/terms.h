@@ -12,9 +12,6 @@ bool term_is_common(const struct event_term *term);
 /* Refuses a term that is not common. */
 int term_apply(struct event *event, const struct event_term *term, struct error *err);
 
-/* The term's value, which must lie between low and high. A key alone means 1. */
-int term_number(const struct event_term *term, uint64_t low, uint64_t high, uint64_t *value, struct error *err);
-
 /* Refuses a term as unknown, suggesting the nearest of the common keys and of the lines of other_keys. */
 int term_refuse(const struct event *event, const struct event_term *term, const char *other_keys, struct error *err);
 
