@@ -9,6 +9,7 @@
 #define UNWINDING_REGISTERS (BIT(7) | BIT(8))
 #define LINK_REGISTER 0
 #define VECTOR_REGISTERS 0
+#define SIMD_REGISTERS (UINT64_MAX << 32)
 #define HAS_WEIGHT_PARTS true
 #define INSTRUCTION_BREAKPOINT_BYTES 8
 
@@ -20,11 +21,22 @@ static const struct named_bits registers[] = {
 	{ NULL, 0 },
 };
 
+/* Each is two words of a sample, and so two bits of the mask. */
+#define XMM(number) (UINT64_C(3) << (32 + 2 * (number)))
+
+static const struct named_bits simd_registers[] = {
+	{ "XMM0", XMM(0) },   { "XMM1", XMM(1) },   { "XMM2", XMM(2) },	  { "XMM3", XMM(3) },	{ "XMM4", XMM(4) },
+	{ "XMM5", XMM(5) },   { "XMM6", XMM(6) },   { "XMM7", XMM(7) },	  { "XMM8", XMM(8) },	{ "XMM9", XMM(9) },
+	{ "XMM10", XMM(10) }, { "XMM11", XMM(11) }, { "XMM12", XMM(12) }, { "XMM13", XMM(13) }, { "XMM14", XMM(14) },
+	{ "XMM15", XMM(15) }, { NULL, 0 },
+};
+
 #elif defined(__aarch64__)
 
 #define UNWINDING_REGISTERS (BIT(31) | BIT(32))
 #define LINK_REGISTER BIT(30)
 #define VECTOR_REGISTERS BIT(46)
+#define SIMD_REGISTERS 0
 #define HAS_WEIGHT_PARTS false
 #define INSTRUCTION_BREAKPOINT_BYTES 4
 
@@ -38,15 +50,19 @@ static const struct named_bits registers[] = {
 	{ "lr", BIT(30) },  { "sp", BIT(31) },	{ "pc", BIT(32) },  { "vg", VECTOR_REGISTERS }, { NULL, 0 },
 };
 
+static const struct named_bits simd_registers[] = { { NULL, 0 } };
+
 #else
 
 #define UNWINDING_REGISTERS 0
 #define LINK_REGISTER 0
 #define VECTOR_REGISTERS 0
+#define SIMD_REGISTERS 0
 #define HAS_WEIGHT_PARTS false
 #define INSTRUCTION_BREAKPOINT_BYTES sizeof(long)
 
 static const struct named_bits registers[] = { { NULL, 0 } };
+static const struct named_bits simd_registers[] = { { NULL, 0 } };
 
 #endif
 
@@ -62,6 +78,16 @@ uint64_t arch_all_registers(void)
 	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
 		mask |= registers[i].bits;
 	return mask & ~(uint64_t)VECTOR_REGISTERS;
+}
+
+const struct named_bits *arch_simd_registers(void)
+{
+	return simd_registers;
+}
+
+uint64_t arch_all_simd_registers(void)
+{
+	return SIMD_REGISTERS;
 }
 
 uint64_t arch_vector_registers(void)

@@ -106,7 +106,11 @@ struct named_bits {
 const struct named_bits *arch_registers(void);
 uint64_t arch_all_registers(void); /* all that every event can give */
 
-/* What it takes besides to unwind frames that hold vectors: Arm's VG, their length, on a processor with SVE. Else 0. */
+/* Those that only sample_regs_intr of a precise hardware event can have besides: x86's XMM0 to XMM15. */
+const struct named_bits *arch_simd_registers(void);
+uint64_t arch_all_simd_registers(void);
+
+/* Arm's VG, the length of a vector, which unwinding needs on a processor with SVE. Else 0. */
 uint64_t arch_vector_registers(void);
 
 /* The instruction and stack pointers, without which no stack dump can be unwound. */

@@ -58,6 +58,7 @@ SPELLINGS = {
         -e cpu-clock:S
         -e {cs,faults},{task-clock,migrations},cpu-clock
         -e first{cs,faults}
+        -e {cs,faults}:W
     """,
     "call graphs": """
         -g
@@ -128,6 +129,11 @@ SPELLINGS = {
         -e cpu-clock/cpu=0/
         -e software/cpu-clock/
         -e {cs,faults}:X
+        -e cs:R,faults:b
+        -e {cs:R,faults}
+        -e cs/nr=3,percore,metric-id=x/
+        -e software/r3/
+        -e softw*/config=3/
     """,
 }
 MODEL = (6, 1)  # the perf whose choices fastrec follows where releases differ

@@ -148,6 +148,7 @@ static bool has_unknown_bits(uint32_t version, const struct perf_event_attr *att
 	return attr->read_format >> (version < 600 ? 4 : 5) ||
 	       (version < 619 && (attr_flags(attr) & (ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT))) ||
 	       (version < 612 && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ)) ||
+	       (version < 608 && (attr->branch_sample_type & BRANCH_COUNTERS)) ||
 	       (version < 601 && (attr->branch_sample_type & BRANCH_SAVE_PRIVILEGE)) ||
 	       (version < 512 && (attr->build_id || (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT))) ||
 	       (version < 511 && (attr->sample_type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE))) ||

@@ -4,7 +4,9 @@
 #include "core/event/bpf/objects.h"
 #include "core/event/kernel/attr.h"
 #include "core/event/kernel/intel.h"
+#include "core/event/kernel/ratio.h"
 #include "core/event/source/pmu.h"
+#include "core/event/weak_group.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -139,7 +141,39 @@ static int complete_group(struct event_list *list, size_t leader, uint64_t top_f
 	for (size_t i = leader; reads_counters && i < end; i++)
 		if (&list->events[i] != sampler)
 			attr_follow_sampler(&list->events[i], sampler);
+	attr_share_branch_counters(list, leader, end);
 	return 0;
+}
+
+/*
+ * Only complete attrs tell whether a group fits, but a split changes how they are completed. So the trial is silent,
+ * and the attrs are put back afterwards: those of earlier events too, which lose what an older kernel lacks.
+ */
+static int split_if_weak(struct event_list *list, size_t leader, uint64_t top_frequency, struct error *err)
+{
+	if (!weak_group_is(list, leader))
+		return 0;
+
+	const size_t end = event_list_group_end(list, leader);
+	const struct notifier notifier = list->details->notifier;
+	struct perf_event_attr *before = calloc(end, sizeof(*before));
+
+	if (!before)
+		return error_no_memory(err);
+	for (size_t i = 0; i < end; i++)
+		before[i] = list->events[i].attr;
+	list->details->notifier = (struct notifier){ 0 };
+
+	const int rc = complete_group(list, leader, top_frequency, err);
+	const bool fits = rc < 0 || weak_group_fits(list, leader);
+
+	list->details->notifier = notifier;
+	for (size_t i = 0; i < end; i++)
+		list->events[i].attr = before[i];
+	free(before);
+	if (!fits)
+		weak_group_split(list, leader);
+	return rc;
 }
 
 static void make_trailers_alike(struct event_list *list)
@@ -163,7 +197,8 @@ int event_list_configure(struct event_list *list, const struct event_options *op
 	    sort_by_role(list, err) < 0)
 		return err->code;
 	for (size_t leader = 0; leader < list->count; leader = event_list_group_end(list, leader))
-		if (complete_group(list, leader, top_frequency, err) < 0)
+		if (split_if_weak(list, leader, top_frequency, err) < 0 || ratio_apply(list, leader, err) < 0 ||
+		    complete_group(list, leader, top_frequency, err) < 0)
 			return err->code;
 	make_trailers_alike(list);
 	return 0;

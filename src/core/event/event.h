@@ -100,10 +100,11 @@ struct event_options {
 	bool delayed;  /* -D: sampling events start disabled */
 };
 
-/* These parse the argument of --call-graph, of -j, and of -I or --user-regs (NULL for every register). */
+/* These parse the argument of --call-graph, of -j, of --user-regs and of -I (NULL for every register). */
 int event_parse_call_graph(const char *text, struct event_options *options, struct error *err);
 int event_parse_branch_filter(const char *text, uint64_t *branch_type, struct error *err);
 int event_parse_registers(const char *text, uint64_t *mask, struct error *err);
+int event_parse_interrupt_registers(const char *text, uint64_t *mask, struct error *err);
 
 /* sysfs is where sysfs is mounted; NULL means /sys. The notifier is copied. */
 int event_list_create(struct event_list **out, const char *sysfs, const struct notifier *notifier, struct error *err);
@@ -123,7 +124,8 @@ int event_list_exclude_process(struct event_list *list, pid_t pid, struct error 
 int event_list_set_cgroups(struct event_list *list, const char *text, struct error *err);
 
 /*
- * Adds the default event if there is none and the tracking event, and completes every attr. All then share:
+ * Adds the default event if there is none and the tracking event, and completes every attr. A weak group is
+ * opened on trial, and split if it does not fit. All events then share:
  *  - sample_id_all, the clock, and IDENTIFIER, IP, TID and TIME in sample_type, but never ID or STREAM_ID;
  *  - CPU in sample_type, on all or on none, so that every trailer is alike;
  *  - ID, both times and, where the kernel has it, LOST in read_format.

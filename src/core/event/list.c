@@ -78,6 +78,27 @@ size_t event_list_group_end(const struct event_list *list, size_t leader)
 	return end;
 }
 
+void event_list_move_back(struct event_list *list, size_t from, size_t to)
+{
+	const struct event moved = list->events[from];
+
+	memmove(&list->events[to + 1], &list->events[to], (from - to) * sizeof(moved));
+	list->events[to] = moved;
+}
+
+void event_list_promote(struct event_list *list, size_t member, size_t first)
+{
+	struct event *old = &list->events[first], *promoted = &list->events[member];
+
+	if (member == first)
+		return;
+	promoted->attr.pinned = old->attr.pinned;
+	promoted->attr.exclusive = old->attr.exclusive;
+	old->attr.pinned = old->attr.exclusive = 0;
+	promoted->details->reads_counters |= old->details->reads_counters;
+	event_list_move_back(list, member, first);
+}
+
 int event_set_text(char **text, struct error *err, const char *format, ...)
 {
 	char *made;

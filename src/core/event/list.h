@@ -6,7 +6,7 @@
 
 #include "core/event/event.h"
 
-/* What the kernel is told. One that knows fewer bytes takes the rest as long as they are 0. */
+/* attr.size. A kernel whose attr is shorter takes this one too, as long as the bytes that it lacks are 0. */
 #define EVENT_ATTR_BYTES 128
 
 enum choice {
@@ -25,6 +25,7 @@ struct event_overrides {
 	bool has_branch_type;
 	uint64_t branch_type;
 	enum choice inherit, overwrite;
+	double ratio_to_previous; /* of its period to that of the group member before it */
 };
 
 struct event_details {
@@ -33,13 +34,15 @@ struct event_details {
 	char *filter;
 	size_t position;    /* among the sampling events as typed; the same in its copy for each kind of core */
 	uint32_t core_type; /* the PMU of the kind of core that it counts on, or 0 */
-	struct cpu_set *confined_to; /* what limits its CPUs apart from that, or NULL */
+	struct cpu_set *confined_to; /* the CPUs of its cpu= terms or shared PMU, or NULL */
 	bool is_default;	     /* added because no event was asked for */
 	bool has_given_name;	     /* by a name= term */
 	bool most_precise;	     /* :P */
 	bool reads_counters;	     /* :S */
 	bool has_chosen_host;	     /* :G or :H */
 	bool keeps_place;	     /* :X */
+	bool is_weak;		     /* :W */
+	bool with_retire_latency;    /* :R */
 	bool opened;
 	bool was_slowed; /* by a limit that fell after the list was configured */
 };
@@ -84,6 +87,12 @@ void event_list_truncate(struct event_list *list, size_t count);
 /* The index after the last member of the group that events[leader] leads. */
 size_t event_list_group_end(const struct event_list *list, size_t leader);
 
+/* Moves events[from] back to the index `to`, and those in between up by one. It changes no `leader`. */
+void event_list_move_back(struct event_list *list, size_t from, size_t to);
+
+/* Moves a member to the front of the group that starts at `first`, with the modifiers that only a leader can have. */
+void event_list_promote(struct event_list *list, size_t member, size_t first);
+
 /* Replaces *text, which may be NULL and may be an argument, by a new string. */
 int event_set_text(char **text, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
@@ -101,6 +110,14 @@ int64_t event_host_sysctl(const struct event_host *host, const char *name, int64
 
 /* The highest frequency that the kernel takes now. It lowers this by itself when its interrupts take too long. */
 uint64_t event_host_top_frequency(const struct event_host *host);
+
+/* Whether its terms decide its period or frequency, and not the options. */
+static inline bool event_has_own_rate(const struct event_options *options, const struct event *event)
+{
+	const struct event_overrides *own = &event->details->overrides;
+
+	return (own->period || own->frequency) && !(own->rate_is_default && (options->period || options->frequency));
+}
 
 static inline bool event_is_software(const struct perf_event_attr *attr, uint64_t config)
 {

@@ -1,6 +1,8 @@
 /*
  * open.c - from a configured event to a descriptor.
  */
+#include "core/event/open.h"
+
 #include "core/event/bpf/objects.h"
 #include "core/event/kernel/attr.h"
 #include "core/event/kernel/fallback.h"
@@ -86,6 +88,17 @@ static int open_with_fallbacks(struct event_list *list, const struct event *even
 	}
 }
 
+int event_open_on_trial(struct event_list *list, size_t index, const struct event_site *site)
+{
+	struct perf_event_attr attr = list->events[index].attr;
+	bool offline = false;
+	const int fd = open_with_fallbacks(list, &list->events[index], site, &attr, &offline);
+
+	/* Other events may be incomplete yet, so the kernel's features have to be looked at again. */
+	list->details->kernel_probed = false;
+	return fd;
+}
+
 static int set_filter(const struct event_list *list, const struct event *event, int fd, struct error *err)
 {
 	const struct event_details *details = event->details;
@@ -99,10 +112,7 @@ static int set_filter(const struct event_list *list, const struct event *event, 
 			 details->filter, event->name, list->details->host.tracefs, details->tracepoint);
 }
 
-/*
- * An event that starts enabled would record unfiltered samples until its filter is set, were it not that it has no
- * ring until the caller gives it one.
- */
+/* The event has no ring yet, so even an enabled one records nothing before its filter is set. */
 static int prepare(struct event_list *list, struct event *event, const struct perf_event_attr *attr, int fd,
 		   uint32_t cpu, struct error *err)
 {

@@ -96,13 +96,42 @@ static int add_member(struct round *round, const struct event_spec *spec, struct
 	return rc;
 }
 
+/* As in perf, members with :R come after those without. */
+static void put_retire_latency_last(struct event_list *list, size_t first)
+{
+	size_t to = first;
+
+	for (size_t i = first; i < list->count; i++) {
+		if (list->events[i].details->with_retire_latency)
+			continue;
+		if (to == first)
+			event_list_promote(list, i, first);
+		else
+			event_list_move_back(list, i, to);
+		to++;
+	}
+}
+
+static int order_group(const struct round *round, struct error *err)
+{
+	struct event_list *list = round->list;
+	bool may_reorder = !round->group->modifiers || !strchr(round->group->modifiers, 'X');
+
+	for (size_t i = round->first; i < list->count; i++)
+		may_reorder &= !list->events[i].details->keeps_place;
+	if (may_reorder)
+		put_retire_latency_last(list, round->first);
+	return intel_put_slots_first(list, round->first, may_reorder, err);
+}
+
 static int bind_group(const struct round *round, struct error *err)
 {
+	if (order_group(round, err) < 0)
+		return err->code;
+
 	const struct group_spec *group = round->group;
 	struct event *events = round->list->events;
 
-	if (!group->modifiers || !strchr(group->modifiers, 'X'))
-		intel_put_slots_first(round->list, round->first);
 	for (size_t i = round->first; i < round->list->count; i++) {
 		events[i].leader = round->first;
 		if (events[i].cpu_wide)

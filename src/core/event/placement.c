@@ -87,7 +87,7 @@ int placement_finish(const struct event_list *list, struct event *event, struct 
 {
 	struct event_details *details = event->details;
 
-	/* The CPUs that sysfs names for a PMU that a socket shares are only a default: any of the socket's will do. */
+	/* A PMU that a socket shares opens on any of its CPUs, so a cpu= term replaces the cpumask from sysfs. */
 	if (!details->confined_to)
 		return !details->core_type && narrow(&details->confined_to, event->cpus, err) < 0 ? err->code
 												  : LOOKUP_FOUND;

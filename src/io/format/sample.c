@@ -96,12 +96,11 @@ static void take_fixed_fields(struct cursor *cursor, uint64_t type, struct sampl
 
 static void skip_branches(struct cursor *cursor, uint64_t branch_type)
 {
-	const uint64_t with_counters = UINT64_C(1) << 19; /* PERF_SAMPLE_BRANCH_COUNTERS, Linux 6.8 */
 	const uint64_t count = take_u64(cursor);
 
 	if (branch_type & PERF_SAMPLE_BRANCH_HW_INDEX)
 		take_u64(cursor);
-	take(cursor, count, sizeof(struct perf_branch_entry) + (branch_type & with_counters ? 8 : 0));
+	take(cursor, count, sizeof(struct perf_branch_entry) + (branch_type & BRANCH_COUNTERS ? 8 : 0));
 }
 
 /* In two halves: gcc clears the whole with `rep stos`, which takes longer to start than all the parsing takes. */

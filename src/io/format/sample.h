@@ -6,6 +6,9 @@
 
 #include "io/format/record.h"
 
+/* PERF_SAMPLE_BRANCH_COUNTERS, which the headers of Linux before 6.8 lack: a word for each branch follows the last. */
+#define BRANCH_COUNTERS (UINT64_C(1) << 19)
+
 /* A field that the event does not have is 0 or NULL. Pointers lead into the record. */
 struct sample {
 	uint64_t id, ip;

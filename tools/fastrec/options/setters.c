@@ -72,7 +72,12 @@ int set_timeout(const struct option_use *use, struct error *err)
 	return rc < 0 || *(uint64_t *)use->field ? rc : refuse_zero(use->value, err);
 }
 
-int set_registers(const struct option_use *use, struct error *err)
+int set_interrupt_registers(const struct option_use *use, struct error *err)
+{
+	return event_parse_interrupt_registers(use->value, use->field, err);
+}
+
+int set_user_registers(const struct option_use *use, struct error *err)
 {
 	return event_parse_registers(use->value, use->field, err);
 }

@@ -82,10 +82,10 @@ const struct option_spec option_table[] = {
 	  .help = "the last taken branches" },
 	{ 'j', "branch-filter", "KINDS", set_branches, FIELD(events.branch_type), .group = GROUP_SAMPLES,
 	  .help = "the last branches of these kinds, as in any_call,u" },
-	{ 'I', "intr-regs", "REGS", set_registers, FIELD(events.interrupt_regs), .optional = true,
+	{ 'I', "intr-regs", "REGS", set_interrupt_registers, FIELD(events.interrupt_regs), .optional = true,
 	  .group = GROUP_SAMPLES, .help = "registers at the interrupt; '-I?' lists their names" },
-	{ 0, "user-regs", "REGS", set_registers, FIELD(events.user_regs), .optional = true, .group = GROUP_SAMPLES,
-	  .help = "user-space registers" },
+	{ 0, "user-regs", "REGS", set_user_registers, FIELD(events.user_regs), .optional = true,
+	  .group = GROUP_SAMPLES, .help = "user-space registers" },
 	{ 'k', "clockid", "CLOCK", set_clock, .unset = unset_clock, .group = GROUP_SAMPLES,
 	  .help = "the clock of timestamps: monotonic (default), monotonic_raw, boottime or perf" },
 

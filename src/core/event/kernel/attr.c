@@ -23,7 +23,7 @@ static bool decide(enum choice choice, bool otherwise)
 	return choice == CHOICE_UNSET ? otherwise : choice == CHOICE_YES;
 }
 
-/* The function tracer may run inside a page fault, so it must promise the kernel not to read user stacks. */
+/* The kernel refuses user call chains for the function tracer, which may run inside a page fault. */
 static bool traces_functions(const struct event *event)
 {
 	return event->details->tracepoint && strcmp(event->details->tracepoint, "ftrace/function") == 0;
@@ -70,8 +70,7 @@ static void set_rate(const struct event_list *list, struct event *event, uint64_
 {
 	const struct event_options *options = &list->details->options;
 	const struct event_overrides *own = &event->details->overrides;
-	const bool has_own =
-		(own->period || own->frequency) && !(own->rate_is_default && (options->period || options->frequency));
+	const bool has_own = event_has_own_rate(options, event);
 	const uint64_t period = has_own ? own->period : options->period;
 	const uint64_t frequency = has_own ? own->frequency : options->frequency;
 	struct perf_event_attr *attr = &event->attr;
@@ -94,6 +93,13 @@ static void set_rate(const struct event_list *list, struct event *event, uint64_
 		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
 }
 
+uint64_t attr_optional_simd_registers(const struct event_options *options)
+{
+	const uint64_t simd = arch_all_simd_registers();
+
+	return options->interrupt_regs == (arch_all_registers() | simd) ? simd : 0;
+}
+
 static void set_fields(const struct event_options *options, struct event *event)
 {
 	const struct event_overrides *own = &event->details->overrides;
@@ -109,7 +115,7 @@ static void set_fields(const struct event_options *options, struct event *event)
 		attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (options->physical_data)
 		attr->sample_type |= PERF_SAMPLE_PHYS_ADDR;
-	if (options->weight)
+	if (options->weight || event->details->with_retire_latency)
 		attr->sample_type |= arch_has_weight_parts() ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT;
 	if (options->data_page_size)
 		attr->sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
@@ -121,6 +127,8 @@ static void set_fields(const struct event_options *options, struct event *event)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
 	attr->branch_sample_type = own->has_branch_type ? own->branch_type : options->branch_type;
 	attr->sample_regs_intr = options->interrupt_regs;
+	if (!attr->precise_ip || !event_is_counted_by_hardware(attr))
+		attr->sample_regs_intr &= ~attr_optional_simd_registers(options);
 	attr->sample_regs_user = options->user_regs;
 }
 
@@ -254,7 +262,8 @@ void attr_complete_trigger(const struct event_list *list, struct event *event, u
 static void list_fields_of(struct perf_event_attr *tracking, const struct perf_event_attr *sampling)
 {
 	tracking->sample_type |= sampling->sample_type & ~(uint64_t)PERF_SAMPLE_READ;
-	tracking->branch_sample_type |= sampling->branch_sample_type;
+	/* perf would give the dummy a column among the branch counters. */
+	tracking->branch_sample_type |= sampling->branch_sample_type & ~BRANCH_COUNTERS;
 	tracking->sample_regs_user |= sampling->sample_regs_user;
 	tracking->sample_regs_intr |= sampling->sample_regs_intr;
 	if (sampling->sample_stack_user > tracking->sample_stack_user)
@@ -309,12 +318,28 @@ void attr_follow_sampler(struct event *member, const struct event *sampler)
 	attr->sample_period = 0;
 	attr->write_backward = 0;
 
-	/* Readers hand the member a copy of the other's sample, and expect its fields. */
+	/* perf makes the member's samples from the sampler's, and wants the same fields in both attrs. */
 	attr->sample_type = sampler->attr.sample_type;
 	attr->read_format = sampler->attr.read_format;
 	attr->sample_regs_user = sampler->attr.sample_regs_user;
 	attr->sample_stack_user = sampler->attr.sample_stack_user;
-	attr->branch_sample_type = sampler->attr.branch_sample_type;
+	if (!(own->branch_type & BRANCH_COUNTERS))
+		attr->branch_sample_type = sampler->attr.branch_sample_type;
+}
+
+void attr_share_branch_counters(struct event_list *list, size_t leader, size_t end)
+{
+	const uint64_t after_branches = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	uint64_t counters = 0;
+
+	for (size_t i = leader; i < end; i++)
+		counters |= list->events[i].attr.branch_sample_type & BRANCH_COUNTERS;
+	for (size_t i = leader; i < end; i++) {
+		struct perf_event_attr *attr = &list->events[i].attr;
+
+		if (attr->sample_period && attr->branch_sample_type && (attr->sample_type & after_branches))
+			attr->branch_sample_type |= counters;
+	}
 }
 
 void event_copy_tracking(struct event *event, const struct event *tracking)

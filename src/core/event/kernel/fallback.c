@@ -1,5 +1,6 @@
 #include "core/event/kernel/fallback.h"
 
+#include "core/event/kernel/attr.h"
 #include "core/event/kernel/features.h"
 #include "core/event/source/pmu.h"
 #include "core/event/syntax/modifiers.h"
@@ -29,15 +30,18 @@ static bool is_generic(const struct perf_event_attr *attr)
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
-/* An older kernel does not know them, and a timer that stands in for cycles cannot have them. */
+/* Drops the registers that were not asked for by name. Older kernels and processors lack them, and so do timers. */
 static bool drop_vector_registers(const struct event_list *list, struct perf_event_attr *attr, int code)
 {
-	const uint64_t unasked = list->details->host.vector_registers & ~list->details->options.user_regs;
+	const struct event_options *options = &list->details->options;
+	const uint64_t user = attr->sample_regs_user & list->details->host.vector_registers & ~options->user_regs;
+	const uint64_t interrupt = attr->sample_regs_intr & attr_optional_simd_registers(options);
 
-	if ((code != -EINVAL && code != -EOPNOTSUPP) || !(attr->sample_regs_user & unasked))
+	if (code != -EINVAL && code != -EOPNOTSUPP)
 		return false;
-	attr->sample_regs_user &= ~unasked;
-	return true;
+	attr->sample_regs_user &= ~user;
+	attr->sample_regs_intr &= ~interrupt;
+	return user || interrupt;
 }
 
 /* Each of these changes the attr in one direction only, so trying them over and over comes to an end. */
@@ -62,7 +66,7 @@ static bool ask_less_of_pmu(const struct event *event, struct perf_event_attr *a
 	    (is_absent || (is_default && code == -EOPNOTSUPP))) {
 		attr->type = PERF_TYPE_SOFTWARE;
 		attr->config = PERF_COUNT_SW_CPU_CLOCK;
-		/* A timer ignores this bit, but its name shows it, and the default has one name on every machine. */
+		/* A timer ignores exclude_guest. Without it, the default event is cpu-clock:ppp on every machine. */
 		attr->exclude_guest = event->attr.exclude_guest && !is_default;
 		return true;
 	}

@@ -15,6 +15,7 @@ struct feature {
 
 static const struct feature features[] = {
 	{ "deferred call chains", "6.19", NOTE_DETAIL, .flags = ATTR_DEFER_CALLCHAIN | ATTR_DEFER_OUTPUT },
+	{ "the counters of branches", "6.8", NOTE_WARNING, .bits = { .branch_sample_type = BRANCH_COUNTERS } },
 	{ "the privilege levels of branches", "6.1", NOTE_WARNING,
 	  .bits = { .branch_sample_type = BRANCH_SAVE_PRIVILEGE } },
 	{ "counts of lost samples for each event", "6.0", NOTE_DETAIL, .bits = { .read_format = READ_FORMAT_LOST } },
@@ -84,6 +85,10 @@ static void drop(struct event_list *list, const struct feature *feature)
 
 		if (clear_bits(attr, feature) && (feature->bits.sample_type & PERF_SAMPLE_WEIGHT_STRUCT))
 			attr->sample_type |= PERF_SAMPLE_WEIGHT;
+		/* `-j counter` or `-j priv` alone would be left without a kind of branch, which is refused. */
+		if ((attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+		    !(attr->branch_sample_type & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
+			attr->branch_sample_type |= PERF_SAMPLE_BRANCH_ANY;
 	}
 	notify(&list->details->notifier, feature->level, "recording without %s, which came with Linux %s",
 	       feature->name, feature->since);

@@ -30,36 +30,47 @@ bool intel_is_topdown_metric(const struct event_host *host, const struct perf_ev
 	return is_code_of(host, attr, CONFIG_FIRST_METRIC | (attr->config & METRIC_INDEX_BITS), "slots");
 }
 
-static bool has_topdown_metric(const struct event_list *list, size_t first, size_t end)
+/* Returns `end` if there is none. */
+static size_t find_topdown_metric(const struct event_list *list, size_t first, size_t end)
 {
-	for (size_t i = first; i < end; i++)
-		if (intel_is_topdown_metric(&list->details->host, &list->events[i].attr))
-			return true;
-	return false;
+	while (first < end && !intel_is_topdown_metric(&list->details->host, &list->events[first].attr))
+		first++;
+	return first;
 }
 
-void intel_put_slots_first(struct event_list *list, size_t first)
+/* It takes the modifiers of the metric, as in perf. */
+static int add_slots(struct event_list *list, size_t metric, struct error *err)
 {
-	struct event *events = list->events;
+	const char *name = list->events[metric].details->core_type ? "cpu_core/slots/" : "slots";
+	struct event *slots = event_list_append(list, name, PERF_TYPE_RAW, CONFIG_SLOTS, err);
+
+	if (!slots)
+		return err->code;
+
+	const struct event_details *model = list->events[metric].details;
+
+	slots->attr = list->events[metric].attr;
+	slots->attr.config = CONFIG_SLOTS;
+	slots->details->position = model->position;
+	slots->details->has_chosen_host = model->has_chosen_host;
+	slots->details->reads_counters = model->reads_counters;
+	return 0;
+}
+
+int intel_put_slots_first(struct event_list *list, size_t first, bool may_reorder, struct error *err)
+{
+	const size_t end = list->count, metric = find_topdown_metric(list, first, end);
 	size_t at = first;
 
-	for (size_t i = first; i < list->count; i++)
-		if (events[i].details->keeps_place)
-			return;
-	while (at < list->count && !is_slots(&list->details->host, &events[at].attr))
+	if (metric == end)
+		return 0;
+	while (at < end && !is_slots(&list->details->host, &list->events[at].attr))
 		at++;
-	if (at == first || at == list->count || !has_topdown_metric(list, first, list->count))
-		return;
-
-	struct event slots = events[at];
-
-	/* The kernel takes these two on a leader only. */
-	slots.attr.pinned = events[first].attr.pinned;
-	slots.attr.exclusive = events[first].attr.exclusive;
-	events[first].attr.pinned = events[first].attr.exclusive = 0;
-	slots.details->reads_counters |= events[first].details->reads_counters;
-	memmove(&events[first + 1], &events[first], (at - first) * sizeof(*events));
-	events[first] = slots;
+	if (at == end && add_slots(list, metric, err) < 0)
+		return err->code;
+	if (at == end || may_reorder)
+		event_list_promote(list, at, first);
+	return 0;
 }
 
 size_t intel_choose_sampler(const struct event_list *list, size_t leader)
@@ -69,7 +80,7 @@ size_t intel_choose_sampler(const struct event_list *list, size_t leader)
 	const size_t end = event_list_group_end(list, leader);
 
 	if (!is_code_of(host, attr, CONFIG_MEM_LOADS_AUX, "mem-loads-aux") &&
-	    !(is_slots(host, attr) && has_topdown_metric(list, leader, end)))
+	    !(is_slots(host, attr) && find_topdown_metric(list, leader, end) < end))
 		return leader;
 	for (size_t i = leader + 1; i < end; i++)
 		if (!intel_is_topdown_metric(host, &list->events[i].attr))
@@ -77,8 +88,7 @@ size_t intel_choose_sampler(const struct event_list *list, size_t leader)
 	return leader;
 }
 
-/* The conditions for large PEBS. Kernels keep adding to the fields that it can give, so only the hopeless are listed.
- */
+/* The conditions for large PEBS. Each kernel allows it more fields, so only those that none can allow rule it out. */
 static bool may_batch_samples(const struct perf_event_attr *attr)
 {
 	const uint64_t need_an_interrupt = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_RAW;

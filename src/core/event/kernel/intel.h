@@ -6,12 +6,14 @@
 
 #include "core/event/list.h"
 
-/* Whether it is topdown-retiring or its like, which can only be read, in a group led by a slots that does not sample.
- */
+/* Whether it is topdown-retiring or its like. Those cannot sample, and need a leader `slots` that does not either. */
 bool intel_is_topdown_metric(const struct event_host *host, const struct perf_event_attr *attr);
 
-/* If the events from `first` on include a topdown metric, moves their slots event to the front, unless one has :X. */
-void intel_put_slots_first(struct event_list *list, size_t first);
+/*
+ * For the group from `first` to the end of the list, if it has a topdown metric: adds a slots event at its front if it
+ * has none, and else moves that there if may_reorder.
+ */
+int intel_put_slots_first(struct event_list *list, size_t first, bool may_reorder, struct error *err);
 
 /* The index of the event that samples for a group with :S. It is the leader, unless that is one that cannot. */
 size_t intel_choose_sampler(const struct event_list *list, size_t leader);

@@ -1,7 +1,9 @@
 #include "core/event/kernel/refusal.h"
 
+#include "base/arch.h"
 #include "base/system/file.h"
 #include "core/event/kernel/intel.h"
+#include "io/format/sample.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -169,11 +171,16 @@ static const char *explain_unsupported(const struct refusal *refusal)
 		return "a topdown metric can only be read, in a group with slots and an event that samples; write "
 		       "'{slots,cycles,topdown-retiring}:S'";
 	if (!is_tracepoint && refusal->site->group_fd >= 0 && opens_as(refusal, attr, -1))
-		return "it does not fit in its group; make the group smaller, and keep it to one PMU";
+		return "it does not fit in its group; make the group smaller, and keep it to one PMU, or add :W";
 	if (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC && opens_as(refusal, &plain_clock, -1))
 		return "it cannot be stamped with that clock; use -k monotonic or -k monotonic_raw";
 	if (!is_tracepoint && attr->precise_ip && opens_as(refusal, &imprecise, -1))
 		return "the processor cannot sample it that precisely; use fewer p, or P for the most that it can";
+	if (attr->sample_regs_intr & arch_all_simd_registers())
+		return "XMM registers need a precise hardware event, such as cycles:p, on Ice Lake or later; "
+		       "leave them out of -I";
+	if (attr->branch_sample_type & BRANCH_COUNTERS)
+		return "branch counters need a hardware event on a processor that has them; leave `counter` out";
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		return "-b, -j and lbr need a hardware event on a processor that records such branches; leave them out";
 	if (attr->type == PERF_TYPE_BREAKPOINT)

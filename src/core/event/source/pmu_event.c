@@ -8,6 +8,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 
 /* These write to an AUX area instead of taking samples. */
@@ -90,6 +91,8 @@ static int apply_known_name(const struct pmu *pmu, const char *name, struct perf
 	if (pmu->is_core &&
 	    (code.type == PERF_TYPE_HARDWARE || code.type == PERF_TYPE_HW_CACHE || code.type == PERF_TYPE_RAW))
 		pmu_claim_generic(pmu, &code);
+	else if (code.type == PERF_TYPE_RAW)
+		code.type = pmu->type;
 	else if (code.type != pmu->type)
 		return -ENOENT;
 	attr->type = code.type;
@@ -171,6 +174,53 @@ static bool names_alias_of_other_core(const struct lookup *lookup, const struct 
 	return false;
 }
 
+struct pmu_search {
+	struct lookup *lookup;
+	int result;
+};
+
+/* As in perf, a name may have wildcards, and may leave out a PMU's "uncore_" and its number: armv8_pmuv3_0. */
+static bool stands_for(const char *pattern, const char *pmu_name)
+{
+	const char *name = pmu_name;
+	const size_t length = strlen(pattern);
+
+	if (strncmp(name, "uncore_", 7) == 0 && strncmp(pattern, "uncore_", 7) != 0)
+		name += 7;
+	if (fnmatch(pattern, name, 0) == 0)
+		return true;
+	if (strncmp(name, pattern, length) != 0)
+		return false;
+
+	const char *number = name + length + (name[length] == '_');
+
+	return *number && number[strspn(number, "0123456789")] == '\0';
+}
+
+static int add_if_it_is_meant(const struct pmu *pmu, void *context, struct error *err)
+{
+	struct pmu_search *search = context;
+
+	if (!stands_for(search->lookup->name, pmu->name))
+		return 0;
+	if (refuse_trace_pmu(pmu->name, err) < 0)
+		return err->code;
+	search->result = add_event(search->lookup, pmu, NULL, false, err);
+	return search->result < 0 ? search->result : 0;
+}
+
+static int search_pmus(struct lookup *lookup, pmu_visitor *visit, struct error *err)
+{
+	struct pmu_search search = { .lookup = lookup, .result = LOOKUP_UNKNOWN };
+
+	if (strchr(lookup->name, ':'))
+		return LOOKUP_UNKNOWN;
+
+	const int rc = pmu_for_each(&lookup->list->details->host, visit, &search, err);
+
+	return rc < 0 ? rc : search.result;
+}
+
 int source_pmu(struct lookup *lookup, struct error *err)
 {
 	const struct pmu *core = NULL;
@@ -189,18 +239,13 @@ int source_pmu(struct lookup *lookup, struct error *err)
 	if (rc < 0)
 		return rc;
 	if (!core)
-		return LOOKUP_UNKNOWN;
+		return search_pmus(lookup, add_if_it_is_meant, err);
 	return names_alias_of_other_core(lookup, core) ? LOOKUP_OTHER_CORE : add_event(lookup, core, NULL, true, err);
 }
 
-struct alias_search {
-	struct lookup *lookup;
-	int result;
-};
-
 static int add_if_it_has_alias(const struct pmu *pmu, void *context, struct error *err)
 {
-	struct alias_search *search = context;
+	struct pmu_search *search = context;
 	struct lookup *lookup = search->lookup;
 	struct buf definition = { 0 };
 	const struct pmu *core = NULL;
@@ -222,14 +267,7 @@ static int add_if_it_has_alias(const struct pmu *pmu, void *context, struct erro
 
 int source_pmu_alias(struct lookup *lookup, struct error *err)
 {
-	struct alias_search search = { .lookup = lookup, .result = LOOKUP_UNKNOWN };
-
-	if (strchr(lookup->name, ':'))
-		return LOOKUP_UNKNOWN;
-
-	const int rc = pmu_for_each(&lookup->list->details->host, add_if_it_has_alias, &search, err);
-
-	return rc < 0 ? rc : search.result;
+	return search_pmus(lookup, add_if_it_has_alias, err);
 }
 
 static int list_aliases(const struct pmu *pmu, void *context, struct error *err)

@@ -3,32 +3,20 @@
 #include <errno.h>
 #include <stdio.h>
 
-#define SUPPORTED "ukhIGHpPSDeX"
-#define REFUSED "Wb"
+/* As in perf record, b does nothing: it has perf stat count with BPF. */
+#define LETTERS "ukhIGHpPSDeWRXb"
 
 bool modifiers_recognised(const char *text)
 {
-	return text[0] != '\0' && text[strspn(text, SUPPORTED REFUSED)] == '\0';
+	return text[0] != '\0' && text[strspn(text, LETTERS)] == '\0';
 }
 
 int modifiers_check(const char *text, struct error *err)
 {
-	const char *letter = text + strspn(text, SUPPORTED);
-
-	switch (*letter) {
-	case '\0':
+	if (text[strspn(text, LETTERS)] == '\0')
 		return 0;
-	case 'W':
-		return error_set_kind(err, ERROR_USAGE, -EINVAL,
-				      "the modifier W (weak group) is not supported; "
-				      "if the group does not fit the PMU, list its events without braces");
-	case 'b':
-		return error_set_kind(err, ERROR_USAGE, -EINVAL,
-				      "the modifier b counts with BPF and takes no samples; leave it out");
-	default:
-		return error_set_kind(err, ERROR_USAGE, -EINVAL,
-				      "'%.40s' holds an unknown modifier; choose among u k h I G H p P S D e X", text);
-	}
+	return error_set_kind(err, ERROR_USAGE, -EINVAL,
+			      "'%.40s' holds an unknown modifier; choose among u k h I G H p P S D e W R X", text);
 }
 
 /* The first of u, k and h excludes the other levels; each further one lets its level back in. */
@@ -73,6 +61,10 @@ static void apply_letter(struct event *event, char letter, bool leads)
 		event->details->most_precise = true;
 	else if (letter == 'S')
 		event->details->reads_counters = true;
+	else if (letter == 'W')
+		event->details->is_weak = true;
+	else if (letter == 'R')
+		event->details->with_retire_latency = true;
 	else if (letter == 'X')
 		event->details->keeps_place = true;
 	else if (letter == 'D' && leads)

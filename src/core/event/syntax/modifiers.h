@@ -9,7 +9,7 @@
 /* Whether text is one or more of the letters that perf takes as modifiers. */
 bool modifiers_recognised(const char *text);
 
-/* Refuses text unless every letter is a modifier that can be honoured. */
+/* Refuses text unless every letter is a modifier. */
 int modifiers_check(const char *text, struct error *err);
 
 /* Adds to the modifiers that the event has. Those that concern a whole group take effect only if it leads. */

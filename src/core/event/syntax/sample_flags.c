@@ -27,6 +27,7 @@ static const struct named_bits branch_filters[] = {
 	{ "stack", PERF_SAMPLE_BRANCH_CALL_STACK },
 	{ "hw_index", BRANCH_HARDWARE_INDEX },
 	{ "priv", BRANCH_SAVE_PRIVILEGE },
+	{ "counter", BRANCH_COUNTERS },
 	{ NULL, 0 },
 };
 
@@ -172,4 +173,23 @@ int event_parse_registers(const char *text, uint64_t *mask, struct error *err)
 		return parse_words(arch_registers(), "register", text, mask, err);
 	*mask = arch_all_registers();
 	return 0;
+}
+
+int event_parse_interrupt_registers(const char *text, uint64_t *mask, struct error *err)
+{
+	struct named_bits table[64 + 1]; /* no more registers than a mask has bits */
+	size_t count = 0;
+
+	if (!text || arch_all_simd_registers() == 0) {
+		const int rc = event_parse_registers(text, mask, err);
+
+		*mask |= arch_all_simd_registers();
+		return rc;
+	}
+	for (const struct named_bits *row = arch_registers(); row->name; row++)
+		table[count++] = *row;
+	for (const struct named_bits *row = arch_simd_registers(); row->name; row++)
+		table[count++] = *row;
+	table[count] = (struct named_bits){ 0 };
+	return parse_words(table, "register", text, mask, err);
 }

@@ -5,6 +5,7 @@
 #define FASTREC_CORE_EVENT_SYNTAX_SAMPLE_FLAGS_H
 
 #include "core/event/event.h"
+#include "io/format/sample.h"
 
 /* Bits of branch_sample_type that the kernel headers of older systems lack. */
 #define BRANCH_HARDWARE_INDEX (UINT64_C(1) << 17)

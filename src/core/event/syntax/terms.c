@@ -5,6 +5,11 @@
 #include "core/event/syntax/spelling.h"
 
 #include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define NO_AUX "hardware traces are not recorded"
+#define ONLY_FOR_AUX "only hardware traces have that field, and they are not recorded"
 
 static int set_config(struct event *event, const struct event_term *term, struct error *err)
 {
@@ -40,6 +45,19 @@ static int set_rate(struct event *event, const struct event_term *term, struct e
 	overrides->period = overrides->frequency = 0;
 	overrides->rate_is_default = false;
 	return spec_term_number(term, 1, INT64_MAX, is_period ? &overrides->period : &overrides->frequency, err);
+}
+
+static int set_ratio(struct event *event, const struct event_term *term, struct error *err)
+{
+	char *end;
+	const double ratio = strtod(term->value, &end);
+
+	if (*end != '\0' || !isfinite(ratio) || ratio <= 0)
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "the term %s=%.100s is out of range; give a number above 0, such as 0.5",
+				      term->key, term->value);
+	event->details->overrides.ratio_to_previous = ratio;
+	return 0;
 }
 
 static int set_call_graph(struct event *event, const struct event_term *term, struct error *err)
@@ -93,13 +111,22 @@ static int add_cpus(struct event *event, const struct event_term *term, struct e
 	return placement_add_cpus(event, term->value, err);
 }
 
-/* Records are ordered by their times, so they have them either way. */
+/* time=0 changes nothing, as records are merged by their times. */
 static int check_time(struct event *event, const struct event_term *term, struct error *err)
 {
 	enum choice choice;
 
 	(void)event;
 	return set_choice(&choice, term, err);
+}
+
+/* For the terms of perf stat and perf trace, which perf record ignores too. */
+static int ignore(struct event *event, const struct event_term *term, struct error *err)
+{
+	(void)event;
+	(void)term;
+	(void)err;
+	return 0;
 }
 
 static const struct common_term {
@@ -114,6 +141,7 @@ static const struct common_term {
 	{ .key = "name", .apply = set_name, .needs_value = true },
 	{ .key = "period", .apply = set_rate, .needs_value = true },
 	{ .key = "freq", .apply = set_rate, .needs_value = true },
+	{ .key = "ratio-to-prev", .apply = set_ratio, .needs_value = true },
 	{ .key = "call-graph", .apply = set_call_graph, .needs_value = true },
 	{ .key = "stack-size", .apply = set_stack_size, .needs_value = true },
 	{ .key = "max-stack", .apply = set_max_stack, .needs_value = true },
@@ -124,11 +152,14 @@ static const struct common_term {
 	{ .key = "no-overwrite", .apply = set_overwrite },
 	{ .key = "cpu", .apply = add_cpus, .needs_value = true },
 	{ .key = "time", .apply = check_time },
-	{ .key = "nr", .refusal = "it limits what perf trace prints" },
-	{ .key = "percore", .refusal = "it concerns the sums of perf stat" },
-	{ .key = "metric-id", .refusal = "it concerns the metrics of perf stat" },
-	{ .key = "aux-output", .refusal = "hardware traces are not recorded" },
-	{ .key = "aux-sample-size", .refusal = "hardware traces are not recorded" },
+	{ .key = "nr", .apply = ignore },
+	{ .key = "percore", .apply = ignore },
+	{ .key = "metric-id", .apply = ignore, .needs_value = true },
+	{ .key = "config3", .refusal = ONLY_FOR_AUX },
+	{ .key = "config4", .refusal = ONLY_FOR_AUX },
+	{ .key = "aux-action", .refusal = NO_AUX },
+	{ .key = "aux-output", .refusal = NO_AUX },
+	{ .key = "aux-sample-size", .refusal = NO_AUX },
 };
 
 static const struct common_term *find(const char *key)

@@ -218,3 +218,49 @@ Test(hybrid, a_kind_of_core_that_is_all_offline_gets_its_event_later)
 	set_online("0-7", "");
 	cr_expect_str_eq(parse("cycles")->name, "cycles");
 }
+
+Test(hybrid, a_topdown_group_without_slots_gets_one)
+{
+	expect_second_to_sample("{cycles,topdown-retiring}:S",
+				"cpu_core/slots/ cpu_core/cycles/ cpu_core/topdown-retiring/ dummy:HG");
+	expect_second_to_sample("{cycles:SD,topdown-retiring:u}:X",
+				"cpu_core/slots/ cpu_core/cycles/SD cpu_core/topdown-retiring/u dummy:HG");
+
+	const struct event *slots = list->events;
+
+	cr_expect(slots->attr.config == 0x400 && slots->attr.exclude_kernel);
+	cr_expect(slots->attr.pinned && !slots[1].attr.pinned);
+	expect_cpus_from(slots, 0);
+
+	parse("{cycles,topdown-retiring},cs");
+	cr_assert_eq(event_list_set_cgroups(list, "a,a,b", &err), 0, "%s", err.text);
+	cr_expect(list->events[0].cgroup[0] == 'a' && list->events[3].cgroup[0] == 'b');
+}
+
+static int refuse_r11_in_a_group(const struct perf_event_attr *attr, const struct event_site *site)
+{
+	return attr->config == 0x11 && site->group_fd >= 0 ? -EINVAL : 0;
+}
+
+Test(hybrid, a_weak_group_keeps_what_topdown_needs)
+{
+	machine.veto = refuse_r11_in_a_group;
+
+	const struct event *events = configure("{slots,cycles,r11,topdown-retiring}:SW", (struct event_options){ 0 });
+
+	cr_assert_str_eq(names(), "cpu_core/slots/ cpu_core/cycles/ cpu_core/topdown-retiring/ cpu_core/r11/ dummy:HG");
+	cr_expect(events[2].leader == 0 && events[3].leader == 3);
+	cr_expect_eq(open_all(), 0, "%s", err.text);
+}
+
+Test(hybrid, only_a_kind_of_core_that_can_reloads_counters)
+{
+	event_machine_write(&machine, "sys/bus/event_source/devices/cpu_atom/format/acr_mask", "config2:0-63");
+
+	const struct event *events =
+		configure("{instructions,cycles/period=1000,ratio-to-prev=0.5/}", (struct event_options){ 0 });
+
+	cr_expect(events[0].attr.sample_period == 2000 && events[0].attr.config2 == 0);
+	cr_expect(events[2].attr.sample_period == 2000 && events[2].attr.config2 == 2 && events[3].attr.config2 == 3);
+	expect_note(&machine.warnings, "cannot reload counters");
+}

@@ -182,7 +182,11 @@ Test(parse, bad_text_is_refused_with_its_cause)
 		{ "cs:x", "unknown modifier" },
 		{ "cs//x", "unknown modifier" },
 		{ "cs:pppp", "ppp at most" },
-		{ "{cs,faults}:W", "weak group" },
+		{ "cs/aux-action=pause/", "hardware traces" },
+		{ "cs/config3=1/", "hardware traces" },
+		{ "cycles/ratio-to-prev=0/", "above 0" },
+		{ "cycles/ratio-to-prev=nan/", "above 0" },
+		{ "cycles/ratio-to-prev=1x/", "above 0" },
 		{ "{cs,faults:D}", "whole group" },
 		{ "{cs,bpf-output}", "cannot be in a group" },
 		{ "{cs,x.o}", "an -e of its own" },
@@ -306,4 +310,36 @@ Test(parse, a_cpu_term_replaces_the_default_of_a_shared_pmu)
 
 	cr_expect(events[0].cpus->words[0] == 1 && events[1].cpus->words[0] == 8);
 	cr_expect_not(event_may_gain_cpu(&events[0], 3));
+}
+
+Test(parse, what_concerns_other_perf_commands_changes_nothing)
+{
+	const struct event *events = parse("cs:I,cs/nr=3,percore,metric-id=x/Ib");
+
+	cr_expect_arr_eq(&events[0].attr, &events[1].attr, sizeof(events->attr));
+}
+
+Test(parse, any_pmu_takes_a_raw_code)
+{
+	const struct event *event = parse("msr/r4/");
+
+	cr_expect(event->attr.type == 9 && event->attr.config == 4);
+}
+
+Test(parse, a_pmus_name_may_have_wildcards_or_lack_its_number)
+{
+	const char *spellings[] = { "uncore_imc/config=1/", "imc/config=1/", "uncore_imc_?/config=1/",
+				    "imc_[01]/config=1/" };
+
+	event_machine_write(&machine, "sys/bus/event_source/devices/uncore_imc_0/type", "20");
+	event_machine_write(&machine, "sys/bus/event_source/devices/uncore_imc_1/type", "21");
+	event_machine_write(&machine, "sys/bus/event_source/devices/uncore_imc_free_running_0/type", "22");
+	event_machine_write(&machine, "sys/bus/event_source/devices/arm_spe_0/type", "23");
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+		const struct event *events = parse(spellings[i]);
+
+		cr_assert_eq(list->count, 2, "%s", spellings[i]);
+		cr_expect(events[0].attr.type == 20 && events[1].attr.type == 21 && events[1].attr.config == 1);
+	}
+	expect_refused("arm*/config=1/", "hardware trace");
 }
