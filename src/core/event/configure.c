@@ -85,7 +85,7 @@ static int add_tracking_event(struct event_list *list, struct error *err)
 	return 0;
 }
 
-/* A group's members are neighbours of one role, so each stays as far from its leader as it was. */
+/* A group's members are adjacent and share a role, so the sort keeps each one's distance from its leader. */
 static int sort_by_role(struct event_list *list, struct error *err)
 {
 	struct event *sorted = calloc(list->count, sizeof(*sorted));

@@ -16,7 +16,7 @@ static void remove_steps(struct options *options, uint32_t kinds)
 	buf_truncate(&options->steps, kept * sizeof(*steps));
 }
 
-/* What narrowed those events goes with them. */
+/* Their --filter, --exclude-perf and -G are removed too. */
 void unset_events(struct options *options)
 {
 	remove_steps(options, ~KIND(STEP_TRIGGER));

@@ -104,7 +104,7 @@ static const char *flag_needing_files(const struct options *options)
 	return options->hooks.on_file ? "--on-file" : NULL;
 }
 
-/* Only sorts the output into files and streams. Whether it can be used is for the recorder to say. */
+/* Decides whether the output is a file or a stream. The recorder checks that it can be written. */
 static void resolve_output(struct options *options)
 {
 	struct output_settings *output = &options->recorder.output;

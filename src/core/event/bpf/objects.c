@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Untouched, and so free, unless the verifier refuses a program. Older kernels take no larger one. */
+/* The verifier's log takes memory only if a program is refused. Older kernels take no larger one. */
 #define LOG_BYTES (16 * MIB - 1)
 #define LOG_LINES_SHOWN 200
 
@@ -171,7 +171,7 @@ static int attach_program(struct event_list *list, struct bpf_objects *entry, co
 	struct bpf_link *link = bpf_program__attach(program);
 	const int code = (int)libbpf_get_error(link);
 
-	/* Such a program may be there for the others to jump to. */
+	/* A program that cannot be attached may be the target of another's tail call. */
 	if (code == -EOPNOTSUPP || (code == 0 && !link)) {
 		notify(&list->details->notifier, NOTE_WARNING,
 		       "%s in %s is not attached: its section '%s' names no place", bpf_program__name(program),

@@ -143,7 +143,7 @@ static int set_stack_dump(const struct event_list *list, struct event *event, st
 	event->attr.sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 	event->attr.sample_stack_user = bytes ? bytes : DEFAULT_STACK_BYTES;
 	event->attr.sample_regs_user |= options->user_regs ? arch_unwinding_registers() : arch_all_registers();
-	/* The kernel gives these only to events of the processor's own PMU. */
+	/* The kernel gives Arm's VG only to events of the processor's own PMU. */
 	if (event_is_counted_by_hardware(&event->attr))
 		event->attr.sample_regs_user |= list->details->host.vector_registers;
 	event->attr.exclude_callchain_user = 1;

@@ -44,7 +44,7 @@ static bool drop_vector_registers(const struct event_list *list, struct perf_eve
 	return user || interrupt;
 }
 
-/* Each of these changes the attr in one direction only, so trying them over and over comes to an end. */
+/* None of these steps undoes another, so the caller's loop of retries ends. */
 static bool ask_less_of_pmu(const struct event *event, struct perf_event_attr *attr, int code)
 {
 	const bool is_absent = code == -ENOENT || code == -ENXIO || code == -ENODEV;

@@ -44,7 +44,7 @@ static bool in_user_namespace(const struct event_host *host)
 	return stat(path, &status) == 0 && status.st_ino != FIRST_USER_NAMESPACE_INODE;
 }
 
-/* The kernel answers an attr with unknown flags by EINVAL. Any other answer comes from something in front of it. */
+/* The kernel answers an attr with unknown flags by EINVAL. Any other answer comes from seccomp. */
 static bool is_blocked_by_seccomp(const struct refusal *refusal)
 {
 	const struct event_host *host = refusal->host;
@@ -157,7 +157,7 @@ static const char *explain_unsupported(const struct refusal *refusal)
 	const struct perf_event_attr counter = {
 		.type = attr->type, .size = attr->size, .config = attr->config, .disabled = 1
 	};
-	/* A tracepoint is slow to close, and of these trials only that of the clock can concern it. */
+	/* Closing a tracepoint takes long, so it skips every trial below but the clock's, which can apply to it. */
 	const bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
 	struct perf_event_attr plain_clock = *attr;
 	struct perf_event_attr imprecise = *attr;

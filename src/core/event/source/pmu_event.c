@@ -46,7 +46,7 @@ static bool has_key(const struct term_list *terms, const char *key)
 	return false;
 }
 
-/* What the user's own terms say wins, wherever they stand. */
+/* A term that the user typed overrides the alias's, whether it comes before or after the alias. */
 static int apply_alias_term(const struct pmu *pmu, const struct event_term *term, const struct term_list *typed,
 			    struct event *event, struct error *err)
 {
@@ -156,7 +156,7 @@ static int add_event(struct lookup *lookup, const struct pmu *pmu, const char *a
 	return rc < 0 ? rc : LOOKUP_FOUND;
 }
 
-/* As with cpu/slots/, which only the larger cores have. */
+/* Whether a term is an alias that only another kind of core has, as cpu/slots/ is for cpu_atom. */
 static bool names_alias_of_other_core(const struct lookup *lookup, const struct pmu *core)
 {
 	const struct term_list *terms = &lookup->spec->terms;

@@ -9,7 +9,7 @@ static bool alike(char a, char b)
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* How many insertions, deletions, replacements and swaps of neighbours turn a into b. Case is free. */
+/* How many insertions, deletions, replacements and swaps of neighbours turn a into b. Case is ignored. */
 static uint64_t distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
 	uint8_t rows[3][SPELLING_LIMIT] = { 0 };
