@@ -18,6 +18,7 @@ SPELLINGS = {
         -F 99 --no-period
         -e cpu-clock/period=1000000,name=foo/
         -e cpu-clock/freq=50/ -c 1000
+        -e cpu-clock/period=0/,cs
         -e cpu-clock/period=0x100000/ -F 99
         '-F 1000' '-e cs,faults'
     """,

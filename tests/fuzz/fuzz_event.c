@@ -45,10 +45,11 @@ static int apply_line(struct event_list *list, struct event_options *options, ch
 	}
 }
 
+/* A group with period=0 or freq=0 is meant to take no samples, and passes. */
 static bool group_samples(const struct event_list *list, size_t leader)
 {
 	for (size_t i = leader; i < event_list_group_end(list, leader); i++)
-		if (list->events[i].attr.sample_period > 0)
+		if (list->events[i].attr.sample_period > 0 || list->events[i].details->overrides.only_counts)
 			return true;
 	return false;
 }

@@ -18,6 +18,7 @@ enum choice {
 /* What an event's own /terms/ decide. They override the command line's options. 0 means not given. */
 struct event_overrides {
 	uint64_t period, frequency;
+	bool only_counts;     /* period=0 or freq=0 */
 	bool rate_is_default; /* it came with a PMU's alias, so -F and -c override it */
 	bool has_call_graph;
 	enum call_graph call_graph;
@@ -116,7 +117,8 @@ static inline bool event_has_own_rate(const struct event_options *options, const
 {
 	const struct event_overrides *own = &event->details->overrides;
 
-	return (own->period || own->frequency) && !(own->rate_is_default && (options->period || options->frequency));
+	return (own->period || own->frequency || own->only_counts) &&
+	       !(own->rate_is_default && (options->period || options->frequency));
 }
 
 static inline bool event_is_software(const struct perf_event_attr *attr, uint64_t config)

@@ -75,7 +75,7 @@ static void set_rate(const struct event_list *list, struct event *event, uint64_
 	const uint64_t frequency = has_own ? own->frequency : options->frequency;
 	struct perf_event_attr *attr = &event->attr;
 
-	if (period)
+	if (period || (has_own && own->only_counts))
 		attr->sample_period = period;
 	else if (frequency)
 		set_frequency(list, event, frequency, top_frequency);
@@ -252,7 +252,7 @@ void attr_complete_trigger(const struct event_list *list, struct event *event, u
 	if (own->frequency)
 		set_frequency(list, event, own->frequency, top_frequency);
 	else
-		event->attr.sample_period = own->period ? own->period : 1;
+		event->attr.sample_period = own->period || own->only_counts ? own->period : 1;
 }
 
 /*

@@ -30,7 +30,7 @@ static void set_period(struct event *event, uint64_t period)
 
 	own->period = period;
 	own->frequency = 0;
-	own->rate_is_default = false;
+	own->only_counts = own->rate_is_default = false;
 }
 
 static int refuse(const struct event *event, const char *why, struct error *err)

@@ -44,7 +44,12 @@ static int set_rate(struct event *event, const struct event_term *term, struct e
 
 	overrides->period = overrides->frequency = 0;
 	overrides->rate_is_default = false;
-	return spec_term_number(term, 1, INT64_MAX, is_period ? &overrides->period : &overrides->frequency, err);
+
+	const int rc =
+		spec_term_number(term, 0, INT64_MAX, is_period ? &overrides->period : &overrides->frequency, err);
+
+	overrides->only_counts = !overrides->period && !overrides->frequency;
+	return rc;
 }
 
 static int set_ratio(struct event *event, const struct event_term *term, struct error *err)

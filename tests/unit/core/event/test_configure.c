@@ -135,6 +135,15 @@ Test(configure, own_rates_beat_options_which_beat_an_aliass)
 	cr_expect_eq(configure("paced", OPTIONS())->attr.sample_period, 20011);
 }
 
+Test(configure, an_event_with_a_rate_of_0_only_counts)
+{
+	const struct event *events =
+		configure("cs/period=0/,probe:up/freq=0/,cs/period=0,period=7/", OPTIONS(.frequency = 99));
+
+	cr_expect(!events[0].attr.sample_period && !events[1].attr.sample_period);
+	cr_expect_eq(events[2].attr.sample_period, 7);
+}
+
 Test(configure, a_tracepoints_own_period_takes_effect)
 {
 	cr_expect_not(configure("probe:up/period=10/", OPTIONS())->attr.sample_type & PERF_SAMPLE_PERIOD);

@@ -167,7 +167,7 @@ Test(parse, bad_text_is_refused_with_its_cause)
 		{ "cs/period=/", "value must follow" },
 		{ "cs/name='x/", "never closed" },
 		{ "cs/period/", "needs a value" },
-		{ "cs/period=0/", "out of range" },
+		{ "cs/period=-1/", "out of range" },
 		{ "cs/period=99999999999999999999/", "out of range" },
 		{ "cs/freq=1x/", "out of range" },
 		{ "cs/perod=1/", "did you mean 'period'" },
