@@ -31,9 +31,10 @@ PREFETCHER void prefetch_for_reading(const void *record, size_t size)
 	}
 }
 
-/* For a small record in a stream, whose first cache line came with the end of the one before: the next two. */
-PREFETCHER void prefetch_next_lines(const void *record)
+/* For a record that lies anywhere: its first three cache lines. */
+PREFETCHER void prefetch_record(const void *record)
 {
+	__builtin_prefetch(record);
 	__builtin_prefetch((const uint8_t *)record + 64);
 	__builtin_prefetch((const uint8_t *)record + 128);
 }

@@ -1,55 +1,56 @@
-/* Whatever the bytes, a frame made by the matcher unpacks to just those. */
+/* Whatever the records, a frame made by the matcher unpacks to just those. */
 #include "io/compress/matcher.h"
+#include "support/made_up_records.h"
 
 #include <stdlib.h>
+#include <zstd.h>
 
 #define FEW_COPIES 16
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* Copies of the input that differ a little, as records of one event do. */
-static uint8_t *repeat(const uint8_t *data, size_t size, size_t copies)
+/* Cuts copies of the input, which differ a little as records of one event do, into records by their own size fields. */
+static struct record_list cut_into_records(const uint8_t *data, size_t size, size_t copies)
 {
-	uint8_t *bytes = malloc(copies * size);
+	const struct perf_event_header **records = calloc(MATCHER_MAX_RECORDS, sizeof(void *));
+	struct record_list list = { records, 0, 0 };
 
-	for (size_t copy = 0; bytes && copy < copies; copy++) {
-		memcpy(bytes + copy * size, data, size);
-		bytes[copy * size + data[copy % size] % size] ^= (uint8_t)copy;
+	for (size_t copy = 0; copy < copies; copy++) {
+		for (size_t at = 0, bytes; size - at >= 8 && list.count < MATCHER_MAX_RECORDS; at += bytes) {
+			bytes = clamp_u64(data[at + 6] | (uint64_t)data[at + 7] << 8, 8, size - at) / 8 * 8;
+
+			struct perf_event_header *record = memcpy(malloc(bytes), data + at, bytes);
+			((uint8_t *)record)[data[(copy + at) % size] % bytes] ^= (uint8_t)copy;
+			record->size = (uint16_t)bytes;
+			records[list.count++] = record;
+			list.bytes += bytes;
+		}
 	}
-	return bytes;
+	return list;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct matcher *matchers[2];
-	static ZSTD_CCtx *context;
+	static struct matcher *matcher;
 
-	if (!context) {
-		context = ZSTD_createCCtx();
-		matchers[0] = matcher_create();
-		matchers[1] = matcher_create();
-		if (matchers[1])
-			matcher_forgo_wide_vectors(matchers[1]);
-	}
-
-	struct matcher *matcher = matchers[size % 2];
-	if (!matcher || size < 8)
+	if (!matcher)
+		matcher = matcher_create();
+	if (size < 8 || size > RECORD_MAX_BYTES)
 		return 0;
 
 	/* Now and then, enough for a third block. */
 	const size_t copies = data[size - 1] % 64 == 33 ? 2 * ZSTD_BLOCKSIZE_MAX / size + 1 : FEW_COPIES;
-	const size_t total = copies * size, room = ZSTD_compressBound(total);
-	uint8_t *bytes = repeat(data, size, copies), *packed = malloc(room), *unpacked = malloc(total);
+	const struct record_list list = cut_into_records(data, size, copies);
+	const size_t room = 4 * list.bytes + 4 * KIB;
+	uint8_t *gathered = malloc(list.bytes), *packed = malloc(room), *unpacked = malloc(list.bytes);
+	const size_t packed_size = matcher_compress(matcher, list, packed, room);
 
-	for (enum match_key key = MATCH_BY_EVENT; key <= MATCH_BY_FIELD; key++) {
-		ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
-
-		const size_t packed_size = matcher_compress(matcher, context, key, bytes, total, packed, room);
-		if (ZSTD_decompress(unpacked, total, packed, packed_size) != total ||
-		    memcmp(unpacked, bytes, total) != 0)
-			abort();
-	}
-	free(bytes);
+	record_list_gather(list, gathered);
+	if (ZSTD_decompress(unpacked, list.bytes, packed, packed_size) != list.bytes ||
+	    memcmp(unpacked, gathered, list.bytes) != 0)
+		abort();
+	records_free(list);
+	free(gathered);
 	free(packed);
 	free(unpacked);
 	return 0;

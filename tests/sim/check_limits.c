@@ -119,10 +119,8 @@ static void check_memory(void)
 	const uint64_t dumps_bytes = scenario->flight ? 9 * rings_bytes / 2 + scenario->cpus * LANE_MIN_BYTES : 0;
 	const uint64_t scan_bytes = scenario->scanned_processes ? SYNTHESIZE_LANE_BYTES : 0;
 	const uint64_t ceiling = scenario->buffer_bytes + rings_bytes / 2 + dumps_bytes + SYNTHESIZE_LANE_BYTES;
-	/* One for each thread that has compressed a large chunk. */
-	const uint64_t matchers = min_u64(2 + scenario->usable_cpus / 2,
-					  (uint64_t)scenario->records * scenario->record_bytes / (256 * KIB));
-	const uint64_t heap_ceiling = (scenario->compressed ? matchers * MATCHER_MAX_BYTES : 0) + 256 * KIB +
+	const uint64_t workers = 1 + scenario->usable_cpus / 2;
+	const uint64_t heap_ceiling = (scenario->compressed ? workers * MATCHER_MEMORY_BYTES : 0) + 256 * KIB +
 				      scenario->cpus * 8 * KIB + 10 * scan_bytes;
 
 	REQUIRE(!scenario->buffer_bytes || use.mapped_bytes <= ceiling, "memory",

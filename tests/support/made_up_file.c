@@ -164,19 +164,15 @@ static void put_compressed(const struct pen *pen, const struct made_up_shape *sh
 /* A frame and the round marker after it. */
 static void put_packed(const struct pen *pen, const uint8_t *records, size_t size)
 {
-	const size_t start = pen->out->size;
-	struct frame_packer *packer;
+	const size_t start = pen->out->size, room = ZSTD_compressBound(size), gap = frame_gap(room);
+	uint8_t *out = buf_extend(pen->out, gap + room);
+	const size_t packed =
+		out ? frame_to_records(out + gap, ZSTD_compress(out + gap, room, records, size, 1), out) : 0;
 
-	if (frame_packer_create(&packer) < 0 || !buf_extend(pen->out, size))
-		abort();
-
-	const size_t packed = frame_pack(packer, (struct codec_input){ .bytes = records, .size = size, .level = 1 },
-					 pen->out->data + start);
 	if (!packed)
 		abort();
 	buf_truncate(pen->out, start + packed);
 	begin_record(pen, RECORD_FINISHED_ROUND, 0);
-	frame_packer_destroy(packer);
 }
 
 /* The opening records stay plain, and each half of the samples is a chunk. */

@@ -1,15 +1,13 @@
 #include "core/merge/workers.h"
 
-#include "base/container/arena.h"
-#include "io/compress/frame.h"
+#include "io/compress/packer.h"
 
 #include <stdlib.h>
 
 struct worker {
 	struct workers *team;
 	struct thread thread;
-	struct frame_packer *packer; /* NULL if nothing is compressed */
-	uint8_t *scratch;
+	struct packer *packer; /* NULL if nothing is compressed */
 	uint64_t hurried_batches;
 };
 
@@ -18,14 +16,6 @@ struct workers {
 	_Atomic bool hurry; /* relaxed on both sides: it guards no data */
 	struct worker all[];
 };
-
-static void gather(const struct batch *batch, uint8_t *to)
-{
-	for (size_t i = 0; i < batch->count; i++) {
-		memcpy(to, batch->records[i], batch->records[i]->size);
-		to += batch->records[i]->size;
-	}
-}
 
 /* Tells readers that nothing older follows. They act one marker late, so a stream that pauses gets two. */
 static void add_round_markers(struct batch *batch, bool stream)
@@ -41,20 +31,14 @@ static void add_round_markers(struct batch *batch, bool stream)
 static void encode(struct worker *worker, struct batch *batch, bool hurry)
 {
 	const struct workers_config *config = &worker->team->config;
+	const struct record_list records = { batch->records, batch->count, batch->raw_bytes };
+	const bool packs = worker->packer && !batch->plain && batch->count;
 
-	batch->encoded_bytes = 0;
-	if (worker->packer && !batch->plain && batch->count) {
-		worker->hurried_batches += hurry && config->level > 1;
-		gather(batch, worker->scratch);
-		batch->encoded_bytes = frame_pack(worker->packer,
-						  (struct codec_input){ .bytes = worker->scratch,
-									.size = batch->raw_bytes,
-									.level = hurry ? 1 : config->level,
-									.is_chunk = true },
-						  batch->encoded);
-	}
+	worker->hurried_batches += packs && hurry && config->level > 1;
+	batch->encoded_bytes =
+		packs ? packer_pack(worker->packer, records, hurry ? 1 : config->level, batch->encoded) : 0;
 	if (!batch->encoded_bytes) {
-		gather(batch, batch->encoded);
+		record_list_gather(records, batch->encoded);
 		batch->encoded_bytes = batch->raw_bytes;
 	}
 	add_round_markers(batch, config->stream);
@@ -81,8 +65,7 @@ static int start_worker(struct workers *workers, struct worker *worker, struct e
 	const struct workers_config *config = &workers->config;
 
 	worker->team = workers;
-	worker->scratch = arena_reserve(config->batch_bytes);
-	if (!worker->scratch || (config->level && frame_packer_create(&worker->packer) < 0))
+	if (config->level && packer_create(&worker->packer, config->batch_bytes) < 0)
 		return error_no_memory(err);
 	return thread_start(&worker->thread, "fastrec-work",
 			    (struct thread_priority){ .boost = config->priority.boost }, run_worker, worker, err);
@@ -131,9 +114,7 @@ void workers_destroy(struct workers *workers)
 	if (!workers)
 		return;
 	workers_join(workers);
-	for (size_t i = 0; i < workers->config.count; i++) {
-		frame_packer_destroy(workers->all[i].packer);
-		arena_release(workers->all[i].scratch, workers->config.batch_bytes);
-	}
+	for (size_t i = 0; i < workers->config.count; i++)
+		packer_destroy(workers->all[i].packer);
 	free(workers);
 }

@@ -7,40 +7,13 @@
 #include "io/format/layout.h"
 
 #include <endian.h>
-#include <errno.h>
-#include <stdlib.h>
 #include <xxhash.h>
 
 _Static_assert(XXH_VERSION_NUMBER >= 800, "before xxHash 0.8, XXH3 gave other values");
 
 #define PAYLOAD_BYTES (RECORD_MAX_BYTES - sizeof(struct perf_event_header))
-#define SAFE_BLOCK_BYTES (60 * KIB) /* a block no longer than this ends within any full payload */
 #define CHECKSUM_MAX_BYTES (sizeof(struct frame_checksum) + 7)
 #define BLOCK_HEADER_BYTES 3
-
-struct frame_packer {
-	struct codec *codec;
-	bool noisy; /* the last chunk hardly shrank, so whole-chunk frames would have oversized blocks */
-};
-
-int frame_packer_create(struct frame_packer **out)
-{
-	struct frame_packer *packer = calloc(1, sizeof(*packer));
-
-	if (!packer || codec_create(&packer->codec) < 0) {
-		free(packer);
-		return -ENOMEM;
-	}
-	*out = packer;
-	return 0;
-}
-
-void frame_packer_destroy(struct frame_packer *packer)
-{
-	if (packer)
-		codec_destroy(packer->codec);
-	free(packer);
-}
 
 /* As RFC 8878 lays it out, for a frame that has no dictionary. */
 static size_t frame_header_size(const uint8_t *frame)
@@ -59,7 +32,7 @@ static bool blocks_are_safe(const uint8_t *frame, size_t size)
 		const bool one_repeated_byte = (header >> 1 & 3) == 1;
 		const size_t length = one_repeated_byte ? 1 : header >> 3;
 
-		if (length > SAFE_BLOCK_BYTES)
+		if (length > FRAME_SAFE_BYTES)
 			return false;
 		at += BLOCK_HEADER_BYTES + length;
 	}
@@ -82,23 +55,20 @@ static size_t put_checksum_in_front(uint8_t *frame, size_t size)
 	return length;
 }
 
-/* Packs the bytes as one frame. Returns the size of its records; 0 if they do not fit or break the rules. */
-static size_t pack_frame(struct frame_packer *packer, struct codec_input input, uint8_t *out, size_t room)
+size_t frame_gap(size_t most_bytes)
 {
-	/* Compress a little way in, so that the records can be laid out by moving the frame towards the front. */
-	const size_t gap = CHECKSUM_MAX_BYTES + (input.size / PAYLOAD_BYTES + 2) * sizeof(struct perf_event_header);
-	if (room <= gap)
+	return CHECKSUM_MAX_BYTES + (most_bytes / PAYLOAD_BYTES + 2) * sizeof(struct perf_event_header);
+}
+
+size_t frame_to_records(uint8_t *frame, size_t size, uint8_t *out)
+{
+	if (!size || !blocks_are_safe(frame, size))
 		return 0;
 
-	uint8_t *frame = out + gap;
-	size_t left = codec_compress(packer->codec, input, frame, room - gap);
-	if (!left || !blocks_are_safe(frame, left))
-		return 0;
-
-	const size_t added = put_checksum_in_front(frame, left);
+	const size_t added = put_checksum_in_front(frame, size);
 	uint8_t *to = out;
 	frame -= added;
-	for (left += added; left;) {
+	for (size_t left = size + added; left;) {
 		const size_t payload = min_u64(left, PAYLOAD_BYTES);
 		const struct perf_event_header header = { .type = RECORD_COMPRESSED,
 							  .size = (uint16_t)(sizeof(header) + payload) };
@@ -110,31 +80,4 @@ static size_t pack_frame(struct frame_packer *packer, struct codec_input input, 
 		left -= payload;
 	}
 	return (size_t)(to - out);
-}
-
-static size_t pack_small_frames(struct frame_packer *packer, struct codec_input chunk, uint8_t *out)
-{
-	struct codec_input part = { .level = chunk.level, .hurried = chunk.hurried, .alarm = chunk.alarm };
-	size_t total = 0;
-
-	for (size_t at = 0; at < chunk.size; at += SAFE_BLOCK_BYTES) {
-		part.bytes = chunk.bytes + at;
-		part.size = min_u64(chunk.size - at, SAFE_BLOCK_BYTES);
-
-		const size_t packed = pack_frame(packer, part, out + total, chunk.size - total);
-		if (!packed)
-			return 0;
-		total += packed;
-	}
-	return total;
-}
-
-size_t frame_pack(struct frame_packer *packer, struct codec_input chunk, uint8_t *out)
-{
-	size_t packed = packer->noisy ? 0 : pack_frame(packer, chunk, out, chunk.size);
-
-	if (!packed)
-		packed = pack_small_frames(packer, chunk, out);
-	packer->noisy = chunk.size > SAFE_BLOCK_BYTES && (!packed || packed > chunk.size / 5 * 2);
-	return packed;
 }

@@ -1,25 +1,17 @@
 /*
- * frame.h - turns a chunk of records into COMPRESSED records that every reader of perf.data accepts.
- *
- * A chunk becomes zstd frames that depend on no other chunk, so chunks can be packed in parallel and a file can be
- * cut between any two. Each has a struct frame_checksum in front.
- * Threads: one at a time for each packer.
+ * frame.h - lays a zstd frame out as COMPRESSED records that every reader of perf.data accepts, with a checksum.
  */
 #ifndef FASTREC_IO_COMPRESS_FRAME_H
 #define FASTREC_IO_COMPRESS_FRAME_H
 
-#include "io/compress/codec.h"
+#include "base/util.h"
 
-struct frame_packer;
+#define FRAME_SAFE_BYTES (60 * KIB) /* a block no longer than this ends within any full record */
 
-/* Returns 0 or -ENOMEM. */
-int frame_packer_create(struct frame_packer **out);
-void frame_packer_destroy(struct frame_packer *packer); /* NULL is fine. */
+/* How far into the output to put a frame of at most so many bytes, so that it can be laid out in place. */
+size_t frame_gap(size_t most_bytes);
 
-/*
- * Packs a chunk into out, which has room for as many bytes. Returns the packed size, a multiple of 8; or 0 if packing
- * would save nothing or zstd has no memory, and the caller should write the chunk as it is.
- */
-size_t frame_pack(struct frame_packer *packer, struct codec_input chunk, uint8_t *out);
+/* Returns the size of the records, a multiple of 8; or 0 if size is 0, or a block is longer than FRAME_SAFE_BYTES. */
+size_t frame_to_records(uint8_t *frame, size_t size, uint8_t *out);
 
 #endif

@@ -1,272 +1,363 @@
-#define ZSTD_STATIC_LINKING_ONLY /* see matcher_is_usable() */
+/* The tables only suggest: every match is checked against the bytes, so a stale or colliding entry just costs room. */
 #include "io/compress/matcher.h"
 
-#include "base/arch.h"
-#include "io/format/record.h"
+#include "io/compress/block.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
-/* Earlier releases have faults in this interface, or lack it. */
-#define HAVE_SEQUENCES (ZSTD_VERSION_NUMBER >= 10504)
+#define TABLE_BITS 12
+#define VECTOR_BYTES 32
+#define WORD_BYTES 8
+#define LONG_KEY_WORDS 8
+#define FULL_BLOCK_BYTES (40 * KIB) /* of output, taking a sequence for 4 bytes; see FRAME_SAFE_BYTES */
 
-#define SLOT_BITS 12
-#define MAX_SEQUENCES (112 * KIB) /* one for every 11 bytes of a full chunk */
+/* In a sample. */
+#define ID_OFFSET 8
+#define IP_OFFSET 16
+#define FIELD_OFFSET 64 /* of a tracepoint's usual sample: the task, then the first fields */
+#define FIRST_CHAIN_OFFSET 48
+#define LAST_CHAIN_OFFSET 96
 
-struct matcher {
-	uint32_t by_event[1 << SLOT_BITS], by_field[1 << SLOT_BITS]; /* where the last such record starts */
-#if HAVE_SEQUENCES
-	ZSTD_Sequence sequences[MAX_SEQUENCES];
-#endif
-	bool wide;
+struct place {
+	uint16_t record, offset; /* offset 0 stands for none */
 };
 
-_Static_assert(sizeof(struct matcher) <= MATCHER_MAX_BYTES, "the header gives its size");
+struct matcher {
+	struct block_coder coder;
+	/* Where each key was last seen. Record 0 stands for none. */
+	struct {
+		uint16_t by_event[1 << TABLE_BITS], by_field[1 << TABLE_BITS], by_fields[1 << TABLE_BITS];
+		struct place by_words[1 << TABLE_BITS], by_word[1 << TABLE_BITS], by_region[1 << TABLE_BITS];
+	} last;
+	uint32_t starts[MATCHER_MAX_RECORDS]; /* each record's offset in the frame's content */
+	union sequence sequences[(FULL_BLOCK_BYTES + RECORD_MAX_BYTES) / 4 + 2];
+	uint8_t literals[FULL_BLOCK_BYTES + RECORD_MAX_BYTES + 2 * WORD_BYTES];
+};
 
-bool matcher_is_usable(void)
-{
-	return HAVE_SEQUENCES && ZSTD_versionNumber() == ZSTD_VERSION_NUMBER;
-}
+_Static_assert(sizeof(struct matcher) <= MATCHER_MEMORY_BYTES, "the header gives its size");
+_Static_assert(ARRAY_SIZE(((struct matcher *)0)->sequences) <= BLOCK_MAX_SEQUENCES, "a block holds them all");
+
+/*
+ * A match is always open. The bytes from `match` on equal those `offset` before them, as far as they have been looked
+ * at. `match` counts from the start of the current record, and is negative if the match began in an earlier one.
+ */
+struct parse {
+	union sequence *sequence;
+	uint8_t *literal, *first_literal; /* the next, and the first that no sequence has taken */
+	ptrdiff_t match;
+	uint32_t offset;
+};
 
 struct matcher *matcher_create(void)
 {
-	struct matcher *matcher = matcher_is_usable() ? malloc(sizeof(*matcher)) : NULL;
+	struct matcher *matcher = malloc(sizeof(*matcher));
 
 	if (matcher)
-		matcher->wide = arch_has_wide_vectors();
+		block_coder_init(&matcher->coder);
 	return matcher;
 }
 
-void matcher_forgo_wide_vectors(struct matcher *matcher)
+static ALWAYS_INLINE uint64_t word_at(const void *record, size_t offset)
 {
-	matcher->wide = false;
+	return le64toh(load_u64((const uint8_t *)record + offset));
 }
 
-void matcher_destroy(struct matcher *matcher)
+static ALWAYS_INLINE size_t slot_of(uint64_t key)
 {
-	free(matcher);
+	return key * GOLDEN_RATIO >> (64 - TABLE_BITS);
 }
 
-#if HAVE_SEQUENCES
-
-#define MIN_MATCH_BYTES 4
-#define ID_OFFSET 8
-#define FIELD_OFFSET 64 /* in a tracepoint's usual sample: the task, and the low half of the first field */
-#define STRIDE_BYTES 64 /* compared at once */
-#define TAIL_BYTES 32
-
-/* All that follows is inlined into one function for each key and each way to compare. */
-struct method {
-	enum match_key key;
-	uint32_t (*differing_bytes)(const uint8_t *a, const uint8_t *b);
-};
-
-/* The bytes from `literals` to `match` are to be stored. Those from there on equal the ones `offset` before them. */
-struct parse {
-	ZSTD_Sequence *next;
-	size_t literals, match, offset;
-	size_t last_record; /* the model for the first of a kind */
-};
-
-static ALWAYS_INLINE void add_sequence(struct parse *parse, size_t offset, size_t match, size_t end)
+/* Ends the match at `from`, stores the bytes from there, and opens a match at `to`. None may be read from `end` on. */
+static ALWAYS_INLINE void add_literals(struct parse *parse, const uint8_t *record, ptrdiff_t from, ptrdiff_t to,
+				       ptrdiff_t end)
 {
-	parse->next->offset = (uint32_t)offset;
-	parse->next->litLength = (uint32_t)(match - parse->literals);
-	parse->next->matchLength = (uint32_t)(end - match);
-	parse->next++;
-	parse->literals = end;
-}
-
-/* A match that is too short to be worth a sequence joins the literals. */
-static ALWAYS_INLINE void end_match(struct parse *parse, size_t at)
-{
-	if (LIKELY(at - parse->match >= MIN_MATCH_BYTES))
-		add_sequence(parse, parse->offset, parse->match, at);
-	parse->match = at;
-}
-
-static ALWAYS_INLINE void end_block(struct parse *parse, size_t at)
-{
-	end_match(parse, at);
-	add_sequence(parse, 0, at, at);
-}
-
-/* Records tend to end alike, so the new offset can often take over the end of the last one, which saves a sequence. */
-static ALWAYS_INLINE void change_offset(struct parse *parse, struct method method, const uint8_t *bytes, size_t at,
-					size_t offset)
-{
-	size_t from = at;
-
-	if (LIKELY(at - offset >= TAIL_BYTES)) {
-		const uint8_t *tail = bytes + at - TAIL_BYTES;
-		const uint64_t differ = method.differing_bytes(tail, tail - offset);
-		const size_t alike_from = at - TAIL_BYTES + (63 - (size_t)__builtin_clzll(2 * differ + 1));
-
-		if (alike_from < parse->match + MIN_MATCH_BYTES)
-			from = max_u64(alike_from, parse->match);
+	if (LIKELY(from - parse->match >= BLOCK_MIN_MATCH_BYTES)) {
+		parse->sequence->literal_bytes = (uint32_t)(parse->literal - parse->first_literal);
+		parse->sequence->match_bytes = (uint32_t)(from - parse->match);
+		parse->sequence->offset = parse->offset;
+		parse->sequence++;
+		parse->first_literal = parse->literal;
+	} else {
+		from = parse->match;
 	}
-	end_match(parse, from);
-	parse->offset = offset;
+	if (LIKELY(to - from <= WORD_BYTES)) {
+		const ptrdiff_t word = from < end - WORD_BYTES ? from : end - WORD_BYTES;
+
+		store_u64(parse->literal, htole64(word_at(record + word, 0) >> (from - word) % WORD_BYTES * 8));
+	} else {
+		memcpy(parse->literal, record + from, (size_t)(to - from));
+	}
+	parse->literal += to - from;
+	parse->match = to;
 }
 
-static ALWAYS_INLINE uint64_t compare_stride(const struct parse *parse, struct method method, const uint8_t *here)
+/* Between two records. */
+static ALWAYS_INLINE void end_match(struct parse *parse, const uint8_t *end_of_last)
 {
-	const uint8_t *model = here - parse->offset;
-
-	return method.differing_bytes(here, model) | (uint64_t)method.differing_bytes(here + 32, model + 32) << 32;
+	add_literals(parse, end_of_last, 0, 0, 0);
 }
 
-/* Bit N stands for the byte at + N. */
-static ALWAYS_INLINE void take_differences(struct parse *parse, size_t at, uint64_t differ)
+/* Bit N is set if the bytes at `at` + N differ, for up to VECTOR_BYTES of them before `size`. */
+static ALWAYS_INLINE uint64_t differing_from(const uint8_t *a, const uint8_t *b, size_t at, size_t size)
 {
-	while (differ) {
-		/* The carry clears the lowest run of ones, and sets the bit after it. */
-		const uint64_t carried = differ + (differ & -differ);
+	const size_t from = min_u64(at, size - VECTOR_BYTES);
 
-		end_match(parse, at + (size_t)__builtin_ctzll(differ));
-		if (UNLIKELY(!carried)) {
-			parse->match = at + STRIDE_BYTES;
-			return;
+	return (uint64_t)differing_bytes(a + from, b + from) >> (at - from);
+}
+
+static ALWAYS_INLINE void compare(struct parse *parse, const uint8_t *record, const uint8_t *model, size_t size)
+{
+	for (size_t at = 0; at < size; at += 64) {
+		uint64_t differ = differing_from(record, model, at, size) |
+				  differing_from(record, model, at + VECTOR_BYTES, size) << VECTOR_BYTES;
+
+		while (differ) {
+			/* The carry clears the lowest run of ones, and sets the bit after it. */
+			const uint64_t carried = differ + (differ & -differ);
+
+			add_literals(parse, record, (ptrdiff_t)at + __builtin_ctzll(differ),
+				     (ptrdiff_t)at + (LIKELY(carried) ? __builtin_ctzll(carried) : 64),
+				     (ptrdiff_t)size);
+			differ &= carried;
 		}
-		parse->match = at + (size_t)__builtin_ctzll(carried);
-		differ &= carried;
 	}
 }
 
-static ALWAYS_INLINE void compare_record(struct parse *parse, struct method method, const uint8_t *bytes, size_t at,
-					 size_t end)
+/* Makes `here` the last place of the key. Returns how many bytes from the place before equal those from here. */
+static ALWAYS_INLINE size_t look_up(struct place *table, uint64_t key, struct record_list input, struct place here,
+				    size_t skip, struct place *found)
 {
-	for (; end - at >= STRIDE_BYTES; at += STRIDE_BYTES)
-		take_differences(parse, at, compare_stride(parse, method, bytes + at));
-	take_differences(parse, at, compare_stride(parse, method, bytes + at) & ~(UINT64_MAX << (end - at)));
+	*found = table[slot_of(key)];
+	table[slot_of(key)] = here;
+
+	const struct perf_event_header *record = input.records[here.record], *model = input.records[found->record];
+	const size_t most = found->offset ? min_u64(record->size - here.offset, model->size - found->offset) : 0;
+	uint64_t ignored = (UINT64_C(1) << skip * 8) - 1;
+
+	for (size_t length = 0; length < most; length += WORD_BYTES, ignored = 0) {
+		const uint64_t differ =
+			(word_at(record, here.offset + length) ^ word_at(model, found->offset + length)) & ~ignored;
+
+		if (differ)
+			return length + (size_t)__builtin_ctzll(differ) / 8;
+	}
+	return most;
 }
 
-static ALWAYS_INLINE size_t replace(uint32_t *table, uint64_t hash, size_t at)
+static ALWAYS_INLINE uint64_t key_of_words(const struct perf_event_header *record, size_t offset, size_t end)
 {
-	const uint32_t last = table[hash >> (64 - SLOT_BITS)];
+	uint64_t key = 0;
 
-	table[hash >> (64 - SLOT_BITS)] = (uint32_t)at;
+	for (size_t i = 0; i < LONG_KEY_WORDS; i++)
+		key = (key << 9 | key >> 55) + word_at(record, min_u64(offset + i * WORD_BYTES, end - WORD_BYTES));
+	return key;
+}
+
+/*
+ * Tries the last place of the next few words, of the next one, and of an address in its region of 16 MiB. Returns the
+ * length from here; with *skip set, that many of the first bytes may differ.
+ */
+static ALWAYS_INLINE size_t find_words(struct matcher *matcher, struct record_list input, struct place here,
+				       struct place *best, size_t *skip)
+{
+	const struct perf_event_header *record = input.records[here.record];
+	const uint64_t word = word_at(record, here.offset);
+	const uint64_t words = key_of_words(record, here.offset, record->size);
+	struct place place;
+
+	const size_t length = look_up(matcher->last.by_words, words, input, here, *skip = 0, best);
+	if (length >= VECTOR_BYTES) {
+		matcher->last.by_word[slot_of(word)] = here;
+		return length;
+	}
+
+	const size_t other = look_up(matcher->last.by_word, word, input, here, 0, &place);
+	if (other > length)
+		*best = place;
+	if (max_u64(length, other) >= WORD_BYTES)
+		return max_u64(length, other);
+	return look_up(matcher->last.by_region, word >> 24, input, here, *skip = 3, best);
+}
+
+/* Parses the record from `done` on. */
+static ALWAYS_INLINE void search(struct matcher *matcher, struct parse *parse, struct record_list input, size_t index,
+				 size_t done)
+{
+	const uint8_t *record = (const void *)input.records[index];
+	const size_t size = input.records[index]->size;
+
+	for (size_t at = max_u64(done, WORD_BYTES); at < size;
+	     at = max_u64(at + WORD_BYTES, align_up(done, WORD_BYTES))) {
+		struct place found;
+		size_t skip;
+		const size_t length =
+			find_words(matcher, input, (struct place){ (uint16_t)index, (uint16_t)at }, &found, &skip);
+		const uint8_t *model = (const uint8_t *)input.records[found.record] + found.offset;
+		ptrdiff_t from = (ptrdiff_t)skip;
+
+		if (length < WORD_BYTES)
+			continue;
+		while (from > -(ptrdiff_t)min_u64(at - done, found.offset) &&
+		       (record + at)[from - 1] == model[from - 1])
+			from--;
+		add_literals(parse, record, (ptrdiff_t)done, (ptrdiff_t)at + from, (ptrdiff_t)size);
+		parse->offset = matcher->starts[index] + (uint32_t)at - matcher->starts[found.record] - found.offset;
+		done = at + length;
+	}
+	if (done < size)
+		add_literals(parse, record, (ptrdiff_t)done, (ptrdiff_t)size, (ptrdiff_t)size);
+}
+
+/* A chain is a count, then a mark such as PERF_CONTEXT_USER. */
+static ALWAYS_INLINE bool has_chain_at(const struct perf_event_header *record, size_t offset)
+{
+	return offset < record->size && word_at(record, offset) >= PERF_CONTEXT_MAX &&
+	       word_at(record, offset - WORD_BYTES) <= (record->size - offset) / WORD_BYTES;
+}
+
+static size_t find_chain(const struct perf_event_header *record, size_t otherwise)
+{
+	for (size_t offset = FIRST_CHAIN_OFFSET; offset <= LAST_CHAIN_OFFSET; offset += WORD_BYTES)
+		if (has_chain_at(record, offset))
+			return offset;
+	return otherwise;
+}
+
+/* Makes `index` the last record of the key. Returns the one before it. */
+static ALWAYS_INLINE size_t replace(uint16_t *table, uint64_t key, size_t index)
+{
+	const size_t last = table[slot_of(key)];
+
+	table[slot_of(key)] = (uint16_t)index;
 	return last;
 }
 
-/* Returns where the record to compare with starts. Any earlier place is correct; an unlike one only costs room. */
-static ALWAYS_INLINE size_t find_model(struct matcher *matcher, enum match_key key, const uint8_t *bytes, size_t at)
+/* Returns a record of the same header, by preference with the same first fields, such as a system call's number. */
+static ALWAYS_INLINE size_t find_model(struct matcher *matcher, struct record_list input, size_t index)
 {
-	const uint64_t header = load_u64(bytes + at);
-	const uint64_t hash = (header + load_u64(bytes + at + ID_OFFSET)) * GOLDEN_RATIO;
-	const size_t of_event = replace(matcher->by_event, hash, at);
+	const struct perf_event_header *const *records = input.records, *record = records[index];
+	const uint64_t header = word_at(record, 0);
+	const uint64_t event = header + (record->type == PERF_RECORD_SAMPLE ? word_at(record, ID_OFFSET) : 0);
+	size_t model = replace(matcher->last.by_event, event, index);
 
-	if (key != MATCH_BY_FIELD)
-		return of_event;
+	if (record->size >= FIELD_OFFSET + 2 * WORD_BYTES) {
+		const uint64_t first = word_at(record, FIELD_OFFSET),
+			       second = word_at(record, FIELD_OFFSET + WORD_BYTES);
+		const uint64_t key = event * GOLDEN_RATIO + first;
+		const size_t of_field = replace(matcher->last.by_field, key, index);
+		const size_t of_fields = replace(matcher->last.by_fields, key * GOLDEN_RATIO + second, index);
 
-	const uint64_t field = load_u64(bytes + at + FIELD_OFFSET);
-	const size_t of_field = replace(matcher->by_field, (hash + field) * GOLDEN_RATIO, at);
-	const bool alike = load_u64(bytes + of_field) == header && load_u64(bytes + of_field + FIELD_OFFSET) == field;
-	return alike ? of_field : of_event;
-}
-
-static ALWAYS_INLINE size_t record_end(const uint8_t *bytes, size_t at)
-{
-	uint16_t size;
-
-	memcpy(&size, bytes + at + offsetof(struct perf_event_header, size), sizeof(size));
-	return at + size;
-}
-
-static ALWAYS_INLINE bool is_record_within(const uint8_t *bytes, size_t at, size_t limit)
-{
-	return record_end(bytes, at) >= at + sizeof(struct perf_event_header) && record_end(bytes, at) <= limit;
-}
-
-/* Parses the records that end by `limit`. Returns where the next one starts. */
-static ALWAYS_INLINE size_t parse_records(struct matcher *matcher, struct parse *parse, struct method method,
-					  const uint8_t *bytes, size_t at, size_t limit)
-{
-	while (is_record_within(bytes, at, limit)) {
-		const size_t end = record_end(bytes, at);
-		const size_t model = find_model(matcher, method.key, bytes, at);
-		const size_t offset = at - (LIKELY(model) ? model : parse->last_record);
-
-		prefetch_for_reading(bytes + at, 0);
-		if (offset != parse->offset)
-			change_offset(parse, method, bytes, at, offset);
-		compare_record(parse, method, bytes, at, end);
-		parse->last_record = at;
-		at = end;
+		if (word_at(records[of_fields], 0) == header &&
+		    word_at(records[of_fields], FIELD_OFFSET + WORD_BYTES) == second &&
+		    word_at(records[of_fields], FIELD_OFFSET) == first)
+			return of_fields;
+		if (word_at(records[of_field], 0) == header && word_at(records[of_field], FIELD_OFFSET) == first)
+			return of_field;
 	}
-	return at;
+	return word_at(records[model], 0) == header ? model : 0;
 }
 
-/* Returns the number of sequences, or 0 if they are too many. */
-static ALWAYS_INLINE size_t find_sequences(struct matcher *matcher, struct method method, const uint8_t *bytes,
-					   size_t size)
+/*
+ * Returns a record of the same header and call chain. Failing that, it cuts *compared to what precedes the chain's
+ * addresses, and returns a model for that part.
+ */
+static ALWAYS_INLINE size_t find_chain_model(struct matcher *matcher, struct record_list input, size_t index,
+					     size_t chain, size_t *compared)
 {
-	/* Leaves room for the sequences of one block, and for the ends of the remaining ones. */
-	const ZSTD_Sequence *const full = matcher->sequences + MAX_SEQUENCES - ZSTD_BLOCKSIZE_MAX / MIN_MATCH_BYTES -
-					  size / ZSTD_BLOCKSIZE_MAX - 8;
-	/* Comparisons look beyond a record, so the last one or two are stored as they are. So is the first. */
-	const size_t last = size - STRIDE_BYTES;
-	size_t at = min_u64(record_end(bytes, 0), last), block = 0;
-	struct parse parse = { .next = matcher->sequences, .match = at };
+	const struct perf_event_header *const *records = input.records, *record = records[index];
+	const uint64_t header = word_at(record, 0), id = word_at(record, ID_OFFSET);
+	const size_t end = chain + WORD_BYTES * word_at(record, chain - WORD_BYTES);
+	const size_t frames = chain + WORD_BYTES;
+	const size_t last = replace(matcher->last.by_event, (header << 16) + id, index);
 
-	memset(matcher->by_event, 0, sizeof(matcher->by_event));
-	if (method.key == MATCH_BY_FIELD)
-		memset(matcher->by_field, 0, sizeof(matcher->by_field));
-	for (;;) {
-		at = parse_records(matcher, &parse, method, bytes, at, min_u64(block + ZSTD_BLOCKSIZE_MAX, last));
-		if (!is_record_within(bytes, at, last))
-			break;
-		if (parse.next > full)
-			return 0;
-		end_block(&parse, block = at);
+	if (frames < end) {
+		const size_t twin =
+			replace(matcher->last.by_field, header + id + key_of_words(record, frames, end), index);
+
+		if (twin && word_at(records[twin], 0) == header &&
+		    !memcmp((const uint8_t *)record + frames, (const uint8_t *)records[twin] + frames, end - frames))
+			return twin;
 	}
-	end_match(&parse, at);
+	*compared = frames;
+	return records[last]->type == record->type && records[last]->size >= *compared ? last : 0;
+}
+
+/* Records tend to end alike, so the open match can often go on at the model's offset, which saves a sequence. */
+static ALWAYS_INLINE void turn_to_model(const struct matcher *matcher, struct parse *parse, struct record_list input,
+					size_t index, size_t model)
+{
+	const struct perf_event_header *last = input.records[index - 1], *before_model = input.records[model - 1];
+	const uint8_t *end_of_last = (const uint8_t *)last + last->size;
+	const uint32_t offset = matcher->starts[index] - matcher->starts[model];
+	uint64_t differ = UINT32_MAX;
+
+	if (LIKELY(last->size >= VECTOR_BYTES && before_model->size >= VECTOR_BYTES))
+		differ = differing_bytes(end_of_last - VECTOR_BYTES,
+					 (const uint8_t *)before_model + before_model->size - VECTOR_BYTES);
+	if ((offset != parse->offset) & (__builtin_clzll((2 * differ + 1) << 31) < -parse->match))
+		end_match(parse, end_of_last);
+	parse->offset = offset;
+}
+
+static ALWAYS_INLINE void parse_record(struct matcher *matcher, struct parse *parse, struct record_list input,
+				       size_t index, size_t *chain_offset)
+{
+	const struct perf_event_header *record = input.records[index], *last = input.records[index - !!index];
+	size_t compared = record->size, model = 0;
+
+	if (has_chain_at(record, *chain_offset))
+		model = find_chain_model(matcher, input, index, *chain_offset, &compared);
+	else if (record->size >= VECTOR_BYTES)
+		model = find_model(matcher, input, index);
+	if (LIKELY(model)) {
+		turn_to_model(matcher, parse, input, index, model);
+		compare(parse, (const void *)record, (const void *)input.records[model], compared);
+		if (compared == record->size)
+			return;
+		/* A chain starts with the sample's own address. */
+		matcher->last.by_word[slot_of(word_at(record, IP_OFFSET))] =
+			(struct place){ (uint16_t)index, IP_OFFSET };
+	} else {
+		end_match(parse, (const uint8_t *)last + last->size);
+		*chain_offset = find_chain(record, *chain_offset);
+	}
+	search(matcher, parse, input, index, model ? compared : 0);
+}
+
+/* Takes records from *index on, as many as suit one block. */
+static struct block parse_block(struct matcher *matcher, struct record_list input, size_t *index, size_t *chain_offset)
+{
+	struct parse parse = { matcher->sequences, matcher->literals, matcher->literals, 0, 0 };
+	size_t i = *index, start = i ? matcher->starts[i - 1] + input.records[i - 1]->size : 0;
+	const size_t limit = start + BLOCK_MAX_INPUT_BYTES;
+
 	do {
-		block = parse.match = min_u64(block + ZSTD_BLOCKSIZE_MAX, size);
-		end_block(&parse, block);
-	} while (block < size);
-	return (size_t)(parse.next - matcher->sequences);
+		const uint16_t size = record_list_at(input, i)->size;
+
+		if (start + size > limit)
+			break;
+		matcher->starts[i] = (uint32_t)start;
+		parse_record(matcher, &parse, input, i, chain_offset);
+		parse.match -= size;
+		start += size;
+	} while (++i < input.count && (size_t)(parse.literal - matcher->literals +
+					       4 * (parse.sequence - matcher->sequences)) < FULL_BLOCK_BYTES);
+	end_match(&parse, (const uint8_t *)input.records[i - 1] + input.records[i - 1]->size);
+	*index = i;
+	return (struct block){ matcher->literals, (size_t)(parse.literal - matcher->literals), matcher->sequences,
+			       (size_t)(parse.sequence - matcher->sequences), i == input.count };
 }
 
-static size_t find_anywhere(struct matcher *matcher, enum match_key key, const uint8_t *bytes, size_t size)
+size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8_t *out, size_t room)
 {
-	return find_sequences(matcher, (struct method){ key, differing_bytes }, bytes, size);
+	size_t used = block_begin_frame(&matcher->coder, input.bytes, out, room), chain_offset = RECORD_MAX_BYTES;
+
+	memset(&matcher->last, 0, sizeof(matcher->last));
+	for (size_t index = 0; used && index < input.count;) {
+		const struct block block = parse_block(matcher, input, &index, &chain_offset);
+		const size_t size = block_write(&matcher->coder, &block, out + used, room - used);
+
+		used = size ? used + size : 0;
+	}
+	return used;
 }
-
-WIDE_VECTORS static size_t find_wide(struct matcher *matcher, enum match_key key, const uint8_t *bytes, size_t size)
-{
-	if (key == MATCH_BY_FIELD)
-		return find_sequences(matcher, (struct method){ MATCH_BY_FIELD, differing_bytes_wide }, bytes, size);
-	return find_sequences(matcher, (struct method){ MATCH_BY_EVENT, differing_bytes_wide }, bytes, size);
-}
-
-size_t matcher_compress(struct matcher *matcher, ZSTD_CCtx *context, enum match_key key, const uint8_t *bytes,
-			size_t size, uint8_t *out, size_t room)
-{
-	/* zstd does not notice if there is no room for the frame's header. */
-	if (size < STRIDE_BYTES || size > GIB || room < ZSTD_FRAMEHEADERSIZE_MAX)
-		return 0;
-
-	const size_t count = (matcher->wide ? find_wide : find_anywhere)(matcher, key, bytes, size);
-	if (!count)
-		return 0;
-	ZSTD_CCtx_setParameter(context, ZSTD_c_blockDelimiters, ZSTD_sf_explicitBlockDelimiters);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_searchForExternalRepcodes, ZSTD_ps_enable);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, MIN_MATCH_BYTES);
-	ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);     /* it is cleared, but never used */
-	ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, ZSTD_WINDOWLOG_MAX); /* zstd lowers it to the size */
-
-	const size_t packed = ZSTD_compressSequences(context, out, room, matcher->sequences, count, bytes, size);
-	return ZSTD_isError(packed) ? 0 : packed;
-}
-
-#else
-
-size_t matcher_compress(struct matcher *matcher, ZSTD_CCtx *context, enum match_key key, const uint8_t *bytes,
-			size_t size, uint8_t *out, size_t room)
-{
-	(void)matcher, (void)context, (void)key, (void)bytes, (void)size, (void)out, (void)room;
-	return 0;
-}
-
-#endif

@@ -1,0 +1,125 @@
+#include "io/compress/packer.h"
+
+#include "base/container/arena.h"
+#include "io/compress/frame.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+#define SMALL_BATCH_BYTES (64 * KIB) /* comes from a quiet time, and is mostly names and mappings */
+#define TRIAL_BYTES (128 * KIB)
+#define BYTES_PER_TRIAL (32 * MIB)
+#define STACK_DUMP_BYTES (2 * KIB) /* as the mean size of a record */
+
+struct packer {
+	ZSTD_CCtx *context;
+	struct matcher *matcher;
+	uint8_t *gathered; /* libzstd's input */
+	size_t batch_bytes;
+	uint64_t bytes_until_trial;
+	bool matcher_suits;
+	bool noisy; /* the last batch hardly shrank, so one frame would have oversized blocks */
+};
+
+int packer_create(struct packer **out, size_t batch_bytes)
+{
+	struct packer *packer = malloc(sizeof(*packer));
+
+	if (packer)
+		*packer = (struct packer){ .context = ZSTD_createCCtx(),
+					   .matcher = matcher_create(),
+					   .gathered = arena_reserve(batch_bytes),
+					   .batch_bytes = batch_bytes };
+	if (!packer || !packer->context || !packer->matcher || !packer->gathered) {
+		packer_destroy(packer);
+		return -ENOMEM;
+	}
+	*out = packer;
+	return 0;
+}
+
+void packer_destroy(struct packer *packer)
+{
+	if (!packer)
+		return;
+	ZSTD_freeCCtx(packer->context);
+	free(packer->matcher);
+	arena_release(packer->gathered, packer->batch_bytes);
+	free(packer);
+}
+
+static size_t pack_by_matcher(struct packer *packer, struct record_list batch, uint8_t *out, size_t room)
+{
+	const size_t gap = frame_gap(room);
+
+	return frame_to_records(out + gap, matcher_compress(packer->matcher, batch, out + gap, sub_or_zero(room, gap)),
+				out);
+}
+
+/* Packs the gathered bytes as frames of frame_bytes each. */
+static size_t pack_frames(struct packer *packer, size_t size, size_t frame_bytes, uint8_t *out)
+{
+	size_t used = 0;
+
+	for (size_t at = 0; at < size; at += frame_bytes) {
+		const size_t gap = frame_gap(size), room = sub_or_zero(size, used + gap);
+		const size_t made = room ? ZSTD_compress2(packer->context, out + used + gap, room,
+							  packer->gathered + at, min_u64(size - at, frame_bytes))
+					 : 0;
+		const size_t packed = frame_to_records(out + used + gap, ZSTD_isError(made) ? 0 : made, out + used);
+
+		if (!packed)
+			return 0;
+		used += packed;
+	}
+	return used;
+}
+
+static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
+{
+	const bool has_stack_dumps = level == 1 && batch.bytes / batch.count >= STACK_DUMP_BYTES;
+
+	record_list_gather(batch, packer->gathered);
+	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_and_parameters);
+	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, level);
+	/* This looks for long matches first. 0 leaves the choice to the level. */
+	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_strategy, has_stack_dumps ? ZSTD_dfast : 0);
+
+	size_t packed = packer->noisy ? 0 : pack_frames(packer, batch.bytes, batch.bytes, out);
+	if (!packed)
+		packed = pack_frames(packer, batch.bytes, FRAME_SAFE_BYTES, out);
+	packer->noisy = batch.bytes > FRAME_SAFE_BYTES && (!packed || packed > batch.bytes / 5 * 2);
+	return packed;
+}
+
+/*
+ * The matcher loses on stack dumps and on strings, which no event's type tells of for certain. It is used if it comes
+ * within a sixteenth of libzstd on the batch's last records; its first ones may be a workload's start.
+ */
+static bool suits_matcher(struct packer *packer, struct record_list batch, uint8_t *scratch)
+{
+	struct record_list slice = { batch.records + batch.count, 0, 0 };
+
+	for (; slice.count < batch.count && slice.bytes < TRIAL_BYTES; slice.count++)
+		slice.bytes += (*--slice.records)->size;
+
+	const size_t matched = pack_by_matcher(packer, slice, scratch, batch.bytes);
+	const size_t searched = pack_by_zstd(packer, slice, 1, scratch);
+	return matched && matched <= searched + searched / 16;
+}
+
+size_t packer_pack(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
+{
+	size_t packed = 0;
+
+	if (level == 1 && batch.bytes >= SMALL_BATCH_BYTES) {
+		if (!packer->bytes_until_trial) {
+			packer->matcher_suits = suits_matcher(packer, batch, out);
+			packer->bytes_until_trial = BYTES_PER_TRIAL;
+		}
+		packer->bytes_until_trial = sub_or_zero(packer->bytes_until_trial, batch.bytes);
+		packed = packer->matcher_suits ? pack_by_matcher(packer, batch, out, batch.bytes) : 0;
+	}
+	return packed ? packed : pack_by_zstd(packer, batch, level, out);
+}

@@ -1,0 +1,114 @@
+#include "io/compress/matcher.h"
+#include "support/made_up_records.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+static uint8_t gathered[MIB], packed[4 * MIB], unpacked[MIB];
+static struct matcher *matcher;
+static uint64_t dice;
+
+static void create(void)
+{
+	cr_assert_not_null(matcher = matcher_create());
+}
+
+static void destroy(void)
+{
+	free(matcher);
+}
+
+TestSuite(matcher, .init = create, .fini = destroy);
+
+/* Returns the frame's size in hundredths of what zstd's level 1 makes. */
+static size_t round_trip(struct record_mix mix, size_t bytes)
+{
+	const struct record_list list = records_make(mix, bytes, MATCHER_MAX_RECORDS, &dice);
+	const size_t size = matcher_compress(matcher, list, packed, sizeof(packed));
+
+	record_list_gather(list, gathered);
+	cr_assert_eq(ZSTD_decompress(unpacked, sizeof(unpacked), packed, size), list.bytes);
+	cr_assert_eq(memcmp(unpacked, gathered, list.bytes), 0);
+	records_free(list);
+	return 100 * size / ZSTD_compress(packed, sizeof(packed), gathered, list.bytes, 1);
+}
+
+Test(matcher, records_of_any_size_and_likeness_come_back_intact)
+{
+	for (size_t i = 0; i < 300; i++) {
+		const uint64_t most_words = (const uint64_t[]){ 3, 12, 40, 300, RECORD_MAX_BYTES / 8 }[i % 5];
+		const struct record_mix mix = { .cpus = 1 + roll_below(&dice, 9),
+						.layouts = 1 + roll_below(&dice, 4),
+						.least_words = i % 2 ? 1 : most_words,
+						.most_words = most_words,
+						.changes = roll_below(&dice, 2 + most_words * (i % 7) / 4),
+						.functions = i % 3 ? 0 : UINT64_C(1) << roll_below(&dice, 20),
+						.shuffled = i % 11 == 0 };
+
+		round_trip(mix, 8 + roll_below(&dice, i % 13 ? 300 * KIB : 200));
+	}
+}
+
+Test(matcher, the_longest_lengths_and_offsets_and_the_most_records_come_back_intact)
+{
+	const uint64_t most = RECORD_MAX_BYTES / 8;
+
+	round_trip((struct record_mix){ 1, 1, 1, 1, 0, 0, false }, MIB);
+	round_trip((struct record_mix){ 1, 1, 4, 4, 0, 0, false }, MIB);
+	round_trip((struct record_mix){ 1, 1, most, most, 0, 0, false }, MIB);
+	round_trip((struct record_mix){ 4, 4, most, most, 0, 0, false }, MIB);
+	round_trip((struct record_mix){ 1, 1, most, most, 9 * most, 0, false }, MIB);
+	round_trip((struct record_mix){ 4000, 1, 12, 40, 1, 0, false }, MIB);
+}
+
+Test(matcher, a_block_has_room_for_records_of_the_shortest_matches)
+{
+	const struct record_mix mix = { 1, 1, RECORD_MAX_BYTES / 8, RECORD_MAX_BYTES / 8, 0, 0, false };
+
+	/* The last record comes when the block is all but full. */
+	for (size_t noisy_bytes = 32000; noisy_bytes < 33000; noisy_bytes += 40) {
+		const struct record_list list = records_make(mix, MIB, 4, &dice);
+
+		for (size_t i = 2; i < 4; i++)
+			for (size_t at = 96; at < (i == 2 ? noisy_bytes : RECORD_MAX_BYTES); at += 4)
+				((uint8_t *)(uintptr_t)list.records[i])[at] += (uint8_t)i;
+
+		const size_t size = matcher_compress(matcher, list, packed, sizeof(packed));
+		record_list_gather(list, gathered);
+		cr_assert_eq(ZSTD_decompress(unpacked, sizeof(unpacked), packed, size), list.bytes);
+		cr_assert_eq(memcmp(unpacked, gathered, list.bytes), 0);
+		records_free(list);
+	}
+}
+
+Test(matcher, interleaved_cpus_come_out_smaller_than_by_zstd)
+{
+	cr_assert_lt(round_trip((struct record_mix){ 64, 1, 12, 12, 1, 0, false }, MIB), 100);
+}
+
+Test(matcher, the_first_field_tells_layouts_apart)
+{
+	cr_assert_lt(round_trip((struct record_mix){ 1, 40, 64, 64, 0, 0, false }, MIB), 100);
+}
+
+Test(matcher, call_chains_come_out_smaller_than_by_zstd)
+{
+	cr_assert_lt(round_trip((struct record_mix){ 2, 40, 10, 60, 0, 2, false }, MIB), 100);
+}
+
+Test(matcher, nothing_is_written_beyond_the_room)
+{
+	const struct record_list list =
+		records_make((struct record_mix){ 3, 3, 1, 40, 9, 0, false }, 4 * KIB, 99, &dice);
+	size_t size = 0;
+
+	for (size_t room = 1; !size; room++) {
+		uint8_t *out = malloc(room);
+
+		size = matcher_compress(matcher, list, out, room);
+		cr_assert(room < 4 * list.bytes && size <= room);
+		free(out);
+	}
+	records_free(list);
+}
