@@ -153,12 +153,12 @@ static int start_output(struct pipeline *pipeline, struct error *err)
 		return err->code;
 
 	const struct writer_config writer = {
-		.container = { .output_path = config->output_path,
+		.perf_data = { .output_path = config->output_path,
 			       .header_info = config->header_info,
 			       .clock = config->clock,
 			       .compressed = pipeline->level,
 			       .level = pipeline->level,
-			       .chunk_bytes = budget->batch_bytes,
+			       .batch_bytes = budget->batch_bytes,
 			       .write_build_ids = pipeline->build_ids ? write_build_ids : NULL,
 			       .add_large_features = stores_bpf_programs(config) ? bpf_features_add : NULL,
 			       .context = pipeline->build_ids,

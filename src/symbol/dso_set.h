@@ -4,8 +4,8 @@
 #ifndef FASTREC_SYMBOL_DSO_SET_H
 #define FASTREC_SYMBOL_DSO_SET_H
 
+#include "base/container/dictionary.h"
 #include "io/read/data_info.h"
-#include "symbol/dictionary.h"
 #include "symbol/dso.h"
 #include "task/table.h"
 

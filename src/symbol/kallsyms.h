@@ -4,7 +4,7 @@
 #ifndef FASTREC_SYMBOL_KALLSYMS_H
 #define FASTREC_SYMBOL_KALLSYMS_H
 
-#include "symbol/dictionary.h"
+#include "base/container/dictionary.h"
 #include "symbol/dso.h"
 
 #define KALLSYMS_MAX_BYTES (128 * MIB)

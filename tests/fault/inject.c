@@ -193,22 +193,30 @@ ssize_t __wrap_writev(int fd, const struct iovec *parts, int count)
 	return fault_errno ? -1 : __real_writev(fd, &half, 1);
 }
 
-/* Changes the request on its way to the kernel, and for an error the completion on its way back. */
+/* Breaks the chain with a bad descriptor, at the request that fails or after the short one, and rewrites the error. */
 int __wrap_io_uring_submit_and_wait(struct io_uring *ring, unsigned count)
 {
-	struct io_uring_sqe *request = &ring->sq.sqes[ring->sq.sqe_head & *ring->sq.kring_mask];
-	const struct iovec half = shorten((const struct iovec *)(uintptr_t)request->addr);
 	struct io_uring_cqe *completion;
+	struct iovec half;
+	unsigned at = 0, head;
 
-	if (!must_fail("write", "io_uring"))
+	while (at < count && !must_fail("write", "io_uring"))
+		at++;
+	if (at == count)
 		return __real_io_uring_submit_and_wait(ring, count);
-	if (fault_errno)
-		io_uring_prep_nop(request);
-	else
-		io_uring_prep_writev(request, request->fd, &half, 1, request->off);
+
+	struct io_uring_sqe *request = &ring->sq.sqes[(ring->sq.sqe_head + at) & *ring->sq.kring_mask];
+	if (!fault_errno) {
+		half = shorten((const struct iovec *)(uintptr_t)request->addr);
+		request->addr = (uintptr_t)&half;
+		request->len = 1;
+		request = &ring->sq.sqes[(ring->sq.sqe_head + ++at) & *ring->sq.kring_mask];
+	}
+	if (at < count)
+		request->fd = -1;
 
 	const int submitted = __real_io_uring_submit_and_wait(ring, count);
-	if (fault_errno && io_uring_wait_cqe(ring, &completion) == 0)
-		completion->res = -fault_errno;
+	io_uring_for_each_cqe(ring, head, completion) if (completion->res == -EBADF) completion->res =
+		fault_errno ? -fault_errno : -ECANCELED;
 	return submitted;
 }

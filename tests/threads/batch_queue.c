@@ -59,7 +59,7 @@ int main(void)
 	for (uint64_t number = 0; number < BATCHES; number++) {
 		await_room(queue, &bell, number);
 		batch_queue_at(queue, number)->raw_bytes = number;
-		batch_queue_at(queue, number)->step = number % 7 ? CONTAINER_CONTINUE : CONTAINER_CHECKPOINT;
+		batch_queue_at(queue, number)->step = number % 7 ? STEP_CONTINUE : STEP_CHECKPOINT;
 		batch_queue_submit(queue);
 	}
 	batch_queue_close(queue);

@@ -127,7 +127,7 @@ struct perf_event_header *batcher_copy(struct batcher *batcher, const struct per
 	return memcpy(copy, record, record->size);
 }
 
-void batcher_submit(struct batcher *batcher, enum container_step step, bool plain, struct file_note *note)
+void batcher_submit(struct batcher *batcher, enum write_step step, bool plain, struct file_note *note)
 {
 	const struct batcher_config *config = &batcher->config;
 	struct batch *batch = batcher->open;
@@ -145,7 +145,7 @@ void batcher_submit(struct batcher *batcher, enum container_step step, bool plai
 	batcher->was_busy |= batch->raw_bytes > config->batch_bytes / 4;
 	batcher->sizes.file_bytes += batch->raw_bytes;
 	batcher->sizes.run_bytes += batch->raw_bytes;
-	if (step >= CONTAINER_ROTATE) {
+	if (step >= STEP_ROTATE) {
 		batcher->file_start = batcher->submitted;
 		batcher->sizes.file_bytes = 0;
 		batcher->sizes.run_bytes += writer_overhead_bytes(config->writer);

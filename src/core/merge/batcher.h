@@ -50,7 +50,7 @@ struct batch_room *batcher_room(struct batcher *batcher);
 struct perf_event_header *batcher_copy(struct batcher *batcher, const struct perf_event_header *record);
 
 /* Hands the open batch to the workers. Adds its size to the note's raw_bytes first. */
-void batcher_submit(struct batcher *batcher, enum container_step step, bool plain, struct file_note *note);
+void batcher_submit(struct batcher *batcher, enum write_step step, bool plain, struct file_note *note);
 
 /* Every record that has been popped from the lanes so far is in a batch, or is not needed. */
 void batcher_note_popped(struct batcher *batcher);

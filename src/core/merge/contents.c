@@ -87,21 +87,21 @@ void contents_open_batch(struct contents *contents, size_t bytes)
 	note_status(contents, batcher_open(contents->config.batcher, bytes) ? 0 : -ETIMEDOUT);
 }
 
-void contents_submit(struct contents *contents, enum container_step step)
+void contents_submit(struct contents *contents, enum write_step step)
 {
-	const bool is_idle = step == CONTAINER_CONTINUE || (step == CONTAINER_CHECKPOINT && contents->is_checkpointed);
+	const bool is_idle = step == STEP_CONTINUE || (step == STEP_CHECKPOINT && contents->is_checkpointed);
 
 	if (!contents->room->next && !is_idle)
 		contents_open_batch(contents, 0);
 	if (!contents->room->next)
 		return;
 	/* Before the writer can report the file. */
-	if (step != CONTAINER_CONTINUE)
+	if (step != STEP_CONTINUE)
 		contents_show_figures(contents);
 	/* Some readers reorder records of equal time that come out of compressed data. */
 	batcher_submit(contents->config.batcher, step, contents->synthesizing, &contents->note);
-	contents->is_checkpointed = step == CONTAINER_CHECKPOINT;
-	if (step == CONTAINER_ROTATE)
+	contents->is_checkpointed = step == STEP_CHECKPOINT;
+	if (step == STEP_ROTATE)
 		contents->note = (struct file_note){ .sequence = contents->note.sequence + 1 };
 }
 
@@ -111,7 +111,7 @@ static struct perf_event_header *append(struct contents *contents, const struct 
 	struct batch_room *room = contents->room;
 
 	if (!contents_has_room(contents, record->size)) {
-		contents_submit(contents, CONTAINER_CONTINUE);
+		contents_submit(contents, STEP_CONTINUE);
 		contents_open_batch(contents, contents->synthesizing ? contents->config.batch_bytes : record->size);
 	}
 	if (!room->next)
@@ -179,7 +179,7 @@ void contents_synthesize(struct contents *contents, uint64_t time_ns)
 	if (rc == 0)
 		rc = task_table_emit(contents->table, time_ns, &sink);
 	note_status(contents, rc);
-	contents_submit(contents, CONTAINER_CHECKPOINT);
+	contents_submit(contents, STEP_CHECKPOINT);
 	contents->synthesizing = false;
 }
 

@@ -78,8 +78,8 @@ size_t contents_add_samples(struct contents *contents, const struct lane_entry *
 void contents_count_dropped(struct contents *contents, struct item item);
 void contents_count_expired(struct contents *contents, uint64_t samples);
 
-/* Submits the open batch, if there is one or the step has anything to do. After CONTAINER_ROTATE, the file is empty. */
-void contents_submit(struct contents *contents, enum container_step step);
+/* Submits the open batch, if there is one or the step has anything to do. After STEP_ROTATE, the file is empty. */
+void contents_submit(struct contents *contents, enum write_step step);
 
 /* Makes the counts so far those that contents_figures() gives, which also copies each lane's. */
 void contents_show_figures(struct contents *contents);

@@ -53,7 +53,7 @@ static struct item item_of(const struct lane_entry *entry, bool in_lane)
 static void end_recording(struct router *router)
 {
 	if (router->state == ROUTER_WRITING)
-		contents_submit(router->config.contents, CONTAINER_FINISH);
+		contents_submit(router->config.contents, STEP_FINISH);
 	router->state = ROUTER_ENDED;
 }
 
@@ -96,7 +96,7 @@ static struct size_verdict judge_sizes(struct router *router, size_t record_byte
 {
 	struct router_config *config = &router->config;
 
-	contents_submit(config->contents, CONTAINER_CONTINUE);
+	contents_submit(config->contents, STEP_CONTINUE);
 	return size_limits_judge(&config->limits, config->batcher, contents_raw_bytes(config->contents), record_bytes);
 }
 
@@ -110,7 +110,7 @@ static void end_file(struct router *router)
 	if (!config->stream && config->limits.run_bytes && judge_sizes(router, 1).run_is_full)
 		end_at_size_limit(router);
 	else
-		contents_submit(config->contents, config->stream ? CONTAINER_CHECKPOINT : CONTAINER_ROTATE);
+		contents_submit(config->contents, config->stream ? STEP_CHECKPOINT : STEP_ROTATE);
 }
 
 static void add_or_count(struct router *router, struct item item)
@@ -317,7 +317,7 @@ void router_end_round(struct router *router, uint64_t horizon_ns)
 void router_flush(struct router *router, bool checkpoint)
 {
 	if (is_writing(router))
-		contents_submit(router->config.contents, checkpoint ? CONTAINER_CHECKPOINT : CONTAINER_CONTINUE);
+		contents_submit(router->config.contents, checkpoint ? STEP_CHECKPOINT : STEP_CONTINUE);
 	if (checkpoint)
 		contents_show_figures(router->config.contents);
 }

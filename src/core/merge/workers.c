@@ -21,7 +21,7 @@ struct workers {
 static void add_round_markers(struct batch *batch, bool stream)
 {
 	const struct perf_event_header marker = { .type = RECORD_FINISHED_ROUND, .size = sizeof(marker) };
-	const size_t count = (batch->count ? 1U : 0U) + (stream && batch->step == CONTAINER_CHECKPOINT);
+	const size_t count = (batch->count ? 1U : 0U) + (stream && batch->step == STEP_CHECKPOINT);
 
 	for (size_t i = 0; i < count; i++, batch->encoded_bytes += sizeof(marker))
 		memcpy(batch->encoded + batch->encoded_bytes, &marker, sizeof(marker));

@@ -98,7 +98,7 @@ void batch_queue_submit(struct batch_queue *queue)
 	const struct batch *batch = batch_queue_at(queue, number);
 
 	/* Half of the queue is left for the merger to go on with while the other half is written. */
-	if (batch->step != CONTAINER_CONTINUE || number + 1 >= atomic_load(&queue->urgent) + queue->count / 2)
+	if (batch->step != STEP_CONTINUE || number + 1 >= atomic_load(&queue->urgent) + queue->count / 2)
 		atomic_store(&queue->urgent, number + 1);
 	atomic_store(&queue->submitted, number + 1);
 	doorbell_ring(&queue->work_bell);

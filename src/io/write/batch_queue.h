@@ -11,9 +11,9 @@
 #define FASTREC_IO_WRITE_BATCH_QUEUE_H
 
 #include "base/threads/doorbell.h"
-#include "io/write/container.h"
+#include "io/write/perf_data.h"
 
-#define BATCH_MAX_COUNT CONTAINER_MAX_PIECES
+#define BATCH_MAX_COUNT PERF_DATA_MAX_PIECES
 #define BATCH_MIN_BYTES (128 * KIB)
 #define BATCH_MARKER_BYTES 16	  /* for the round markers that follow the records */
 #define BATCH_BYTES_PER_RECORD 32 /* a batch has room for one reference for so many of its bytes */
@@ -24,7 +24,7 @@ struct batch {
 	size_t count, raw_bytes;
 	uint8_t *copies; /* room for the records that lie in no lane */
 	bool plain;	 /* it must not be compressed */
-	enum container_step step;
+	enum write_step step;
 	struct file_note note; /* the file's figures, this batch included */
 
 	/* The worker's. */

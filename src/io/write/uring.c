@@ -6,113 +6,140 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* io_uring hands a write to a file over to a kernel thread, which costs several times as much as a write this small. */
+#define SMALL_CHAIN_BYTES (16 * KIB)
+
 struct uring {
 	struct io_uring ring;
 	bool has_ring;
 	const struct notifier *notifier;
 };
 
-static void use_plain_writes(struct uring *sink, int code)
+static void use_plain_writes(struct uring *uring, int code)
 {
-	if (sink->has_ring)
-		io_uring_queue_exit(&sink->ring);
-	sink->has_ring = false;
-	notify(sink->notifier, NOTE_DETAIL, "io_uring is not available (%s); using plain writes", strerror(-code));
+	if (uring->has_ring)
+		io_uring_queue_exit(&uring->ring);
+	uring->has_ring = false;
+	notify(uring->notifier, NOTE_DETAIL, "io_uring is not available (%s); using plain writes", strerror(-code));
 }
 
 int uring_create(struct uring **out, const struct notifier *notifier)
 {
-	struct uring *sink = calloc(1, sizeof(*sink));
+	struct uring *uring = calloc(1, sizeof(*uring));
 
-	if (!sink)
+	if (!uring)
 		return -ENOMEM;
-	sink->notifier = notifier;
+	uring->notifier = notifier;
 
-	int rc = io_uring_queue_init(2, &sink->ring, 0);
-	sink->has_ring = rc == 0;
-	if (sink->has_ring && !(sink->ring.features & IORING_FEAT_RW_CUR_POS))
+	int rc = io_uring_queue_init(URING_MAX_CHAIN, &uring->ring, 0);
+	uring->has_ring = rc == 0;
+	if (uring->has_ring && !(uring->ring.features & IORING_FEAT_RW_CUR_POS))
 		rc = -EOPNOTSUPP; /* before Linux 5.6 it cannot append */
 	if (rc < 0)
-		use_plain_writes(sink, rc);
+		use_plain_writes(uring, rc);
 	else
 		notify(notifier, NOTE_DETAIL, "writing through io_uring");
-	*out = sink;
+	*out = uring;
 	return 0;
 }
 
-void uring_destroy(struct uring *sink)
+void uring_destroy(struct uring *uring)
 {
-	if (sink && sink->has_ring)
-		io_uring_queue_exit(&sink->ring);
-	free(sink);
+	if (uring && uring->has_ring)
+		io_uring_queue_exit(&uring->ring);
+	free(uring);
 }
 
-static ssize_t write_plain(int fd, const struct iovec *parts, size_t count, uint64_t offset)
+static size_t bytes_left(const struct write_request *request)
 {
-	const ssize_t result =
-		offset == URING_AT_END ? writev(fd, parts, (int)count) : pwritev(fd, parts, (int)count, (off_t)offset);
+	size_t bytes = 0;
 
-	return result < 0 ? -errno : result;
+	for (size_t i = 0; i < request->count; i++)
+		bytes += request->parts[i].iov_len;
+	return bytes;
 }
 
-static ssize_t write_through_ring(struct uring *sink, int fd, const struct iovec *parts, size_t count, uint64_t offset)
+/* Takes in a write's result. Drops the bytes written, and any empty parts, from the front of the request. */
+static int use_up(struct write_request *request, ssize_t result)
 {
-	struct io_uring_cqe *completion;
+	size_t size = result > 0 ? (size_t)result : 0;
 
-	io_uring_prep_writev(io_uring_get_sqe(&sink->ring), fd, parts, (unsigned)count, offset);
+	request->written += size;
+	request->offset += request->offset == URING_AT_END ? 0 : size;
+	for (; request->count && size >= request->parts->iov_len; request->parts++, request->count--)
+		size -= request->parts->iov_len;
+	if (request->count)
+		*request->parts =
+			(struct iovec){ (uint8_t *)request->parts->iov_base + size, request->parts->iov_len - size };
+	return result > 0 ? 0 : result ? (int)result : -EIO;
+}
 
-	int rc = io_uring_submit_and_wait(&sink->ring, 1);
-	if (rc < 1) {
-		use_plain_writes(sink, rc ? rc : -EAGAIN);
-		return -EINTR;
+static int write_plain(int fd, struct write_request *request)
+{
+	const ssize_t result = request->offset == URING_AT_END
+				       ? writev(fd, request->parts, (int)request->count)
+				       : pwritev(fd, request->parts, (int)request->count, (off_t)request->offset);
+
+	return use_up(request, result < 0 ? -errno : result);
+}
+
+/* Returns 0 to go on with what is left. After a short write or a failure, the kernel cancels the rest of the chain. */
+static int write_linked(struct uring *uring, int fd, struct write_request *chain, size_t count)
+{
+	int32_t results[URING_MAX_CHAIN] = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		struct io_uring_sqe *entry = io_uring_get_sqe(&uring->ring);
+
+		io_uring_prep_writev(entry, fd, chain[i].parts, (unsigned)chain[i].count, chain[i].offset);
+		io_uring_sqe_set_flags(entry, i + 1 < count ? IOSQE_IO_LINK : 0);
+		entry->user_data = i;
 	}
-	do
-		rc = io_uring_wait_cqe(&sink->ring, &completion);
-	while (rc == -EINTR);
-	if (rc < 0)
-		return rc;
-	rc = completion->res;
-	io_uring_cqe_seen(&sink->ring, completion);
+
+	const int submitted = io_uring_submit_and_wait(&uring->ring, (unsigned)count);
+	int rc = 0;
+	for (int done = 0; done < submitted;) {
+		struct io_uring_cqe *completion;
+
+		rc = io_uring_wait_cqe(&uring->ring, &completion);
+		if (rc == -EINTR)
+			continue;
+		if (rc < 0)
+			return rc;
+		results[completion->user_data] = completion->res;
+		io_uring_cqe_seen(&uring->ring, completion);
+		done++;
+	}
+	for (int i = 0; i < submitted && rc == 0 && (i == 0 || !chain[i - 1].count); i++)
+		rc = use_up(&chain[i], results[i]);
 	/* These may be io_uring's own complaint, such as no worker thread to be had. A plain write will tell. */
-	if (rc == -EINVAL || rc == -EOPNOTSUPP || rc == -ECANCELED || rc == -EPERM || rc == -EACCES) {
-		use_plain_writes(sink, rc);
-		return -EINTR;
+	if (submitted < (int)count || rc == -EINVAL || rc == -EOPNOTSUPP || rc == -ECANCELED || rc == -EPERM ||
+	    rc == -EACCES) {
+		use_plain_writes(uring, rc ? rc : submitted < 0 ? submitted : -EAGAIN);
+		return 0;
 	}
 	return rc;
 }
 
-/* io_uring hands a write to a file over to a kernel thread, which for a checkpoint costs several times the write. */
-static bool is_small_file_write(const struct iovec *parts, size_t count, uint64_t offset)
+int uring_write(struct uring *uring, int fd, struct write_request *chain, size_t count)
 {
-	return offset != URING_AT_END && count == 1 && parts[0].iov_len < URING_SMALL_BYTES;
-}
+	for (;;) {
+		size_t bytes = 0;
 
-/* Drops size bytes, and any empty parts, from the front of the list. */
-static void use_up(struct iovec **parts, size_t *count, size_t size)
-{
-	for (; *count && size >= (*parts)->iov_len; ++*parts, --*count)
-		size -= (*parts)->iov_len;
-	if (*count)
-		**parts = (struct iovec){ (uint8_t *)(*parts)->iov_base + size, (*parts)->iov_len - size };
-}
+		for (; count && !bytes_left(chain); count--)
+			chain++;
+		if (!count)
+			return 0;
+		use_up(chain, 0);
+		for (size_t i = 0; i < count; i++)
+			bytes += bytes_left(&chain[i]);
 
-int uring_write(struct uring *sink, int fd, struct iovec *parts, size_t count, uint64_t offset, uint64_t *written)
-{
-	*written = 0;
-	for (use_up(&parts, &count, 0); count;) {
-		const uint64_t at = offset == URING_AT_END ? URING_AT_END : offset + *written;
-		const ssize_t result = sink->has_ring && !is_small_file_write(parts, count, at)
-					       ? write_through_ring(sink, fd, parts, count, at)
-					       : write_plain(fd, parts, count, at);
-
-		if (result > 0) {
-			*written += (uint64_t)result;
-			use_up(&parts, &count, (size_t)result);
-		} else if (result == -EAGAIN) {
+		const bool is_small = chain->offset != URING_AT_END && bytes < SMALL_CHAIN_BYTES;
+		const int rc =
+			uring->has_ring && !is_small ? write_linked(uring, fd, chain, count) : write_plain(fd, chain);
+		if (rc == -EAGAIN)
 			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-		} else if (result != -EINTR) {
-			return result ? (int)result : -EIO;
-		}
+		else if (rc < 0 && rc != -EINTR)
+			return rc;
 	}
-	return 0;
 }

@@ -7,7 +7,7 @@
 
 struct writer {
 	struct writer_config config;
-	struct container *container;
+	struct perf_data *perf_data;
 	struct thread thread;
 	struct writer_progress finished; /* the thread's own: the finished files' part of progress */
 	_Atomic uint64_t overhead_bytes; /* relaxed on both sides: it is an estimate */
@@ -29,14 +29,14 @@ static void account(struct writer *writer, const struct file_report *report, con
 		finished->bytes += report->bytes;
 	}
 	progress->files = finished->files;
-	progress->live_bytes = container_live_bytes(writer->container);
+	progress->live_bytes = perf_data_live_bytes(writer->perf_data);
 	progress->bytes = finished->bytes + progress->live_bytes;
 	progress->samples = finished->samples + (progress->live_bytes ? live->counts.samples : 0);
-	progress->raw_bytes = progress->bytes + container_saved_bytes(writer->container);
-	atomic_store_explicit(&writer->overhead_bytes, container_overhead(writer->container), memory_order_relaxed);
+	progress->raw_bytes = progress->bytes + perf_data_saved_bytes(writer->perf_data);
+	atomic_store_explicit(&writer->overhead_bytes, perf_data_overhead(writer->perf_data), memory_order_relaxed);
 }
 
-static void write_pieces(struct writer *writer, const struct piece *pieces, size_t count, enum container_step step)
+static void write_pieces(struct writer *writer, const struct piece *pieces, size_t count, enum write_step step)
 {
 	const struct output_listener *listener = writer->config.listener;
 	const uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -50,7 +50,7 @@ static void write_pieces(struct writer *writer, const struct piece *pieces, size
 	if (had_failed)
 		return;
 
-	const int rc = container_append(writer->container, pieces, count, step, &report, &err);
+	const int rc = perf_data_append(writer->perf_data, pieces, count, step, &report, &err);
 	const uint64_t end_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	pthread_mutex_lock(&writer->lock);
@@ -79,11 +79,11 @@ static void run_writer(void *argument)
 
 	for (size_t ready; (ready = batch_queue_await_encoded(queue));) {
 		const uint64_t first = batch_queue_written(queue);
-		enum container_step step = CONTAINER_CONTINUE;
+		enum write_step step = STEP_CONTINUE;
 		struct piece pieces[BATCH_MAX_COUNT];
 		size_t count = 0;
 
-		for (; count < ready && step == CONTAINER_CONTINUE; count++) {
+		for (; count < ready && step == STEP_CONTINUE; count++) {
 			const struct batch *batch = batch_queue_at(queue, first + count);
 
 			pieces[count] = (struct piece){ batch->encoded, batch->encoded_bytes, &batch->note };
@@ -103,9 +103,9 @@ int writer_start(struct writer **out, const struct writer_config *config, struct
 	writer->config = *config;
 	pthread_mutex_init(&writer->lock, NULL);
 
-	int rc = container_create(&writer->container, &config->container, err);
+	int rc = perf_data_create(&writer->perf_data, &config->perf_data, err);
 	if (rc == 0) {
-		atomic_init(&writer->overhead_bytes, container_overhead(writer->container));
+		atomic_init(&writer->overhead_bytes, perf_data_overhead(writer->perf_data));
 		rc = thread_start(&writer->thread, "fastrec-write", config->priority, run_writer, writer, err);
 	}
 	if (rc < 0) {
@@ -137,7 +137,7 @@ bool writer_destroy(struct writer *writer)
 	writer_finish(writer);
 	if (writer->thread.started)
 		return false;
-	container_destroy(writer->container);
+	perf_data_destroy(writer->perf_data);
 	pthread_mutex_destroy(&writer->lock);
 	free(writer);
 	return true;
@@ -155,7 +155,7 @@ struct writer_progress writer_progress(struct writer *writer)
 	const uint64_t since_ns = writer->writing_since_ns;
 	pthread_mutex_unlock(&writer->lock);
 	progress.busy_ns += since_ns ? clock_now_ns(CLOCK_MONOTONIC) - since_ns : 0;
-	progress.streamed_bytes = container_streamed_bytes(writer->container);
+	progress.streamed_bytes = perf_data_streamed_bytes(writer->perf_data);
 	return progress;
 }
 
@@ -172,7 +172,7 @@ void writer_abandon(struct writer *writer)
 		return;
 	error_set(&err, -ETIMEDOUT,
 		  "gave up on %s, which takes no more data; keep its reader running, or write elsewhere",
-		  output_path_name(writer->config.container.output_path));
+		  output_path_name(writer->config.perf_data.output_path));
 	if (listener->on_failure)
 		listener->on_failure(listener->context, &err);
 	batch_queue_abandon(writer->config.queue);

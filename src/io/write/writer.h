@@ -20,7 +20,7 @@ struct output_listener {
 
 /* What it points to must outlive the writer. */
 struct writer_config {
-	struct container_config container;
+	struct perf_data_config perf_data;
 	struct batch_queue *queue;
 	struct thread_priority priority;
 	const struct output_listener *listener;

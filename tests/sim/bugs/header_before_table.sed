@@ -1,3 +1,3 @@
-# src/io/write/container.c live
+# src/io/write/perf_file.c live
 # The header points at a checkpoint before that is written.
-s/(int rc = )(write_at\(container, [^;]*at->offset\);)(\s*if \(rc == 0\)\s*rc = )(commit\([^;]*;)/\1\4\3\2/
+s/(\{ &tail, 1, tail_offset, 0 \}), (\{ &header, 1, 0, 0 \})/\2, \1/

@@ -6,7 +6,7 @@
 #ifndef FASTREAD_INPUT_COPIES_H
 #define FASTREAD_INPUT_COPIES_H
 
-#include "symbol/dictionary.h"
+#include "base/container/dictionary.h"
 
 struct copies {
 	struct dictionary by_size;    /* each points to the path of the first of that size, until that is hashed */

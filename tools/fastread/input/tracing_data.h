@@ -4,8 +4,8 @@
 #ifndef FASTREAD_INPUT_TRACING_DATA_H
 #define FASTREAD_INPUT_TRACING_DATA_H
 
+#include "base/container/dictionary.h"
 #include "io/read/data_info.h"
-#include "symbol/dictionary.h"
 
 #define TRACING_MAX_FORMAT_BYTES (64 * KIB) /* a longer format counts as absent */
 #define TRACING_MAX_STRINGS_BYTES (4 * MIB) /* and so do longer printk_formats */

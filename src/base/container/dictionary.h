@@ -3,8 +3,8 @@
  *
  * A failed allocation sticks in `failed`, so that a caller may go on and check once.
  */
-#ifndef FASTREC_SYMBOL_DICTIONARY_H
-#define FASTREC_SYMBOL_DICTIONARY_H
+#ifndef FASTREC_BASE_CONTAINER_DICTIONARY_H
+#define FASTREC_BASE_CONTAINER_DICTIONARY_H
 
 #include "base/container/map64.h"
 

@@ -1,4 +1,4 @@
-#include "symbol/dictionary.h"
+#include "base/container/dictionary.h"
 
 #include "base/util.h"
 
