@@ -363,7 +363,7 @@ struct task_table_usage task_table_usage(const struct task_table *table)
 {
 	return (struct task_table_usage){
 		.tasks = table->tasks.by_tid.count,
-		.mapping_bytes = table->tasks.pool.bytes,
+		.mapping_bytes = table->tasks.pool.store.bytes,
 		.cgroups = table->cgroups.by_id.count,
 		.forgotten = table->tasks.forgotten + table->tasks.pool.forgotten + table->kernel.pool.forgotten +
 			     table->cgroups.forgotten,

@@ -55,7 +55,7 @@ bool task_table_is_outdated(const struct task_table *table, const struct perf_ev
  * files. Returns 0 or what the sink returned.
  */
 int task_table_cover_old_maps(struct task_table *table, const struct perf_event_header *record,
-			      const struct record_sink *sink);
+			      const struct record_sink *to);
 
 /* Emits the records from which a reader learns all that the table knows at time_ns: those that open a file. */
 int task_table_emit(struct task_table *table, uint64_t time_ns, const struct record_sink *sink);

@@ -14,6 +14,7 @@
 struct kernel_layout {
 	struct map_pool pool;
 	struct map_set *text, *modules, *symbols;
+	struct map64 places;   /* from the hash of a path in text or modules to where it last started */
 	struct map64 programs; /* from the id of a loaded BPF program to its tag */
 };
 

@@ -2,15 +2,20 @@
  * map_set.h - the mappings of one address space, sorted and disjoint, shared between processes until one changes it.
  *
  * NULL is the empty set. A function that changes a set takes the address of the caller's reference, and may replace it.
+ * Sharing takes O(1) and a change O(log n), and no change shows through another reference.
+ *
+ * Threads: one at a time for the sets of a pool, sharing and releasing included. But while a reference is held, any
+ *          thread may use it in the calls that take a const set.
  */
 #ifndef FASTREC_TASK_STATE_MAP_SET_H
 #define FASTREC_TASK_STATE_MAP_SET_H
 
+#include "task/state/map_tree.h"
 #include "task/table.h"
 
-/* What all the sets of one table have in common. */
+/* What all the sets of one table have in common. Free its store after them. */
 struct map_pool {
-	size_t bytes;	    /* allocated */
+	struct map_store store;
 	size_t set_limit;   /* mappings in one set; 8 at least */
 	uint64_t forgotten; /* mappings dropped to stay within set_limit */
 	uint64_t serial;    /* counts the mappings ever added */
@@ -43,11 +48,13 @@ struct map_set *map_set_share(struct map_set *set);
 /* Gives up the reference and leaves *set empty. */
 void map_set_release(struct map_pool *pool, struct map_set **set);
 
-/* These return 0, or -ENOMEM with the set as it was. The removals drop whole mappings. */
+/*
+ * Both return 0, or -ENOMEM with the set as it was. No record tells of munmap, so a full set makes room by a guess: it
+ * drops data before code, then what is not a file, then the oldest. The removal drops a whole mapping.
+ */
 int map_set_add(struct map_pool *pool, struct map_set **set, const struct map_description *map,
 		enum map_overlap overlap);
 int map_set_remove_at(struct map_pool *pool, struct map_set **set, uint64_t address);
-int map_set_remove_path(struct map_pool *pool, struct map_set **set, const char *path);
 
 bool map_set_find(const struct map_set *set, uint64_t address, struct task_mapping *out);
 

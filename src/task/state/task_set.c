@@ -67,6 +67,7 @@ void task_set_free(struct task_set *set)
 		free(slot->pointer);
 	}
 	map64_free(&set->by_tid);
+	map_store_free(&set->pool.store);
 }
 
 /* leader is NULL for a new process. */
@@ -163,7 +164,7 @@ static struct task *next_excess(const struct task_set *set)
 {
 	struct task *task = NULL;
 
-	if (LIKELY(set->by_tid.count <= set->task_limit && set->pool.bytes <= set->map_bytes_limit))
+	if (LIKELY(set->by_tid.count <= set->task_limit && set->pool.store.bytes <= set->map_bytes_limit))
 		return NULL;
 	for (enum task_stage stage = 0; stage < STAGE_COUNT && !task; stage++)
 		task = oldest_in(set, stage);

@@ -1,0 +1,40 @@
+/*
+ * map_source.h - what one record said of a mapping, apart from its range.
+ *
+ * The pieces of a split mapping share it, and so do the versions of a set. Only `references` ever changes.
+ */
+#ifndef FASTREC_TASK_STATE_MAP_SOURCE_H
+#define FASTREC_TASK_STATE_MAP_SOURCE_H
+
+#include "io/format/record.h"
+
+#include <stdlib.h>
+
+struct map_source {
+	uint64_t added_ns;
+	uint64_t worth; /* higher for a mapping that samples are more likely to need */
+	union mapped_file_id file;
+	uint32_t references;
+	uint32_t protection, flags;
+	uint16_t record_type, misc;
+	bool is_file;
+	char path[];
+};
+
+static inline size_t map_source_bytes(const struct map_source *source)
+{
+	return sizeof(*source) + strlen(source->path) + 1;
+}
+
+/* Returns the bytes that this freed. */
+static inline size_t map_source_release(struct map_source *source)
+{
+	if (--source->references)
+		return 0;
+
+	const size_t bytes = map_source_bytes(source);
+	free(source);
+	return bytes;
+}
+
+#endif
