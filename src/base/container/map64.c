@@ -1,37 +1,89 @@
+/*
+ * The slots lie side by side, and each bucket heads a chain of them. A link is a slot's index plus one, or 0 for none.
+ * A key's bucket is the top bits of a product. The first multiplier spreads runs of keys evenly, but anyone can compute
+ * keys that it sends to one bucket; so a long chain makes the map draw a random one.
+ */
 #include "base/container/map64.h"
 
 #include "base/util.h"
 
 #include <stdlib.h>
+#include <sys/random.h>
 
-static size_t home_of(const struct map64 *map, uint64_t key)
+#define BUCKETS_PER_SLOT 2
+#define BYTES_PER_SLOT (sizeof(struct map64_slot) + BUCKETS_PER_SLOT * sizeof(uint32_t))
+#define LONG_CHAIN 16
+#define MOST_SLOTS min_u64(UINT32_MAX, SIZE_MAX / BYTES_PER_SLOT)
+
+static uint32_t *bucket_of(const struct map64 *map, uint64_t key)
 {
-	return (size_t)((key * GOLDEN_RATIO) >> (64 - __builtin_ctzll(map->capacity)));
+	return &map->buckets[(key * map->multiplier) >> map->shift];
 }
 
-/* The slot that holds key, or the free one where it belongs. */
-static struct map64_slot *probe(const struct map64 *map, uint64_t key)
+static void link_slot(struct map64 *map, size_t index)
 {
-	size_t i = home_of(map, key);
+	uint32_t *bucket = bucket_of(map, map->slots[index].key);
 
-	while (map->slots[i].used && map->slots[i].key != key)
-		i = (i + 1) & (map->capacity - 1);
-	return &map->slots[i];
+	map->slots[index].next = *bucket;
+	*bucket = (uint32_t)index + 1;
+}
+
+static void link_all(struct map64 *map)
+{
+	memset(map->buckets, 0, map->capacity * BUCKETS_PER_SLOT * sizeof(*map->buckets));
+	for (size_t i = 0; i < map->count; i++)
+		link_slot(map, i);
+}
+
+/* The link to the key's slot, or the 0 that ends its chain. */
+static uint32_t *link_to(const struct map64 *map, uint64_t key)
+{
+	uint32_t *link = bucket_of(map, key);
+
+	while (*link && map->slots[*link - 1].key != key)
+		link = &map->slots[*link - 1].next;
+	return link;
 }
 
 static bool grow(struct map64 *map)
 {
-	struct map64 larger = { .capacity = map->capacity ? map->capacity * 2 : 8, .count = map->count };
+	const size_t capacity = map->capacity ? map->capacity * 2 : 4;
 
-	larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
-	if (!larger.slots)
+	if (capacity > MOST_SLOTS)
 		return false;
-	for (size_t i = 0; i < map->capacity; i++)
-		if (map->slots[i].used)
-			*probe(&larger, map->slots[i].key) = map->slots[i];
-	free(map->slots);
-	*map = larger;
+
+	struct map64_slot *slots = realloc(map->slots, capacity * BYTES_PER_SLOT);
+	if (!slots)
+		return false;
+	*map = (struct map64){ .slots = slots,
+			       .buckets = (void *)(slots + capacity),
+			       .multiplier = map->capacity ? map->multiplier : GOLDEN_RATIO,
+			       .shift = (uint8_t)(64 - __builtin_ctzll(capacity * BUCKETS_PER_SLOT)),
+			       .capacity = capacity,
+			       .count = map->count };
+	link_all(map);
 	return true;
+}
+
+static bool is_chain_long(const struct map64 *map, uint64_t key)
+{
+	size_t length = 0;
+
+	for (uint32_t link = *bucket_of(map, key); link; link = map->slots[link - 1].next)
+		length++;
+	return length > LONG_CHAIN;
+}
+
+static void draw_multiplier(struct map64 *map)
+{
+	uint64_t random;
+
+	/* Addresses are randomised too, if less so. */
+	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != (ssize_t)sizeof(random))
+		random = ((uintptr_t)&random * GOLDEN_RATIO >> 16 ^ (uintptr_t)map->slots) * GOLDEN_RATIO;
+	map->multiplier = random | 1;
+	map->has_drawn = true;
+	link_all(map);
 }
 
 void map64_free(struct map64 *map)
@@ -42,54 +94,44 @@ void map64_free(struct map64 *map)
 
 struct map64_slot *map64_find(const struct map64 *map, uint64_t key)
 {
-	if (!map->count)
-		return NULL;
+	const uint32_t link = map->count ? *link_to(map, key) : 0;
 
-	struct map64_slot *slot = probe(map, key);
-	return slot->used ? slot : NULL;
+	return link ? &map->slots[link - 1] : NULL;
 }
 
 struct map64_slot *map64_insert(struct map64 *map, uint64_t key)
 {
-	struct map64_slot *slot = map64_find(map, key);
+	const uint32_t link = map->count ? *link_to(map, key) : 0;
 
-	if (slot)
-		return slot;
-	if (map->count * 2 >= map->capacity && !grow(map))
+	if (link)
+		return &map->slots[link - 1];
+	if (map->count == map->capacity && !grow(map))
 		return NULL;
-	slot = probe(map, key);
-	*slot = (struct map64_slot){ .key = key, .used = true };
-	map->count++;
+
+	struct map64_slot *slot = &map->slots[map->count];
+	*slot = (struct map64_slot){ .key = key };
+	link_slot(map, map->count++);
+	if (!map->has_drawn && is_chain_long(map, key))
+		draw_multiplier(map);
 	return slot;
 }
 
 void map64_remove(struct map64 *map, uint64_t key)
 {
-	const struct map64_slot *slot = map64_find(map, key);
+	uint32_t *link = map->count ? link_to(map, key) : NULL;
 
-	if (!slot)
+	if (!link || !*link)
 		return;
 
-	/* Close the hole: pull back each later slot whose probe would otherwise stop at it. */
-	const size_t mask = map->capacity - 1;
-	size_t hole = (size_t)(slot - map->slots);
-	for (size_t i = (hole + 1) & mask; map->slots[i].used; i = (i + 1) & mask) {
-		if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
-			map->slots[hole] = map->slots[i];
-			hole = i;
-		}
-	}
-	map->slots[hole].used = false;
-	map->count--;
+	const uint32_t hole = *link;
+	*link = map->slots[hole - 1].next;
+	if (hole == map->count--)
+		return;
+	*link_to(map, map->slots[map->count].key) = hole;
+	map->slots[hole - 1] = map->slots[map->count];
 }
 
 struct map64_slot *map64_next(const struct map64 *map, size_t *cursor)
 {
-	while (*cursor < map->capacity) {
-		struct map64_slot *slot = &map->slots[(*cursor)++];
-
-		if (slot->used)
-			return slot;
-	}
-	return NULL;
+	return *cursor < map->count ? &map->slots[(*cursor)++] : NULL;
 }
