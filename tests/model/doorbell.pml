@@ -1,6 +1,6 @@
 /*
- * src/base/threads/doorbell.h with its futex, step by step: two threads make news and ring, and one sleeps until it has seen
- * all of it. A lost wake-up leaves the sleeper asleep, which spin reports as an invalid end state.
+ * src/base/threads/doorbell.h with its futex, step by step: two threads make news and ring, and one sleeps until it has
+ * seen all of it. A lost wake-up leaves the sleeper asleep, which spin reports as an invalid end state.
  */
 #define SLEEPERS_BEFORE_RING 1
 #define ROUNDS 2
