@@ -248,7 +248,7 @@ int recorder_open(struct recorder **out, const struct recorder_config *config, s
 	return 0;
 }
 
-struct output_path *recorder_destination(struct recorder *recorder)
+struct output_path *recorder_output_path(struct recorder *recorder)
 {
 	return recorder->output_path;
 }

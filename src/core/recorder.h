@@ -38,7 +38,7 @@ struct recorder;
 int recorder_open(struct recorder **out, const struct recorder_config *config, struct error *err);
 
 /* The output, for the caller to ask about its folder. It stays the recorder's. */
-struct output_path *recorder_destination(struct recorder *recorder);
+struct output_path *recorder_output_path(struct recorder *recorder);
 
 /* Describes existing tasks, starts sampling and creates the output. After it, the caller lets a command exec. */
 int recorder_start(struct recorder *recorder, struct error *err);

@@ -175,7 +175,7 @@ static void put_packed(const struct pen *pen, const uint8_t *records, size_t siz
 	begin_record(pen, RECORD_FINISHED_ROUND, 0);
 }
 
-/* The opening records stay plain, and each half of the samples is a chunk. */
+/* The opening records stay plain, and each half of the samples is a batch. */
 static void put_with_checksums(const struct pen *pen, const struct made_up_shape *shape)
 {
 	struct buf records = { 0 };

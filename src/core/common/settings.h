@@ -39,7 +39,7 @@ struct buffer_settings {
 struct output_settings {
 	const char *path; /* "-" for standard output */
 	enum {
-		COMPRESS_AUTO, /* files, but not pipes */
+		COMPRESS_AUTO, /* the caller decides, before the recorder is opened */
 		COMPRESS_ALWAYS,
 		COMPRESS_NEVER,
 	} compress;

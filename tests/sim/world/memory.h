@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 struct memory_use {
-	uint64_t mapped_bytes; /* lanes and chunks, touched or not */
+	uint64_t mapped_bytes; /* lanes and batches, touched or not */
 	uint64_t peak_heap_bytes;
 };
 

@@ -193,7 +193,7 @@ static void enforce_bytes(struct retention *retention, uint64_t allowed_bytes)
 
 void retention_enforce(struct retention *retention, bool recording)
 {
-	/* The next file waits for us. It may pass the size trigger by its last chunk and its ending. */
+	/* The next file waits for us. It may pass the size trigger by its last batch and its ending. */
 	const uint64_t room_bytes = recording ? retention->file_bytes + retention->file_bytes / 4 : 0;
 	const uint64_t allowed_bytes =
 		retention->limits.max_bytes ? sub_or_zero(retention->limits.max_bytes, room_bytes) : UINT64_MAX;

@@ -86,7 +86,7 @@ static void show_events(const struct run *run)
 static int start(struct run *run, struct error *err)
 {
 	files_init(&run->files, run->options, run->child_state,
-		   output_path_series(recorder_destination(run->recorder)));
+		   output_path_series(recorder_output_path(run->recorder)));
 	hooks_add(&run->files.hooks, &(struct hook_job){ .kind = HOOK_START });
 	if (files_take_over(&run->files, err) < 0 || recorder_start(run->recorder, err) < 0)
 		return err->code;
