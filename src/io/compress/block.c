@@ -2,37 +2,44 @@
 
 #include "base/arch.h"
 
+#include <stdlib.h>
 #include <zstd.h>
 
-#define TABLE_LOG 8
-#define TABLE_SIZE (1U << TABLE_LOG)
 #define MAX_CODES 53
+#define MAX_STATES 512
+#define LISTED_LENGTHS 1024
+#define COUNTED_SEQUENCES 1024
 #define MOST_HEADER_BYTES 256 /* of the block, its literals and its sequences with their three tables */
 #define MOST_SEQUENCE_BYTES 10
 
 /* In the order of their tables in a block. */
-enum field {
-	LITERAL_LENGTH,
-	OFFSET,
-	MATCH_LENGTH,
-	FIELD_COUNT
+enum field { LITERAL_LENGTH, OFFSET, MATCH_LENGTH, FIELD_COUNT };
+
+/* A code stands for the next 2^extra_bits values after those of the code before. There are 2^log states. */
+static const struct {
+	uint32_t log, code_count;
+	uint8_t extra_bits[MAX_CODES];
+} fields[FIELD_COUNT] = {
+	{ 9, 36, { [16] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16 } },
+	{ 8, 22, { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21 } },
+	{ 9, 53, { [32] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16 } },
 };
 
-/* How many extra bits follow each code. A code stands for the next 2^bits lengths after those of the code before. */
-static const uint8_t literal_length_bits[] = {
-	[16] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16
-};
-static const uint8_t match_length_bits[] = {
-	[32] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16
-};
-
-/* A state runs from TABLE_SIZE to twice that. To add a code, it sheds low bits until the rest is below 2 * share. */
+/* A state runs from 2^log to twice that. To add a code, it sheds low bits until it is below twice the code's share. */
 struct fse_table {
-	struct {
+	struct fse_code {
 		uint32_t shed; /* (state + shed) >> 16 is the number of those bits */
-		int32_t first; /* that rest, plus this, is the new state's place in states[] */
+		uint32_t extra_bits;
+		const uint16_t *next; /* by what is left of the state */
 	} codes[MAX_CODES];
-	uint16_t states[TABLE_SIZE];
+	uint16_t states[2 * MAX_STATES]; /* the upper half, so that `next` points into it */
+	uint8_t code_of_length[LISTED_LENGTHS];
+};
+
+struct block_coder {
+	uint32_t recent_offsets[3];
+	bool has_tables;
+	struct fse_table tables[FIELD_COUNT];
 };
 
 struct bit_writer {
@@ -51,7 +58,7 @@ static ALWAYS_INLINE uint64_t low_bits(uint64_t value, uint32_t count)
 	return value & ((UINT64_C(1) << count) - 1);
 }
 
-/* At most 56 bits may be put between two flushes. */
+/* The count must stay below 64. */
 static ALWAYS_INLINE void put_bits(struct bit_writer *writer, uint64_t bits, uint32_t count)
 {
 	writer->bits |= bits << writer->count;
@@ -74,16 +81,17 @@ static ALWAYS_INLINE void put_bytes(struct bit_writer *writer, uint64_t bits, ui
 	flush_bits(writer);
 }
 
-static void list_length_codes(uint8_t codes[BLOCK_CODED_LENGTHS], const uint8_t *bits)
+struct block_coder *block_coder_create(void)
 {
-	for (size_t length = 0, code = 0; length < BLOCK_CODED_LENGTHS; length += 1U << bits[code++])
-		memset(codes + length, (int)code, 1U << bits[code]);
-}
+	struct block_coder *coder = malloc(sizeof(*coder));
 
-void block_coder_init(struct block_coder *coder)
-{
-	list_length_codes(coder->length_codes[0], literal_length_bits);
-	list_length_codes(coder->length_codes[1], match_length_bits);
+	for (size_t field = 0; coder && field < FIELD_COUNT; field += MATCH_LENGTH) {
+		const uint8_t *bits = fields[field].extra_bits;
+
+		for (size_t length = 0, code = 0; length < LISTED_LENGTHS; length += 1U << bits[code++])
+			memset(coder->tables[field].code_of_length + length, (int)code, 1U << bits[code]);
+	}
+	return coder;
 }
 
 size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_t *out, size_t room)
@@ -93,6 +101,7 @@ size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_
 	if (room < MOST_HEADER_BYTES)
 		return 0;
 	memcpy(coder->recent_offsets, (const uint32_t[]){ 1, 4, 8 }, sizeof(coder->recent_offsets));
+	coder->has_tables = false;
 	put_bytes(&writer, ZSTD_MAGICNUMBER, 32);
 	put_bytes(&writer, 0x80, 8); /* a window's size follows, and the content's in four bytes */
 	put_bytes(&writer, (highest_bit(BLOCK_MAX_OFFSET) - 10) << 3, 8);
@@ -100,167 +109,172 @@ size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_
 	return (size_t)(writer.next - out);
 }
 
-/* From BLOCK_CODED_LENGTHS on, each code stands for one power of two, and the last for 2^16. */
-static ALWAYS_INLINE uint32_t length_code(const uint8_t *codes, size_t code_count, uint32_t length)
+/* Without a branch, as it is a matter of chance which CPU's record comes next. */
+static ALWAYS_INLINE uint32_t choose(bool condition, uint32_t then, uint32_t otherwise)
 {
-	return LIKELY(length < BLOCK_CODED_LENGTHS) ? codes[length] : (uint32_t)code_count - 17 + highest_bit(length);
+	return __builtin_expect_with_probability(condition, true, 0.5) ? then : otherwise;
 }
 
-/*
- * Values 1 to 3 name a recent offset; after no literals they name the second and the third, and never the first. This
- * is written without branches, as it is a matter of chance which CPU's record comes next.
- */
-static ALWAYS_INLINE uint32_t offset_value(uint32_t recent[3], uint32_t offset, bool has_literals)
+/* Turns offsets into the values that stand for them: 1 to 3 for the recent ones, which skip the first after no literals. */
+static ALWAYS_INLINE void name_offsets(struct block_coder *coder, struct sequence *sequence, size_t count)
 {
-	const uint32_t is_first = -(uint32_t)((offset == recent[0]) & has_literals);
-	const uint32_t is_second = -(uint32_t)(offset == recent[1]) & ~is_first;
-	const uint32_t keeps_third = is_first | is_second;
-	const uint32_t is_third = -(uint32_t)(offset == recent[2]) & ~keeps_third;
-	const uint32_t is_new = ~(keeps_third | is_third);
+	uint32_t first = coder->recent_offsets[0], second = coder->recent_offsets[1], third = coder->recent_offsets[2];
 
-	recent[2] = (recent[2] & keeps_third) | (recent[1] & ~keeps_third);
-	recent[1] = (recent[1] & is_first) | (recent[0] & ~is_first);
-	recent[0] = offset;
-	return (is_new & (offset + 3)) | (~is_new & ((is_second & 1) + (is_third & 2) + has_literals));
+	for (const struct sequence *end = sequence + count; sequence < end; sequence++) {
+		const uint32_t offset = sequence->offset, base = sequence->literal_bytes > 0;
+
+		if (offset == first && base) {
+			sequence->offset = 1;
+			continue;
+		}
+		sequence->offset = choose(offset == second, base + 1, choose(offset == third, base + 2, offset + 3));
+		third = choose(offset == second, third, second);
+		second = first;
+		first = offset;
+	}
+	memcpy(coder->recent_offsets, (const uint32_t[]){ first, second, third }, sizeof(coder->recent_offsets));
 }
 
-static ALWAYS_INLINE void code_sequences(struct block_coder *coder, const struct block *block,
-					 uint32_t counts[FIELD_COUNT][MAX_CODES])
+static ALWAYS_INLINE uint32_t value_of(const struct sequence *sequence, enum field field)
 {
-	uint32_t recent[3] = { coder->recent_offsets[0], coder->recent_offsets[1], coder->recent_offsets[2] };
-	const union sequence *end = block->sequences + block->sequence_count;
-
-	for (union sequence *sequence = block->sequences; sequence < end; sequence++) {
-		const uint32_t literals = sequence->literal_bytes,
-			       match = sequence->match_bytes - BLOCK_MIN_MATCH_BYTES;
-		const uint32_t offset = offset_value(recent, sequence->offset, literals);
-		const uint32_t literal_code =
-			length_code(coder->length_codes[0], sizeof(literal_length_bits), literals);
-		const uint32_t match_code = length_code(coder->length_codes[1], sizeof(match_length_bits), match);
-		const uint32_t offset_code = highest_bit(offset);
-		const uint32_t literal_bits = literal_length_bits[literal_code],
-			       match_bits = match_length_bits[match_code];
-
-		sequence->coded.extra = (low_bits(offset, offset_code) << match_bits | low_bits(match, match_bits))
-						<< literal_bits |
-					low_bits(literals, literal_bits);
-		sequence->coded.extra_bits = (uint8_t)(offset_code + match_bits + literal_bits);
-		counts[LITERAL_LENGTH][sequence->coded.codes[LITERAL_LENGTH] = (uint8_t)literal_code]++;
-		counts[OFFSET][sequence->coded.codes[OFFSET] = (uint8_t)offset_code]++;
-		counts[MATCH_LENGTH][sequence->coded.codes[MATCH_LENGTH] = (uint8_t)match_code]++;
-	}
-	memcpy(coder->recent_offsets, recent, sizeof(recent));
+	return field == OFFSET		 ? sequence->offset
+	       : field == LITERAL_LENGTH ? sequence->literal_bytes
+					 : sequence->match_bytes - BLOCK_MIN_MATCH_BYTES;
 }
 
-/* Turns counts into shares of TABLE_SIZE: at least one for each code that occurs, and the rest in proportion. */
-static void share_out(uint32_t counts[MAX_CODES])
+/* From LISTED_LENGTHS on, each code stands for one power of two, and the last for 2^16. */
+static ALWAYS_INLINE size_t code_of(const struct block_coder *coder, enum field field, uint32_t value)
 {
-	uint32_t total = 0, spare = TABLE_SIZE, left = TABLE_SIZE, commonest = 0;
+	if (field == OFFSET)
+		return highest_bit(value);
+	if (UNLIKELY(value >= LISTED_LENGTHS))
+		return fields[field].code_count - 17 + highest_bit(value);
+	return coder->tables[field].code_of_length[value];
+}
 
-	/* A table must have two codes. */
-	counts[0] += !counts[0];
-	counts[1] += !counts[1];
-	for (uint32_t code = 0; code < MAX_CODES; code++) {
-		total += counts[code];
-		spare -= counts[code] > 0;
-		commonest = counts[code] > counts[commonest] ? code : commonest;
+/* Shares the states out: one to each code, and the rest in proportion to its uses in the block's last part. */
+static ALWAYS_INLINE void share_out(const struct block_coder *coder, const struct block *block, enum field field,
+				    uint32_t shares[MAX_CODES])
+{
+	const uint32_t spare = (1U << fields[field].log) - fields[field].code_count;
+	const uint32_t count = (uint32_t)min_u64(block->sequence_count, COUNTED_SEQUENCES);
+	uint32_t sum = 0, given = 0;
+
+	for (size_t i = block->sequence_count - count; i < block->sequence_count; i++)
+		shares[code_of(coder, field, value_of(&block->sequences[i], field))]++;
+	for (size_t code = 0; code < fields[field].code_count; code++) {
+		sum += shares[code];
+		shares[code] = 1 + sum * spare / count - given;
+		given += shares[code] - 1;
 	}
-	for (uint32_t code = 0; code < MAX_CODES; code++) {
-		counts[code] = counts[code] ? 1 + counts[code] * spare / total : 0;
-		left -= counts[code];
-	}
-	counts[commonest] += left;
 }
 
 /* Each share takes just the bits that what is left of the table calls for, and small values take one less. */
-static void describe_table(struct bit_writer *writer, const uint32_t shares[MAX_CODES])
+static void describe_table(struct bit_writer *writer, uint32_t log, const uint32_t *shares)
 {
-	put_bits(writer, TABLE_LOG - 5, 4);
-	for (uint32_t code = 0, left = TABLE_SIZE; left; left -= shares[code++]) {
-		const uint32_t value = shares[code] + 1, bits = highest_bit(left + 1);
+	put_bits(writer, log - 5, 4);
+	for (uint32_t left = 1U << log; left; left -= *shares++) {
+		const uint32_t value = *shares + 1, bits = highest_bit(left + 1);
 		const uint32_t short_values = (2U << bits) - (left + 2);
-		uint32_t more_zeros = 0;
 
 		put_bits(writer, value + (value >> bits ? short_values : 0), bits + (value >= short_values));
-		if (!shares[code]) {
-			for (; !shares[code + 1]; code++)
-				more_zeros++;
-			put_bits(writer, low_bits(UINT64_MAX, more_zeros / 3 * 2), more_zeros / 3 * 2);
-			put_bits(writer, more_zeros % 3, 2);
-		}
 		flush_bits(writer);
 	}
 	put_bytes(writer, 0, 0);
 }
 
-static void build_table(struct fse_table *table, const uint32_t shares[MAX_CODES])
+static ALWAYS_INLINE void make_table(struct block_coder *coder, const struct block *block, enum field field,
+				     struct bit_writer *writer)
 {
-	uint8_t code_of_state[TABLE_SIZE];
-	uint32_t places[MAX_CODES];
+	const uint32_t log = fields[field].log, size = 1U << log;
+	struct fse_table *table = &coder->tables[field];
+	uint32_t shares[MAX_CODES] = { 0 }, places[MAX_CODES];
+	uint8_t code_of_state[MAX_STATES];
 
-	for (uint32_t code = 0, place = 0; place < TABLE_SIZE; code++) {
-		const uint32_t share = shares[code], most_bits = TABLE_LOG - (share > 1 ? highest_bit(share - 1) : 0);
+	share_out(coder, block, field, shares);
+	describe_table(writer, log, shares);
+	for (uint32_t code = 0, place = 0; place < size; code++) {
+		const uint32_t share = shares[code], most_bits = log - (share > 1 ? highest_bit(share - 1) : 0);
 
 		table->codes[code].shed = (most_bits << 16) - (share << most_bits);
-		table->codes[code].first = (int32_t)place - (int32_t)share;
+		table->codes[code].extra_bits = fields[field].extra_bits[code];
+		table->codes[code].next = table->states + MAX_STATES + place - share;
 		for (places[code] = place; place < places[code] + share; place++)
-			code_of_state[place * (TABLE_SIZE / 2 + TABLE_SIZE / 8 + 3) % TABLE_SIZE] = (uint8_t)code;
+			code_of_state[place * (size / 2 + size / 8 + 3) % size] = (uint8_t)code;
 	}
-	for (uint32_t state = 0; state < TABLE_SIZE; state++)
-		table->states[places[code_of_state[state]]++] = (uint16_t)(TABLE_SIZE + state);
+	for (uint32_t state = 0; state < size; state++)
+		table->states[MAX_STATES + places[code_of_state[state]]++] = (uint16_t)(size + state);
 }
 
-static ALWAYS_INLINE uint32_t put_code(struct bit_writer *writer, const struct fse_table *table, uint32_t state,
-				       uint32_t code)
+/*
+ * Puts the bits that the state sheds into `codes`, and those that follow the code in front of `extra`. A short literal
+ * length is its own code, and has none.
+ */
+static ALWAYS_INLINE uint32_t put_field(const struct block_coder *coder, uint32_t value, enum field field, bool is_short,
+					uint32_t state, struct bit_writer *codes, struct bit_writer *extra)
 {
-	const uint32_t bits = (state + table->codes[code].shed) >> 16;
+	const size_t code = is_short && field == LITERAL_LENGTH ? value : code_of(coder, field, value);
+	const struct fse_code *entry = &coder->tables[field].codes[code];
+	const uint32_t bits = (state + entry->shed) >> 16;
+	const uint32_t extra_bits = is_short && field == LITERAL_LENGTH ? 0 : entry->extra_bits;
 
-	put_bits(writer, low_bits(state, bits), bits);
-	return table->states[(int32_t)(state >> bits) + table->codes[code].first];
+	put_bits(codes, low_bits(state, bits), bits);
+	extra->bits = extra->bits << extra_bits | low_bits(value, extra_bits);
+	extra->count += extra_bits;
+	return entry->next[state >> bits];
+}
+
+static ALWAYS_INLINE void put_sequence(const struct block_coder *coder, struct sequence sequence, bool is_short,
+				       uint32_t states[FIELD_COUNT], struct bit_writer *codes,
+				       struct bit_writer *writer)
+{
+	struct bit_writer extra = { 0 };
+
+	states[OFFSET] = put_field(coder, sequence.offset, OFFSET, is_short, states[OFFSET], codes, &extra);
+	states[MATCH_LENGTH] = put_field(coder, value_of(&sequence, MATCH_LENGTH), MATCH_LENGTH, is_short, states[MATCH_LENGTH], codes, &extra);
+	states[LITERAL_LENGTH] = put_field(coder, sequence.literal_bytes, LITERAL_LENGTH, is_short, states[LITERAL_LENGTH], codes, &extra);
+	if (!is_short)
+		flush_bits(writer);
+	put_bits(writer, extra.bits, extra.count);
+	flush_bits(writer);
 }
 
 /* A reader takes the bits from the end, so the last sequence goes first. Its codes only choose the first states. */
-static ALWAYS_INLINE uint8_t *put_sequences(const struct block *block, const struct fse_table *tables, uint8_t *out)
+static ALWAYS_INLINE uint8_t *put_sequences(struct block_coder *coder, const struct block *block, uint8_t *out)
 {
-	const union sequence *const first = block->sequences, *sequence = first + block->sequence_count - 1;
-	struct bit_writer writer = { .next = out }, unused = { 0 };
-	uint32_t literals =
-		put_code(&unused, &tables[LITERAL_LENGTH], TABLE_SIZE, sequence->coded.codes[LITERAL_LENGTH]);
-	uint32_t offset = put_code(&unused, &tables[OFFSET], TABLE_SIZE, sequence->coded.codes[OFFSET]);
-	uint32_t match = put_code(&unused, &tables[MATCH_LENGTH], TABLE_SIZE, sequence->coded.codes[MATCH_LENGTH]);
+	const struct sequence *const first = block->sequences, *sequence = first + block->sequence_count - 1;
+	uint32_t states[FIELD_COUNT] = { 1U << fields[0].log, 1U << fields[1].log, 1U << fields[2].log };
+	struct bit_writer tables = { .next = out };
 
-	for (;;) {
-		if (UNLIKELY(sequence->coded.extra_bits > 56 - FIELD_COUNT * TABLE_LOG))
-			flush_bits(&writer);
-		put_bits(&writer, sequence->coded.extra, sequence->coded.extra_bits);
-		flush_bits(&writer);
-		if (sequence == first)
-			break;
-		sequence--;
-		offset = put_code(&writer, &tables[OFFSET], offset, sequence->coded.codes[OFFSET]);
-		match = put_code(&writer, &tables[MATCH_LENGTH], match, sequence->coded.codes[MATCH_LENGTH]);
-		literals = put_code(&writer, &tables[LITERAL_LENGTH], literals, sequence->coded.codes[LITERAL_LENGTH]);
+	name_offsets(coder, block->sequences, block->sequence_count);
+	put_bytes(&tables, coder->has_tables ? 0xfc : 0xa8, 8); /* all three are repeated, or follow */
+	if (!coder->has_tables) {
+		make_table(coder, block, LITERAL_LENGTH, &tables);
+		make_table(coder, block, OFFSET, &tables);
+		make_table(coder, block, MATCH_LENGTH, &tables);
 	}
-	put_bits(&writer, match - TABLE_SIZE, TABLE_LOG);
-	put_bits(&writer, offset - TABLE_SIZE, TABLE_LOG);
-	put_bits(&writer, literals - TABLE_SIZE, TABLE_LOG);
+	coder->has_tables = true;
+
+	struct bit_writer writer = { .next = tables.next };
+	put_sequence(coder, *sequence, false, states, &(struct bit_writer){ 0 }, &writer);
+	while (sequence != first) {
+		sequence--;
+		/* Then its bits are 56 at most. */
+		if (LIKELY(sequence->literal_bytes < 16 && value_of(sequence, MATCH_LENGTH) < LISTED_LENGTHS))
+			put_sequence(coder, *sequence, true, states, &writer, &writer);
+		else
+			put_sequence(coder, *sequence, false, states, &writer, &writer);
+	}
+	put_bits(&writer, low_bits(states[MATCH_LENGTH], fields[MATCH_LENGTH].log), fields[MATCH_LENGTH].log);
+	put_bits(&writer, low_bits(states[OFFSET], fields[OFFSET].log), fields[OFFSET].log);
+	put_bits(&writer, low_bits(states[LITERAL_LENGTH], fields[LITERAL_LENGTH].log), fields[LITERAL_LENGTH].log);
 	put_bytes(&writer, 1, 1); /* marks the end */
 	return writer.next;
 }
 
-static uint8_t *write_sequences(struct block_coder *coder, const struct block *block, struct bit_writer *writer)
+WIDE_VECTORS static uint8_t *put_sequences_wide(struct block_coder *coder, const struct block *block, uint8_t *out)
 {
-	uint32_t counts[FIELD_COUNT][MAX_CODES] = { 0 };
-	struct fse_table tables[FIELD_COUNT];
-
-	code_sequences(coder, block, counts);
-	put_bytes(writer, 0xa8, 8); /* each field has a table here */
-	for (size_t field = 0; field < FIELD_COUNT; field++) {
-		share_out(counts[field]);
-		describe_table(writer, counts[field]);
-		build_table(&tables[field], counts[field]);
-	}
-	return put_sequences(block, tables, writer->next);
+	return put_sequences(coder, block, out);
 }
 
 size_t block_write(struct block_coder *coder, const struct block *block, uint8_t *out, size_t room)
@@ -275,8 +289,12 @@ size_t block_write(struct block_coder *coder, const struct block *block, uint8_t
 	if (count >= 0x80)
 		put_bytes(&writer, 0x80 | count >> 8, 8);
 	put_bytes(&writer, count & 0xff, 8);
+	if (count && block->wide)
+		writer.next = put_sequences_wide(coder, block, writer.next);
+	else if (count)
+		writer.next = put_sequences(coder, block, writer.next);
 
-	const size_t size = (size_t)((count ? write_sequences(coder, block, &writer) : writer.next) - out);
+	const size_t size = (size_t)(writer.next - out);
 	const uint32_t header = htole32((uint32_t)(size - 3) << 3 | 2 << 1 | block->is_last); /* type 2: compressed */
 	memcpy(out, &header, 3);
 	return size;

@@ -1,15 +1,12 @@
-/* The tables only suggest: every match is checked against the bytes, so a stale or colliding entry just costs room. */
+/* The tables only suggest: every match is checked against the bytes, so a colliding entry just costs room. */
 #include "io/compress/matcher.h"
 
-#include "io/compress/block.h"
+#include "io/compress/words.h"
 
 #include <stdlib.h>
 
-#define TABLE_BITS 12
-#define VECTOR_BYTES 32
-#define WORD_BYTES 8
-#define LONG_KEY_WORDS 8
-#define FULL_BLOCK_BYTES (40 * KIB) /* of output, taking a sequence for 4 bytes; see FRAME_SAFE_BYTES */
+#define MODEL_BITS 10
+#define BLOCK_INPUT_BYTES (120 * KIB) /* a sequence covers 4 bytes at least */
 
 /* In a sample. */
 #define ID_OFFSET 8
@@ -18,344 +15,236 @@
 #define FIRST_CHAIN_OFFSET 48
 #define LAST_CHAIN_OFFSET 96
 
-struct place {
-	uint16_t record, offset; /* offset 0 stands for none */
+/* A record of VECTOR_BYTES at least, after another such. */
+struct model {
+	uint64_t header; /* 0 in an empty slot */
+	const uint8_t *record;
+	const uint8_t *tail; /* the end of the record before, less VECTOR_BYTES */
+	uint64_t start;	     /* in the frame's content */
 };
 
 struct matcher {
-	struct block_coder coder;
-	/* Where each key was last seen. Record 0 stands for none. */
+	struct block_coder *coder;
+	bool wide;
+	size_t chain_offset; /* in the last sample that had a call chain */
+
+	/* The last record of each key. Those with call chains are not in by_event. */
+	struct model by_event[1 << MODEL_BITS];
 	struct {
-		uint16_t by_event[1 << TABLE_BITS], by_field[1 << TABLE_BITS], by_fields[1 << TABLE_BITS];
-		struct place by_words[1 << TABLE_BITS], by_word[1 << TABLE_BITS], by_region[1 << TABLE_BITS];
-	} last;
-	uint32_t starts[MATCHER_MAX_RECORDS]; /* each record's offset in the frame's content */
-	union sequence sequences[(FULL_BLOCK_BYTES + RECORD_MAX_BYTES) / 4 + 2];
-	uint8_t literals[FULL_BLOCK_BYTES + RECORD_MAX_BYTES + 2 * WORD_BYTES];
+		struct model by_fields[2][1 << MODEL_BITS];
+		struct word_tables words;
+	} rare;
+
+	struct sequence sequences[BLOCK_INPUT_BYTES / 4 + 2];
+	uint8_t literals[BLOCK_INPUT_BYTES + WORD_BYTES];
 };
 
-_Static_assert(sizeof(struct matcher) <= MATCHER_MEMORY_BYTES, "the header gives its size");
-_Static_assert(ARRAY_SIZE(((struct matcher *)0)->sequences) <= BLOCK_MAX_SEQUENCES, "a block holds them all");
+_Static_assert(sizeof(struct matcher) + 16 * KIB <= MATCHER_MEMORY_BYTES, "the header gives its size");
+_Static_assert(BLOCK_INPUT_BYTES / 4 + 2 <= BLOCK_MAX_SEQUENCES, "a block holds them all");
 
-/*
- * A match is always open. The bytes from `match` on equal those `offset` before them, as far as they have been looked
- * at. `match` counts from the start of the current record, and is negative if the match began in an earlier one.
- */
-struct parse {
-	union sequence *sequence;
-	uint8_t *literal, *first_literal; /* the next, and the first that no sequence has taken */
-	ptrdiff_t match;
-	uint32_t offset;
-};
-
-struct matcher *matcher_create(void)
+struct matcher *matcher_create(bool wide)
 {
 	struct matcher *matcher = malloc(sizeof(*matcher));
 
+	if (!matcher)
+		return NULL;
+	matcher->wide = wide;
+	matcher->coder = block_coder_create();
+	if (matcher->coder)
+		return matcher;
+	free(matcher);
+	return NULL;
+}
+
+void matcher_destroy(struct matcher *matcher)
+{
 	if (matcher)
-		block_coder_init(&matcher->coder);
-	return matcher;
+		free(matcher->coder);
+	free(matcher);
 }
 
-static ALWAYS_INLINE uint64_t word_at(const void *record, size_t offset)
+static ALWAYS_INLINE uint16_t size_of(const uint8_t *record)
 {
-	return le64toh(load_u64((const uint8_t *)record + offset));
+	return ((const struct perf_event_header *)(const void *)record)->size;
 }
 
-static ALWAYS_INLINE size_t slot_of(uint64_t key)
+static ALWAYS_INLINE uint64_t event_of(const uint8_t *record)
 {
-	return key * GOLDEN_RATIO >> (64 - TABLE_BITS);
+	return load_u64(record) + load_u64(record + ID_OFFSET);
 }
 
-/* Ends the match at `from`, stores the bytes from there, and opens a match at `to`. None may be read from `end` on. */
-static ALWAYS_INLINE void add_literals(struct parse *parse, const uint8_t *record, ptrdiff_t from, ptrdiff_t to,
-				       ptrdiff_t end)
+static ALWAYS_INLINE struct model replace(struct model *table, uint64_t key, const struct model *with)
 {
-	if (LIKELY(from - parse->match >= BLOCK_MIN_MATCH_BYTES)) {
-		parse->sequence->literal_bytes = (uint32_t)(parse->literal - parse->first_literal);
-		parse->sequence->match_bytes = (uint32_t)(from - parse->match);
-		parse->sequence->offset = parse->offset;
-		parse->sequence++;
-		parse->first_literal = parse->literal;
-	} else {
-		from = parse->match;
-	}
-	if (LIKELY(to - from <= WORD_BYTES)) {
-		const ptrdiff_t word = from < end - WORD_BYTES ? from : end - WORD_BYTES;
+	const struct model last = table[slot_of(key, MODEL_BITS)];
 
-		store_u64(parse->literal, htole64(word_at(record + word, 0) >> (from - word) % WORD_BYTES * 8));
-	} else {
-		memcpy(parse->literal, record + from, (size_t)(to - from));
-	}
-	parse->literal += to - from;
-	parse->match = to;
-}
-
-/* Between two records. */
-static ALWAYS_INLINE void end_match(struct parse *parse, const uint8_t *end_of_last)
-{
-	add_literals(parse, end_of_last, 0, 0, 0);
-}
-
-/* Bit N is set if the bytes at `at` + N differ, for up to VECTOR_BYTES of them before `size`. */
-static ALWAYS_INLINE uint64_t differing_from(const uint8_t *a, const uint8_t *b, size_t at, size_t size)
-{
-	const size_t from = min_u64(at, size - VECTOR_BYTES);
-
-	return (uint64_t)differing_bytes(a + from, b + from) >> (at - from);
-}
-
-static ALWAYS_INLINE void compare(struct parse *parse, const uint8_t *record, const uint8_t *model, size_t size)
-{
-	for (size_t at = 0; at < size; at += 64) {
-		uint64_t differ = differing_from(record, model, at, size) |
-				  differing_from(record, model, at + VECTOR_BYTES, size) << VECTOR_BYTES;
-
-		while (differ) {
-			/* The carry clears the lowest run of ones, and sets the bit after it. */
-			const uint64_t carried = differ + (differ & -differ);
-
-			add_literals(parse, record, (ptrdiff_t)at + __builtin_ctzll(differ),
-				     (ptrdiff_t)at + (LIKELY(carried) ? __builtin_ctzll(carried) : 64),
-				     (ptrdiff_t)size);
-			differ &= carried;
-		}
-	}
-}
-
-/* Makes `here` the last place of the key. Returns how many bytes from the place before equal those from here. */
-static ALWAYS_INLINE size_t look_up(struct place *table, uint64_t key, struct record_list input, struct place here,
-				    size_t skip, struct place *found)
-{
-	*found = table[slot_of(key)];
-	table[slot_of(key)] = here;
-
-	const struct perf_event_header *record = input.records[here.record], *model = input.records[found->record];
-	const size_t most = found->offset ? min_u64(record->size - here.offset, model->size - found->offset) : 0;
-	uint64_t ignored = (UINT64_C(1) << skip * 8) - 1;
-
-	for (size_t length = 0; length < most; length += WORD_BYTES, ignored = 0) {
-		const uint64_t differ =
-			(word_at(record, here.offset + length) ^ word_at(model, found->offset + length)) & ~ignored;
-
-		if (differ)
-			return length + (size_t)__builtin_ctzll(differ) / 8;
-	}
-	return most;
-}
-
-static ALWAYS_INLINE uint64_t key_of_words(const struct perf_event_header *record, size_t offset, size_t end)
-{
-	uint64_t key = 0;
-
-	for (size_t i = 0; i < LONG_KEY_WORDS; i++)
-		key = (key << 9 | key >> 55) + word_at(record, min_u64(offset + i * WORD_BYTES, end - WORD_BYTES));
-	return key;
-}
-
-/*
- * Tries the last place of the next few words, of the next one, and of an address in its region of 16 MiB. Returns the
- * length from here; with *skip set, that many of the first bytes may differ.
- */
-static ALWAYS_INLINE size_t find_words(struct matcher *matcher, struct record_list input, struct place here,
-				       struct place *best, size_t *skip)
-{
-	const struct perf_event_header *record = input.records[here.record];
-	const uint64_t word = word_at(record, here.offset);
-	const uint64_t words = key_of_words(record, here.offset, record->size);
-	struct place place;
-
-	const size_t length = look_up(matcher->last.by_words, words, input, here, *skip = 0, best);
-	if (length >= VECTOR_BYTES) {
-		matcher->last.by_word[slot_of(word)] = here;
-		return length;
-	}
-
-	const size_t other = look_up(matcher->last.by_word, word, input, here, 0, &place);
-	if (other > length)
-		*best = place;
-	if (max_u64(length, other) >= WORD_BYTES)
-		return max_u64(length, other);
-	return look_up(matcher->last.by_region, word >> 24, input, here, *skip = 3, best);
-}
-
-/* Parses the record from `done` on. */
-static ALWAYS_INLINE void search(struct matcher *matcher, struct parse *parse, struct record_list input, size_t index,
-				 size_t done)
-{
-	const uint8_t *record = (const void *)input.records[index];
-	const size_t size = input.records[index]->size;
-
-	for (size_t at = max_u64(done, WORD_BYTES); at < size;
-	     at = max_u64(at + WORD_BYTES, align_up(done, WORD_BYTES))) {
-		struct place found;
-		size_t skip;
-		const size_t length =
-			find_words(matcher, input, (struct place){ (uint16_t)index, (uint16_t)at }, &found, &skip);
-		const uint8_t *model = (const uint8_t *)input.records[found.record] + found.offset;
-		ptrdiff_t from = (ptrdiff_t)skip;
-
-		if (length < WORD_BYTES)
-			continue;
-		while (from > -(ptrdiff_t)min_u64(at - done, found.offset) &&
-		       (record + at)[from - 1] == model[from - 1])
-			from--;
-		add_literals(parse, record, (ptrdiff_t)done, (ptrdiff_t)at + from, (ptrdiff_t)size);
-		parse->offset = matcher->starts[index] + (uint32_t)at - matcher->starts[found.record] - found.offset;
-		done = at + length;
-	}
-	if (done < size)
-		add_literals(parse, record, (ptrdiff_t)done, (ptrdiff_t)size, (ptrdiff_t)size);
-}
-
-/* A chain is a count, then a mark such as PERF_CONTEXT_USER. */
-static ALWAYS_INLINE bool has_chain_at(const struct perf_event_header *record, size_t offset)
-{
-	return offset < record->size && word_at(record, offset) >= PERF_CONTEXT_MAX &&
-	       word_at(record, offset - WORD_BYTES) <= (record->size - offset) / WORD_BYTES;
-}
-
-static size_t find_chain(const struct perf_event_header *record, size_t otherwise)
-{
-	for (size_t offset = FIRST_CHAIN_OFFSET; offset <= LAST_CHAIN_OFFSET; offset += WORD_BYTES)
-		if (has_chain_at(record, offset))
-			return offset;
-	return otherwise;
-}
-
-/* Makes `index` the last record of the key. Returns the one before it. */
-static ALWAYS_INLINE size_t replace(uint16_t *table, uint64_t key, size_t index)
-{
-	const size_t last = table[slot_of(key)];
-
-	table[slot_of(key)] = (uint16_t)index;
+	table[slot_of(key, MODEL_BITS)] = *with;
 	return last;
 }
 
-/* Returns a record of the same header, by preference with the same first fields, such as a system call's number. */
-static ALWAYS_INLINE size_t find_model(struct matcher *matcher, struct record_list input, size_t index)
+/* A chain is a count, then a mark such as PERF_CONTEXT_USER. */
+static bool has_chain_at(const uint8_t *record, size_t offset)
 {
-	const struct perf_event_header *const *records = input.records, *record = records[index];
-	const uint64_t header = word_at(record, 0);
-	const uint64_t event = header + (record->type == PERF_RECORD_SAMPLE ? word_at(record, ID_OFFSET) : 0);
-	size_t model = replace(matcher->last.by_event, event, index);
-
-	if (record->size >= FIELD_OFFSET + 2 * WORD_BYTES) {
-		const uint64_t first = word_at(record, FIELD_OFFSET),
-			       second = word_at(record, FIELD_OFFSET + WORD_BYTES);
-		const uint64_t key = event * GOLDEN_RATIO + first;
-		const size_t of_field = replace(matcher->last.by_field, key, index);
-		const size_t of_fields = replace(matcher->last.by_fields, key * GOLDEN_RATIO + second, index);
-
-		if (word_at(records[of_fields], 0) == header &&
-		    word_at(records[of_fields], FIELD_OFFSET + WORD_BYTES) == second &&
-		    word_at(records[of_fields], FIELD_OFFSET) == first)
-			return of_fields;
-		if (word_at(records[of_field], 0) == header && word_at(records[of_field], FIELD_OFFSET) == first)
-			return of_field;
-	}
-	return word_at(records[model], 0) == header ? model : 0;
+	return offset < size_of(record) && load_u64(record + offset) >= PERF_CONTEXT_MAX &&
+	       load_u64(record + offset - WORD_BYTES) <= (size_of(record) - offset) / WORD_BYTES;
 }
+
+static bool has_chain(struct matcher *matcher, const uint8_t *record)
+{
+	size_t offset = FIRST_CHAIN_OFFSET;
+
+	if (has_chain_at(record, matcher->chain_offset))
+		return true;
+	while (offset <= LAST_CHAIN_OFFSET && !has_chain_at(record, offset))
+		offset += WORD_BYTES;
+	matcher->chain_offset = offset <= LAST_CHAIN_OFFSET ? offset : matcher->chain_offset;
+	return offset <= LAST_CHAIN_OFFSET;
+}
+
+/* Finds a record of the same header and call chain, or else one for what precedes the chain's addresses. */
+static size_t find_chain_model(struct matcher *matcher, const struct model *self, struct model *model)
+{
+	const uint8_t *record = self->record;
+	const size_t frames = matcher->chain_offset + WORD_BYTES;
+	const size_t bytes = WORD_BYTES * sub_or_zero(load_u64(record + frames - 2 * WORD_BYTES), 1);
+	const struct model last = replace(matcher->rare.by_fields[1], (word_at(record, 0) << 16) + load_u64(record + ID_OFFSET), self);
+
+	if (bytes) {
+		*model = replace(matcher->rare.by_fields[0], event_of(record) + words_key(record + frames, bytes), self);
+		if (model->header == self->header && !memcmp(record + frames, model->record + frames, bytes))
+			return size_of(record);
+	}
+	*model = last;
+	return last.header && load_u32(last.record) == load_u32(record) && size_of(last.record) >= frames ? frames : 0;
+}
+
+/* Finds a record of the same header: by preference with the same first fields, such as a system call's number. */
+static size_t find_model(struct matcher *matcher, const struct model *self, struct model *model)
+{
+	const uint8_t *record = self->record;
+	uint64_t key = event_of(record);
+
+	*model = replace(matcher->by_event, key, self);
+	for (size_t i = 0; i < 2 && size_of(record) >= FIELD_OFFSET + 2 * WORD_BYTES; i++) {
+		const uint64_t field = load_u64(record + FIELD_OFFSET + i * WORD_BYTES);
+		const struct model other = replace(matcher->rare.by_fields[i], key = key * GOLDEN_RATIO + field, self);
+
+		if (other.header == self->header && 
+		    !memcmp(other.record + FIELD_OFFSET, record + FIELD_OFFSET, (i + 1) * WORD_BYTES))
+			*model = other;
+	}
+	return model->header == self->header ? size_of(record) : 0;
+}
+
+/* For any record. `self` has no tail unless it could be a model. */
+static ALWAYS_INLINE void parse_any(struct matcher *matcher, struct parse *parse, differ_function differing,
+				    const struct model *self, const uint8_t *end_of_last)
+{
+	const struct place place = { self->record, (uint32_t)self->start, 0, size_of(self->record) };
+	const bool is_chain = self->tail && has_chain(matcher, self->record);
+	struct model model;
+	const size_t compared = !self->tail ? 0 : is_chain ? find_chain_model(matcher, self, &model) : find_model(matcher, self, &model);
+
+	if (compared) {
+		parse_turn(parse, differing, self->tail, model.tail, (uint32_t)(self->start - model.start));
+		parse_against(parse, differing, self->record, model.record, (ptrdiff_t)compared);
+	} else {
+		parse_end_match(parse, end_of_last);
+	}
+	if (compared && is_chain) /* which starts with the sample's own address */
+		words_note(&matcher->rare.words, place, IP_OFFSET);
+	if (compared < place.after)
+		words_parse(&matcher->rare.words, parse, place, compared);
+	parse->match -= place.after;
+}
+
+/* Where the parse has got to. */
+struct cursor {
+	struct parse parse;
+	const struct perf_event_header *const *next, *const *end;
+	const uint8_t *end_of_last;
+	uint64_t start, limit; /* in the frame's content: of the next record, and of the block */
+};
 
 /*
- * Returns a record of the same header and call chain. Failing that, it cuts *compared to what precedes the chain's
- * addresses, and returns a model for that part.
+ * The usual case, which is kept apart to have the registers to itself: parses records for as long as the last one of
+ * their event has the same header and first field. The record before must be of VECTOR_BYTES at least.
  */
-static ALWAYS_INLINE size_t find_chain_model(struct matcher *matcher, struct record_list input, size_t index,
-					     size_t chain, size_t *compared)
+static ALWAYS_INLINE void parse_usual(struct model *by_event, struct cursor *cursor, differ_function differing)
 {
-	const struct perf_event_header *const *records = input.records, *record = records[index];
-	const uint64_t header = word_at(record, 0), id = word_at(record, ID_OFFSET);
-	const size_t end = chain + WORD_BYTES * word_at(record, chain - WORD_BYTES);
-	const size_t frames = chain + WORD_BYTES;
-	const size_t last = replace(matcher->last.by_event, (header << 16) + id, index);
+	const struct perf_event_header *const *next = cursor->next;
+	const uint8_t *tail = cursor->end_of_last - VECTOR_BYTES;
+	struct parse parse = cursor->parse;
+	uint64_t start = cursor->start;
 
-	if (frames < end) {
-		const size_t twin =
-			replace(matcher->last.by_field, header + id + key_of_words(record, frames, end), index);
+	for (; next + RECORD_LIST_AHEAD < cursor->end; next++) {
+		const uint8_t *record = (const void *)*next;
+		const uint16_t size = size_of(record);
 
-		if (twin && word_at(records[twin], 0) == header &&
-		    !memcmp((const uint8_t *)record + frames, (const uint8_t *)records[twin] + frames, end - frames))
-			return twin;
-	}
-	*compared = frames;
-	return records[last]->type == record->type && records[last]->size >= *compared ? last : 0;
-}
-
-/* Records tend to end alike, so the open match can often go on at the model's offset, which saves a sequence. */
-static ALWAYS_INLINE void turn_to_model(const struct matcher *matcher, struct parse *parse, struct record_list input,
-					size_t index, size_t model)
-{
-	const struct perf_event_header *last = input.records[index - 1], *before_model = input.records[model - 1];
-	const uint8_t *end_of_last = (const uint8_t *)last + last->size;
-	const uint32_t offset = matcher->starts[index] - matcher->starts[model];
-	uint64_t differ = UINT32_MAX;
-
-	if (LIKELY(last->size >= VECTOR_BYTES && before_model->size >= VECTOR_BYTES))
-		differ = differing_bytes(end_of_last - VECTOR_BYTES,
-					 (const uint8_t *)before_model + before_model->size - VECTOR_BYTES);
-	if ((offset != parse->offset) & (__builtin_clzll((2 * differ + 1) << 31) < -parse->match))
-		end_match(parse, end_of_last);
-	parse->offset = offset;
-}
-
-static ALWAYS_INLINE void parse_record(struct matcher *matcher, struct parse *parse, struct record_list input,
-				       size_t index, size_t *chain_offset)
-{
-	const struct perf_event_header *record = input.records[index], *last = input.records[index - !!index];
-	size_t compared = record->size, model = 0;
-
-	if (has_chain_at(record, *chain_offset))
-		model = find_chain_model(matcher, input, index, *chain_offset, &compared);
-	else if (record->size >= VECTOR_BYTES)
-		model = find_model(matcher, input, index);
-	if (LIKELY(model)) {
-		turn_to_model(matcher, parse, input, index, model);
-		compare(parse, (const void *)record, (const void *)input.records[model], compared);
-		if (compared == record->size)
-			return;
-		/* A chain starts with the sample's own address. */
-		matcher->last.by_word[slot_of(word_at(record, IP_OFFSET))] =
-			(struct place){ (uint16_t)index, IP_OFFSET };
-	} else {
-		end_match(parse, (const uint8_t *)last + last->size);
-		*chain_offset = find_chain(record, *chain_offset);
-	}
-	search(matcher, parse, input, index, model ? compared : 0);
-}
-
-/* Takes records from *index on, as many as suit one block. */
-static struct block parse_block(struct matcher *matcher, struct record_list input, size_t *index, size_t *chain_offset)
-{
-	struct parse parse = { matcher->sequences, matcher->literals, matcher->literals, 0, 0 };
-	size_t i = *index, start = i ? matcher->starts[i - 1] + input.records[i - 1]->size : 0;
-	const size_t limit = start + BLOCK_MAX_INPUT_BYTES;
-
-	do {
-		const uint16_t size = record_list_at(input, i)->size;
-
-		if (start + size > limit)
+		prefetch_record(next[RECORD_LIST_AHEAD]);
+		if (UNLIKELY(size < VECTOR_BYTES || start + size > cursor->limit))
 			break;
-		matcher->starts[i] = (uint32_t)start;
-		parse_record(matcher, &parse, input, i, chain_offset);
-		parse.match -= size;
+
+		struct model *slot = &by_event[slot_of(event_of(record), MODEL_BITS)];
+		const uint8_t *model = slot->record;
+		if (UNLIKELY(slot->header != load_u64(record) ||
+			     (size > FIELD_OFFSET && load_u64(model + FIELD_OFFSET) != load_u64(record + FIELD_OFFSET))))
+			break;
+		parse_turn(&parse, differing, tail, slot->tail, (uint32_t)(start - slot->start));
+		slot->record = record;
+		slot->tail = tail;
+		slot->start = start;
 		start += size;
-	} while (++i < input.count && (size_t)(parse.literal - matcher->literals +
-					       4 * (parse.sequence - matcher->sequences)) < FULL_BLOCK_BYTES);
-	end_match(&parse, (const uint8_t *)input.records[i - 1] + input.records[i - 1]->size);
-	*index = i;
-	return (struct block){ matcher->literals, (size_t)(parse.literal - matcher->literals), matcher->sequences,
-			       (size_t)(parse.sequence - matcher->sequences), i == input.count };
+		parse_against(&parse, differing, record, model, size);
+		parse.match -= size;
+		tail = record + size - VECTOR_BYTES;
+	}
+	*cursor = (struct cursor){ parse, next, cursor->end, tail + VECTOR_BYTES, start, cursor->limit };
+}
+
+__attribute__((noinline)) static void parse_usual_anywhere(struct model *by_event, struct cursor *cursor)
+{
+	parse_usual(by_event, cursor, differing_bytes);
+}
+
+WIDE_VECTORS static void parse_usual_wide(struct model *by_event, struct cursor *cursor)
+{
+	parse_usual(by_event, cursor, differing_bytes_wide);
+}
+
+/* Takes as many records as suit one block. */
+static struct block parse_block(struct matcher *matcher, struct cursor *cursor)
+{
+	matcher->sequences[0].literal_bytes = 0;
+	cursor->parse = (struct parse){ matcher->sequences, matcher->literals, 0, 0 };
+	cursor->limit = cursor->start + BLOCK_INPUT_BYTES;
+	while (cursor->next < cursor->end && cursor->start + (*cursor->next)->size <= cursor->limit) {
+		const uint8_t *record = (const void *)*cursor->next;
+		const bool has_tail = cursor->start && cursor->next[-1]->size >= VECTOR_BYTES && size_of(record) >= VECTOR_BYTES;
+		const struct model self = { load_u64(record), record, has_tail ? cursor->end_of_last - VECTOR_BYTES : NULL, cursor->start };
+
+		parse_any(matcher, &cursor->parse, differing_bytes, &self, cursor->end_of_last);
+		cursor->next++;
+		cursor->start += size_of(record);
+		cursor->end_of_last = record + size_of(record);
+		if (size_of(record) >= VECTOR_BYTES)
+			(matcher->wide ? parse_usual_wide : parse_usual_anywhere)(matcher->by_event, cursor);
+	}
+	parse_end_match(&cursor->parse, cursor->end_of_last);
+	return (struct block){ matcher->literals, (size_t)(cursor->parse.literal - matcher->literals), matcher->sequences,
+			       (size_t)(cursor->parse.sequence - matcher->sequences), cursor->next == cursor->end, matcher->wide };
 }
 
 size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8_t *out, size_t room)
 {
-	size_t used = block_begin_frame(&matcher->coder, input.bytes, out, room), chain_offset = RECORD_MAX_BYTES;
+	struct cursor cursor = { .next = input.records, .end = input.records + input.count, .end_of_last = (const void *)*input.records };
+	size_t used = block_begin_frame(matcher->coder, input.bytes, out, room);
 
-	memset(&matcher->last, 0, sizeof(matcher->last));
-	for (size_t index = 0; used && index < input.count;) {
-		const struct block block = parse_block(matcher, input, &index, &chain_offset);
-		const size_t size = block_write(&matcher->coder, &block, out + used, room - used);
+	memset(matcher->by_event, 0, sizeof(matcher->by_event));
+	memset(&matcher->rare, 0, sizeof(matcher->rare));
+	matcher->chain_offset = FIRST_CHAIN_OFFSET;
+	while (used && cursor.next < cursor.end) {
+		const struct block block = parse_block(matcher, &cursor);
+		const size_t size = block_write(matcher->coder, &block, out + used, room - used);
 
 		used = size ? used + size : 0;
 	}

@@ -12,11 +12,13 @@
 #include "io/format/record_list.h"
 
 #define MATCHER_MAX_RECORDS (32 * KIB)
-#define MATCHER_MEMORY_BYTES (640 * KIB) /* of which a typical frame touches a quarter */
+#define MATCHER_MEMORY_BYTES (768 * KIB) /* of which a typical frame touches a quarter */
 
 struct matcher;
 
-struct matcher *matcher_create(void); /* NULL if there is no memory. Release it with free(). */
+/* NULL if there is no memory. `wide` needs arch_has_wide_vectors(), and changes only the speed. */
+struct matcher *matcher_create(bool wide);
+void matcher_destroy(struct matcher *matcher); /* NULL is fine. */
 
 /*
  * Takes 1 to MATCHER_MAX_RECORDS records, of 2 MiB at most, and reads no byte outside them. Returns the frame's size,

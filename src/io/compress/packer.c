@@ -28,7 +28,7 @@ int packer_create(struct packer **out, size_t batch_bytes)
 
 	if (packer)
 		*packer = (struct packer){ .context = ZSTD_createCCtx(),
-					   .matcher = matcher_create(),
+					   .matcher = matcher_create(arch_has_wide_vectors()),
 					   .gathered = arena_reserve(batch_bytes),
 					   .batch_bytes = batch_bytes };
 	if (!packer || !packer->context || !packer->matcher || !packer->gathered) {
@@ -44,7 +44,7 @@ void packer_destroy(struct packer *packer)
 	if (!packer)
 		return;
 	ZSTD_freeCCtx(packer->context);
-	free(packer->matcher);
+	matcher_destroy(packer->matcher);
 	arena_release(packer->gathered, packer->batch_bytes);
 	free(packer);
 }

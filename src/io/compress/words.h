@@ -1,0 +1,28 @@
+/*
+ * words.h - private to the matcher: searches a frame's earlier records for runs of 8-byte words, such as call chains.
+ */
+#ifndef FASTREC_IO_COMPRESS_WORDS_H
+#define FASTREC_IO_COMPRESS_WORDS_H
+
+#include "io/compress/parse.h"
+
+/* Bytes of an earlier record. */
+struct place {
+	const uint8_t *bytes;
+	uint32_t start;		/* in the frame's content */
+	uint16_t before, after; /* how much of the record lies in front of it, and from it on */
+};
+
+/* Where each key was last seen. Zeroed memory is empty. */
+struct word_tables {
+	struct place by_words[1 << PARSE_TABLE_BITS], by_word[1 << PARSE_TABLE_BITS], by_region[1 << (PARSE_TABLE_BITS - 2)];
+};
+
+/* A hash of the next few of so many bytes' words. */
+uint64_t words_key(const uint8_t *bytes, size_t size);
+
+/* `record` is a place at a record's start. The first notes one word of it; the second parses it from `done` on. */
+void words_note(struct word_tables *tables, struct place record, size_t offset);
+void words_parse(struct word_tables *tables, struct parse *parse, struct place record, size_t done);
+
+#endif
