@@ -81,7 +81,7 @@ static inline uint32_t differing_bytes(const uint8_t *a, const uint8_t *b)
 
 /* A function marked so may use newer instructions, and so may be called only if arch_has_wide_vectors(). */
 #if defined(__x86_64__)
-#define WIDE_VECTORS __attribute__((target("avx2,bmi,bmi2,lzcnt")))
+#define WIDE_VECTORS __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 #else
 #define WIDE_VECTORS
 #endif

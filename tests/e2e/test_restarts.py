@@ -9,7 +9,7 @@ import pytest
 from harness import PerfData, perf, wait_until
 
 TELL = 'echo "$FASTREC_FILE $FASTREC_RECOVERED $FASTREC_SEQUENCE $FASTREC_SAMPLES $FASTREC_BYTES"'
-HELD = "echo held; until [ -e release ]; do sleep 0.02; done"
+HELD = 'echo held; until [ -e release ] || [ ! -e "$PWD" ]; do sleep 0.02; done'
 
 
 @pytest.fixture(autouse=True)

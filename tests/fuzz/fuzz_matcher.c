@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static struct matcher *matcher;
 
 	if (!matcher)
-		matcher = matcher_create();
+		matcher = matcher_create(arch_has_wide_vectors());
 	if (size < 8 || size > RECORD_MAX_BYTES)
 		return 0;
 

@@ -130,14 +130,32 @@ static bool copy_slab(const struct drain *drain, uint64_t *position, uint64_t he
 	struct lane_room room = drain->lane->room;
 	uint64_t at = start, time_ns = *newest_ns;
 
-	for (struct indexed_record record; at < until; at += record.size, time_ns = record.time_ns) {
-		if (UNLIKELY(!ring_index_read_record(&ring, trailer_bytes, at, head, &record) ||
-			     record.time_ns < time_ns))
+	for (bool fits = true; fits && at < until;) {
+		struct indexed_record record;
+
+		if (UNLIKELY(!ring_index_read_record(&ring, trailer_bytes, at, head, &record)))
 			return false;
-		if (UNLIKELY(!lane_room_take(&room, record.time_ns, record.size, tag_of(lane_index, record.type))))
-			break;
-		prefetch_for_reading(ring_at(&ring, at), record.size);
-		prefetch_for_writing(room.bytes);
+
+		/* Samples that follow with the same header need no checks, and their places are known before they are
+		 * read. */
+		const uint64_t header = load_u64(ring_at(&ring, at));
+		const uint64_t run_until =
+			record.type == PERF_RECORD_SAMPLE ? min_u64(until, head - record.size + 1) : 0;
+		const uint32_t tag = tag_of(lane_index, record.type);
+		for (;;) {
+			if (UNLIKELY(record.time_ns < time_ns))
+				return false;
+			fits = lane_room_take(&room, record.time_ns, record.size, tag);
+			if (UNLIKELY(!fits))
+				break;
+			prefetch_for_reading(ring_at(&ring, at), record.size);
+			prefetch_for_writing(room.bytes);
+			time_ns = record.time_ns;
+			at += record.size;
+			if (at >= run_until || load_u64(ring_at(&ring, at)) != header)
+				break;
+			record.time_ns = load_u64(ring_at(&ring, at + SAMPLE_TIME_OFFSET));
+		}
 	}
 	ring_copy(&ring, drain->lane->room.bytes, start, at - start);
 	drain->lane->room = room;

@@ -12,8 +12,16 @@
 #define MOST_HEADER_BYTES 256 /* of the block, its literals and its sequences with their three tables */
 #define MOST_SEQUENCE_BYTES 10
 
+/* Makes the compiler work the value out here. Putting that off, it would run out of registers. */
+#define KEEP_IN_ORDER(value) __asm__("" : "+r"(value))
+
 /* In the order of their tables in a block. */
-enum field { LITERAL_LENGTH, OFFSET, MATCH_LENGTH, FIELD_COUNT };
+enum field {
+	LITERAL_LENGTH,
+	OFFSET,
+	MATCH_LENGTH,
+	FIELD_COUNT
+};
 
 /* A code stands for the next 2^extra_bits values after those of the code before. There are 2^log states. */
 static const struct {
@@ -29,15 +37,14 @@ static const struct {
 struct fse_table {
 	struct fse_code {
 		uint32_t shed; /* (state + shed) >> 16 is the number of those bits */
-		uint32_t extra_bits;
-		const uint16_t *next; /* by what is left of the state */
+		int16_t first; /* what is left of the state, plus this, is the next one's place in states[] */
+		uint8_t extra_bits;
 	} codes[MAX_CODES];
-	uint16_t states[2 * MAX_STATES]; /* the upper half, so that `next` points into it */
+	uint16_t states[MAX_STATES];
 	uint8_t code_of_length[LISTED_LENGTHS];
 };
 
 struct block_coder {
-	uint32_t recent_offsets[3];
 	bool has_tables;
 	struct fse_table tables[FIELD_COUNT];
 };
@@ -45,7 +52,7 @@ struct block_coder {
 struct bit_writer {
 	uint8_t *next;
 	uint64_t bits;
-	uint32_t count;
+	size_t count;
 };
 
 static ALWAYS_INLINE uint32_t highest_bit(uint32_t value)
@@ -53,13 +60,13 @@ static ALWAYS_INLINE uint32_t highest_bit(uint32_t value)
 	return 31 ^ (uint32_t)__builtin_clz(value);
 }
 
-static ALWAYS_INLINE uint64_t low_bits(uint64_t value, uint32_t count)
+static ALWAYS_INLINE uint64_t low_bits(uint64_t value, size_t count)
 {
 	return value & ((UINT64_C(1) << count) - 1);
 }
 
 /* The count must stay below 64. */
-static ALWAYS_INLINE void put_bits(struct bit_writer *writer, uint64_t bits, uint32_t count)
+static ALWAYS_INLINE void put_bits(struct bit_writer *writer, uint64_t bits, size_t count)
 {
 	writer->bits |= bits << writer->count;
 	writer->count += count;
@@ -69,15 +76,15 @@ static ALWAYS_INLINE void flush_bits(struct bit_writer *writer)
 {
 	store_u64(writer->next, htole64(writer->bits));
 	writer->next += writer->count / 8;
-	writer->bits >>= writer->count & ~7U;
+	writer->bits >>= writer->count & 56;
 	writer->count %= 8;
 }
 
 /* Pads to a whole byte with zeros. */
-static ALWAYS_INLINE void put_bytes(struct bit_writer *writer, uint64_t bits, uint32_t count)
+static ALWAYS_INLINE void put_bytes(struct bit_writer *writer, uint64_t bits, size_t count)
 {
 	put_bits(writer, bits, count);
-	writer->count = (uint32_t)align_up(writer->count, 8);
+	writer->count = align_up(writer->count, 8);
 	flush_bits(writer);
 }
 
@@ -100,7 +107,6 @@ size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_
 
 	if (room < MOST_HEADER_BYTES)
 		return 0;
-	memcpy(coder->recent_offsets, (const uint32_t[]){ 1, 4, 8 }, sizeof(coder->recent_offsets));
 	coder->has_tables = false;
 	put_bytes(&writer, ZSTD_MAGICNUMBER, 32);
 	put_bytes(&writer, 0x80, 8); /* a window's size follows, and the content's in four bytes */
@@ -109,35 +115,9 @@ size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_
 	return (size_t)(writer.next - out);
 }
 
-/* Without a branch, as it is a matter of chance which CPU's record comes next. */
-static ALWAYS_INLINE uint32_t choose(bool condition, uint32_t then, uint32_t otherwise)
-{
-	return __builtin_expect_with_probability(condition, true, 0.5) ? then : otherwise;
-}
-
-/* Turns offsets into the values that stand for them: 1 to 3 for the recent ones, which skip the first after no literals. */
-static ALWAYS_INLINE void name_offsets(struct block_coder *coder, struct sequence *sequence, size_t count)
-{
-	uint32_t first = coder->recent_offsets[0], second = coder->recent_offsets[1], third = coder->recent_offsets[2];
-
-	for (const struct sequence *end = sequence + count; sequence < end; sequence++) {
-		const uint32_t offset = sequence->offset, base = sequence->literal_bytes > 0;
-
-		if (offset == first && base) {
-			sequence->offset = 1;
-			continue;
-		}
-		sequence->offset = choose(offset == second, base + 1, choose(offset == third, base + 2, offset + 3));
-		third = choose(offset == second, third, second);
-		second = first;
-		first = offset;
-	}
-	memcpy(coder->recent_offsets, (const uint32_t[]){ first, second, third }, sizeof(coder->recent_offsets));
-}
-
 static ALWAYS_INLINE uint32_t value_of(const struct sequence *sequence, enum field field)
 {
-	return field == OFFSET		 ? sequence->offset
+	return field == OFFSET		 ? sequence->offset_value
 	       : field == LITERAL_LENGTH ? sequence->literal_bytes
 					 : sequence->match_bytes - BLOCK_MIN_MATCH_BYTES;
 }
@@ -198,55 +178,71 @@ static ALWAYS_INLINE void make_table(struct block_coder *coder, const struct blo
 
 		table->codes[code].shed = (most_bits << 16) - (share << most_bits);
 		table->codes[code].extra_bits = fields[field].extra_bits[code];
-		table->codes[code].next = table->states + MAX_STATES + place - share;
+		table->codes[code].first = (int16_t)(place - share);
 		for (places[code] = place; place < places[code] + share; place++)
 			code_of_state[place * (size / 2 + size / 8 + 3) % size] = (uint8_t)code;
 	}
 	for (uint32_t state = 0; state < size; state++)
-		table->states[MAX_STATES + places[code_of_state[state]]++] = (uint16_t)(size + state);
+		table->states[places[code_of_state[state]]++] = (uint16_t)(size + state);
 }
 
-/*
- * Puts the bits that the state sheds into `codes`, and those that follow the code in front of `extra`. A short literal
- * length is its own code, and has none.
- */
-static ALWAYS_INLINE uint32_t put_field(const struct block_coder *coder, uint32_t value, enum field field, bool is_short,
-					uint32_t state, struct bit_writer *codes, struct bit_writer *extra)
+/* Puts the bits that the state sheds, and returns the next state. */
+static ALWAYS_INLINE size_t put_code(struct bit_writer *writer, const struct fse_table *table, size_t state,
+				     size_t code)
 {
-	const size_t code = is_short && field == LITERAL_LENGTH ? value : code_of(coder, field, value);
-	const struct fse_code *entry = &coder->tables[field].codes[code];
-	const uint32_t bits = (state + entry->shed) >> 16;
-	const uint32_t extra_bits = is_short && field == LITERAL_LENGTH ? 0 : entry->extra_bits;
+	const size_t bits = (state + table->codes[code].shed) >> 16;
 
-	put_bits(codes, low_bits(state, bits), bits);
-	extra->bits = extra->bits << extra_bits | low_bits(value, extra_bits);
-	extra->count += extra_bits;
-	return entry->next[state >> bits];
+	put_bits(writer, low_bits(state, bits), bits);
+	KEEP_IN_ORDER(writer->bits);
+	return table->states[(ptrdiff_t)(state >> bits) + table->codes[code].first];
 }
 
-static ALWAYS_INLINE void put_sequence(const struct block_coder *coder, struct sequence sequence, bool is_short,
-				       uint32_t states[FIELD_COUNT], struct bit_writer *codes,
-				       struct bit_writer *writer)
+static ALWAYS_INLINE void put_extra(struct bit_writer *writer, const struct fse_table *table, size_t value, size_t code)
 {
-	struct bit_writer extra = { 0 };
+	put_bits(writer, low_bits(value, table->codes[code].extra_bits), table->codes[code].extra_bits);
+}
 
-	states[OFFSET] = put_field(coder, sequence.offset, OFFSET, is_short, states[OFFSET], codes, &extra);
-	states[MATCH_LENGTH] = put_field(coder, value_of(&sequence, MATCH_LENGTH), MATCH_LENGTH, is_short, states[MATCH_LENGTH], codes, &extra);
-	states[LITERAL_LENGTH] = put_field(coder, sequence.literal_bytes, LITERAL_LENGTH, is_short, states[LITERAL_LENGTH], codes, &extra);
-	if (!is_short)
-		flush_bits(writer);
-	put_bits(writer, extra.bits, extra.count);
-	flush_bits(writer);
+struct encoder {
+	struct bit_writer writer;
+	size_t literal_state, offset_state, match_state;
+};
+
+/* Then a sequence has 56 bits at most, and its literal length is its own code. */
+static ALWAYS_INLINE bool is_short(const struct sequence *sequence)
+{
+	return sequence->literal_bytes < 16 && value_of(sequence, MATCH_LENGTH) < LISTED_LENGTHS;
+}
+
+/* A block's last sequence only chooses the first states, so what its codes shed goes to `codes`. */
+static ALWAYS_INLINE void put_sequence(const struct block_coder *coder, struct encoder *encoder,
+				       const struct sequence *sequence, uint32_t offset, bool is_short,
+				       struct bit_writer *codes)
+{
+	const struct fse_table *tables = coder->tables;
+	const uint32_t literals = sequence->literal_bytes, match = value_of(sequence, MATCH_LENGTH);
+	const size_t offset_code = code_of(coder, OFFSET, offset);
+	const size_t match_code =
+		is_short ? tables[MATCH_LENGTH].code_of_length[match] : code_of(coder, MATCH_LENGTH, match);
+	const size_t literal_code = is_short ? literals : code_of(coder, LITERAL_LENGTH, literals);
+
+	encoder->offset_state = put_code(codes, &tables[OFFSET], encoder->offset_state, offset_code);
+	encoder->match_state = put_code(codes, &tables[MATCH_LENGTH], encoder->match_state, match_code);
+	encoder->literal_state = put_code(codes, &tables[LITERAL_LENGTH], encoder->literal_state, literal_code);
+	if (!is_short) {
+		flush_bits(&encoder->writer);
+		put_extra(&encoder->writer, &tables[LITERAL_LENGTH], literals, literal_code);
+	}
+	put_extra(&encoder->writer, &tables[MATCH_LENGTH], match, match_code);
+	put_bits(&encoder->writer, low_bits(offset, offset_code), offset_code);
+	flush_bits(&encoder->writer);
 }
 
 /* A reader takes the bits from the end, so the last sequence goes first. Its codes only choose the first states. */
 static ALWAYS_INLINE uint8_t *put_sequences(struct block_coder *coder, const struct block *block, uint8_t *out)
 {
 	const struct sequence *const first = block->sequences, *sequence = first + block->sequence_count - 1;
-	uint32_t states[FIELD_COUNT] = { 1U << fields[0].log, 1U << fields[1].log, 1U << fields[2].log };
 	struct bit_writer tables = { .next = out };
 
-	name_offsets(coder, block->sequences, block->sequence_count);
 	put_bytes(&tables, coder->has_tables ? 0xfc : 0xa8, 8); /* all three are repeated, or follow */
 	if (!coder->has_tables) {
 		make_table(coder, block, LITERAL_LENGTH, &tables);
@@ -255,21 +251,27 @@ static ALWAYS_INLINE uint8_t *put_sequences(struct block_coder *coder, const str
 	}
 	coder->has_tables = true;
 
-	struct bit_writer writer = { .next = tables.next };
-	put_sequence(coder, *sequence, false, states, &(struct bit_writer){ 0 }, &writer);
+	struct encoder encoder = { { .next = tables.next },
+				   1U << fields[LITERAL_LENGTH].log,
+				   1U << fields[OFFSET].log,
+				   1U << fields[MATCH_LENGTH].log };
+	struct bit_writer *writer = &encoder.writer;
+
+	put_sequence(coder, &encoder, sequence, sequence->offset_value, false, &(struct bit_writer){ 0 });
 	while (sequence != first) {
 		sequence--;
-		/* Then its bits are 56 at most. */
-		if (LIKELY(sequence->literal_bytes < 16 && value_of(sequence, MATCH_LENGTH) < LISTED_LENGTHS))
-			put_sequence(coder, *sequence, true, states, &writer, &writer);
+		if (UNLIKELY(!is_short(sequence)))
+			put_sequence(coder, &encoder, sequence, sequence->offset_value, false, writer);
+		else if (LIKELY(sequence->offset_value == 1))
+			put_sequence(coder, &encoder, sequence, 1, true, writer);
 		else
-			put_sequence(coder, *sequence, false, states, &writer, &writer);
+			put_sequence(coder, &encoder, sequence, sequence->offset_value, true, writer);
 	}
-	put_bits(&writer, low_bits(states[MATCH_LENGTH], fields[MATCH_LENGTH].log), fields[MATCH_LENGTH].log);
-	put_bits(&writer, low_bits(states[OFFSET], fields[OFFSET].log), fields[OFFSET].log);
-	put_bits(&writer, low_bits(states[LITERAL_LENGTH], fields[LITERAL_LENGTH].log), fields[LITERAL_LENGTH].log);
-	put_bytes(&writer, 1, 1); /* marks the end */
-	return writer.next;
+	put_bits(writer, low_bits(encoder.match_state, fields[MATCH_LENGTH].log), fields[MATCH_LENGTH].log);
+	put_bits(writer, low_bits(encoder.offset_state, fields[OFFSET].log), fields[OFFSET].log);
+	put_bits(writer, low_bits(encoder.literal_state, fields[LITERAL_LENGTH].log), fields[LITERAL_LENGTH].log);
+	put_bytes(writer, 1, 1); /* marks the end */
+	return writer->next;
 }
 
 WIDE_VECTORS static uint8_t *put_sequences_wide(struct block_coder *coder, const struct block *block, uint8_t *out)

@@ -16,15 +16,17 @@
 #define BLOCK_MIN_MATCH_BYTES 3
 #define BLOCK_MAX_SEQUENCES 0x7eff
 
-/* Take so many literals, then copy so many bytes from `offset` bytes back. */
+/* Take so many literals, then copy so many bytes from further back. */
 struct sequence {
-	uint32_t literal_bytes, match_bytes, offset;
+	uint32_t literal_bytes;
+	uint32_t offset_value; /* the distance plus 3; or after literals, 1 to 3 for a recent one, the last first */
+	uint32_t match_bytes;
 };
 
 struct block {
 	const uint8_t *literals; /* those of all the sequences, and then the block's last bytes */
 	size_t literal_bytes;
-	struct sequence *sequences; /* block_write() changes them */
+	const struct sequence *sequences;
 	size_t sequence_count;
 	bool is_last;
 	bool wide; /* it may use what arch_has_wide_vectors() promises; the bytes are the same */

@@ -20,12 +20,14 @@ struct model {
 	uint64_t header; /* 0 in an empty slot */
 	const uint8_t *record;
 	const uint8_t *tail; /* the end of the record before, less VECTOR_BYTES */
-	uint64_t start;	     /* in the frame's content */
+	uint64_t start;
 };
 
 struct matcher {
 	struct block_coder *coder;
 	bool wide;
+	struct recent_offsets recent;
+	uint64_t next_start; /* records are placed by a count of bytes that goes on from frame to frame */
 	size_t chain_offset; /* in the last sample that had a call chain */
 
 	/* The last record of each key. Those with call chains are not in by_event. */
@@ -49,6 +51,7 @@ struct matcher *matcher_create(bool wide)
 	if (!matcher)
 		return NULL;
 	matcher->wide = wide;
+	matcher->next_start = UINT32_MAX;
 	matcher->coder = block_coder_create();
 	if (matcher->coder)
 		return matcher;
@@ -73,11 +76,14 @@ static ALWAYS_INLINE uint64_t event_of(const uint8_t *record)
 	return load_u64(record) + load_u64(record + ID_OFFSET);
 }
 
-static ALWAYS_INLINE struct model replace(struct model *table, uint64_t key, const struct model *with)
+/* Returns what was in the slot; one of an earlier frame is returned as empty. */
+static ALWAYS_INLINE struct model replace(const struct matcher *matcher, struct model *table, uint64_t key,
+					  const struct model *with)
 {
-	const struct model last = table[slot_of(key, MODEL_BITS)];
+	struct model last = table[slot_of(key, MODEL_BITS)];
 
 	table[slot_of(key, MODEL_BITS)] = *with;
+	last.header = last.start >= matcher->rare.words.frame_start ? last.header : 0;
 	return last;
 }
 
@@ -106,10 +112,12 @@ static size_t find_chain_model(struct matcher *matcher, const struct model *self
 	const uint8_t *record = self->record;
 	const size_t frames = matcher->chain_offset + WORD_BYTES;
 	const size_t bytes = WORD_BYTES * sub_or_zero(load_u64(record + frames - 2 * WORD_BYTES), 1);
-	const struct model last = replace(matcher->rare.by_fields[1], (word_at(record, 0) << 16) + load_u64(record + ID_OFFSET), self);
+	const struct model last = replace(matcher, matcher->rare.by_fields[1],
+					  (word_at(record, 0) << 16) + load_u64(record + ID_OFFSET), self);
 
 	if (bytes) {
-		*model = replace(matcher->rare.by_fields[0], event_of(record) + words_key(record + frames, bytes), self);
+		*model = replace(matcher, matcher->rare.by_fields[0],
+				 event_of(record) + words_key(record + frames, bytes), self);
 		if (model->header == self->header && !memcmp(record + frames, model->record + frames, bytes))
 			return size_of(record);
 	}
@@ -123,12 +131,13 @@ static size_t find_model(struct matcher *matcher, const struct model *self, stru
 	const uint8_t *record = self->record;
 	uint64_t key = event_of(record);
 
-	*model = replace(matcher->by_event, key, self);
+	*model = replace(matcher, matcher->by_event, key, self);
 	for (size_t i = 0; i < 2 && size_of(record) >= FIELD_OFFSET + 2 * WORD_BYTES; i++) {
 		const uint64_t field = load_u64(record + FIELD_OFFSET + i * WORD_BYTES);
-		const struct model other = replace(matcher->rare.by_fields[i], key = key * GOLDEN_RATIO + field, self);
+		const struct model other =
+			replace(matcher, matcher->rare.by_fields[i], key = key * GOLDEN_RATIO + field, self);
 
-		if (other.header == self->header && 
+		if (other.header == self->header &&
 		    !memcmp(other.record + FIELD_OFFSET, record + FIELD_OFFSET, (i + 1) * WORD_BYTES))
 			*model = other;
 	}
@@ -142,7 +151,9 @@ static ALWAYS_INLINE void parse_any(struct matcher *matcher, struct parse *parse
 	const struct place place = { self->record, (uint32_t)self->start, 0, size_of(self->record) };
 	const bool is_chain = self->tail && has_chain(matcher, self->record);
 	struct model model;
-	const size_t compared = !self->tail ? 0 : is_chain ? find_chain_model(matcher, self, &model) : find_model(matcher, self, &model);
+	const size_t compared = !self->tail ? 0
+				: is_chain  ? find_chain_model(matcher, self, &model)
+					    : find_model(matcher, self, &model);
 
 	if (compared) {
 		parse_turn(parse, differing, self->tail, model.tail, (uint32_t)(self->start - model.start));
@@ -162,7 +173,7 @@ struct cursor {
 	struct parse parse;
 	const struct perf_event_header *const *next, *const *end;
 	const uint8_t *end_of_last;
-	uint64_t start, limit; /* in the frame's content: of the next record, and of the block */
+	uint64_t start, limit; /* the next record's start; the block's end at most */
 };
 
 /*
@@ -186,8 +197,9 @@ static ALWAYS_INLINE void parse_usual(struct model *by_event, struct cursor *cur
 
 		struct model *slot = &by_event[slot_of(event_of(record), MODEL_BITS)];
 		const uint8_t *model = slot->record;
-		if (UNLIKELY(slot->header != load_u64(record) ||
-			     (size > FIELD_OFFSET && load_u64(model + FIELD_OFFSET) != load_u64(record + FIELD_OFFSET))))
+		if (UNLIKELY(
+			    slot->header != load_u64(record) ||
+			    (size > FIELD_OFFSET && load_u64(model + FIELD_OFFSET) != load_u64(record + FIELD_OFFSET))))
 			break;
 		parse_turn(&parse, differing, tail, slot->tail, (uint32_t)(start - slot->start));
 		slot->record = record;
@@ -206,23 +218,25 @@ __attribute__((noinline)) static void parse_usual_anywhere(struct model *by_even
 	parse_usual(by_event, cursor, differing_bytes);
 }
 
-WIDE_VECTORS static void parse_usual_wide(struct model *by_event, struct cursor *cursor)
+WIDE_VECTORS __attribute__((noinline)) static void parse_usual_wide(struct model *by_event, struct cursor *cursor)
 {
 	parse_usual(by_event, cursor, differing_bytes_wide);
 }
 
 /* Takes as many records as suit one block. */
-static struct block parse_block(struct matcher *matcher, struct cursor *cursor)
+static ALWAYS_INLINE struct block parse_block(struct matcher *matcher, struct cursor *cursor, differ_function differing)
 {
 	matcher->sequences[0].literal_bytes = 0;
-	cursor->parse = (struct parse){ matcher->sequences, matcher->literals, 0, 0 };
+	cursor->parse = (struct parse){ matcher->sequences, matcher->literals, 0, 0, &matcher->recent };
 	cursor->limit = cursor->start + BLOCK_INPUT_BYTES;
 	while (cursor->next < cursor->end && cursor->start + (*cursor->next)->size <= cursor->limit) {
 		const uint8_t *record = (const void *)*cursor->next;
-		const bool has_tail = cursor->start && cursor->next[-1]->size >= VECTOR_BYTES && size_of(record) >= VECTOR_BYTES;
-		const struct model self = { load_u64(record), record, has_tail ? cursor->end_of_last - VECTOR_BYTES : NULL, cursor->start };
+		const bool has_tail = cursor->start > matcher->rare.words.frame_start &&
+				      cursor->next[-1]->size >= VECTOR_BYTES && size_of(record) >= VECTOR_BYTES;
+		const struct model self = { load_u64(record), record,
+					    has_tail ? cursor->end_of_last - VECTOR_BYTES : NULL, cursor->start };
 
-		parse_any(matcher, &cursor->parse, differing_bytes, &self, cursor->end_of_last);
+		parse_any(matcher, &cursor->parse, differing, &self, cursor->end_of_last);
 		cursor->next++;
 		cursor->start += size_of(record);
 		cursor->end_of_last = record + size_of(record);
@@ -230,20 +244,37 @@ static struct block parse_block(struct matcher *matcher, struct cursor *cursor)
 			(matcher->wide ? parse_usual_wide : parse_usual_anywhere)(matcher->by_event, cursor);
 	}
 	parse_end_match(&cursor->parse, cursor->end_of_last);
-	return (struct block){ matcher->literals, (size_t)(cursor->parse.literal - matcher->literals), matcher->sequences,
-			       (size_t)(cursor->parse.sequence - matcher->sequences), cursor->next == cursor->end, matcher->wide };
+	parse_settle_offset(&cursor->parse);
+	return (struct block){ matcher->literals,	    (size_t)(cursor->parse.literal - matcher->literals),
+			       matcher->sequences,	    (size_t)(cursor->parse.sequence - matcher->sequences),
+			       cursor->next == cursor->end, matcher->wide };
+}
+
+WIDE_VECTORS static struct block parse_block_wide(struct matcher *matcher, struct cursor *cursor)
+{
+	return parse_block(matcher, cursor, differing_bytes_wide);
 }
 
 size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8_t *out, size_t room)
 {
-	struct cursor cursor = { .next = input.records, .end = input.records + input.count, .end_of_last = (const void *)*input.records };
+	struct cursor cursor = { .next = input.records,
+				 .end = input.records + input.count,
+				 .end_of_last = (const void *)*input.records };
 	size_t used = block_begin_frame(matcher->coder, input.bytes, out, room);
 
 	memset(matcher->by_event, 0, sizeof(matcher->by_event));
-	memset(&matcher->rare, 0, sizeof(matcher->rare));
+	/* To clear these for each frame would take a twentieth of its time. */
+	if (matcher->next_start + input.bytes > UINT32_MAX) {
+		memset(&matcher->rare, 0, sizeof(matcher->rare));
+		matcher->next_start = 1;
+	}
+	cursor.start = matcher->rare.words.frame_start = (uint32_t)matcher->next_start;
+	matcher->next_start += input.bytes;
+	matcher->recent = RECENT_OFFSETS_AT_START;
 	matcher->chain_offset = FIRST_CHAIN_OFFSET;
 	while (used && cursor.next < cursor.end) {
-		const struct block block = parse_block(matcher, &cursor);
+		const struct block block = matcher->wide ? parse_block_wide(matcher, &cursor)
+							 : parse_block(matcher, &cursor, differing_bytes);
 		const size_t size = block_write(matcher->coder, &block, out + used, room - used);
 
 		used = size ? used + size : 0;

@@ -14,7 +14,8 @@ uint64_t words_key(const uint8_t *bytes, size_t size)
 			key = 5 * key + word_at(bytes, i * WORD_BYTES);
 		return key;
 	}
-	return 5 * (5 * word_at(bytes, 0) + word_at(bytes, size / 16 * WORD_BYTES)) + word_at(bytes, size - WORD_BYTES) + size;
+	return 5 * (5 * word_at(bytes, 0) + word_at(bytes, size / 16 * WORD_BYTES)) +
+	       word_at(bytes, size - WORD_BYTES) + size;
 }
 
 static ALWAYS_INLINE struct place place_in(struct place record, size_t offset)
@@ -28,10 +29,12 @@ void words_note(struct word_tables *tables, struct place record, size_t offset)
 	tables->by_word[slot_of(word_at(record.bytes, offset), PARSE_TABLE_BITS)] = place_in(record, offset);
 }
 
-/* Puts `here` in the slot. Returns how many of its bytes equal those of the place that was there, `skip` taken as so. */
-static ALWAYS_INLINE size_t look_up(struct place *slot, struct place here, size_t skip, struct place *found)
+/* Puts `here` in the slot. Returns how many of its bytes equal those of the place that was there, `skip` taken as so.
+ */
+static ALWAYS_INLINE size_t look_up(const struct word_tables *tables, struct place *slot, struct place here,
+				    size_t skip, struct place *found)
 {
-	const size_t most = min_u64(here.after, slot->after);
+	const size_t most = slot->start >= tables->frame_start ? min_u64(here.after, slot->after) : 0;
 	uint64_t compared = UINT64_MAX << skip * 8;
 
 	*found = *slot;
@@ -45,17 +48,20 @@ static ALWAYS_INLINE size_t look_up(struct place *slot, struct place here, size_
 	return most;
 }
 
-/* Tries the last place of the next few words, of the next one, and of an address near it. Sets *skip as look_up() had it. */
+/* Tries the last place of the next few words, of the next one, and of an address near it. Sets *skip as look_up() had
+ * it. */
 static ALWAYS_INLINE size_t find(struct word_tables *tables, struct place here, struct place *best, size_t *skip)
 {
 	const uint64_t word = word_at(here.bytes, 0);
 	struct place *of_word = &tables->by_word[slot_of(word, PARSE_TABLE_BITS)];
-	size_t length = look_up(&tables->by_words[slot_of(words_key(here.bytes, here.after), PARSE_TABLE_BITS)], here, *skip = 0, best);
+	size_t length = look_up(tables, &tables->by_words[slot_of(words_key(here.bytes, here.after), PARSE_TABLE_BITS)],
+				here, *skip = 0, best);
 
 	if (length >= WORD_BYTES)
 		*of_word = here;
-	else if ((length = look_up(of_word, here, 0, best)) < WORD_BYTES)
-		length = look_up(&tables->by_region[slot_of(word >> 8 * REGION_BYTES, PARSE_TABLE_BITS - 2)], here, *skip = REGION_BYTES, best);
+	else if ((length = look_up(tables, of_word, here, 0, best)) < WORD_BYTES)
+		length = look_up(tables, &tables->by_region[slot_of(word >> 8 * REGION_BYTES, PARSE_TABLE_BITS - 2)],
+				 here, *skip = REGION_BYTES, best);
 	return length;
 }
 
@@ -72,10 +78,11 @@ void words_parse(struct word_tables *tables, struct parse *parse, struct place r
 
 		if (length < WORD_BYTES)
 			continue;
-		while (from > -(ptrdiff_t)min_u64(at - done, found.before) && here.bytes[from - 1] == found.bytes[from - 1])
+		while (from > -(ptrdiff_t)min_u64(at - done, found.before) &&
+		       here.bytes[from - 1] == found.bytes[from - 1])
 			from--;
 		parse_literals(&local, record.bytes, (ptrdiff_t)done, (ptrdiff_t)at + from, record.after);
-		local.offset = here.start - found.start;
+		parse_set_offset(&local, here.start - found.start);
 		done = at + length;
 	}
 	if (done < record.after)

@@ -9,13 +9,15 @@
 /* Bytes of an earlier record. */
 struct place {
 	const uint8_t *bytes;
-	uint32_t start;		/* in the frame's content */
+	uint32_t start;		/* by a count of bytes that goes on from frame to frame */
 	uint16_t before, after; /* how much of the record lies in front of it, and from it on */
 };
 
-/* Where each key was last seen. Zeroed memory is empty. */
+/* Where each key was last seen. */
 struct word_tables {
-	struct place by_words[1 << PARSE_TABLE_BITS], by_word[1 << PARSE_TABLE_BITS], by_region[1 << (PARSE_TABLE_BITS - 2)];
+	uint32_t frame_start; /* places before this are gone; it is never 0 */
+	struct place by_words[1 << PARSE_TABLE_BITS], by_word[1 << PARSE_TABLE_BITS],
+		by_region[1 << (PARSE_TABLE_BITS - 2)];
 };
 
 /* A hash of the next few of so many bytes' words. */

@@ -6,17 +6,19 @@
 #include <zstd.h>
 
 static uint8_t gathered[MIB], packed[4 * MIB], unpacked[MIB];
-static struct matcher *matcher;
+static struct matcher *matcher, *narrow;
 static uint64_t dice;
 
 static void create(void)
 {
-	cr_assert_not_null(matcher = matcher_create());
+	cr_assert_not_null(matcher = matcher_create(arch_has_wide_vectors()));
+	cr_assert_not_null(narrow = matcher_create(false));
 }
 
 static void destroy(void)
 {
-	free(matcher);
+	matcher_destroy(matcher);
+	matcher_destroy(narrow);
 }
 
 TestSuite(matcher, .init = create, .fini = destroy);
@@ -27,6 +29,8 @@ static size_t round_trip(struct record_mix mix, size_t bytes)
 	const struct record_list list = records_make(mix, bytes, MATCHER_MAX_RECORDS, &dice);
 	const size_t size = matcher_compress(matcher, list, packed, sizeof(packed));
 
+	cr_assert_eq(matcher_compress(narrow, list, packed + size, sizeof(packed) - size), size);
+	cr_assert_eq(memcmp(packed, packed + size, size), 0, "the frame depends on the processor");
 	record_list_gather(list, gathered);
 	cr_assert_eq(ZSTD_decompress(unpacked, sizeof(unpacked), packed, size), list.bytes);
 	cr_assert_eq(memcmp(unpacked, gathered, list.bytes), 0);
@@ -80,6 +84,22 @@ Test(matcher, a_block_has_room_for_records_of_the_shortest_matches)
 		cr_assert_eq(memcmp(unpacked, gathered, list.bytes), 0);
 		records_free(list);
 	}
+}
+
+Test(matcher, no_frame_refers_to_an_earlier_one_even_after_4_gib)
+{
+	const struct record_mix mix = { 2, 40, 10, 60, 2, 2, false };
+	const struct record_list list = records_make(mix, MIB, MATCHER_MAX_RECORDS, &dice);
+
+	round_trip(mix, 300 * KIB);
+	/* A frame that has no room is given up at once, but its bytes count. */
+	for (uint64_t bytes = 0; bytes < UINT32_MAX - 4 * MIB; bytes += list.bytes) {
+		cr_assert_eq(matcher_compress(matcher, list, packed, 1), 0);
+		cr_assert_eq(matcher_compress(narrow, list, packed, 1), 0);
+	}
+	records_free(list);
+	for (size_t i = 0; i < 20; i++)
+		round_trip(mix, 300 * KIB);
 }
 
 Test(matcher, interleaved_cpus_come_out_smaller_than_by_zstd)
