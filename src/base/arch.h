@@ -86,7 +86,7 @@ static inline uint32_t differing_bytes(const uint8_t *a, const uint8_t *b)
 #define WIDE_VECTORS
 #endif
 
-bool arch_has_wide_vectors(void);
+bool arch_has_wide_vectors(void); /* every processor with AVX2 and BMI2 has the rest too */
 
 WIDE_VECTORS static inline uint32_t differing_bytes_wide(const uint8_t *a, const uint8_t *b)
 {

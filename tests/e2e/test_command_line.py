@@ -6,6 +6,7 @@ from collections import namedtuple
 
 import pytest
 from harness import ROOT, PerfData, perf, perf_script
+from harness.perfdata import FEATURE_COMPRESSED
 
 Flag = namedtuple("Flag", "letter name value standing help")
 PRECIOUS = b"an earlier recording"
@@ -94,7 +95,9 @@ def test_line_of_a_continuous_profiler(lab):
 def test_only_volume_is_compressed_unasked(lab, flags, compressed):
     lab.require_user_recording()
     lab.record(*flags.split(), lab.workload("spin"), 10, stdin=subprocess.PIPE)
-    assert {PerfData(path).is_compressed for path in lab.dir.glob("perf.data*")} == {compressed}
+    files = [PerfData(path) for path in lab.dir.glob("perf.data*")]
+    assert {FEATURE_COMPRESSED in data.features for data in files} == {compressed}
+    assert any(data.is_compressed for data in files) == compressed  # the last file may have nothing to compress
 
 
 def test_flags_reach_the_events(lab):

@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const size_t copies = data[size - 1] % 64 == 33 ? 2 * ZSTD_BLOCKSIZE_MAX / size + 1 : FEW_COPIES;
 	const struct record_list list = cut_into_records(data, size, copies);
 	const size_t room = 4 * list.bytes + 4 * KIB;
-	uint8_t *gathered = malloc(list.bytes), *packed = malloc(room), *unpacked = malloc(list.bytes);
+	uint8_t *gathered = malloc(room), *packed = malloc(room), *unpacked = malloc(room);
 	const size_t packed_size = matcher_compress(matcher, list, packed, room);
 
 	record_list_gather(list, gathered);

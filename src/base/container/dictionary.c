@@ -3,22 +3,15 @@
 #include "base/util.h"
 
 #include <stdlib.h>
+#include <sys/auxv.h>
 
-static uint64_t mix(uint64_t hash, uint64_t word)
+#define XXH_INLINE_ALL /* most keys are a few words */
+#include <xxhash.h>
+
+/* The seed is the process's own, so that no recording can hold names that were made to collide. */
+static uint64_t hash_of(const void *key, size_t size)
 {
-	hash = (hash ^ word) * GOLDEN_RATIO;
-	return hash ^ hash >> 29;
-}
-
-static uint64_t hash_of(const uint8_t *key, size_t size)
-{
-	uint64_t hash = size, tail = 0;
-
-	for (; size >= 8; key += 8, size -= 8)
-		hash = mix(hash, load_u64(key));
-	while (size)
-		tail = tail << 8 | key[--size];
-	return mix(hash, tail);
+	return XXH3_64bits_withSeed(key, size, load_u64((const void *)getauxval(AT_RANDOM)));
 }
 
 static struct entry *find(const struct dictionary *dictionary, uint64_t hash, const void *key, size_t size)

@@ -121,10 +121,11 @@ static void add_or_count(struct router *router, struct item item)
 		contents_count_dropped(router->config.contents, item);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): see take_notice() */
 static void take_notices(struct router *router, bool wait);
 
 /* Writes a record, in the next file if this one is full. Files never part between records of one time. */
-static void write_item(struct router *router, struct item item) /* NOLINT(misc-no-recursion): see take_notice() */
+static void write_item(struct router *router, struct item item)
 {
 	struct contents *contents = router->config.contents;
 
@@ -149,7 +150,7 @@ static void write_item(struct router *router, struct item item) /* NOLINT(misc-n
 
 /* For a record that leaves the history, or a backward ring. */
 static void write_held(struct router *router, const struct lane_entry *entry,
-		       bool is_needed) /* NOLINT(misc-no-recursion) */
+		       bool is_needed)
 {
 	const struct item item = item_of(entry, false);
 
@@ -161,7 +162,7 @@ static void write_held(struct router *router, const struct lane_entry *entry,
 		contents_learn(router->config.contents, item);
 }
 
-static void remember(struct router *router, struct item item) /* NOLINT(misc-no-recursion) */
+static void remember(struct router *router, struct item item)
 {
 	const struct router_config *config = &router->config;
 
@@ -178,7 +179,7 @@ static void remember(struct router *router, struct item item) /* NOLINT(misc-no-
 
 /* A notice causes no cut by size, and with a history such a cut asks for no notice. So neither leads back to itself. */
 static void take_notice(struct router *router, struct perf_event_header *record,
-			uint32_t tag) /* NOLINT(misc-no-recursion) */
+			uint32_t tag)
 {
 	const struct item item = { record, router->newest_ns, tag, false };
 
@@ -190,7 +191,7 @@ static void take_notice(struct router *router, struct perf_event_header *record,
 }
 
 /* With `wait`, the losses so far are counted first, so that they end up in the file in which they happened. */
-static void take_notices(struct router *router, bool wait) /* NOLINT(misc-no-recursion) */
+static void take_notices(struct router *router, bool wait)
 {
 	uint32_t tag;
 
@@ -198,6 +199,8 @@ static void take_notices(struct router *router, bool wait) /* NOLINT(misc-no-rec
 	     (record = housekeeper_next_notice(router->config.housekeeper, wait, &tag));)
 		take_notice(router, record, tag);
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 static void dump(struct router *router, uint64_t until_ns)
 {

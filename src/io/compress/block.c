@@ -241,8 +241,9 @@ static ALWAYS_INLINE void put_sequence(const struct block_coder *coder, struct e
 static ALWAYS_INLINE uint8_t *put_sequences(struct block_coder *coder, const struct block *block, uint8_t *out)
 {
 	const struct sequence *const first = block->sequences, *sequence = first + block->sequence_count - 1;
-	struct bit_writer tables = { .next = out };
+	struct bit_writer tables = { 0 };
 
+	tables.next = out;
 	put_bytes(&tables, coder->has_tables ? 0xfc : 0xa8, 8); /* all three are repeated, or follow */
 	if (!coder->has_tables) {
 		make_table(coder, block, LITERAL_LENGTH, &tables);

@@ -78,7 +78,7 @@ static size_t pack_frames(struct packer *packer, size_t size, size_t frame_bytes
 
 static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {
-	const bool has_stack_dumps = level == 1 && batch.bytes / batch.count >= STACK_DUMP_BYTES;
+	const bool has_stack_dumps = level == 1 && batch.bytes >= batch.count * STACK_DUMP_BYTES;
 
 	record_list_gather(batch, packer->gathered);
 	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_and_parameters);

@@ -33,12 +33,12 @@ static uint64_t overhead(const struct perf_data *data)
 }
 
 /* In slices, so that a reader that is slow can be told from one that has stopped. */
-static int write_slices(struct perf_data *data, uint8_t *bytes, size_t size)
+static int write_slices(struct perf_data *data, void *bytes, size_t size)
 {
 	int rc = 0;
 
 	for (size_t at = 0; at < size && rc == 0; at += SLICE_BYTES) {
-		struct iovec part = { bytes + at, min_u64(size - at, SLICE_BYTES) };
+		struct iovec part = { (uint8_t *)bytes + at, min_u64(size - at, SLICE_BYTES) };
 		struct write_request slice = { &part, 1, URING_AT_END, 0 };
 
 		rc = uring_write(data->uring, data->fd, &slice, 1);

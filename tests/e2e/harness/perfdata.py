@@ -11,6 +11,7 @@ import zstandard
 from harness.records import SAMPLE_ORDER, TYPE_NAMES, parse_attr, parse_record, present, text_at
 
 FEATURE_EVENT_DESC = 12
+FEATURE_COMPRESSED = 27
 SAMPLE, FIRST_USER_TYPE, HEADER_ATTR, TRACING_DATA, HEADER_FEATURE, COMPRESSED, COMPRESSED2 = 9, 64, 64, 66, 80, 81, 83
 HEADER = struct.Struct("<IHH")
 COLUMNS = numpy.dtype([("time", "<u8"), ("pid", "<i4"), ("tid", "<i4"), ("cpu", "<u4"), ("event", "<i4")])
