@@ -92,20 +92,20 @@ static ALWAYS_INLINE void parse_settle_offset(struct parse *parse)
 	recent->pending_value = 1;
 }
 
-/* Gives the open match another offset. */
+/* Gives the open match another offset. It must grow to BLOCK_MIN_MATCH_BYTES at that. */
 static ALWAYS_INLINE void parse_set_offset(struct parse *parse, uint32_t offset)
 {
 	struct recent_offsets *recent = parse->recent;
-	uint32_t value = offset + 3;
+	const bool has_literals = parse->sequence->literal_bytes;
 
 	parse_settle_offset(parse);
-	if (LIKELY(parse->sequence->literal_bytes))
-		value = offset == recent->first
-				? 1
-				: choose(offset == recent->second, 2, choose(offset == recent->third, 3, value));
+
+	uint32_t value = choose(offset == recent->second, 2, choose(offset == recent->third, 3, offset + 3));
+	value = choose(has_literals & (offset == recent->first), 1, value);
 	recent->sequence = parse->sequence;
 	recent->pending = parse->offset = offset;
-	recent->pending_value = parse->sequence->offset_value = value;
+	recent->pending_value = value;
+	parse->sequence->offset_value = value - (!has_literals & (value <= 3));
 }
 
 /*
