@@ -50,10 +50,10 @@ static void fill_lanes(struct race *race, uint64_t from_ns, uint64_t until_ns)
 
 static void sort_by_merge(struct race *race, uint64_t until_ns, struct finish_line *line)
 {
-	const struct lane_entry *batch[MERGE_BATCH_ENTRIES];
+	const struct lane_entry **batch;
 
 	merge_begin(race->merge, until_ns);
-	for (size_t count; (count = merge_pull(race->merge, batch, MERGE_BATCH_ENTRIES));)
+	for (size_t count; (count = merge_pull(race->merge, &batch, MERGE_MAX_ENTRIES));)
 		for (size_t i = 0; i < count; i++)
 			cross(line, batch[i]);
 }

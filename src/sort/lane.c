@@ -63,7 +63,7 @@ int lane_create(struct lane **out, size_t size_bytes)
 	for (uint32_t segment = count - 1; segment > 0; segment--)
 		lane->spare[lane->spare_count++] = segment;
 	write_to_segment(lane, 0);
-	lane->popped = lane->newest = segment_end(lane, 0);
+	lane->read.popped = lane->read.newest = segment_end(lane, 0);
 	*out = lane;
 	return 0;
 }
@@ -190,18 +190,18 @@ bool lane_refill(struct lane *lane)
 {
 	const uint64_t published = load_published(lane);
 
-	while (lane->finished < published / LANE_SEGMENT_BYTES) {
-		const struct lane_segment *segment = &lane->segments[lane->read_segment];
+	while (lane->read.finished < published / LANE_SEGMENT_BYTES) {
+		const struct lane_segment *segment = &lane->segments[lane->read.segment];
 
-		lane->newest = segment_end(lane, lane->read_segment) - segment->entries;
-		if (lane->popped != lane->newest)
+		lane->read.newest = segment_end(lane, lane->read.segment) - segment->entries;
+		if (lane->read.popped != lane->read.newest)
 			return true;
-		lane->returned[lane->finished++ % lane->segment_count] = lane->read_segment;
-		lane->read_segment = segment->next;
-		lane->popped = segment_end(lane, segment->next);
+		lane->returned[lane->read.finished++ % lane->segment_count] = lane->read.segment;
+		lane->read.segment = segment->next;
+		lane->read.popped = segment_end(lane, segment->next);
 	}
-	lane->newest = segment_end(lane, lane->read_segment) - published % LANE_SEGMENT_BYTES;
-	return lane->popped != lane->newest;
+	lane->read.newest = segment_end(lane, lane->read.segment) - published % LANE_SEGMENT_BYTES;
+	return lane->read.popped != lane->read.newest;
 }
 
 static uint64_t own_released(struct lane *lane)
@@ -219,12 +219,12 @@ void lane_release_up_to(struct lane *lane, uint64_t popped)
 
 void lane_release(struct lane *lane)
 {
-	lane_release_up_to(lane, lane->finished);
+	lane_release_up_to(lane, lane->read.finished);
 }
 
 size_t lane_backlog(struct lane *lane)
 {
-	return (load_published(lane) / LANE_SEGMENT_BYTES - lane->finished) * LANE_SEGMENT_BYTES;
+	return (load_published(lane) / LANE_SEGMENT_BYTES - lane->read.finished) * LANE_SEGMENT_BYTES;
 }
 
 size_t lane_held(struct lane *lane)

@@ -36,6 +36,14 @@ struct lane_room {
 	struct lane_entry *entry; /* the last one made */
 };
 
+/* How far the consumer has got. It may go back to an earlier copy, if it has released nothing since. */
+struct lane_cursor {
+	const struct lane_entry *popped; /* the next entry lies before this one */
+	const struct lane_entry *newest; /* of the segment, as far as is known */
+	uint32_t segment;
+	uint64_t finished; /* segments read to their end */
+};
+
 struct lane_segment;
 
 /* The fields are here only so that the calls made for each record can be inlined. */
@@ -60,10 +68,7 @@ struct lane {
 	_Atomic uint64_t watermark_ns;
 
 	/* The consumer's own. */
-	_Alignas(CACHE_LINE) const struct lane_entry *popped; /* the next entry lies before this one */
-	const struct lane_entry *newest;		      /* of the segment, as far as is known */
-	uint32_t read_segment;
-	uint64_t finished; /* segments read to their end */
+	_Alignas(CACHE_LINE) struct lane_cursor read;
 
 	/* The consumer writes, the producer reads. */
 	_Atomic uint64_t released; /* segments put in `returned` */
@@ -160,21 +165,21 @@ bool lane_refill(struct lane *lane);
 /* The oldest entry, or NULL if there is none yet. */
 static inline const struct lane_entry *lane_peek(struct lane *lane)
 {
-	if (UNLIKELY(lane->popped == lane->newest) && !lane_refill(lane))
+	if (UNLIKELY(lane->read.popped == lane->read.newest) && !lane_refill(lane))
 		return NULL;
-	return lane->popped - 1;
+	return lane->read.popped - 1;
 }
 
-/* The entry after one that is not yet popped, if it is published and in the same segment; else NULL. */
-static inline const struct lane_entry *lane_neighbour(const struct lane *lane, const struct lane_entry *entry)
+/* How many entries lie side by side, from the one that lane_peek() returned to lower addresses. */
+static inline size_t lane_adjacent(const struct lane *lane)
 {
-	return entry == lane->newest ? NULL : entry - 1;
+	return (size_t)(lane->read.popped - lane->read.newest);
 }
 
-/* Steps past the entry that lane_peek() returned. It stays readable until lane_release(). */
+/* Steps past the entry that lane_peek() returned, or an adjacent one. It stays readable until lane_release(). */
 static inline void lane_pop(struct lane *lane, const struct lane_entry *entry)
 {
-	lane->popped = entry;
+	lane->read.popped = entry;
 }
 
 /* Gives the memory of popped entries back to the producer. */
@@ -183,7 +188,7 @@ void lane_release(struct lane *lane);
 /* The same in two steps: the first says how far the lane is popped, and the second gives back up to such a point. */
 static inline uint64_t lane_popped(const struct lane *lane)
 {
-	return lane->finished;
+	return lane->read.finished;
 }
 
 void lane_release_up_to(struct lane *lane, uint64_t popped);

@@ -1,59 +1,56 @@
 /*
- * A loser tree over the lanes that have something to give in this round. A key packs the time, counted from the
- * round's oldest record, above the lane's place in the tree, so that one comparison orders two lanes and breaks their
- * tie, and a replay is a branch-free chain of minima and maxima. Each lane's next key is worked out one turn ahead,
- * so that the chain from one winner to the next does not wait for the lane's memory.
+ * A pull takes one window of time out of each lane in turn, and sorts it by a stable radix sort. That reads a lane's
+ * entries in a row, has no branch that depends on their order, and costs the same for any number of lanes. Each window
+ * is as long as the last one's rate suggests; one that holds too much is put back and shortened.
  */
 #include "sort/merge.h"
+
+#include "base/arch.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#define PLACE_BITS 14
-#define PLACE_MASK ((UINT64_C(1) << PLACE_BITS) - 1)
-#define SPAN_NS (UINT64_C(1) << (63 - PLACE_BITS)) /* six days; a longer round is taken in parts */
-#define EXHAUSTED UINT64_MAX
-#define PREFETCH_ENTRIES 8
+#define INDEX_BITS 16
+#define LONGEST_SPAN_NS (UINT64_C(1) << (63 - INDEX_BITS))
+#define MOST_DIGIT_BITS 11
+#define LANES_AHEAD 4
 
-_Static_assert(MERGE_MAX_LANES <= PLACE_MASK + 1, "a key must have room for every place");
+_Static_assert(MERGE_MAX_ENTRIES < 1 << INDEX_BITS, "a key and a digit's count must have room for every index");
+
+struct source {
+	struct lane *lane;
+	struct lane_cursor start; /* of this window */
+};
 
 struct merge {
 	struct lane **lanes;
 	size_t lane_count;
-	uint64_t horizon_ns;
-
-	struct lane **active; /* by place, in the order of `lanes` */
+	struct source *active; /* those that may have more in this round, in the order of `lanes` */
 	size_t active_count;
-	size_t leaves;	     /* a power of two */
-	uint64_t *losers;    /* [1, leaves) are the tree's inner nodes */
-	uint64_t *next_keys; /* by place: the key of the entry after the oldest, if that lies next to it */
-	uint64_t *winners;   /* scratch for building it */
-	uint64_t winner;
-	uint64_t base_ns, limit_ns; /* the times that keys cover */
+	uint64_t horizon_ns, span_ns;
+
+	/* A key is a time, counted from the window's start, above an index into `entries`. */
+	size_t count;
+	uint64_t keys[2][MERGE_MAX_ENTRIES];
+	const struct lane_entry *entries[MERGE_MAX_ENTRIES + MERGE_LOOK_AHEAD];
+	const struct lane_entry *sorted[MERGE_MAX_ENTRIES + MERGE_LOOK_AHEAD];
 };
 
 int merge_create(struct merge **out, struct lane *const *lanes, size_t count)
 {
-	if (count > MERGE_MAX_LANES)
-		return -EINVAL;
-
-	const size_t leaves = ceil_pow2(count);
 	struct merge *merge = calloc(1, sizeof(*merge));
+
 	if (!merge)
 		return -ENOMEM;
-	merge->lanes = calloc(leaves, sizeof(struct lane *));
-	merge->active = calloc(leaves, sizeof(struct lane *));
-	merge->losers = calloc(leaves, sizeof(uint64_t));
-	merge->next_keys = calloc(leaves, sizeof(uint64_t));
-	merge->winners = calloc(2 * leaves, sizeof(uint64_t));
-	if (!merge->lanes || !merge->active || !merge->losers || !merge->next_keys || !merge->winners) {
+	merge->lanes = calloc(count, sizeof(struct lane *));
+	merge->active = calloc(count, sizeof(*merge->active));
+	if (!merge->lanes || !merge->active) {
 		merge_destroy(merge);
 		return -ENOMEM;
 	}
-	for (size_t i = 0; i < count; i++)
-		merge->lanes[i] = lanes[i];
+	memcpy(merge->lanes, lanes, count * sizeof(struct lane *));
 	merge->lane_count = count;
-	merge->winner = EXHAUSTED;
+	merge->span_ns = LONGEST_SPAN_NS;
 	*out = merge;
 	return 0;
 }
@@ -64,78 +61,7 @@ void merge_destroy(struct merge *merge)
 		return;
 	free(merge->lanes);
 	free(merge->active);
-	free(merge->losers);
-	free(merge->next_keys);
-	free(merge->winners);
 	free(merge);
-}
-
-/* The times that keys cover. */
-struct window {
-	uint64_t base_ns, span_ns;
-};
-
-static inline uint64_t key_of(const struct lane_entry *entry, struct window window, uint64_t place)
-{
-	const uint64_t offset_ns = entry->time_ns - window.base_ns;
-
-	if (LIKELY(offset_ns < window.span_ns))
-		return offset_ns << PLACE_BITS | place;
-	return entry->time_ns < window.base_ns ? place : EXHAUSTED;
-}
-
-static inline uint64_t key_after(const struct lane *lane, const struct lane_entry *entry, struct window window,
-				 uint64_t place)
-{
-	const struct lane_entry *next = lane_neighbour(lane, entry);
-
-	return LIKELY(next) ? key_of(next, window, place) : EXHAUSTED;
-}
-
-static struct window window_of(const struct merge *merge)
-{
-	return (struct window){ merge->base_ns, merge->limit_ns - merge->base_ns };
-}
-
-/* Looks at a lane afresh. Returns the key of its oldest entry. */
-static uint64_t load_keys(struct merge *merge, size_t place)
-{
-	struct lane *lane = merge->active[place];
-	const struct lane_entry *entry = lane_peek(lane);
-
-	if (!entry)
-		return EXHAUSTED;
-	merge->next_keys[place] = key_after(lane, entry, window_of(merge), place);
-	return key_of(entry, window_of(merge), place);
-}
-
-static void choose_active_lanes(struct merge *merge)
-{
-	merge->active_count = 0;
-	merge->base_ns = merge->horizon_ns;
-	for (size_t i = 0; i < merge->lane_count; i++) {
-		const struct lane_entry *entry = lane_peek(merge->lanes[i]);
-
-		if (entry && entry->time_ns < merge->horizon_ns) {
-			merge->active[merge->active_count++] = merge->lanes[i];
-			merge->base_ns = min_u64(merge->base_ns, entry->time_ns);
-		}
-	}
-	merge->limit_ns = merge->base_ns + min_u64(merge->horizon_ns - merge->base_ns, SPAN_NS);
-}
-
-static void build_tree(struct merge *merge)
-{
-	uint64_t *winners = merge->winners;
-
-	merge->leaves = ceil_pow2(merge->active_count);
-	for (size_t place = 0; place < merge->leaves; place++)
-		winners[merge->leaves + place] = place < merge->active_count ? load_keys(merge, place) : EXHAUSTED;
-	for (size_t node = merge->leaves - 1; node > 0; node--) {
-		winners[node] = min_u64(winners[2 * node], winners[2 * node + 1]);
-		merge->losers[node] = max_u64(winners[2 * node], winners[2 * node + 1]);
-	}
-	merge->winner = winners[1];
 }
 
 void merge_release(struct merge *merge)
@@ -147,43 +73,134 @@ void merge_release(struct merge *merge)
 void merge_begin(struct merge *merge, uint64_t horizon_ns)
 {
 	merge->horizon_ns = horizon_ns;
-	choose_active_lanes(merge);
-	build_tree(merge);
+	merge->active_count = merge->lane_count;
+	for (size_t i = 0; i < merge->lane_count; i++)
+		merge->active[i].lane = merge->lanes[i];
 }
 
-size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max)
+/* Drops the lanes that have no more to give. Returns the oldest time of the others. */
+static uint64_t begin_window(struct merge *merge)
 {
-	if (merge->winner == EXHAUSTED && merge->limit_ns < merge->horizon_ns)
-		merge_begin(merge, merge->horizon_ns);
+	uint64_t oldest_ns = merge->horizon_ns;
+	size_t kept = 0;
 
-	struct lane *const *const active = merge->active;
-	uint64_t *const losers = merge->losers, *const next_keys = merge->next_keys;
-	const struct window window = window_of(merge);
-	const size_t leaves = merge->leaves;
-	uint64_t winner = merge->winner;
-	size_t count = 0;
+	for (size_t i = 0; i < merge->active_count; i++) {
+		struct lane *lane = merge->active[i].lane;
+		const struct lane_entry *entry = lane_peek(lane);
 
-	while (count < max && winner != EXHAUSTED) {
-		const uint64_t place = winner & PLACE_MASK;
-		struct lane *lane = active[place];
-		const struct lane_entry *entry = lane->popped - 1;
-
-		out[count++] = entry;
-		lane_pop(lane, entry);
-		winner = next_keys[place];
-		if (LIKELY(winner != EXHAUSTED)) {
-			__builtin_prefetch(entry - PREFETCH_ENTRIES);
-			next_keys[place] = key_after(lane, entry - 1, window, place);
-		} else {
-			winner = load_keys(merge, place);
-		}
-		for (size_t node = (leaves + place) / 2; node > 0; node /= 2) {
-			const uint64_t rival = losers[node];
-
-			losers[node] = max_u64(rival, winner);
-			winner = min_u64(rival, winner);
+		if (entry && entry->time_ns < merge->horizon_ns) {
+			merge->active[kept++] = (struct source){ lane, lane->read };
+			oldest_ns = min_u64(oldest_ns, entry->time_ns);
 		}
 	}
-	merge->winner = winner;
-	return count;
+	merge->active_count = kept;
+	return oldest_ns;
+}
+
+/* Pops the lane's part of a window. Returns the time of the first entry that there is no room for, or else end_ns. */
+static uint64_t gather(struct merge *merge, struct lane *lane, uint64_t start_ns, uint64_t end_ns, size_t max)
+{
+	uint64_t time_ns = start_ns;
+
+	for (const struct lane_entry *entry; (entry = lane_peek(lane)) && entry->time_ns < end_ns;) {
+		const size_t until = min_u64(merge->count + lane_adjacent(lane), max);
+		size_t count = merge->count;
+
+		if (count == max)
+			return max_u64(time_ns, entry->time_ns);
+		for (; count < until && entry->time_ns < end_ns; entry--, count++) {
+			time_ns = max_u64(time_ns, entry->time_ns); /* so that a late record keeps its place */
+			merge->keys[0][count] = (time_ns - start_ns) << INDEX_BITS | count;
+			merge->entries[count] = entry;
+		}
+		lane_pop(lane, entry + 1);
+		merge->count = count;
+	}
+	return end_ns;
+}
+
+/* Among many lanes, each has too few entries in a window for the processor to see a pattern. */
+PREFETCHER void prefetch_source(const struct source *source)
+{
+	__builtin_prefetch(&source->lane->read);
+	for (size_t line = 0; line < 5; line++)
+		__builtin_prefetch(source->start.popped - 1 - 4 * line);
+}
+
+/* Pops as long a window as fits. Returns its length. */
+static uint64_t fill_window(struct merge *merge, uint64_t start_ns, size_t max)
+{
+	for (uint32_t tries = 0;; tries++) {
+		const uint64_t span_ns = min_u64(merge->span_ns, merge->horizon_ns - start_ns);
+		uint64_t reached_ns = start_ns + span_ns;
+		size_t used = 0;
+
+		for (merge->count = 0; used < merge->active_count && reached_ns == start_ns + span_ns; used++) {
+			if (used + LANES_AHEAD < merge->active_count)
+				prefetch_source(&merge->active[used + LANES_AHEAD]);
+			reached_ns = gather(merge, merge->active[used].lane, start_ns, reached_ns, max);
+		}
+		/* Records of one time are in order as they are, so they can be parted anywhere. */
+		if (reached_ns == start_ns + span_ns || span_ns == 1)
+			return span_ns;
+		while (used--)
+			merge->active[used].lane->read = merge->active[used].start;
+		merge->span_ns = max_u64(min_u64(reached_ns - start_ns, span_ns >> tries), 1);
+	}
+}
+
+static uint32_t bit_width(uint64_t value)
+{
+	return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
+}
+
+static void sort_by_digit(const uint64_t *from, uint64_t *to, size_t count, uint32_t shift, uint32_t bits)
+{
+	const size_t mask = ((size_t)1 << bits) - 1;
+	uint32_t places[1 << MOST_DIGIT_BITS];
+
+	memset(places, 0, sizeof(places[0]) << bits);
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+		places[from[i] >> shift & mask]++;
+#pragma GCC unroll 4
+	for (uint32_t digit = 0, sum = 0; digit <= mask; digit++) {
+		const uint32_t uses = places[digit];
+
+		places[digit] = sum;
+		sum += uses;
+	}
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+		to[places[from[i] >> shift & mask]++] = from[i];
+}
+
+static void sort_window(struct merge *merge, uint64_t span_ns)
+{
+	const size_t count = merge->count;
+	const uint32_t bits = bit_width(span_ns - 1), most = (uint32_t)clamp_u64(bit_width(count), 4, MOST_DIGIT_BITS);
+	const uint32_t passes = (bits + most - 1) / most, digit_bits = passes ? (bits + passes - 1) / passes : 0;
+
+	for (uint32_t pass = 0; pass < passes; pass++)
+		sort_by_digit(merge->keys[pass % 2], merge->keys[1 - pass % 2], count, INDEX_BITS + pass * digit_bits,
+			      digit_bits);
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+		merge->sorted[i] = merge->entries[merge->keys[passes % 2][i] % (1 << INDEX_BITS)];
+}
+
+size_t merge_pull(struct merge *merge, const struct lane_entry ***out, size_t max)
+{
+	const uint64_t start_ns = begin_window(merge);
+
+	if (!merge->active_count)
+		return 0;
+
+	const uint64_t span_ns = fill_window(merge, start_ns, max);
+	if (span_ns == merge->span_ns) /* aims at three quarters of max */
+		merge->span_ns = clamp_u64(span_ns * (max - max / 4) / merge->count + 1, 1, LONGEST_SPAN_NS);
+	if (merge->active_count > 1)
+		sort_window(merge, span_ns);
+	*out = merge->active_count > 1 ? merge->sorted : merge->entries;
+	return merge->count;
 }

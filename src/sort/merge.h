@@ -13,19 +13,22 @@
 
 #include "sort/lane.h"
 
-#define MERGE_MAX_LANES 16384
-#define MERGE_BATCH_ENTRIES 1024 /* to pull at once; their entries then stay in the nearest cache */
+#define MERGE_MAX_ENTRIES 4096 /* of one pull, which then stays in the cache */
+#define MERGE_LOOK_AHEAD 24    /* so many places after a pull may be read, for prefetching */
 
 struct merge;
 
-/* Returns 0, -EINVAL (too many lanes) or -ENOMEM. The array is copied; the lanes must outlive the merge. */
+/* Returns 0 or -ENOMEM. The array is copied; the lanes must outlive the merge. */
 int merge_create(struct merge **out, struct lane *const *lanes, size_t count);
 void merge_destroy(struct merge *merge); /* NULL is fine. */
 
 void merge_begin(struct merge *merge, uint64_t horizon_ns); /* a round */
 
-/* Pops up to max entries into out. Returns how many; 0 when the round is over. Each is valid until it is released. */
-size_t merge_pull(struct merge *merge, const struct lane_entry **out, size_t max);
+/*
+ * Pops up to max entries, from 1 to MERGE_MAX_ENTRIES. Returns how many; 0 when the round is over. Each is valid until
+ * it is released. The array is the caller's until the next pull.
+ */
+size_t merge_pull(struct merge *merge, const struct lane_entry ***out, size_t max);
 
 /* Calls lane_release() on every lane. */
 void merge_release(struct merge *merge);

@@ -69,7 +69,7 @@ static bool is_next(struct tally *tally, const struct lane_entry *entry)
 
 static bool consume(struct merge *merge, struct lane *const *lanes)
 {
-	const struct lane_entry *batch[64];
+	const struct lane_entry **batch;
 	struct tally tally = { 0 };
 	bool sound = true;
 
@@ -78,7 +78,7 @@ static bool consume(struct merge *merge, struct lane *const *lanes)
 		for (size_t i = 0; i < LANES; i++)
 			horizon_ns = min_u64(horizon_ns, lane_watermark(lanes[i]));
 		merge_begin(merge, horizon_ns);
-		for (size_t count; (count = merge_pull(merge, batch, ARRAY_SIZE(batch))); merge_release(merge))
+		for (size_t count; (count = merge_pull(merge, &batch, 64)); merge_release(merge))
 			for (size_t i = 0; i < count; i++)
 				sound &= is_next(&tally, batch[i]);
 		merge_release(merge);

@@ -1,5 +1,7 @@
 #include "core/merge/contents.h"
 
+#include "sort/merge.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -256,8 +258,9 @@ size_t contents_add_samples(struct contents *contents, const struct lane_entry *
 	for (count = contents->note.first_ns ? min_u64(count, room.records) : 0; done < count; done++) {
 		const struct lane_entry entry = *entries[done];
 
-		if (UNLIKELY((entry.tag & (TAG_SIDE_BAND | TAG_UNRECORDED)) || entry.time_ns < newest_ns ||
-			     entry.time_ns >= before_ns || room.bytes < lane_entry_size(&entry)))
+		__builtin_prefetch(entries[done + MERGE_LOOK_AHEAD]);
+		if (UNLIKELY(entry.time_ns < newest_ns) || UNLIKELY(entry.tag & (TAG_SIDE_BAND | TAG_UNRECORDED)) ||
+		    UNLIKELY(entry.time_ns >= before_ns) || UNLIKELY(room.bytes < lane_entry_size(&entry)))
 			break;
 		newest_ns = entry.time_ns;
 		lanes[tag_lane(entry.tag)].samples++;

@@ -119,13 +119,13 @@ struct dump_start flight_begin_dump(struct flight *flight, uint64_t from_ns, uin
 	return start;
 }
 
-size_t flight_pull(struct flight *flight, const struct lane_entry **out, size_t max)
+size_t flight_pull(struct flight *flight, const struct lane_entry ***out)
 {
 	if (!flight->is_pulling)
 		merge_begin(flight->merge, TIME_NEVER);
 	merge_release(flight->merge);
 
-	const size_t count = merge_pull(flight->merge, out, max);
+	const size_t count = merge_pull(flight->merge, out, MERGE_MAX_ENTRIES);
 	flight->is_pulling = count;
 	return count;
 }

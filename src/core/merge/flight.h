@@ -41,6 +41,6 @@ const struct lane_entry *flight_take_oldest(struct flight *flight, uint64_t befo
 struct dump_start flight_begin_dump(struct flight *flight, uint64_t from_ns, uint64_t until_ns);
 
 /* Then gives the history and those copies in order. Returns how many, valid until the next call; 0 at the end. */
-size_t flight_pull(struct flight *flight, const struct lane_entry **out, size_t max);
+size_t flight_pull(struct flight *flight, const struct lane_entry ***out);
 
 #endif

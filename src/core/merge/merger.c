@@ -8,7 +8,7 @@
 #define BACKLOG_WORTH_A_REQUEST_BYTES (2 * MIB)	 /* less than this may wait for the other readers' own passes */
 #define BACKLOG_WORTH_A_WAKE_UP_BYTES (64 * KIB) /* for each reader */
 #define ROOM_FOR_THE_SLACK_BYTES (6 * MIB)	 /* more than a CPU writes in READER_SLACK_NS */
-#define PULL_BYTES (128 * KIB)			 /* a lane's memory is freed only in whole pulls */
+#define PULL_BYTES (64 * KIB)			 /* for each lane, whose memory is freed only in whole pulls */
 
 struct merger {
 	struct merger_config config;
@@ -28,11 +28,12 @@ struct merger {
 static void merge_up_to(struct merger *merger, uint64_t horizon_ns)
 {
 	const struct merger_config *config = &merger->config;
-	const struct lane_entry *entries[MERGE_BATCH_ENTRIES];
+	const size_t pull_bytes = (config->reader_count + 2) * PULL_BYTES;
+	const struct lane_entry **entries;
 
 	merge_begin(merger->merge, horizon_ns);
-	for (size_t count; (count = merge_pull(merger->merge, entries, merger->pull_entries));) {
-		merger->pull_entries = min_u64(PULL_BYTES / lane_entry_size(entries[count / 2]), MERGE_BATCH_ENTRIES);
+	for (size_t count; (count = merge_pull(merger->merge, &entries, merger->pull_entries));) {
+		merger->pull_entries = min_u64(pull_bytes / lane_entry_size(entries[count / 2]), MERGE_MAX_ENTRIES);
 		router_take(config->router, entries, count);
 		batcher_note_popped(config->batcher);
 	}

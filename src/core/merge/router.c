@@ -1,7 +1,6 @@
 #include "core/merge/router.h"
 
 #include "core/merge/dedup.h"
-#include "sort/merge.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -149,8 +148,7 @@ static void write_item(struct router *router, struct item item)
 }
 
 /* For a record that leaves the history, or a backward ring. */
-static void write_held(struct router *router, const struct lane_entry *entry,
-		       bool is_needed)
+static void write_held(struct router *router, const struct lane_entry *entry, bool is_needed)
 {
 	const struct item item = item_of(entry, false);
 
@@ -178,8 +176,7 @@ static void remember(struct router *router, struct item item)
 }
 
 /* A notice causes no cut by size, and with a history such a cut asks for no notice. So neither leads back to itself. */
-static void take_notice(struct router *router, struct perf_event_header *record,
-			uint32_t tag)
+static void take_notice(struct router *router, struct perf_event_header *record, uint32_t tag)
 {
 	const struct item item = { record, router->newest_ns, tag, false };
 
@@ -206,15 +203,15 @@ static void dump(struct router *router, uint64_t until_ns)
 {
 	const struct router_config *config = &router->config;
 	const struct dump_start start = flight_begin_dump(config->flight, router->file_from_ns, until_ns);
-	const struct lane_entry *entries[MERGE_BATCH_ENTRIES];
+	const struct lane_entry **entries;
 
 	contents_count_expired(config->contents, start.expired_samples);
 	if (!config->writes_history) {
-		while ((entries[0] = flight_take_oldest(config->flight, start.oldest_ns)))
-			write_held(router, entries[0], false);
+		for (const struct lane_entry *entry; (entry = flight_take_oldest(config->flight, start.oldest_ns));)
+			write_held(router, entry, false);
 		synthesize(router, start.oldest_ns);
 	}
-	for (size_t count; (count = flight_pull(config->flight, entries, MERGE_BATCH_ENTRIES));)
+	for (size_t count; (count = flight_pull(config->flight, &entries));)
 		for (size_t i = 0; i < count; i++)
 			write_held(router, entries[i], true);
 }

@@ -19,7 +19,8 @@
 /* Take so many literals, then copy so many bytes from further back. */
 struct sequence {
 	uint32_t literal_bytes;
-	uint32_t offset_value; /* the distance plus 3; or 1 to 3 for a recent one, from the last or, without literals, the second */
+	uint32_t offset_value; /* the distance plus 3; or 1 to 3 for a recent one, from the last or, without literals,
+				  the second */
 	uint32_t match_bytes;
 };
 

@@ -10,6 +10,7 @@
 #define SMALL_BATCH_BYTES (64 * KIB) /* comes from a quiet time, and is mostly names and mappings */
 #define TRIAL_BYTES (128 * KIB)
 #define BYTES_PER_TRIAL (32 * MIB)
+#define GOOD_RATIO 8
 #define STACK_DUMP_BYTES (2 * KIB) /* as the mean size of a record */
 
 struct packer {
@@ -76,15 +77,18 @@ static size_t pack_frames(struct packer *packer, size_t size, size_t frame_bytes
 	return used;
 }
 
+static bool has_stack_dumps(struct record_list batch)
+{
+	return batch.bytes >= batch.count * STACK_DUMP_BYTES;
+}
+
 static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {
-	const bool has_stack_dumps = level == 1 && batch.bytes >= batch.count * STACK_DUMP_BYTES;
-
 	record_list_gather(batch, packer->gathered);
 	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_and_parameters);
 	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, level);
 	/* This looks for long matches first. 0 leaves the choice to the level. */
-	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_strategy, has_stack_dumps ? ZSTD_dfast : 0);
+	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_strategy, level == 1 && has_stack_dumps(batch) ? ZSTD_dfast : 0);
 
 	size_t packed = packer->noisy ? 0 : pack_frames(packer, batch.bytes, batch.bytes, out);
 	if (!packed)
@@ -94,8 +98,8 @@ static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int3
 }
 
 /*
- * The matcher loses on stack dumps and on strings, which no event's type tells of for certain. It is used if it comes
- * within a sixteenth of libzstd on the batch's last records; its first ones may be a workload's start.
+ * The matcher loses on strings, which no event's type tells of for certain. It is used if it does
+ * well, or nearly as well as libzstd, on the batch's last records; its first ones may be a workload's start.
  */
 static bool suits_matcher(struct packer *packer, struct record_list batch, uint8_t *scratch)
 {
@@ -105,15 +109,15 @@ static bool suits_matcher(struct packer *packer, struct record_list batch, uint8
 		slice.bytes += (*--slice.records)->size;
 
 	const size_t matched = pack_by_matcher(packer, slice, scratch, batch.bytes);
-	const size_t searched = pack_by_zstd(packer, slice, 1, scratch);
-	return matched && matched <= searched + searched / 16;
+	return matched &&
+	       (matched <= slice.bytes / GOOD_RATIO || matched <= pack_by_zstd(packer, slice, 1, scratch) * 9 / 8);
 }
 
 size_t packer_pack(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {
 	size_t packed = 0;
 
-	if (level == 1 && batch.bytes >= SMALL_BATCH_BYTES) {
+	if (level == 1 && batch.bytes >= SMALL_BATCH_BYTES && !has_stack_dumps(batch)) {
 		if (!packer->bytes_until_trial) {
 			packer->matcher_suits = suits_matcher(packer, batch, out);
 			packer->bytes_until_trial = BYTES_PER_TRIAL;

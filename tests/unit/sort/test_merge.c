@@ -1,4 +1,5 @@
 #include "sort/merge.h"
+#include "support/made_up_records.h"
 
 #include <criterion/criterion.h>
 
@@ -33,11 +34,11 @@ static void put(size_t lane, uint64_t time_ns, char name)
 static const char *round_up_to(uint64_t horizon_ns)
 {
 	static char names[32];
-	const struct lane_entry *batch[2];
+	const struct lane_entry **batch;
 	size_t length = 0;
 
 	merge_begin(merge, horizon_ns);
-	for (size_t count; (count = merge_pull(merge, batch, ARRAY_SIZE(batch)));)
+	for (size_t count; (count = merge_pull(merge, &batch, 2));)
 		for (size_t i = 0; i < count; i++)
 			names[length++] = (char)batch[i]->tag;
 	names[length] = 0;
@@ -82,16 +83,47 @@ Test(merge, times_too_far_apart_for_one_key_stay_in_order)
 	cr_assert_str_eq(round_up_to(UINT64_MAX), "abcd");
 }
 
+Test(merge, bursts_gaps_and_floods_of_one_time_come_out_in_order_in_pulls_of_any_size)
+{
+	uint64_t dice = 1, time_ns = 0;
+
+	for (size_t round = 0; round < 200; round++) {
+		const size_t max = 1 + roll_below(&dice, round % 2 ? 9 : MERGE_MAX_ENTRIES);
+		const uint32_t total = (uint32_t)roll_below(&dice, 9000);
+		uint64_t gap_ns = 1;
+
+		/* Each tag is its record's right place: at an equal time the lane's number never falls. */
+		for (uint32_t tag = 0, lane = 0; tag < total; tag++) {
+			gap_ns = roll_below(&dice, 700) ? gap_ns : UINT64_C(1) << roll_below(&dice, 4) * 13;
+
+			const uint64_t step_ns = roll_below(&dice, gap_ns) + !tag;
+			time_ns += step_ns;
+			lane = step_ns ? (uint32_t)roll_below(&dice, LANES)
+				       : lane + (lane + 1 < LANES && tag % 300 == 0);
+			cr_assert(lane_append(lanes[lane], time_ns, 8, tag, true));
+			lane_publish(lanes[lane], 0);
+		}
+
+		const struct lane_entry **batch;
+		uint32_t next = 0, wrong = 0;
+		merge_begin(merge, time_ns + 1);
+		for (size_t count; (count = merge_pull(merge, &batch, max)); merge_release(merge))
+			for (size_t i = 0; i < count; i++)
+				wrong += batch[i]->tag != next++ || count > max;
+		cr_assert(next == total && !wrong, "round %zu", round);
+	}
+}
+
 Test(merge, entries_keep_their_room_until_it_is_released)
 {
 	while (lane_append(lanes[1], 1, 4096, 0, false))
 		continue;
 	lane_publish(lanes[1], 2);
 
-	const struct lane_entry *batch[16];
+	const struct lane_entry **batch;
 	merge_begin(merge, 2);
 	cr_assert(lane_is_down_to_reserve(lanes[1]));
-	while (merge_pull(merge, batch, ARRAY_SIZE(batch)))
+	while (merge_pull(merge, &batch, 16))
 		continue;
 	cr_assert(lane_is_down_to_reserve(lanes[1]));
 	merge_release(merge);

@@ -23,7 +23,7 @@ struct sorter {
 	struct merge *merge;
 	size_t merged_lanes;
 	bool releasing;
-	const struct lane_entry *batch[MERGE_BATCH_ENTRIES];
+	const struct lane_entry **batch;
 	size_t batch_size, batch_used;
 
 	struct buf pile;       /* each record, then its struct lane_entry */
@@ -188,7 +188,7 @@ static inline const struct lane_entry *peek_at_lanes(struct sorter *sorter)
 		return NULL;
 	if (sorter->batch_used == sorter->batch_size) {
 		merge_release(sorter->merge);
-		sorter->batch_size = merge_pull(sorter->merge, sorter->batch, MERGE_BATCH_ENTRIES);
+		sorter->batch_size = merge_pull(sorter->merge, &sorter->batch, MERGE_MAX_ENTRIES);
 		sorter->batch_used = 0;
 		sorter->releasing = sorter->batch_size > 0;
 	}
