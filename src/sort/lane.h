@@ -124,10 +124,12 @@ static inline void *lane_append(struct lane *lane, uint64_t time_ns, uint32_t si
 	return lane->room.bytes - size;
 }
 
-/* Adds bits to the tag of the record that has just been appended. */
-static inline void lane_extend_tag(struct lane *lane, uint32_t bits)
+/* Cuts the record that has just been appended to `size` bytes, and adds bits to its tag. */
+static inline void lane_amend(struct lane *lane, uint32_t size, uint32_t tag_bits)
 {
-	lane->room.entry->tag |= bits;
+	lane->room.bytes -= lane_entry_size(lane->room.entry) - size;
+	lane->room.entry->words = (uint16_t)(size / 8);
+	lane->room.entry->tag |= tag_bits;
 }
 
 /* A point that the producer can go back to, until it publishes. */

@@ -30,11 +30,13 @@ struct merge {
 	uint64_t horizon_ns, span_ns;
 
 	/* A key is a time, counted from the window's start, above an index into `entries`. */
-	size_t count;
+	size_t count, first_count; /* of the window, and of its first lane */
 	uint64_t keys[2][MERGE_MAX_ENTRIES];
 	const struct lane_entry *entries[MERGE_MAX_ENTRIES + MERGE_LOOK_AHEAD];
 	const struct lane_entry *sorted[MERGE_MAX_ENTRIES + MERGE_LOOK_AHEAD];
 };
+
+_Static_assert(sizeof(struct merge) <= MERGE_MEMORY_BYTES, "the header gives its size");
 
 int merge_create(struct merge **out, struct lane *const *lanes, size_t count)
 {
@@ -98,7 +100,8 @@ static uint64_t begin_window(struct merge *merge)
 }
 
 /* Pops the lane's part of a window. Returns the time of the first entry that there is no room for, or else end_ns. */
-static uint64_t gather(struct merge *merge, struct lane *lane, uint64_t start_ns, uint64_t end_ns, size_t max)
+NEVER_INLINE static uint64_t gather(struct merge *merge, struct lane *lane, uint64_t start_ns, uint64_t end_ns,
+				    size_t max)
 {
 	uint64_t time_ns = start_ns;
 
@@ -139,6 +142,7 @@ static uint64_t fill_window(struct merge *merge, uint64_t start_ns, size_t max)
 			if (used + LANES_AHEAD < merge->active_count)
 				prefetch_source(&merge->active[used + LANES_AHEAD]);
 			reached_ns = gather(merge, merge->active[used].lane, start_ns, reached_ns, max);
+			merge->first_count = used ? merge->first_count : merge->count;
 		}
 		/* Records of one time are in order as they are, so they can be parted anywhere. */
 		if (reached_ns == start_ns + span_ns || span_ns == 1)
@@ -186,7 +190,30 @@ static void sort_window(struct merge *merge, uint64_t span_ns)
 			      digit_bits);
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++)
-		merge->sorted[i] = merge->entries[merge->keys[passes % 2][i] % (1 << INDEX_BITS)];
+		merge->sorted[i] = merge->entries[(uint16_t)merge->keys[passes % 2][i]];
+}
+
+/* For two lanes, this is twice as quick. It works from both ends, as each step must wait for the one before. */
+static void interleave(struct merge *merge)
+{
+	const uint64_t *keys = merge->keys[0];
+	const struct lane_entry **front = merge->sorted, **back = front + merge->count;
+	size_t left = 0, left_end = merge->first_count, right = left_end, right_end = merge->count;
+
+	for (size_t steps; (steps = min_u64(left_end - left, right_end - right));) {
+		for (; steps; steps--) {
+			const size_t first_is_right = keys[right] < keys[left];
+			const size_t last_is_left = keys[right_end - 1] < keys[left_end - 1];
+
+			*front++ = merge->entries[(uint16_t)min_u64(keys[left], keys[right])];
+			*--back = merge->entries[(uint16_t)max_u64(keys[left_end - 1], keys[right_end - 1])];
+			left += 1 - first_is_right;
+			right += first_is_right;
+			left_end -= last_is_left;
+			right_end -= 1 - last_is_left;
+		}
+	}
+	memcpy(front, merge->entries + (left < left_end ? left : right), (size_t)(back - front) * sizeof(void *));
 }
 
 size_t merge_pull(struct merge *merge, const struct lane_entry ***out, size_t max)
@@ -199,8 +226,10 @@ size_t merge_pull(struct merge *merge, const struct lane_entry ***out, size_t ma
 	const uint64_t span_ns = fill_window(merge, start_ns, max);
 	if (span_ns == merge->span_ns) /* aims at three quarters of max */
 		merge->span_ns = clamp_u64(span_ns * (max - max / 4) / merge->count + 1, 1, LONGEST_SPAN_NS);
-	if (merge->active_count > 1)
+	if (merge->active_count > 2)
 		sort_window(merge, span_ns);
+	else if (merge->active_count == 2)
+		interleave(merge);
 	*out = merge->active_count > 1 ? merge->sorted : merge->entries;
 	return merge->count;
 }

@@ -13,8 +13,9 @@
 
 #include "sort/lane.h"
 
-#define MERGE_MAX_ENTRIES 4096 /* of one pull, which then stays in the cache */
-#define MERGE_LOOK_AHEAD 24    /* so many places after a pull may be read, for prefetching */
+#define MERGE_MAX_ENTRIES 4096	       /* of one pull, which then stays in the cache */
+#define MERGE_LOOK_AHEAD 24	       /* so many places after a pull may be read, for prefetching */
+#define MERGE_MEMORY_BYTES (130 * KIB) /* and a few words for each lane */
 
 struct merge;
 

@@ -7,6 +7,7 @@
 #include "sim/world/kernel.h"
 #include "sim/world/memory.h"
 #include "sim/world/scheduler.h"
+#include "sort/merge.h"
 
 #include <unistd.h>
 
@@ -121,7 +122,8 @@ static void check_memory(void)
 	const uint64_t ceiling = scenario->buffer_bytes + rings_bytes / 2 + dumps_bytes + SYNTHESIZE_LANE_BYTES;
 	const uint64_t workers = 1 + scenario->usable_cpus / 2;
 	const uint64_t heap_ceiling = (scenario->compressed ? workers * MATCHER_MEMORY_BYTES : 0) + 256 * KIB +
-				      scenario->cpus * 8 * KIB + 10 * scan_bytes;
+				      (scenario->flight ? 2 : 1) * MERGE_MEMORY_BYTES + scenario->cpus * 8 * KIB +
+				      10 * scan_bytes;
 
 	REQUIRE(!scenario->buffer_bytes || use.mapped_bytes <= ceiling, "memory",
 		"%" PRIu64 " bytes of buffers, for a ceiling of %" PRIu64, use.mapped_bytes, ceiling);

@@ -74,7 +74,7 @@ static inline bool copy(struct pass *pass, const struct indexed_record *record, 
 	if (drain->id_map->wanted) {
 		const uint32_t tag = id_map_refine(drain->id_map, to);
 
-		lane_extend_tag(drain->lane, tag);
+		lane_amend(drain->lane, ((const struct perf_event_header *)to)->size, tag);
 		if (tag & TAG_TRIGGER)
 			pass->result.trigger_ns = record->time_ns;
 	}

@@ -106,6 +106,19 @@ static void rename_id(const struct id_map *id_map, uint8_t *field)
 	store_u64(field, id_map_file_id(id_map, load_u64(field)));
 }
 
+/* What lies beyond the used part is whatever the ring held before. A size of 0 would change the layout. */
+static void trim_stack(struct perf_event_header *record, const struct sample *sample)
+{
+	uint8_t *stack = (uint8_t *)record + (sample->stack - (uint8_t *)record);
+	const size_t cut = (sample->stack_size - max_u64(sample->stack_used, 1)) / 8 * 8,
+		     kept = sample->stack_size - cut;
+
+	memset(stack + sample->stack_used, 0, kept - sample->stack_used);
+	memmove(stack + kept, stack + kept + cut, record->size - (size_t)(stack - (uint8_t *)record) - kept - cut);
+	store_u64(stack - 8, kept);
+	record->size = (uint16_t)(record->size - cut);
+}
+
 static void refine_sample(const struct id_map *id_map, const struct perf_event_attr *attr, uint8_t *bytes)
 {
 	const struct read_layout layout = read_layout_of(attr->read_format);
@@ -113,8 +126,8 @@ static void refine_sample(const struct id_map *id_map, const struct perf_event_a
 
 	if (!sample_parse(attr, (const void *)bytes, &sample))
 		return;
-	if (sample.stack)
-		memset(bytes + (sample.stack - bytes) + sample.stack_used, 0, sample.stack_size - sample.stack_used);
+	if (sample.stack_size)
+		trim_stack((void *)bytes, &sample);
 	for (size_t at = layout.id; layout.id && at < sample.read_size; at += layout.stride)
 		rename_id(id_map, bytes + (sample.read_values - bytes) + at);
 }

@@ -42,8 +42,8 @@ uint64_t id_map_file_id(const struct id_map *id_map, uint64_t id);
 bool id_map_is_trigger(const struct id_map *id_map, uint64_t id);
 
 /*
- * Replaces ids by their aliases, and zeroes the part of a stack dump that the kernel left as it found it. Returns
- * the record's tag, without the lane.
+ * Replaces ids by their aliases, and cuts a stack dump to the part that the kernel filled, which shortens the record.
+ * Returns the record's tag, without the lane.
  */
 uint32_t id_map_refine(const struct id_map *id_map, struct perf_event_header *record);
 

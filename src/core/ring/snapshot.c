@@ -68,9 +68,9 @@ void snapshot_take(struct snapshot *snapshot, struct id_handover *ids, uint64_t 
 		if (tag & TAG_UNRECORDED)
 			continue;
 
-		void *to = lane_append(snapshot->lane, record->time_ns, record->size, tag, true);
+		void *to = lane_append(snapshot->lane, record->time_ns, bytes->size, tag, true);
 		assert(to);
-		memcpy(to, bytes, record->size);
+		memcpy(to, bytes, bytes->size);
 	}
 	lane_publish(snapshot->lane, until_ns);
 	ring_index_drop(&snapshot->index, snapshot->index.count);

@@ -12,6 +12,7 @@
 #define ID_OFFSET 8
 #define IP_OFFSET 16
 #define FIELD_OFFSET 64 /* of a tracepoint's usual sample: the task, then the first fields */
+#define NEXT_FIELD_OFFSET 72
 #define FIRST_CHAIN_OFFSET 48
 #define LAST_CHAIN_OFFSET 96
 
@@ -30,10 +31,10 @@ struct matcher {
 	uint64_t next_start; /* records are placed by a count of bytes that goes on from frame to frame */
 	size_t chain_offset; /* in the last sample that had a call chain */
 
-	/* The last record of each key. Those with call chains are not in by_event. */
-	struct model by_event[1 << MODEL_BITS];
+	/* The last record of each key. Those with call chains are in tables of their own. */
+	struct model by_field[1 << MODEL_BITS];
 	struct {
-		struct model by_fields[2][1 << MODEL_BITS];
+		struct model by_event[1 << MODEL_BITS], by_content[1 << MODEL_BITS];
 		struct word_tables words;
 	} rare;
 
@@ -76,6 +77,23 @@ static ALWAYS_INLINE uint64_t event_of(const uint8_t *record)
 	return load_u64(record) + load_u64(record + ID_OFFSET);
 }
 
+static ALWAYS_INLINE uint64_t field_of(const uint8_t *record)
+{
+	return load_u64(record + (size_of(record) > FIELD_OFFSET ? FIELD_OFFSET : 0));
+}
+
+static ALWAYS_INLINE uint64_t kind_of(const uint8_t *record)
+{
+	return event_of(record) + 5 * field_of(record);
+}
+
+/* Whether they have the same header and, if they reach so far, the same word at that offset. */
+static ALWAYS_INLINE bool is_alike(const struct model *model, const uint8_t *record, size_t offset)
+{
+	return model->header == load_u64(record) &&
+	       (size_of(record) <= offset || load_u64(model->record + offset) == load_u64(record + offset));
+}
+
 /* Returns what was in the slot; one of an earlier frame is returned as empty. */
 static ALWAYS_INLINE struct model replace(const struct matcher *matcher, struct model *table, uint64_t key,
 					  const struct model *with)
@@ -112,11 +130,11 @@ static size_t find_chain_model(struct matcher *matcher, const struct model *self
 	const uint8_t *record = self->record;
 	const size_t frames = matcher->chain_offset + WORD_BYTES;
 	const size_t bytes = WORD_BYTES * sub_or_zero(load_u64(record + frames - 2 * WORD_BYTES), 1);
-	const struct model last = replace(matcher, matcher->rare.by_fields[1],
+	const struct model last = replace(matcher, matcher->rare.by_event,
 					  (word_at(record, 0) << 16) + load_u64(record + ID_OFFSET), self);
 
 	if (bytes) {
-		*model = replace(matcher, matcher->rare.by_fields[0],
+		*model = replace(matcher, matcher->rare.by_content,
 				 event_of(record) + words_key(record + frames, bytes), self);
 		if (model->header == self->header && !memcmp(record + frames, model->record + frames, bytes))
 			return size_of(record);
@@ -125,27 +143,18 @@ static size_t find_chain_model(struct matcher *matcher, const struct model *self
 	return last.header && load_u32(last.record) == load_u32(record) && size_of(last.record) >= frames ? frames : 0;
 }
 
-/* Finds a record of the same header: by preference with the same first fields, such as a system call's number. */
+/* Finds a record of the same header: by preference with the same first field, such as a system call's number. */
 static size_t find_model(struct matcher *matcher, const struct model *self, struct model *model)
 {
-	const uint8_t *record = self->record;
-	uint64_t key = event_of(record);
+	const struct model of_field = replace(matcher, matcher->by_field, kind_of(self->record), self);
+	const struct model of_event = replace(matcher, matcher->rare.by_event, event_of(self->record), self);
 
-	*model = replace(matcher, matcher->by_event, key, self);
-	for (size_t i = 0; i < 2 && size_of(record) >= FIELD_OFFSET + 2 * WORD_BYTES; i++) {
-		const uint64_t field = load_u64(record + FIELD_OFFSET + i * WORD_BYTES);
-		const struct model other =
-			replace(matcher, matcher->rare.by_fields[i], key = key * GOLDEN_RATIO + field, self);
-
-		if (other.header == self->header &&
-		    !memcmp(other.record + FIELD_OFFSET, record + FIELD_OFFSET, (i + 1) * WORD_BYTES))
-			*model = other;
-	}
-	return model->header == self->header ? size_of(record) : 0;
+	*model = is_alike(&of_field, self->record, FIELD_OFFSET) ? of_field : of_event;
+	return model->header == self->header ? size_of(self->record) : 0;
 }
 
-/* For any record. `self` has no tail unless it could be a model. */
-static ALWAYS_INLINE void parse_any(struct matcher *matcher, struct parse *parse, differ_function differing,
+/* For any record. `self` has no tail unless it could be a model. Returns whether it has a call chain. */
+static ALWAYS_INLINE bool parse_any(struct matcher *matcher, struct parse *parse, differ_function differing,
 				    const struct model *self, const uint8_t *end_of_last)
 {
 	const struct place place = { self->record, (uint32_t)self->start, 0, size_of(self->record) };
@@ -166,6 +175,7 @@ static ALWAYS_INLINE void parse_any(struct matcher *matcher, struct parse *parse
 	if (compared < place.after)
 		words_parse(&matcher->rare.words, parse, place, compared);
 	parse->match -= place.after;
+	return is_chain;
 }
 
 /* Where the parse has got to. */
@@ -180,7 +190,7 @@ struct cursor {
  * The usual case, which is kept apart to have the registers to itself: parses records for as long as the last one of
  * their event has the same header and first field. The record before must be of VECTOR_BYTES at least.
  */
-static ALWAYS_INLINE void parse_usual(struct model *by_event, struct cursor *cursor, differ_function differing)
+static ALWAYS_INLINE void parse_usual(struct matcher *matcher, struct cursor *cursor, differ_function differing)
 {
 	const struct perf_event_header *const *next = cursor->next;
 	const uint8_t *tail = cursor->end_of_last - VECTOR_BYTES;
@@ -195,32 +205,36 @@ static ALWAYS_INLINE void parse_usual(struct model *by_event, struct cursor *cur
 		if (UNLIKELY(size < VECTOR_BYTES || start + size > cursor->limit))
 			break;
 
-		struct model *slot = &by_event[slot_of(event_of(record), MODEL_BITS)];
-		const uint8_t *model = slot->record;
-		if (UNLIKELY(
-			    slot->header != load_u64(record) ||
-			    (size > FIELD_OFFSET && load_u64(model + FIELD_OFFSET) != load_u64(record + FIELD_OFFSET))))
+		const uint64_t kind = kind_of(record);
+		struct model *slot = &matcher->by_field[slot_of(kind, MODEL_BITS)];
+		struct model model = *slot;
+		if (UNLIKELY(!is_alike(&model, record, FIELD_OFFSET)))
 			break;
-		parse_turn(&parse, differing, tail, slot->tail, (uint32_t)(start - slot->start));
-		slot->record = record;
-		slot->tail = tail;
-		slot->start = start;
+		*slot = (struct model){ model.header, record, tail, start };
+		if (UNLIKELY(!is_alike(&model, record, NEXT_FIELD_OFFSET))) {
+			const struct model other = replace(matcher, matcher->rare.by_content,
+							   kind + load_u64(record + NEXT_FIELD_OFFSET), slot);
+
+			if (is_alike(&other, record, NEXT_FIELD_OFFSET))
+				model = other;
+		}
+		parse_turn(&parse, differing, tail, model.tail, (uint32_t)(start - model.start));
 		start += size;
-		parse_against(&parse, differing, record, model, size);
+		parse_against(&parse, differing, record, model.record, size);
 		parse.match -= size;
 		tail = record + size - VECTOR_BYTES;
 	}
 	*cursor = (struct cursor){ parse, next, cursor->end, tail + VECTOR_BYTES, start, cursor->limit };
 }
 
-__attribute__((noinline)) static void parse_usual_anywhere(struct model *by_event, struct cursor *cursor)
+NEVER_INLINE static void parse_usual_anywhere(struct matcher *matcher, struct cursor *cursor)
 {
-	parse_usual(by_event, cursor, differing_bytes);
+	parse_usual(matcher, cursor, differing_bytes);
 }
 
-WIDE_VECTORS __attribute__((noinline)) static void parse_usual_wide(struct model *by_event, struct cursor *cursor)
+WIDE_VECTORS NEVER_INLINE static void parse_usual_wide(struct matcher *matcher, struct cursor *cursor)
 {
-	parse_usual(by_event, cursor, differing_bytes_wide);
+	parse_usual(matcher, cursor, differing_bytes_wide);
 }
 
 /* Takes as many records as suit one block. */
@@ -236,12 +250,12 @@ static ALWAYS_INLINE struct block parse_block(struct matcher *matcher, struct cu
 		const struct model self = { load_u64(record), record,
 					    has_tail ? cursor->end_of_last - VECTOR_BYTES : NULL, cursor->start };
 
-		parse_any(matcher, &cursor->parse, differing, &self, cursor->end_of_last);
+		const bool is_chain = parse_any(matcher, &cursor->parse, differing, &self, cursor->end_of_last);
 		cursor->next++;
 		cursor->start += size_of(record);
 		cursor->end_of_last = record + size_of(record);
-		if (size_of(record) >= VECTOR_BYTES)
-			(matcher->wide ? parse_usual_wide : parse_usual_anywhere)(matcher->by_event, cursor);
+		if (size_of(record) >= VECTOR_BYTES && !is_chain)
+			(matcher->wide ? parse_usual_wide : parse_usual_anywhere)(matcher, cursor);
 	}
 	parse_end_match(&cursor->parse, cursor->end_of_last);
 	parse_settle_offset(&cursor->parse);
@@ -262,7 +276,7 @@ size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8
 				 .end_of_last = (const void *)*input.records };
 	size_t used = block_begin_frame(matcher->coder, input.bytes, out, room);
 
-	memset(matcher->by_event, 0, sizeof(matcher->by_event));
+	memset(matcher->by_field, 0, sizeof(matcher->by_field));
 	/* To clear these for each frame would take a twentieth of its time. */
 	if (matcher->next_start + input.bytes > UINT32_MAX) {
 		memset(&matcher->rare, 0, sizeof(matcher->rare));

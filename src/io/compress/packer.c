@@ -8,10 +8,9 @@
 #include <zstd.h>
 
 #define SMALL_BATCH_BYTES (64 * KIB) /* comes from a quiet time, and is mostly names and mappings */
-#define TRIAL_BYTES (128 * KIB)
 #define BYTES_PER_TRIAL (32 * MIB)
 #define GOOD_RATIO 8
-#define STACK_DUMP_BYTES (2 * KIB) /* as the mean size of a record */
+#define STACK_DUMP_BYTES (2 * KIB) /* a record's mean size, from which the matcher is not tried */
 
 struct packer {
 	ZSTD_CCtx *context;
@@ -50,9 +49,9 @@ void packer_destroy(struct packer *packer)
 	free(packer);
 }
 
-static size_t pack_by_matcher(struct packer *packer, struct record_list batch, uint8_t *out, size_t room)
+static size_t pack_by_matcher(struct packer *packer, struct record_list batch, uint8_t *out)
 {
-	const size_t gap = frame_gap(room);
+	const size_t room = batch.bytes, gap = frame_gap(room);
 
 	return frame_to_records(out + gap, matcher_compress(packer->matcher, batch, out + gap, sub_or_zero(room, gap)),
 				out);
@@ -77,18 +76,11 @@ static size_t pack_frames(struct packer *packer, size_t size, size_t frame_bytes
 	return used;
 }
 
-static bool has_stack_dumps(struct record_list batch)
-{
-	return batch.bytes >= batch.count * STACK_DUMP_BYTES;
-}
-
 static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {
 	record_list_gather(batch, packer->gathered);
-	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_and_parameters);
+	ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_only); /* the last frame may have run out of room */
 	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, level);
-	/* This looks for long matches first. 0 leaves the choice to the level. */
-	ZSTD_CCtx_setParameter(packer->context, ZSTD_c_strategy, level == 1 && has_stack_dumps(batch) ? ZSTD_dfast : 0);
 
 	size_t packed = packer->noisy ? 0 : pack_frames(packer, batch.bytes, batch.bytes, out);
 	if (!packed)
@@ -98,32 +90,24 @@ static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int3
 }
 
 /*
- * The matcher loses on strings, which no event's type tells of for certain. It is used if it does
- * well, or nearly as well as libzstd, on the batch's last records; its first ones may be a workload's start.
+ * The matcher loses on strings, which no event's type tells of for certain. So when it does poorly, libzstd packs the
+ * same batch, and the outcome holds for a while.
  */
-static bool suits_matcher(struct packer *packer, struct record_list batch, uint8_t *scratch)
-{
-	struct record_list slice = { batch.records + batch.count, 0, 0 };
-
-	for (; slice.count < batch.count && slice.bytes < TRIAL_BYTES; slice.count++)
-		slice.bytes += (*--slice.records)->size;
-
-	const size_t matched = pack_by_matcher(packer, slice, scratch, batch.bytes);
-	return matched &&
-	       (matched <= slice.bytes / GOOD_RATIO || matched <= pack_by_zstd(packer, slice, 1, scratch) * 9 / 8);
-}
-
 size_t packer_pack(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {
-	size_t packed = 0;
+	if (level > 1 || batch.bytes < SMALL_BATCH_BYTES || batch.bytes >= batch.count * STACK_DUMP_BYTES)
+		return pack_by_zstd(packer, batch, level, out);
 
-	if (level == 1 && batch.bytes >= SMALL_BATCH_BYTES && !has_stack_dumps(batch)) {
-		if (!packer->bytes_until_trial) {
-			packer->matcher_suits = suits_matcher(packer, batch, out);
-			packer->bytes_until_trial = BYTES_PER_TRIAL;
-		}
-		packer->bytes_until_trial = sub_or_zero(packer->bytes_until_trial, batch.bytes);
-		packed = packer->matcher_suits ? pack_by_matcher(packer, batch, out, batch.bytes) : 0;
+	const bool is_settled = packer->bytes_until_trial;
+	const size_t matched = is_settled && !packer->matcher_suits ? 0 : pack_by_matcher(packer, batch, out);
+	packer->bytes_until_trial = sub_or_zero(packer->bytes_until_trial, batch.bytes);
+	if (matched && (is_settled || matched <= batch.bytes / GOOD_RATIO))
+		return matched;
+
+	const size_t searched = pack_by_zstd(packer, batch, level, out);
+	if (!is_settled) {
+		packer->matcher_suits = matched && matched <= searched + searched / 8;
+		packer->bytes_until_trial = BYTES_PER_TRIAL;
 	}
-	return packed ? packed : pack_by_zstd(packer, batch, level, out);
+	return searched;
 }

@@ -1,22 +1,6 @@
 #include "io/compress/words.h"
 
-#define KEY_WORDS 8
 #define REGION_BYTES 3 /* the low bytes in which two addresses of one binary may differ */
-
-uint64_t words_key(const uint8_t *bytes, size_t size)
-{
-	uint64_t key = 0;
-
-	/* Written twice, so that the usual case has no tests between the words. */
-	if (size >= KEY_WORDS * WORD_BYTES) {
-#pragma GCC unroll 8
-		for (size_t i = 0; i < KEY_WORDS; i++)
-			key = 5 * key + word_at(bytes, i * WORD_BYTES);
-		return key;
-	}
-	return 5 * (5 * word_at(bytes, 0) + word_at(bytes, size / 16 * WORD_BYTES)) +
-	       word_at(bytes, size - WORD_BYTES) + size;
-}
 
 static ALWAYS_INLINE struct place place_in(struct place record, size_t offset)
 {

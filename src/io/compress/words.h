@@ -21,7 +21,15 @@ struct word_tables {
 };
 
 /* A hash of the next few of so many bytes' words. */
-uint64_t words_key(const uint8_t *bytes, size_t size);
+static ALWAYS_INLINE uint64_t words_key(const uint8_t *bytes, size_t size)
+{
+	uint64_t key = 0;
+
+#pragma GCC unroll 8
+	for (size_t at = 0; at < 8 * WORD_BYTES; at += WORD_BYTES)
+		key = 5 * key + word_at(bytes, min_u64(at, size - WORD_BYTES));
+	return key;
+}
 
 /* `record` is a place at a record's start. The first notes one word of it; the second parses it from `done` on. */
 void words_note(struct word_tables *tables, struct place record, size_t offset);

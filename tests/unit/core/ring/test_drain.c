@@ -249,17 +249,26 @@ Test(drain, bytes_that_are_no_record_are_reported_and_skipped)
 	cr_assert(next_entry() && !next_entry() && ring_is_empty(&drain.ring));
 }
 
-Test(drain, a_reopened_event_keeps_its_id_and_unused_stack_is_zeroed)
+Test(drain, a_reopened_event_keeps_its_id_and_unused_stack_is_cut)
 {
-	const uint64_t stale = 0xdead;
-	uint64_t words[] = { 0, ID, 0, 0, 1, STACK_BYTES, 7, 7, stale, stale, stale, stale, stale, stale, 16 };
+	const uint64_t stale = UINT64_MAX;
+	uint64_t words[] = { 0, ID, 0, 0, 1, STACK_BYTES, 7, stale, stale, stale, stale, stale, stale, stale, 12, 5 };
 
 	event.attr.sample_type |= PERF_SAMPLE_STACK_USER;
 	cr_assert_eq(id_map_add(&id_map, ID, 0, 99), 0);
 	cr_assert_eq(id_handover_give(&ids, &id_map), 0);
 	write_record(PERF_RECORD_SAMPLE, words, ARRAY_SIZE(words));
+	words[14] = 0;
+	write_record(PERF_RECORD_SAMPLE, words, ARRAY_SIZE(words));
 	drain_pass(&drain, (struct drain_order){ .complete_ns = 2 });
 
-	const uint64_t expected[] = { words[0], 99, 0, 0, 1, STACK_BYTES, 7, 7, 0, 0, 0, 0, 0, 0, 16 };
-	cr_assert_arr_eq(lane_entry_data(next_entry()), expected, sizeof(expected));
+	const uint64_t some[] = { 99, 0, 0, 1, 16, 7, UINT32_MAX, 12, 5 }, none[] = { 99, 0, 0, 1, 8, 0, 0, 5 };
+	for (size_t i = 0; i < 2; i++) {
+		const struct lane_entry *entry = next_entry();
+		const struct perf_event_header *record = lane_entry_data(entry);
+
+		cr_assert(record->size == 8 + (i ? sizeof(none) : sizeof(some)) &&
+			  lane_entry_size(entry) == record->size);
+		cr_assert_arr_eq(record + 1, i ? none : some, record->size - 8U);
+	}
 }
