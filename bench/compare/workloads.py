@@ -114,7 +114,7 @@ def compiles(scale: float) -> Recorded:
     sources = sorted(str(path) for folder in ("base", "sort", "io") for path in (ROOT / "src" / folder).rglob("*.c"))
     script = (
         'echo ready; read -r _; include=$1; shift; printf "%s\\0" "$@" | '
-        'xargs -0 -n1 -P"$(nproc)" cc -O2 -g -D_GNU_SOURCE -I"$include" -c -o /dev/null'
+        'xargs -0 -n1 -P"$(nproc)" cc -O2 -g -D_GNU_SOURCE -DFASTREC_VERSION=__FILE__ -I"$include" -c -o /dev/null'
     )
     return Recorded(
         "compile",

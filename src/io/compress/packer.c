@@ -8,7 +8,7 @@
 #include <zstd.h>
 
 #define SMALL_BATCH_BYTES (64 * KIB) /* comes from a quiet time, and is mostly names and mappings */
-#define BYTES_PER_TRIAL (32 * MIB)
+#define MOST_BYTES_PER_TRIAL (32 * MIB)
 #define GOOD_RATIO 8
 #define STACK_DUMP_BYTES (2 * KIB) /* a record's mean size, from which the matcher is not tried */
 
@@ -18,6 +18,7 @@ struct packer {
 	uint8_t *gathered; /* libzstd's input */
 	size_t batch_bytes;
 	uint64_t bytes_until_trial;
+	uint64_t poor_bytes; /* about as many as were packed since the matcher last did well */
 	bool matcher_suits;
 	bool noisy; /* the last batch hardly shrank, so one frame would have oversized blocks */
 };
@@ -91,7 +92,7 @@ static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int3
 
 /*
  * The matcher loses on strings, which no event's type tells of for certain. So when it does poorly, libzstd packs the
- * same batch, and the outcome holds for a while.
+ * same batch, and the outcome holds for as long again as that has been so.
  */
 size_t packer_pack(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {
@@ -101,13 +102,16 @@ size_t packer_pack(struct packer *packer, struct record_list batch, int32_t leve
 	const bool is_settled = packer->bytes_until_trial;
 	const size_t matched = is_settled && !packer->matcher_suits ? 0 : pack_by_matcher(packer, batch, out);
 	packer->bytes_until_trial = sub_or_zero(packer->bytes_until_trial, batch.bytes);
-	if (matched && (is_settled || matched <= batch.bytes / GOOD_RATIO))
+	if (matched && (is_settled || matched <= batch.bytes / GOOD_RATIO)) {
+		packer->poor_bytes = is_settled ? packer->poor_bytes : 0;
 		return matched;
+	}
 
 	const size_t searched = pack_by_zstd(packer, batch, level, out);
 	if (!is_settled) {
 		packer->matcher_suits = matched && matched <= searched + searched / 8;
-		packer->bytes_until_trial = BYTES_PER_TRIAL;
+		packer->bytes_until_trial = packer->poor_bytes;
+		packer->poor_bytes = min_u64(2 * packer->poor_bytes + batch.bytes, MOST_BYTES_PER_TRIAL);
 	}
 	return searched;
 }
