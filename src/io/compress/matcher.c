@@ -12,7 +12,6 @@
 #define ID_OFFSET 8
 #define IP_OFFSET 16
 #define FIELD_OFFSET 64 /* of a tracepoint's usual sample: the task, then the first fields */
-#define NEXT_FIELD_OFFSET 72
 #define FIRST_CHAIN_OFFSET 48
 #define LAST_CHAIN_OFFSET 96
 
@@ -32,9 +31,9 @@ struct matcher {
 	size_t chain_offset; /* in the last sample that had a call chain */
 
 	/* The last record of each key. Those with call chains are in tables of their own. */
-	struct model by_field[1 << MODEL_BITS];
+	struct model by_event[1 << MODEL_BITS];
 	struct {
-		struct model by_event[1 << MODEL_BITS], by_content[1 << MODEL_BITS];
+		struct model by_fields[2][1 << MODEL_BITS];
 		struct word_tables words;
 	} rare;
 
@@ -75,16 +74,6 @@ static ALWAYS_INLINE uint16_t size_of(const uint8_t *record)
 static ALWAYS_INLINE uint64_t event_of(const uint8_t *record)
 {
 	return load_u64(record) + load_u64(record + ID_OFFSET);
-}
-
-static ALWAYS_INLINE uint64_t field_of(const uint8_t *record)
-{
-	return load_u64(record + (size_of(record) > FIELD_OFFSET ? FIELD_OFFSET : 0));
-}
-
-static ALWAYS_INLINE uint64_t kind_of(const uint8_t *record)
-{
-	return event_of(record) + 5 * field_of(record);
 }
 
 /* Whether they have the same header and, if they reach so far, the same word at that offset. */
@@ -130,11 +119,11 @@ static size_t find_chain_model(struct matcher *matcher, const struct model *self
 	const uint8_t *record = self->record;
 	const size_t frames = matcher->chain_offset + WORD_BYTES;
 	const size_t bytes = WORD_BYTES * sub_or_zero(load_u64(record + frames - 2 * WORD_BYTES), 1);
-	const struct model last = replace(matcher, matcher->rare.by_event,
+	const struct model last = replace(matcher, matcher->rare.by_fields[1],
 					  (word_at(record, 0) << 16) + load_u64(record + ID_OFFSET), self);
 
 	if (bytes) {
-		*model = replace(matcher, matcher->rare.by_content,
+		*model = replace(matcher, matcher->rare.by_fields[0],
 				 event_of(record) + words_key(record + frames, bytes), self);
 		if (model->header == self->header && !memcmp(record + frames, model->record + frames, bytes))
 			return size_of(record);
@@ -143,13 +132,25 @@ static size_t find_chain_model(struct matcher *matcher, const struct model *self
 	return last.header && load_u32(last.record) == load_u32(record) && size_of(last.record) >= frames ? frames : 0;
 }
 
-/* Finds a record of the same header: by preference with the same first field, such as a system call's number. */
+/* Looks for a better model: one with the same first field, such as a system call's number, and the same second. */
+static ALWAYS_INLINE void prefer_same_fields(struct matcher *matcher, const struct model *self, struct model *model)
+{
+	const uint8_t *record = self->record;
+	uint64_t key = event_of(record);
+
+	for (size_t i = 0, at = FIELD_OFFSET; i < 2 && at < size_of(record); i++, at += WORD_BYTES) {
+		key = key * GOLDEN_RATIO + load_u64(record + at);
+
+		const struct model other = replace(matcher, matcher->rare.by_fields[i], key, self);
+		if (other.header == self->header && load_u64(other.record + at) == load_u64(record + at))
+			*model = other;
+	}
+}
+
 static size_t find_model(struct matcher *matcher, const struct model *self, struct model *model)
 {
-	const struct model of_field = replace(matcher, matcher->by_field, kind_of(self->record), self);
-	const struct model of_event = replace(matcher, matcher->rare.by_event, event_of(self->record), self);
-
-	*model = is_alike(&of_field, self->record, FIELD_OFFSET) ? of_field : of_event;
+	*model = replace(matcher, matcher->by_event, event_of(self->record), self);
+	prefer_same_fields(matcher, self, model);
 	return model->header == self->header ? size_of(self->record) : 0;
 }
 
@@ -188,7 +189,7 @@ struct cursor {
 
 /*
  * The usual case, which is kept apart to have the registers to itself: parses records for as long as the last one of
- * their event has the same header and first field. The record before must be of VECTOR_BYTES at least.
+ * their event has the same header. The record before must be of VECTOR_BYTES at least.
  */
 static ALWAYS_INLINE void parse_usual(struct matcher *matcher, struct cursor *cursor, differ_function differing)
 {
@@ -205,19 +206,14 @@ static ALWAYS_INLINE void parse_usual(struct matcher *matcher, struct cursor *cu
 		if (UNLIKELY(size < VECTOR_BYTES || start + size > cursor->limit))
 			break;
 
-		const uint64_t kind = kind_of(record);
-		struct model *slot = &matcher->by_field[slot_of(kind, MODEL_BITS)];
+		const struct model self = { load_u64(record), record, tail, start };
+		struct model *slot = &matcher->by_event[slot_of(event_of(record), MODEL_BITS)];
 		struct model model = *slot;
-		if (UNLIKELY(!is_alike(&model, record, FIELD_OFFSET)))
+		if (UNLIKELY(model.header != self.header))
 			break;
-		*slot = (struct model){ model.header, record, tail, start };
-		if (UNLIKELY(!is_alike(&model, record, NEXT_FIELD_OFFSET))) {
-			const struct model other = replace(matcher, matcher->rare.by_content,
-							   kind + load_u64(record + NEXT_FIELD_OFFSET), slot);
-
-			if (is_alike(&other, record, NEXT_FIELD_OFFSET))
-				model = other;
-		}
+		*slot = self;
+		if (UNLIKELY(!is_alike(&model, record, FIELD_OFFSET)))
+			prefer_same_fields(matcher, &self, &model);
 		parse_turn(&parse, differing, tail, model.tail, (uint32_t)(start - model.start));
 		start += size;
 		parse_against(&parse, differing, record, model.record, size);
@@ -276,7 +272,7 @@ size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8
 				 .end_of_last = (const void *)*input.records };
 	size_t used = block_begin_frame(matcher->coder, input.bytes, out, room);
 
-	memset(matcher->by_field, 0, sizeof(matcher->by_field));
+	memset(matcher->by_event, 0, sizeof(matcher->by_event));
 	/* To clear these for each frame would take a twentieth of its time. */
 	if (matcher->next_start + input.bytes > UINT32_MAX) {
 		memset(&matcher->rare, 0, sizeof(matcher->rare));
