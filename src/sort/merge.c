@@ -158,15 +158,13 @@ static uint32_t bit_width(uint64_t value)
 	return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
 }
 
-static void sort_by_digit(const uint64_t *from, uint64_t *to, size_t count, uint32_t shift, uint32_t bits)
+/* Finds where the keys of each value of a digit begin. */
+static void place_digits(uint32_t *places, const uint64_t *keys, size_t count, uint32_t shift, size_t mask)
 {
-	const size_t mask = ((size_t)1 << bits) - 1;
-	uint32_t places[1 << MOST_DIGIT_BITS];
-
-	memset(places, 0, sizeof(places[0]) << bits);
+	memset(places, 0, (mask + 1) * sizeof(*places));
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++)
-		places[from[i] >> shift & mask]++;
+		places[keys[i] >> shift & mask]++;
 #pragma GCC unroll 4
 	for (uint32_t digit = 0, sum = 0; digit <= mask; digit++) {
 		const uint32_t uses = places[digit];
@@ -174,23 +172,32 @@ static void sort_by_digit(const uint64_t *from, uint64_t *to, size_t count, uint
 		places[digit] = sum;
 		sum += uses;
 	}
-#pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++)
-		to[places[from[i] >> shift & mask]++] = from[i];
 }
 
-static void sort_window(struct merge *merge, uint64_t span_ns)
+NEVER_INLINE static void sort_window(struct merge *merge, uint64_t span_ns)
 {
 	const size_t count = merge->count;
-	const uint32_t bits = bit_width(span_ns - 1), most = (uint32_t)clamp_u64(bit_width(count), 4, MOST_DIGIT_BITS);
-	const uint32_t passes = (bits + most - 1) / most, digit_bits = passes ? (bits + passes - 1) / passes : 0;
+	const uint32_t bits = bit_width((span_ns - 1) | 1);
+	const uint32_t most_bits = (uint32_t)clamp_u64(bit_width(count), 4, MOST_DIGIT_BITS);
+	const uint32_t passes = (bits + most_bits - 1) / most_bits, digit_bits = (bits + passes - 1) / passes;
+	const size_t mask = ((size_t)1 << digit_bits) - 1;
+	uint32_t places[1 << MOST_DIGIT_BITS];
 
-	for (uint32_t pass = 0; pass < passes; pass++)
-		sort_by_digit(merge->keys[pass % 2], merge->keys[1 - pass % 2], count, INDEX_BITS + pass * digit_bits,
-			      digit_bits);
+	for (uint32_t pass = 0, shift = INDEX_BITS; pass < passes; pass++, shift += digit_bits) {
+		const uint64_t *from = merge->keys[pass % 2];
+		uint64_t *to = merge->keys[1 - pass % 2];
+
+		place_digits(places, from, count, shift, mask);
+		if (pass + 1 < passes) {
 #pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++)
-		merge->sorted[i] = merge->entries[(uint16_t)merge->keys[passes % 2][i]];
+			for (size_t i = 0; i < count; i++)
+				to[places[from[i] >> shift & mask]++] = from[i];
+		} else {
+#pragma GCC unroll 4
+			for (size_t i = 0; i < count; i++)
+				merge->sorted[places[from[i] >> shift]++] = merge->entries[(uint16_t)from[i]];
+		}
+	}
 }
 
 /* For two lanes, this is twice as quick. It works from both ends, as each step must wait for the one before. */
