@@ -46,6 +46,7 @@ struct fse_table {
 
 struct block_coder {
 	bool has_tables;
+	uint32_t recent_offsets[3]; /* that a reader remembers, the last first */
 	struct fse_table tables[FIELD_COUNT];
 };
 
@@ -108,11 +109,38 @@ size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_
 	if (room < MOST_HEADER_BYTES)
 		return 0;
 	coder->has_tables = false;
+	memcpy(coder->recent_offsets, (const uint32_t[]){ 1, 4, 8 }, sizeof(coder->recent_offsets));
 	put_bytes(&writer, ZSTD_MAGICNUMBER, 32);
 	put_bytes(&writer, 0x80, 8); /* a window's size follows, and the content's in four bytes */
 	put_bytes(&writer, (highest_bit(BLOCK_MAX_OFFSET) - 10) << 3, 8);
 	put_bytes(&writer, content_bytes, 32);
 	return (size_t)(writer.next - out);
+}
+
+/* Without a branch, as it is a matter of chance which CPU's record comes next. */
+static ALWAYS_INLINE uint32_t choose(bool condition, uint32_t then, uint32_t otherwise)
+{
+	return __builtin_expect_with_probability(condition, true, 0.5) ? then : otherwise;
+}
+
+void block_name_offsets(struct block_coder *coder, struct sequence *const *sequences, size_t count)
+{
+	uint32_t first = coder->recent_offsets[0], second = coder->recent_offsets[1], third = coder->recent_offsets[2];
+
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t offset = sequences[i]->offset_value, base = sequences[i]->literal_bytes > 0;
+
+		if (UNLIKELY(offset == first && base)) {
+			sequences[i]->offset_value = 1;
+			continue;
+		}
+		sequences[i]->offset_value =
+			choose(offset == second, base + 1, choose(offset == third, base + 2, offset + 3));
+		third = choose(offset == second, third, second);
+		second = first;
+		first = offset;
+	}
+	memcpy(coder->recent_offsets, (const uint32_t[]){ first, second, third }, sizeof(coder->recent_offsets));
 }
 
 static ALWAYS_INLINE uint32_t value_of(const struct sequence *sequence, enum field field)
@@ -215,11 +243,11 @@ static ALWAYS_INLINE bool is_short(const struct sequence *sequence)
 
 /* A block's last sequence only chooses the first states, so what its codes shed goes to `codes`. */
 static ALWAYS_INLINE void put_sequence(const struct block_coder *coder, struct encoder *encoder,
-				       const struct sequence *sequence, uint32_t offset, bool is_short,
-				       struct bit_writer *codes)
+				       const struct sequence *sequence, bool is_short, struct bit_writer *codes)
 {
 	const struct fse_table *tables = coder->tables;
 	const uint32_t literals = sequence->literal_bytes, match = value_of(sequence, MATCH_LENGTH);
+	const uint32_t offset = sequence->offset_value;
 	const size_t offset_code = code_of(coder, OFFSET, offset);
 	const size_t match_code =
 		is_short ? tables[MATCH_LENGTH].code_of_length[match] : code_of(coder, MATCH_LENGTH, match);
@@ -258,15 +286,13 @@ static ALWAYS_INLINE uint8_t *put_sequences(struct block_coder *coder, const str
 				   1U << fields[MATCH_LENGTH].log };
 	struct bit_writer *writer = &encoder.writer;
 
-	put_sequence(coder, &encoder, sequence, sequence->offset_value, false, &(struct bit_writer){ 0 });
+	put_sequence(coder, &encoder, sequence, false, &(struct bit_writer){ 0 });
 	while (sequence != first) {
 		sequence--;
 		if (UNLIKELY(!is_short(sequence)))
-			put_sequence(coder, &encoder, sequence, sequence->offset_value, false, writer);
-		else if (LIKELY(sequence->offset_value == 1))
-			put_sequence(coder, &encoder, sequence, 1, true, writer);
+			put_sequence(coder, &encoder, sequence, false, writer);
 		else
-			put_sequence(coder, &encoder, sequence, sequence->offset_value, true, writer);
+			put_sequence(coder, &encoder, sequence, true, writer);
 	}
 	put_bits(writer, low_bits(encoder.match_state, fields[MATCH_LENGTH].log), fields[MATCH_LENGTH].log);
 	put_bits(writer, low_bits(encoder.offset_state, fields[OFFSET].log), fields[OFFSET].log);

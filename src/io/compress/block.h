@@ -40,6 +40,9 @@ struct block_coder *block_coder_create(void); /* NULL if there is no memory. Rel
 /* Writes a frame's header. Returns its size, or 0 if room is short. */
 size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_t *out, size_t room);
 
+/* For the block's sequences whose offset may differ from the one before, in order: turns plain offsets into values. */
+void block_name_offsets(struct block_coder *coder, struct sequence *const *sequences, size_t count);
+
 /* Returns the block's size, or 0 if room might be short. All the room may be written to. */
 size_t block_write(struct block_coder *coder, const struct block *block, uint8_t *out, size_t room);
 

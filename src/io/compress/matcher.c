@@ -26,7 +26,6 @@ struct model {
 struct matcher {
 	struct block_coder *coder;
 	bool wide;
-	struct recent_offsets recent;
 	uint64_t next_start; /* records are placed by a count of bytes that goes on from frame to frame */
 	size_t chain_offset; /* in the last sample that had a call chain */
 
@@ -38,6 +37,7 @@ struct matcher {
 	} rare;
 
 	struct sequence sequences[BLOCK_INPUT_BYTES / 4 + 2];
+	struct sequence *turns[BLOCK_INPUT_BYTES / WORD_BYTES + 2]; /* after a NULL; one for each word at most */
 	uint8_t literals[BLOCK_INPUT_BYTES + WORD_BYTES];
 };
 
@@ -237,7 +237,8 @@ WIDE_VECTORS NEVER_INLINE static void parse_usual_wide(struct matcher *matcher, 
 static ALWAYS_INLINE struct block parse_block(struct matcher *matcher, struct cursor *cursor, differ_function differing)
 {
 	matcher->sequences[0].literal_bytes = 0;
-	cursor->parse = (struct parse){ matcher->sequences, matcher->literals, 0, 0, &matcher->recent };
+	cursor->parse = (struct parse){ matcher->sequences, matcher->literals, 0, 0, matcher->turns };
+	matcher->turns[0] = NULL;
 	cursor->limit = cursor->start + BLOCK_INPUT_BYTES;
 	while (cursor->next < cursor->end && cursor->start + (*cursor->next)->size <= cursor->limit) {
 		const uint8_t *record = (const void *)*cursor->next;
@@ -254,7 +255,9 @@ static ALWAYS_INLINE struct block parse_block(struct matcher *matcher, struct cu
 			(matcher->wide ? parse_usual_wide : parse_usual_anywhere)(matcher, cursor);
 	}
 	parse_end_match(&cursor->parse, cursor->end_of_last);
-	parse_settle_offset(&cursor->parse);
+	block_name_offsets(matcher->coder, matcher->turns + 1,
+			   (size_t)(cursor->parse.turn - matcher->turns) -
+				   (*cursor->parse.turn == cursor->parse.sequence));
 	return (struct block){ matcher->literals,	    (size_t)(cursor->parse.literal - matcher->literals),
 			       matcher->sequences,	    (size_t)(cursor->parse.sequence - matcher->sequences),
 			       cursor->next == cursor->end, matcher->wide };
@@ -280,7 +283,6 @@ size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8
 	}
 	cursor.start = matcher->rare.words.frame_start = (uint32_t)matcher->next_start;
 	matcher->next_start += input.bytes;
-	matcher->recent = RECENT_OFFSETS_AT_START;
 	matcher->chain_offset = FIRST_CHAIN_OFFSET;
 	while (used && cursor.next < cursor.end) {
 		const struct block block = matcher->wide ? parse_block_wide(matcher, &cursor)

@@ -12,7 +12,7 @@
 #include "io/format/record_list.h"
 
 #define MATCHER_MAX_RECORDS (32 * KIB)
-#define MATCHER_MEMORY_BYTES (768 * KIB) /* of which a typical frame touches a quarter */
+#define MATCHER_MEMORY_BYTES (896 * KIB) /* of which a typical frame touches a quarter */
 
 struct matcher;
 

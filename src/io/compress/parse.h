@@ -11,15 +11,6 @@
 #define VECTOR_BYTES 32
 #define WORD_BYTES 8
 
-/* The offsets that a reader remembers, and one that it will once `sequence` is complete. */
-struct recent_offsets {
-	uint32_t first, second, third;
-	uint32_t pending, pending_value; /* the value is 1 if it will change nothing */
-	const struct sequence *sequence;
-};
-
-#define RECENT_OFFSETS_AT_START ((struct recent_offsets){ 1, 4, 8, 0, 1, NULL })
-
 /*
  * A match is always open. The bytes from `match` on equal those `offset` before them, as far as they have been looked
  * at. `match` counts from the start of the current record, and is negative if the match began in an earlier one.
@@ -28,8 +19,8 @@ struct parse {
 	struct sequence *sequence; /* the open one, which lacks its match_bytes */
 	uint8_t *literal;	   /* where the next goes */
 	ptrdiff_t match;
-	uint32_t offset; /* 0 if one must be set before the match grows */
-	struct recent_offsets *recent;
+	uint32_t offset;	/* 0 if one must be set before the match grows */
+	struct sequence **turn; /* the last of a list of those whose offset_value is still a plain offset */
 };
 
 /* All that takes one of these is inlined into a function for each way to compare. */
@@ -74,38 +65,12 @@ static ALWAYS_INLINE void parse_end_match(struct parse *parse, const uint8_t *en
 	parse->offset = 0;
 }
 
-/* Without a branch, as it is a matter of chance which CPU's record comes next. */
-static ALWAYS_INLINE uint32_t choose(bool condition, uint32_t then, uint32_t otherwise)
-{
-	return otherwise ^ ((otherwise ^ then) & -(uint32_t)condition);
-}
-
-static ALWAYS_INLINE void parse_settle_offset(struct parse *parse)
-{
-	struct recent_offsets *recent = parse->recent;
-
-	if (recent->sequence != parse->sequence && recent->pending_value != 1) {
-		recent->third = choose(recent->pending_value == 2, recent->third, recent->second);
-		recent->second = recent->first;
-		recent->first = recent->pending;
-	}
-	recent->pending_value = 1;
-}
-
-/* Gives the open match another offset. It must grow to BLOCK_MIN_MATCH_BYTES at that. */
+/* Gives the open match another offset. */
 static ALWAYS_INLINE void parse_set_offset(struct parse *parse, uint32_t offset)
 {
-	struct recent_offsets *recent = parse->recent;
-	const bool has_literals = parse->sequence->literal_bytes;
-
-	parse_settle_offset(parse);
-
-	uint32_t value = choose(offset == recent->second, 2, choose(offset == recent->third, 3, offset + 3));
-	value = choose(has_literals & (offset == recent->first), 1, value);
-	recent->sequence = parse->sequence;
-	recent->pending = parse->offset = offset;
-	recent->pending_value = value;
-	parse->sequence->offset_value = value - (!has_literals & (value <= 3));
+	parse->turn += *parse->turn != parse->sequence;
+	*parse->turn = parse->sequence;
+	parse->sequence->offset_value = parse->offset = offset;
 }
 
 /*
@@ -117,8 +82,13 @@ static ALWAYS_INLINE void parse_turn(struct parse *parse, differ_function differ
 {
 	if (offset == parse->offset)
 		return;
-	if (UNLIKELY(__builtin_clzll((2 * (uint64_t)differing(tail, models_tail) + 1) << 31) + parse->match < 0))
-		parse_end_match(parse, tail + VECTOR_BYTES);
+
+	const ptrdiff_t alike_from = -__builtin_clzll((2 * (uint64_t)differing(tail, models_tail) + 1) << 31);
+	if (UNLIKELY(parse->match < alike_from)) {
+		const ptrdiff_t from = alike_from - parse->match < BLOCK_MIN_MATCH_BYTES ? alike_from : 0;
+
+		parse_literals(parse, tail + VECTOR_BYTES, from, from, 0);
+	}
 	parse_set_offset(parse, offset);
 }
 
