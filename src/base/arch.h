@@ -12,7 +12,7 @@
 #include <immintrin.h>
 #endif
 
-#define PREFETCH_BYTES 1024
+#define PREFETCH_BYTES 2048
 
 /* gcc takes a function that only prefetches to have no effect, and drops calls that it has not inlined by then. */
 #define PREFETCHER __attribute__((always_inline)) static inline

@@ -5,7 +5,7 @@
 #include "core/ring/tag.h"
 
 #define HOLD_BACK_RECORDS 256
-#define SLAB_BYTES (8 * KIB) /* checked, and then copied at one go while it is in the cache */
+#define SLAB_BYTES (2 * KIB) /* checked, and then copied at one go while it is in the cache */
 
 struct pass {
 	struct drain *drain;
