@@ -1,5 +1,6 @@
 #include "io/read/data_info.h"
 
+#include "io/format/sample.h"
 #include "io/read/swap.h"
 
 #include <errno.h>
@@ -174,6 +175,35 @@ static int learn_event_names(struct data_info *info)
 	return cursor.overrun ? -EBADMSG : rc;
 }
 
+/* If one member of a group asks for branch counters, the kernel adds them to the branches of every member. */
+static void share_branch_counters(struct data_event **members, uint32_t count)
+{
+	uint64_t counters = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		counters |= members[i]->attr.branch_sample_type & BRANCH_COUNTERS;
+	for (uint32_t i = 0; i < count; i++)
+		members[i]->attr.branch_sample_type |= counters;
+}
+
+/* Groups follow each other in the order of the events. The list is read as far as that holds. */
+static void learn_groups(struct data_info *info)
+{
+	struct data_cursor cursor = data_info_feature(info, FEATURE_GROUP_DESC);
+	uint64_t end = 0;
+
+	for (uint32_t left = cursor_u32(&cursor); left; left--) {
+		cursor_bytes(&cursor, cursor_u32(&cursor));
+
+		const uint64_t leader = cursor_u32(&cursor);
+		const uint32_t size = cursor_u32(&cursor);
+		if (cursor.overrun || !size || leader < end || leader + size > info->event_count)
+			return;
+		share_branch_counters(info->events + leader, size);
+		end = leader + size;
+	}
+}
+
 int data_info_add_feature(struct data_info *info, unsigned int feature, const void *body, size_t size)
 {
 	if (!reserve(info, size))
@@ -184,5 +214,7 @@ int data_info_add_feature(struct data_info *info, unsigned int feature, const vo
 		return -ENOMEM;
 	if (feature == FEATURE_VERSION)
 		info->by_fastrec = strncmp(data_info_text(info, feature), "fastrec", strlen("fastrec")) == 0;
+	if (feature == FEATURE_GROUP_DESC)
+		learn_groups(info);
 	return feature == FEATURE_EVENT_DESC && size ? learn_event_names(info) : 0;
 }

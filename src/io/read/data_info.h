@@ -23,7 +23,11 @@ enum data_layout {
 };
 
 struct data_event {
-	struct perf_event_attr attr; /* in this machine's byte order, up to aux_watermark; 0 where the file's ends */
+	/*
+	 * In this machine's byte order, up to aux_watermark; 0 where the file's ends. It has BRANCH_COUNTERS if any
+	 * member of its group has, so that it alone tells the layout of a sample.
+	 */
+	struct perf_event_attr attr;
 	uint32_t index;
 	char *name;		/* NULL if the recording gives none */
 	struct buf stored_attr; /* as written */

@@ -103,11 +103,10 @@ static void swap_read_values(struct fields *fields, uint64_t read_format)
 
 static void swap_branches(struct fields *fields, uint64_t branch_type)
 {
-	const uint64_t with_counters = UINT64_C(1) << 19; /* PERF_SAMPLE_BRANCH_COUNTERS, Linux 6.8 */
 	const uint64_t count = swap_field(fields, 8);
 
 	swap_if(fields, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX, "8");
-	swap_words(fields, count * (branch_type & with_counters ? 4 : 3));
+	swap_words(fields, count * (branch_type & BRANCH_COUNTERS ? 4 : 3));
 }
 
 static void swap_sample(struct fields *fields, const struct perf_event_attr *attr)
