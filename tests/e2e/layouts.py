@@ -1,4 +1,4 @@
-"""One recording of the spin workload in each of the forms that a viewer may be given."""
+"""One recording of the spin workload in each of the forms that a viewer may be given, and one of stack dumps."""
 
 import signal
 import subprocess
@@ -70,6 +70,16 @@ LAYOUTS = {
     "piped-compressed": lambda lab: piped(lab, "-z"),
     "piped-unpacked": lambda lab: unpacked(lab, piped(lab)),
 }
+
+
+def stack_dumps(lab):
+    """A plain file whose dumps are cut short, to several sizes. Only an unwinder finds main() in it."""
+    most = 60000
+    dwarf = ("--call-graph", f"dwarf,{most}", "--no-compress")
+    lab.record("-e", "cpu-clock:u", "-F", 997, "-d", *dwarf, "--", "env", "-i", lab.workload("sorter"), 200)
+    sizes = {len(sample.rest) for sample in PerfData(lab.data).samples()}
+    assert len(sizes) > 1 and min(sizes) < most / 2
+    return lab.data
 
 
 def view(lab, program, *args, **options):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import PerfData, perf, perf_report, perf_script, require
 from harness.perfdata import COMPRESSED
-from layouts import LAYOUTS, view
+from layouts import LAYOUTS, stack_dumps, view
 from made_up_host import fastrec_for_any_cpus, large_host
 
 MEMORY = ("-e", "cpu-clock", "-d", "-m", 8, "-c", 10**9)
@@ -130,6 +130,16 @@ def test_perf_inject_adds_build_ids_and_keeps_the_samples(lab, layout):
     perf("inject", "-b", "-i", path, "-o", injected)
     assert samples_in("spin_hot", injected) == samples_in("spin_hot", path) > 0
     assert re.search(rf"^[0-9a-f]{{40}} {lab.workload('spin')}$", perf("buildid-list", "-i", injected), re.M)
+
+
+def test_cut_stack_dumps_unwind_before_and_after_perf_inject(lab):
+    def whole_stacks(path):
+        return sum(line.endswith(" main") for line in perf_script(path, "--no-inline", "-F", "ip,sym"))
+
+    require_working_inject()
+    path, injected = stack_dumps(lab), lab.dir / "injected.data"
+    perf("inject", "-b", "-i", path, "-o", injected)
+    assert whole_stacks(injected) == whole_stacks(path) > 0.9 * PerfData(path).counts()["SAMPLE"]
 
 
 def test_perf_inject_names_generated_code(lab):
