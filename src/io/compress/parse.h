@@ -85,7 +85,9 @@ static ALWAYS_INLINE void parse_turn(struct parse *parse, differ_function differ
 
 	const ptrdiff_t alike_from = -__builtin_clzll((2 * (uint64_t)differing(tail, models_tail) + 1) << 31);
 	if (UNLIKELY(parse->match < alike_from)) {
-		const ptrdiff_t from = alike_from - parse->match < BLOCK_MIN_MATCH_BYTES ? alike_from : 0;
+		/* A byte or two become literals, unless they lie before the tail, and so perhaps in another record. */
+		const bool goes_on = alike_from - parse->match < BLOCK_MIN_MATCH_BYTES && parse->match >= -VECTOR_BYTES;
+		const ptrdiff_t from = goes_on ? alike_from : 0;
 
 		parse_literals(parse, tail + VECTOR_BYTES, from, from, 0);
 	}

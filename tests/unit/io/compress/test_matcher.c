@@ -23,10 +23,9 @@ static void destroy(void)
 
 TestSuite(matcher, .init = create, .fini = destroy);
 
-/* Returns the frame's size in hundredths of what zstd's level 1 makes. */
-static size_t round_trip(struct record_mix mix, size_t bytes)
+/* Frees the records. Returns the frame's size in hundredths of what zstd's level 1 makes. */
+static size_t round_trip_of(struct record_list list)
 {
-	const struct record_list list = records_make(mix, bytes, MATCHER_MAX_RECORDS, &dice);
 	const size_t size = matcher_compress(matcher, list, packed, sizeof(packed));
 
 	cr_assert_eq(matcher_compress(narrow, list, packed + size, sizeof(packed) - size), size);
@@ -36,6 +35,11 @@ static size_t round_trip(struct record_mix mix, size_t bytes)
 	cr_assert_eq(memcmp(unpacked, gathered, list.bytes), 0);
 	records_free(list);
 	return 100 * size / ZSTD_compress(packed, sizeof(packed), gathered, list.bytes, 1);
+}
+
+static size_t round_trip(struct record_mix mix, size_t bytes)
+{
+	return round_trip_of(records_make(mix, bytes, MATCHER_MAX_RECORDS, &dice));
 }
 
 Test(matcher, records_of_any_size_and_likeness_come_back_intact)
@@ -77,12 +81,24 @@ Test(matcher, a_block_has_room_for_records_of_the_shortest_matches)
 		for (size_t i = 2; i < 4; i++)
 			for (size_t at = 96; at < (i == 2 ? noisy_bytes : RECORD_MAX_BYTES); at += 4)
 				((uint8_t *)(uintptr_t)list.records[i])[at] += (uint8_t)i;
+		round_trip_of(list);
+	}
+}
 
-		const size_t size = matcher_compress(matcher, list, packed, sizeof(packed));
-		record_list_gather(list, gathered);
-		cr_assert_eq(ZSTD_decompress(unpacked, sizeof(unpacked), packed, size), list.bytes);
-		cr_assert_eq(memcmp(unpacked, gathered, list.bytes), 0);
-		records_free(list);
+/* A match then often starts in one record's last bytes, and covers all of the next. */
+Test(matcher, short_records_that_mostly_repeat_come_back_intact)
+{
+	for (uint64_t words = 3; words <= 9; words++) {
+		const struct record_list list = records_make((struct record_mix){ 1, 1, words, words, 0, 0, false },
+							     MIB, MATCHER_MAX_RECORDS, &dice);
+
+		for (size_t i = 0; i < list.count; i++) {
+			uint8_t *bytes = (uint8_t *)(uintptr_t)list.records[i];
+
+			memset(bytes + 8, 'a' + (int)roll_below(&dice, 3), 8 * words - 8);
+			bytes[8 * words - 1 - roll_below(&dice, 8)] ^= (uint8_t)roll_below(&dice, 2);
+		}
+		round_trip_of(list);
 	}
 }
 
