@@ -231,8 +231,10 @@ size_t merge_pull(struct merge *merge, const struct lane_entry ***out, size_t ma
 		return 0;
 
 	const uint64_t span_ns = fill_window(merge, start_ns, max);
-	if (span_ns == merge->span_ns) /* aims at three quarters of max */
-		merge->span_ns = clamp_u64(span_ns * (max - max / 4) / merge->count + 1, 1, LONGEST_SPAN_NS);
+	/* Aims at three quarters of max, but grows in steps: a leap would be put back at the same flood each time. */
+	if (span_ns == merge->span_ns)
+		merge->span_ns =
+			min_u64(span_ns * (max - max / 4) / max_u64(merge->count, max / 8 + 1) + 1, LONGEST_SPAN_NS);
 	if (merge->active_count > 2)
 		sort_window(merge, span_ns);
 	else if (merge->active_count == 2)

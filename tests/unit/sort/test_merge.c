@@ -114,6 +114,24 @@ Test(merge, bursts_gaps_and_floods_of_one_time_come_out_in_order_in_pulls_of_any
 	}
 }
 
+/* Each window that reaches the flood is put back, which costs as much as a full pull. */
+Test(merge, a_flood_ahead_does_not_make_every_pull_small)
+{
+	const uint64_t sparse = 3000, gap_ns = 3100;
+	const struct lane_entry **batch;
+	size_t pulls = 0, total = 0;
+
+	for (size_t i = 0; i < MERGE_MAX_ENTRIES; i++)
+		put(0, sparse * gap_ns, 'b');
+	for (size_t i = 0; i < sparse; i++)
+		put(1, i * gap_ns, 'a');
+	merge_begin(merge, UINT64_MAX);
+	for (size_t count; (count = merge_pull(merge, &batch, MERGE_MAX_ENTRIES)); pulls++)
+		total += count;
+	cr_assert_eq(total, sparse + MERGE_MAX_ENTRIES);
+	cr_assert_lt(pulls, 200, "%zu pulls", pulls);
+}
+
 Test(merge, entries_keep_their_room_until_it_is_released)
 {
 	while (lane_append(lanes[1], 1, 4096, 0, false))
