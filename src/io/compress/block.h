@@ -11,7 +11,6 @@
 
 #include <stdbool.h>
 
-#define BLOCK_MAX_INPUT_BYTES (128 * KIB)
 #define BLOCK_MAX_OFFSET (2 * MIB)
 #define BLOCK_MIN_MATCH_BYTES 3
 #define BLOCK_MAX_SEQUENCES 0x7eff
@@ -19,8 +18,7 @@
 /* Take so many literals, then copy so many bytes from further back. */
 struct sequence {
 	uint32_t literal_bytes;
-	uint32_t offset_value; /* the distance plus 3; or 1 to 3 for a recent one, from the last or, without literals,
-				  the second */
+	uint32_t offset_value; /* the distance plus 3, or 1 to 3 for a recent one: see block_name_offsets() */
 	uint32_t match_bytes;
 };
 
@@ -40,7 +38,10 @@ struct block_coder *block_coder_create(void); /* NULL if there is no memory. Rel
 /* Writes a frame's header. Returns its size, or 0 if room is short. */
 size_t block_begin_frame(struct block_coder *coder, size_t content_bytes, uint8_t *out, size_t room);
 
-/* For the block's sequences whose offset may differ from the one before, in order: turns plain offsets into values. */
+/*
+ * Turns plain distances into offset values, for those of a block's sequences that may change the distance, in order.
+ * Each of the others must have literals and the value 1, which then means the last distance.
+ */
 void block_name_offsets(struct block_coder *coder, struct sequence *const *sequences, size_t count);
 
 /* Returns the block's size, or 0 if room might be short. All the room may be written to. */

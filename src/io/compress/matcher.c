@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define MODEL_BITS 10
-#define BLOCK_INPUT_BYTES (120 * KIB) /* a sequence covers 4 bytes at least */
+#define BLOCK_INPUT_BYTES (120 * KIB) /* below zstd's 128 KiB; a sequence covers 4 of them at least */
 
 /* In a sample. */
 #define ID_OFFSET 8

@@ -91,8 +91,8 @@ static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int3
 }
 
 /*
- * The matcher loses on strings, which no event's type tells of for certain. So when it does poorly, libzstd packs the
- * same batch, and the outcome holds for as long again as that has been so.
+ * The matcher loses on strings, and an event's type does not tell whether it has any. So when the matcher does poorly,
+ * libzstd packs the same batch, and the better one is used until the next trial. The gap between trials doubles.
  */
 size_t packer_pack(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {

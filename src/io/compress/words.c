@@ -13,8 +13,7 @@ void words_note(struct word_tables *tables, struct place record, size_t offset)
 	tables->by_word[slot_of(word_at(record.bytes, offset), PARSE_TABLE_BITS)] = place_in(record, offset);
 }
 
-/* Puts `here` in the slot. Returns how many of its bytes equal those of the place that was there, `skip` taken as so.
- */
+/* Swaps `here` into the slot. Returns how many bytes the two places share, counting the first `skip` as equal. */
 static ALWAYS_INLINE size_t look_up(const struct word_tables *tables, struct place *slot, struct place here,
 				    size_t skip, struct place *found)
 {
@@ -32,8 +31,7 @@ static ALWAYS_INLINE size_t look_up(const struct word_tables *tables, struct pla
 	return most;
 }
 
-/* Tries the last place of the next few words, of the next one, and of an address near it. Sets *skip as look_up() had
- * it. */
+/* Looks for the next few words, then the next one, then an address near it, whose first *skip bytes may differ. */
 static ALWAYS_INLINE size_t find(struct word_tables *tables, struct place here, struct place *best, size_t *skip)
 {
 	const uint64_t word = word_at(here.bytes, 0);
