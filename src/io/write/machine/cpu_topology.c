@@ -54,7 +54,7 @@ static void limit_socket_ids(const struct survey *survey, int32_t *ids)
 
 	for (uint32_t cpu = 0; cpu < survey->cpu_count; cpu++)
 		too_high |= ids[cpu] > (int32_t)survey->cpu_count;
-	if (!too_high || strcmp(survey->options.arch, "aarch64") == 0)
+	if (!too_high || strcmp(survey->arch, "aarch64") == 0)
 		return;
 	for (uint32_t first = 0; first < survey->cpu_count; first++) {
 		const int32_t id = ids[first];

@@ -1,3 +1,5 @@
+#include "io/write/machine/machine.h"
+
 #include "io/write/machine/survey.h"
 
 #include <unistd.h>
@@ -28,7 +30,7 @@ static bool add_cpu_counts(struct survey *survey, struct features *features)
 
 void machine_add_features(const struct machine_options *options, struct features *features)
 {
-	struct survey survey = { .options = *options };
+	struct survey survey = { .root = options->root, .arch = options->arch };
 
 	if (add_cpu_counts(&survey, features)) {
 		add_cpu_topology(&survey, features);

@@ -86,11 +86,11 @@ void add_processor(struct survey *survey, struct features *features)
 {
 	struct cpuinfo info = { 0 };
 
-	read_cpuinfo(survey->options.root, &info);
+	read_cpuinfo(survey->root, &info);
 	/* arm64 has no such line, so perf record writes no description there either. */
 	if (*info.values[FIELD_NAME])
 		feature_append_string(features_begin(features, FEATURE_CPUDESC), info.values[FIELD_NAME]);
-	if (strcmp(survey->options.arch, "aarch64") == 0)
+	if (strcmp(survey->arch, "aarch64") == 0)
 		add_arm64_id(survey, features);
 	else
 		add_x86_id(&info, features);

@@ -10,7 +10,7 @@
 PRINTF_LIKE(3, 0)
 static bool make_path(const struct survey *survey, char path[static PATH_MAX], const char *format, va_list arguments)
 {
-	const int length = snprintf(path, PATH_MAX, "%s/", survey->options.root);
+	const int length = snprintf(path, PATH_MAX, "%s/", survey->root);
 
 	return length < PATH_MAX &&
 	       vsnprintf(path + length, (size_t)(PATH_MAX - length), format, arguments) < PATH_MAX - length;

@@ -5,14 +5,14 @@
 #define FASTREC_IO_WRITE_MACHINE_SURVEY_H
 
 #include "base/threads/cpu_set.h"
-#include "io/write/machine/machine.h"
+#include "io/format/features.h"
 
 #include <dirent.h>
 
 #define SYSFS_CPUS "sys/devices/system/cpu"
 
 struct survey {
-	struct machine_options options;
+	const char *root, *arch; /* as in struct machine_options */
 	struct cpu_set online;
 	uint32_t cpu_count; /* one above the highest CPU that is present, online or not */
 	struct buf text;    /* of the last file read */
