@@ -9,14 +9,7 @@
 
 #include "base/container/buf.h"
 #include "base/time/clock.h"
-#include "io/format/record.h"
-
-/*
- * Samples follow an EXIT, so a process keeps its mappings for a while, and a thread its name for longer. Each period
- * shrinks to 100 ms while thousands of tasks are in it. The mappings from before an exec get the first one too.
- */
-#define TASK_MAPS_GRACE_NS (500 * NS_PER_MS)
-#define TASK_NAME_GRACE_NS (10 * NS_PER_S)
+#include "task/task_mapping.h"
 
 /* EXIT records can be lost, and none tells of munmap or a cgroup's end. Past a limit, the least likely to be used go.
  */
@@ -69,16 +62,6 @@ struct task_table_usage {
 };
 
 struct task_table_usage task_table_usage(const struct task_table *table);
-
-/* A mapped file, the kernel, a module or a BPF program. */
-struct task_mapping {
-	uint64_t start, end, file_offset;
-	const char *path; /* for a BPF program or other KSYMBOL, its name */
-	union mapped_file_id file;
-	bool has_build_id; /* says which half of `file` holds */
-	bool executable;
-	bool is_symbol; /* it came from a KSYMBOL record */
-};
 
 /* What lookups return is valid until the next task_table_apply() or task_table_emit(). */
 

@@ -11,7 +11,7 @@
 #define FASTREC_TASK_STATE_MAP_SET_H
 
 #include "task/state/map_tree.h"
-#include "task/table.h"
+#include "task/task_mapping.h"
 
 /* What all the sets of one table have in common. Free its store after them. */
 struct map_pool {

@@ -7,9 +7,17 @@
 #define FASTREC_TASK_STATE_TASK_SET_H
 
 #include "base/container/map64.h"
+#include "base/time/clock.h"
 #include "task/state/list.h"
 #include "task/state/map_set.h"
 #include "task/task_records.h"
+
+/*
+ * Samples follow an EXIT, so a process keeps its mappings for a while, and a thread its name for longer. Each period
+ * shrinks to 100 ms while thousands of tasks are in it. The mappings from before an exec get the first one too.
+ */
+#define TASK_MAPS_GRACE_NS (500 * NS_PER_MS)
+#define TASK_NAME_GRACE_NS (10 * NS_PER_S)
 
 /* Each has a queue, oldest first. When the set is over a limit, the first stage that has a task gives one up. */
 enum task_stage {

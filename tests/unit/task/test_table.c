@@ -1,3 +1,4 @@
+#include "task/state/task_set.h"
 #include "task/task_records.h"
 #include "unit/task/feed.h"
 

@@ -1,0 +1,19 @@
+/*
+ * task_mapping.h - what a lookup of an address in the task table finds.
+ */
+#ifndef FASTREC_TASK_TASK_MAPPING_H
+#define FASTREC_TASK_TASK_MAPPING_H
+
+#include "io/format/record.h"
+
+/* A mapped file, the kernel, a module or a BPF program. */
+struct task_mapping {
+	uint64_t start, end, file_offset;
+	const char *path; /* for a BPF program or other KSYMBOL, its name */
+	union mapped_file_id file;
+	bool has_build_id; /* says which half of `file` holds */
+	bool executable;
+	bool is_symbol; /* it came from a KSYMBOL record */
+};
+
+#endif
