@@ -11,8 +11,7 @@
 #define FILE_FLUSH_PERIOD_NS (850 * NS_PER_MS) /* with time to spare for "a kill loses one second at most" */
 #define STREAM_FLUSH_PERIOD_NS (40 * NS_PER_MS)
 #define UNBUFFERED_FLUSH_PERIOD_NS (5 * NS_PER_MS)
-#define BUILD_ID_WAIT_NS (10 * NS_PER_MS)
-#define LAST_BUILD_ID_WAIT_NS (40 * NS_PER_MS) /* no later file will have what this one misses */
+#define BUILD_ID_WAIT_NS (40 * NS_PER_MS) /* at a file's end; the lanes hold more than that of a storm */
 
 /* Nice levels gained, where that is allowed. A reader has only its ring's time to spare; the rest have the lanes'. */
 #define READER_BOOST 15
@@ -66,9 +65,9 @@ static void finish_writing(void *context)
 		listener->on_finished(listener->context);
 }
 
-static void write_build_ids(void *build_ids, uint32_t sequence, bool last, struct buf *out)
+static void write_build_ids(void *build_ids, uint32_t sequence, struct buf *out)
 {
-	build_ids_write(build_ids, sequence, last ? LAST_BUILD_ID_WAIT_NS : BUILD_ID_WAIT_NS, out);
+	build_ids_write(build_ids, sequence, BUILD_ID_WAIT_NS, out);
 }
 
 /* -r is for the readers. The other stages never need more than the lowest real-time priority. */
@@ -149,7 +148,7 @@ static int start_output(struct pipeline *pipeline, struct error *err)
 	if (batch_queue_create(&pipeline->queue, budget->batch_count, budget->batch_bytes, &pipeline->bell) < 0)
 		return error_no_memory(err);
 	if (config->scan && !config->output.no_build_ids && !pipeline->stream &&
-	    build_ids_create(&pipeline->build_ids, config->notifier, err) < 0)
+	    build_ids_create(&pipeline->build_ids, STAGE_BOOST, config->notifier, err) < 0)
 		return err->code;
 
 	const struct writer_config writer = {

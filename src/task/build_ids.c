@@ -134,7 +134,7 @@ static void run_reader(void *argument)
 	pthread_mutex_unlock(&ids->lock);
 }
 
-int build_ids_create(struct build_ids **out, const struct notifier *notifier, struct error *err)
+int build_ids_create(struct build_ids **out, int32_t boost, const struct notifier *notifier, struct error *err)
 {
 	struct build_ids *ids = calloc(1, sizeof(*ids));
 
@@ -143,7 +143,8 @@ int build_ids_create(struct build_ids **out, const struct notifier *notifier, st
 	ids->warning.notifier = notifier;
 	pthread_mutex_init(&ids->lock, NULL);
 
-	const int rc = thread_start(&ids->thread, "fastrec-ids", (struct thread_priority){ 0 }, run_reader, ids, err);
+	const int rc = thread_start(&ids->thread, "fastrec-ids", (struct thread_priority){ .boost = boost }, run_reader,
+				    ids, err);
 	if (rc < 0) {
 		build_ids_destroy(ids);
 		return rc;

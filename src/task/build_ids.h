@@ -15,8 +15,11 @@
 
 struct build_ids;
 
-/* The notifier, which may be NULL, is told once if a shortage keeps an id from a file, and once if the limit does. */
-int build_ids_create(struct build_ids **out, const struct notifier *notifier, struct error *err);
+/*
+ * Its thread gains `boost` nice levels, where that is allowed. The notifier, which may be NULL, is told once if a
+ * shortage keeps an id from a file, and once if the limit does.
+ */
+int build_ids_create(struct build_ids **out, int32_t boost, const struct notifier *notifier, struct error *err);
 
 /* NULL is fine. If a file system does not answer within half a second, the thread is left behind to end by itself. */
 void build_ids_destroy(struct build_ids *ids);

@@ -70,6 +70,16 @@ def test_only_the_threads_with_little_work_run_in_real_time(lab, wrapper, option
     assert "SCHED_OTHER" in recorder.wait_for(lambda: recorder.stdout, "the command's own policy")
 
 
+def test_build_ids_are_read_ahead_of_the_workload_as_a_file_waits_only_briefly_for_them(lab):
+    require_realtime(lab)
+    recorder = lab.start("--", "sleep", 1000)
+
+    def nice(name):
+        return os.getpriority(os.PRIO_PROCESS, int(threads_of(recorder.pid)[name]))
+
+    recorder.wait_for(lambda: nice("fastrec-ids") == nice("fastrec-work") < nice("fastrec"), "the thread's priority")
+
+
 def test_a_loss_is_told_of_while_the_run_goes_on_and_not_again_at_once(lab):
     storm = lab.hold("storm", "-r", 100_000, 1, 10**9)
     options = ("-e", STORM_EVENT, "-o", "-", "-m", "256K", "--buffer-size", f"{2 + os.cpu_count()}M")

@@ -12,11 +12,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Cuts copies of the input into records by their own size fields. Later copies lack some, and change a byte of some. */
 static struct record_list cut_into_records(const uint8_t *data, size_t size, size_t copies)
 {
-	const struct perf_event_header **records = calloc(MATCHER_MAX_RECORDS, sizeof(void *));
+	const struct perf_event_header **records = calloc(MOST_RECORDS, sizeof(void *));
 	struct record_list list = { records, 0, 0 };
 
 	for (size_t copy = 0; copy < copies; copy++) {
-		for (size_t at = 0, bytes; size - at >= 8 && list.count < MATCHER_MAX_RECORDS; at += bytes) {
+		for (size_t at = 0, bytes; size - at >= 8 && list.count < MOST_RECORDS; at += bytes) {
 			const uint64_t dice = (data[(copy + at) % size] + copy + at) * GOLDEN_RATIO;
 
 			bytes = clamp_u64(data[at + 6] | (uint64_t)data[at + 7] << 8, 8, size - at) / 8 * 8;

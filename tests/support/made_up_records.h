@@ -7,6 +7,8 @@
 
 #include "io/format/record_list.h"
 
+#define MOST_RECORDS (32 * KIB) /* of a batch */
+
 /* Each CPU repeats its own layouts, but for a time and so many changed bytes. */
 struct record_mix {
 	uint64_t cpus, layouts;

@@ -11,7 +11,6 @@
 
 #include "io/format/record_list.h"
 
-#define MATCHER_MAX_RECORDS (32 * KIB)
 #define MATCHER_MEMORY_BYTES (896 * KIB) /* of which a typical frame touches a quarter */
 
 struct matcher;
@@ -21,7 +20,7 @@ struct matcher *matcher_create(bool wide);
 void matcher_destroy(struct matcher *matcher); /* NULL is fine. */
 
 /*
- * Takes 1 to MATCHER_MAX_RECORDS records, of 2 MiB at most, and reads no byte outside them. Returns the frame's size,
+ * Takes one record or more, of 2 MiB together at most, and reads no byte outside them. Returns the frame's size,
  * or 0 if room might be short. All the room may be written to.
  */
 size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8_t *out, size_t room);

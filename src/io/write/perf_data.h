@@ -24,7 +24,7 @@ struct perf_data_config {
 	size_t batch_bytes; /* the most that one piece holds before compression */
 
 	/* Appends the body of one file's BUILD_ID feature. It may be NULL. */
-	void (*write_build_ids)(void *context, uint32_t sequence, bool last, struct buf *out);
+	void (*write_build_ids)(void *context, uint32_t sequence, struct buf *out);
 	/* Adds features that are too large to repeat, at the end of a run's only file. It may be NULL. */
 	void (*add_large_features)(struct features *features);
 	void *context;

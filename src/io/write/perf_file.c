@@ -126,7 +126,7 @@ static int write_ending(struct perf_data *data, const struct file_note *note, bo
 	if (data->config.write_build_ids) {
 		struct buf *body = features_begin(features, FEATURE_BUILD_ID);
 
-		data->config.write_build_ids(data->config.context, note->sequence, last, body);
+		data->config.write_build_ids(data->config.context, note->sequence, body);
 		if (!body->size)
 			features->present &= ~(1U << FEATURE_BUILD_ID);
 	}

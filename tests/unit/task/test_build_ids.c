@@ -37,7 +37,7 @@ static void set_up(void)
 	cr_assert_not_null(mkdtemp(folder));
 	snprintf(path, sizeof(path), "%s/binary", folder);
 	snprintf(spare, sizeof(spare), "%s/spare", folder);
-	cr_assert_eq(build_ids_create(&ids, &notifier, &err), 0);
+	cr_assert_eq(build_ids_create(&ids, 0, &notifier, &err), 0);
 }
 
 static void tear_down(void)

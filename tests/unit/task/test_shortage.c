@@ -102,7 +102,7 @@ Test(shortage, a_build_id_is_warned_of_once_and_read_later)
 	size_t cursor = 0;
 
 	cr_assert_eq(scan_process(pid, &(struct scan_options){ .maps = true }, &sink), 0);
-	cr_assert_eq(build_ids_create(&ids, &notifier, &err), 0);
+	cr_assert_eq(build_ids_create(&ids, 0, &notifier, &err), 0);
 	begin_shortage(false);
 	for (const void *map; (map = collected_next(&records, PERF_RECORD_MMAP2, &cursor));)
 		build_ids_note(ids, map, 0);

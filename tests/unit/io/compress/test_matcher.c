@@ -39,7 +39,7 @@ static size_t round_trip_of(struct record_list list)
 
 static size_t round_trip(struct record_mix mix, size_t bytes)
 {
-	return round_trip_of(records_make(mix, bytes, MATCHER_MAX_RECORDS, &dice));
+	return round_trip_of(records_make(mix, bytes, MOST_RECORDS, &dice));
 }
 
 Test(matcher, records_of_any_size_and_likeness_come_back_intact)
@@ -89,8 +89,8 @@ Test(matcher, a_block_has_room_for_records_of_the_shortest_matches)
 Test(matcher, short_records_that_mostly_repeat_come_back_intact)
 {
 	for (uint64_t words = 3; words <= 9; words++) {
-		const struct record_list list = records_make((struct record_mix){ 1, 1, words, words, 0, 0, false },
-							     MIB, MATCHER_MAX_RECORDS, &dice);
+		const struct record_list list =
+			records_make((struct record_mix){ 1, 1, words, words, 0, 0, false }, MIB, MOST_RECORDS, &dice);
 
 		for (size_t i = 0; i < list.count; i++) {
 			uint8_t *bytes = (uint8_t *)(uintptr_t)list.records[i];
@@ -105,7 +105,7 @@ Test(matcher, short_records_that_mostly_repeat_come_back_intact)
 Test(matcher, no_frame_refers_to_an_earlier_one_even_after_4_gib)
 {
 	const struct record_mix mix = { 2, 40, 10, 60, 2, 2, false };
-	const struct record_list list = records_make(mix, MIB, MATCHER_MAX_RECORDS, &dice);
+	const struct record_list list = records_make(mix, MIB, MOST_RECORDS, &dice);
 
 	round_trip(mix, 300 * KIB);
 	/* A frame that has no room is given up at once, but its bytes count. */

@@ -77,7 +77,7 @@ Test(packer, every_record_obeys_the_readers_rules_at_any_ratio)
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes) * ARRAY_SIZE(changes); i++) {
 		const size_t size = sizes[i / 2 / ARRAY_SIZE(changes)];
 		const struct record_mix mix = { 1, 1, 16, 16, changes[i / 2 % ARRAY_SIZE(changes)], 0, false };
-		const struct record_list list = records_make(mix, size, MATCHER_MAX_RECORDS, &dice);
+		const struct record_list list = records_make(mix, size, MOST_RECORDS, &dice);
 
 		cr_assert(round_trip(list, i % 2 ? 1 : 3) || size == 1024, "case %zu", i);
 		records_free(list);
@@ -95,7 +95,7 @@ Test(packer, noise_is_left_plain)
 
 Test(packer, a_block_that_is_too_long_for_a_record_is_left_to_zstd)
 {
-	const struct record_list calm = records_make(interleaved, MIB, MATCHER_MAX_RECORDS, &dice);
+	const struct record_list calm = records_make(interleaved, MIB, MOST_RECORDS, &dice);
 	const struct record_list large =
 		records_make((struct record_mix){ 1, 1, 8000, 8000, 0, 0, false }, MIB, 9, &dice);
 
@@ -111,8 +111,8 @@ Test(packer, a_block_that_is_too_long_for_a_record_is_left_to_zstd)
 
 Test(packer, the_way_follows_the_records_as_they_change)
 {
-	const struct record_list alike = records_make(interleaved, MIB, MATCHER_MAX_RECORDS, &dice);
-	const struct record_list unlike = records_make(shuffled, MIB, MATCHER_MAX_RECORDS, &dice);
+	const struct record_list alike = records_make(interleaved, MIB, MOST_RECORDS, &dice);
+	const struct record_list unlike = records_make(shuffled, MIB, MOST_RECORDS, &dice);
 	size_t batches = 0;
 
 	cr_assert(is_by_zstd(unlike, 1));
@@ -126,8 +126,8 @@ Test(packer, the_way_follows_the_records_as_they_change)
 
 Test(packer, small_batches_and_higher_levels_are_libzstds)
 {
-	const struct record_list large = records_make(interleaved, MIB, MATCHER_MAX_RECORDS, &dice);
-	const struct record_list small = records_make(interleaved, 40 * KIB, MATCHER_MAX_RECORDS, &dice);
+	const struct record_list large = records_make(interleaved, MIB, MOST_RECORDS, &dice);
+	const struct record_list small = records_make(interleaved, 40 * KIB, MOST_RECORDS, &dice);
 
 	cr_assert_not(is_by_zstd(large, 1));
 	cr_assert(is_by_zstd(large, 2));
