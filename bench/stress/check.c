@@ -57,7 +57,7 @@ static void check_sample(struct check *check, const struct data_record *record)
 		return;
 	}
 
-	const size_t size = mix_next(&check->options->mix, &check->read[ring].cursor, check->expected, 0);
+	const size_t size = mix_next(&check->options->mix, &check->read[ring].cursor, check->expected, false);
 	check->expected[SAMPLE_TIME_OFFSET / 8] = time_ns;
 	findings->altered += size != record->header->size || memcmp(check->expected, record->header, size) != 0;
 	account_add_time(&check->read[ring], time_ns);

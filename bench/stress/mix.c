@@ -13,6 +13,7 @@
 #define HEAD_WORDS 6 /* header, id, ip, pid and tid, time, cpu */
 #define LOOP_SITES 96
 #define STACK_BYTES 8192
+#define LEFTOVER 0xa5
 #define MIN_DEPTH 3
 
 /* What a mix decides about a sample. The words after the head are in place. */
@@ -212,7 +213,7 @@ static struct draft make_callchain(struct mix_cursor *cursor, uint64_t *body)
 }
 
 /* A frame's size and most of its locals follow from its function. The inner frames have one that keeps changing. */
-static struct draft make_stack(struct mix_cursor *cursor, uint64_t *body, uint8_t leftover)
+static struct draft make_stack(struct mix_cursor *cursor, uint64_t *body, bool in_ring)
 {
 	const uint64_t ip = wander(cursor);
 	uint64_t *stack = body + 1;
@@ -227,10 +228,12 @@ static struct draft make_stack(struct mix_cursor *cursor, uint64_t *body, uint8_
 			stack[used - 1] = dice_roll(&cursor->dice);
 		stack[used++] = function;
 	}
-	memset(stack + used, leftover, STACK_BYTES - 8 * used);
-	body[0] = STACK_BYTES;
-	stack[STACK_BYTES / 8] = 8 * used;
-	return (struct draft){ 0, ip, PERF_RECORD_MISC_USER, 2 + STACK_BYTES / 8 };
+
+	const size_t words = in_ring ? STACK_BYTES / 8 : used;
+	memset(stack + used, LEFTOVER, 8 * (words - used));
+	body[0] = 8 * words;
+	stack[words] = 8 * used;
+	return (struct draft){ 0, ip, PERF_RECORD_MISC_USER, 2 + words };
 }
 
 /* Raw data of any length: one of a few layouts, in which every eighth word changes. */
@@ -247,7 +250,7 @@ static struct draft make_sized(const struct mix *mix, struct mix_cursor *cursor,
 	return (struct draft){ 0, MIX_KERNEL_TEXT + layout, PERF_RECORD_MISC_KERNEL, count };
 }
 
-static struct draft make_body(const struct mix *mix, struct mix_cursor *cursor, uint64_t *body, uint8_t leftover)
+static struct draft make_body(const struct mix *mix, struct mix_cursor *cursor, uint64_t *body, bool in_ring)
 {
 	switch (mix->kind) {
 	case MIX_SYSCALL:
@@ -257,16 +260,16 @@ static struct draft make_body(const struct mix *mix, struct mix_cursor *cursor, 
 	case MIX_CALLCHAIN:
 		return make_callchain(cursor, body);
 	case MIX_STACK:
-		return make_stack(cursor, body, leftover);
+		return make_stack(cursor, body, in_ring);
 	default:
 		return make_sized(mix, cursor, body);
 	}
 }
 
-size_t mix_next(const struct mix *mix, struct mix_cursor *cursor, uint64_t *words, uint8_t leftover)
+size_t mix_next(const struct mix *mix, struct mix_cursor *cursor, uint64_t *words, bool in_ring)
 {
 	const uint32_t pid = MIX_FIRST_PID + cursor->task;
-	const struct draft draft = make_body(mix, cursor, words + HEAD_WORDS, leftover);
+	const struct draft draft = make_body(mix, cursor, words + HEAD_WORDS, in_ring);
 	const size_t size = 8 * (HEAD_WORDS + draft.body_words);
 	const struct perf_event_header header = { PERF_RECORD_SAMPLE, draft.mode, (uint16_t)size };
 	const uint32_t cpu[] = { cursor->ring, 0 };

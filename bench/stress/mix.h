@@ -51,10 +51,10 @@ struct perf_event_attr mix_attr(const struct mix *mix);
 struct mix_cursor mix_start(uint32_t ring);
 
 /*
- * Makes the ring's next sample, with no time, in RECORD_MAX_BYTES at `words`, and returns its size. The part of a
- * stack dump that the kernel would leave as it found it is set to `leftover`.
+ * Makes the ring's next sample, with no time, in RECORD_MAX_BYTES at `words`, and returns its size. In a ring, a stack
+ * dump goes on with bytes that the kernel left as it found them; in a file it must not.
  */
-size_t mix_next(const struct mix *mix, struct mix_cursor *cursor, uint64_t *words, uint8_t leftover);
+size_t mix_next(const struct mix *mix, struct mix_cursor *cursor, uint64_t *words, bool in_ring);
 
 static inline uint64_t mix_id(uint64_t ring, uint64_t event)
 {

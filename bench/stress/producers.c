@@ -7,7 +7,6 @@
 
 #define NAP_NS (200 * NS_PER_US)
 #define PACE_NS (100 * NS_PER_US) /* a paced producer may be this far ahead */
-#define LEFTOVER 0xa5
 
 /* Producer P of N has the busy rings P, P + N and so on. */
 struct producer {
@@ -64,7 +63,7 @@ static void produce(void *argument)
 	for (uint64_t number = 0; number < producer->records; number++) {
 		const size_t ring = choose_ring(producer, &dice);
 		struct account *account = &producer->accounts[ring];
-		const size_t size = mix_next(&options->mix, &account->cursor, record, LEFTOVER);
+		const size_t size = mix_next(&options->mix, &account->cursor, record, true);
 		const uint64_t due_ns = start_ns + (uint64_t)((double)number * gap_ns);
 
 		if (due_ns > now_ns + PACE_NS)
@@ -145,7 +144,7 @@ void producers_plant_fault(const struct options *options, struct account *accoun
 	const enum fault fault = options->fault;
 	const size_t copies = fault == FAULT_MISSING ? 0 : fault == FAULT_DOUBLED ? 2 : 1;
 	uint64_t record[RECORD_MAX_BYTES / 8];
-	const size_t size = mix_next(&options->mix, &accounts->cursor, record, LEFTOVER);
+	const size_t size = mix_next(&options->mix, &accounts->cursor, record, true);
 
 	kernel_hold_clock(0);
 	await_room(0, 0, copies * size);
