@@ -107,11 +107,9 @@ def test_call_graphs_are_compared_like_with_like(lab):
 
 @pytest.mark.root
 def test_every_mapping_is_recorded_and_read(lab):
-    compare(lab, "-w", "mappings", "-n", 1, "--scale", 0.01)
+    compare(lab, "-w", "mappings", "-n", 1)  # at full scale, as too few mappings to wake a reader can measure as free
     figures = medians(results_in(lab), "mappings", "fastrec")
-    assert figures["missing"] == 0 and figures["read_few_ms"] > 0 and figures["read_many_ms"] > 0
-    # So few mappings wake no reader, and the stop that takes them in may be as cheap as an empty one.
-    assert figures["record_few_ms"] >= 0 and figures["record_many_ms"] >= 0
+    assert figures.pop("missing") == 0 and len(figures) == 4 and all(figures.values())
 
 
 def test_the_kernel_keeps_the_mappings_apart():
