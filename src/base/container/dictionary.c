@@ -8,10 +8,9 @@
 #define XXH_INLINE_ALL /* most keys are a few words */
 #include <xxhash.h>
 
-/* The seed is the process's own, so that no recording can hold names that were made to collide. */
-static uint64_t hash_of(const void *key, size_t size)
+static uint64_t hash_of(const struct dictionary *dictionary, const void *key, size_t size)
 {
-	return XXH3_64bits_withSeed(key, size, load_u64((const void *)getauxval(AT_RANDOM)));
+	return XXH3_64bits_withSeed(key, size, dictionary->seed);
 }
 
 static struct entry *find(const struct dictionary *dictionary, uint64_t hash, const void *key, size_t size)
@@ -26,12 +25,15 @@ static struct entry *find(const struct dictionary *dictionary, uint64_t hash, co
 
 struct entry *dictionary_find(const struct dictionary *dictionary, const void *key, size_t size)
 {
-	return find(dictionary, hash_of(key, size), key, size);
+	return find(dictionary, hash_of(dictionary, key, size), key, size);
 }
 
 struct entry *dictionary_add(struct dictionary *dictionary, const void *key, size_t size)
 {
-	const uint64_t hash = hash_of(key, size);
+	if (!dictionary->count)
+		dictionary->seed = load_u64((const void *)getauxval(AT_RANDOM));
+
+	const uint64_t hash = hash_of(dictionary, key, size);
 	struct entry *entry = find(dictionary, hash, key, size);
 
 	if (entry)

@@ -22,6 +22,7 @@ struct entry {
 };
 
 struct dictionary {
+	uint64_t seed; /* the process's own, so that no recording can hold names that were made to collide */
 	struct map64 by_hash;
 	size_t count;
 	bool failed;
