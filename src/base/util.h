@@ -52,10 +52,16 @@ static inline uint64_t align_up(uint64_t value, uint64_t unit)
 	return (value + unit - 1) & ~(unit - 1);
 }
 
+/* The number of the highest bit that is set. The value must not be 0. */
+static ALWAYS_INLINE uint32_t highest_bit(uint64_t value)
+{
+	return 63 ^ (uint32_t)__builtin_clzll(value);
+}
+
 /* The largest power of two not above value, which is not 0. */
 static inline uint64_t floor_pow2(uint64_t value)
 {
-	return UINT64_C(1) << (63 - __builtin_clzll(value));
+	return UINT64_C(1) << highest_bit(value);
 }
 
 /* The smallest power of two not below value, which is at most 2^63. */

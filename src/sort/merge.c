@@ -153,11 +153,6 @@ static uint64_t fill_window(struct merge *merge, uint64_t start_ns, size_t max)
 	}
 }
 
-static uint32_t bit_width(uint64_t value)
-{
-	return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
-}
-
 /* Finds where the keys of each value of a digit begin. */
 static void place_digits(uint32_t *places, const uint64_t *keys, size_t count, uint32_t shift, size_t mask)
 {
@@ -177,8 +172,8 @@ static void place_digits(uint32_t *places, const uint64_t *keys, size_t count, u
 NEVER_INLINE static void sort_window(struct merge *merge, uint64_t span_ns)
 {
 	const size_t count = merge->count;
-	const uint32_t bits = bit_width((span_ns - 1) | 1);
-	const uint32_t most_bits = (uint32_t)clamp_u64(bit_width(count), 4, MOST_DIGIT_BITS);
+	const uint32_t bits = highest_bit((span_ns - 1) | 1) + 1;
+	const uint32_t most_bits = (uint32_t)clamp_u64(highest_bit(count) + 1, 4, MOST_DIGIT_BITS);
 	const uint32_t passes = (bits + most_bits - 1) / most_bits, digit_bits = (bits + passes - 1) / passes;
 	const size_t mask = ((size_t)1 << digit_bits) - 1;
 	uint32_t places[1 << MOST_DIGIT_BITS];

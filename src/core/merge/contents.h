@@ -69,7 +69,8 @@ void contents_add(struct contents *contents, struct item item);
 
 /*
  * The fast way for what is usual: takes entries of the readers' lanes for as long as they are samples to record, in
- * order, older than before_ns and fit the open batch. Returns how many.
+ * order, older than before_ns and fit the open batch. Returns how many. They must be part of a pull of the merge,
+ * as it reads MERGE_LOOK_AHEAD places further.
  */
 size_t contents_add_samples(struct contents *contents, const struct lane_entry *const *entries, size_t count,
 			    uint64_t before_ns);

@@ -56,11 +56,6 @@ struct bit_writer {
 	size_t count;
 };
 
-static ALWAYS_INLINE uint32_t highest_bit(uint32_t value)
-{
-	return 31 ^ (uint32_t)__builtin_clz(value);
-}
-
 static ALWAYS_INLINE uint64_t low_bits(uint64_t value, size_t count)
 {
 	return value & ((UINT64_C(1) << count) - 1);
@@ -265,7 +260,7 @@ static ALWAYS_INLINE void put_sequence(const struct block_coder *coder, struct e
 	flush_bits(&encoder->writer);
 }
 
-/* A reader takes the bits from the end, so the last sequence goes first. Its codes only choose the first states. */
+/* A reader takes the bits from the end, so the last sequence goes first. */
 static ALWAYS_INLINE uint8_t *put_sequences(struct block_coder *coder, const struct block *block, uint8_t *out)
 {
 	const struct sequence *const first = block->sequences, *sequence = first + block->sequence_count - 1;

@@ -29,7 +29,7 @@ struct matcher {
 	uint64_t next_start; /* records are placed by a count of bytes that goes on from frame to frame */
 	size_t chain_offset; /* in the last sample that had a call chain */
 
-	/* The last record of each key. Those with call chains are in tables of their own. */
+	/* The last record of each key. Those with call chains are only in by_fields, under keys of their own. */
 	struct model by_event[1 << MODEL_BITS];
 	struct {
 		struct model by_fields[2][1 << MODEL_BITS];
@@ -74,13 +74,6 @@ static ALWAYS_INLINE uint16_t size_of(const uint8_t *record)
 static ALWAYS_INLINE uint64_t event_of(const uint8_t *record)
 {
 	return load_u64(record) + load_u64(record + ID_OFFSET);
-}
-
-/* Whether they have the same header and, if they reach so far, the same word at that offset. */
-static ALWAYS_INLINE bool is_alike(const struct model *model, const uint8_t *record, size_t offset)
-{
-	return model->header == load_u64(record) &&
-	       (size_of(record) <= offset || load_u64(model->record + offset) == load_u64(record + offset));
 }
 
 /* Returns what was in the slot; one of an earlier frame is returned as empty. */
@@ -212,7 +205,8 @@ static ALWAYS_INLINE void parse_usual(struct matcher *matcher, struct cursor *cu
 		if (UNLIKELY(model.header != self.header))
 			break;
 		*slot = self;
-		if (UNLIKELY(!is_alike(&model, record, FIELD_OFFSET)))
+		if (UNLIKELY(size > FIELD_OFFSET &&
+			     load_u64(model.record + FIELD_OFFSET) != load_u64(record + FIELD_OFFSET)))
 			prefer_same_fields(matcher, &self, &model);
 		parse_turn(&parse, differing, tail, model.tail, (uint32_t)(start - model.start));
 		start += size;
