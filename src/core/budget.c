@@ -60,7 +60,7 @@ static uint64_t sum_up(const struct budget *budget, size_t lane_count)
 
 int budget_plan(struct budget *out, const struct budget_needs *needs, struct error *err)
 {
-	const size_t workers = min_u64(1 + needs->usable_cpus / 2, MAX_WORKERS);
+	const size_t workers = min_u64((1 + needs->usable_cpus) / 2, MAX_WORKERS);
 	const uint64_t asked_bytes = needs->buffers.total_bytes;
 	const uint64_t least_bytes = budget_least_bytes(needs->lane_count, needs->flight);
 	const uint64_t share_bytes = needs->buffers.memory_limit_bytes

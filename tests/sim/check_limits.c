@@ -120,7 +120,7 @@ static void check_memory(void)
 	const uint64_t dumps_bytes = scenario->flight ? 9 * rings_bytes / 2 + scenario->cpus * LANE_MIN_BYTES : 0;
 	const uint64_t scan_bytes = scenario->scanned_processes ? SYNTHESIZE_LANE_BYTES : 0;
 	const uint64_t ceiling = scenario->buffer_bytes + rings_bytes / 2 + dumps_bytes + SYNTHESIZE_LANE_BYTES;
-	const uint64_t workers = 1 + scenario->usable_cpus / 2;
+	const uint64_t workers = (1 + scenario->usable_cpus) / 2;
 	const uint64_t heap_ceiling = (scenario->compressed ? workers * MATCHER_MEMORY_BYTES : 0) + 256 * KIB +
 				      (scenario->flight ? 2 : 1) * MERGE_MEMORY_BYTES + scenario->cpus * 8 * KIB +
 				      10 * scan_bytes;

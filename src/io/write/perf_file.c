@@ -1,8 +1,12 @@
 #include "io/write/layouts.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#define WORTH_ALLOCATING_BYTES (256 * KIB)
 #define CHECKPOINT_MAX_BYTES \
 	(2 * sizeof(struct perf_event_header) + FEATURE_LIMIT * sizeof(struct file_section) + sizeof(struct file_note))
 
@@ -165,6 +169,15 @@ static int lay_out_start(struct perf_data *data)
 	return start->failed || features_failed(&data->features) ? -ENOMEM : 0;
 }
 
+/* ext4 would reserve each block as it is written, which is a quarter of a write's cost. Others gain nothing by this. */
+static void allocate_ahead(const struct perf_data *data, uint64_t bytes)
+{
+	struct statfs system;
+
+	if (bytes >= WORTH_ALLOCATING_BYTES && fstatfs(data->fd, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC)
+		fallocate(data->fd, FALLOC_FL_KEEP_SIZE, (off_t)data->size, (off_t)bytes);
+}
+
 static int write_pieces(struct perf_data *data, const struct piece *pieces, size_t count, enum write_step step)
 {
 	if (!data->published && lay_out_start(data) < 0)
@@ -180,6 +193,7 @@ static int write_pieces(struct perf_data *data, const struct piece *pieces, size
 		end.offset += pieces[i].size;
 	}
 
+	allocate_ahead(data, end.offset - data->size);
 	/* A file without a checkpoint has nothing to fall back on, and perf takes empty data for a killed recording. */
 	const int rc = step == STEP_CHECKPOINT || !data->published ? write_with_checkpoint(data, &request, &end)
 								   : uring_write(data->uring, data->fd, &request, 1);
