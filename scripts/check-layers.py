@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LOW = ("src/base", "src/io/format")
-STAGES = (*LOW, "src/sort", "src/io/write", "src/task", "src/core/common", "src/core/ring")
+STAGES = (*LOW, "src/sort", "src/io/write", "src/task", "src/symbol/live", "src/core/common", "src/core/ring")
 READING = (*LOW, "src/io/read", "src/task")
 # What each layer may include besides itself.
 MAY_INCLUDE: dict[str, tuple[str, ...]] = {
@@ -22,7 +22,10 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "src/io/compress": LOW,
     "src/io/write": (*LOW, "src/io/read"),
     "src/task": LOW,
-    "src/symbol": READING,
+    "src/symbol/live": (*LOW, "src/task"),
+    "src/symbol/store": (*LOW, "src/task", "src/symbol/live"),
+    "src/symbol/jit": (*READING, "src/symbol/live", "src/symbol/store"),
+    "src/symbol": (*READING, "src/symbol/jit", "src/symbol/store"),
     "src/profile": (*READING, "src/symbol"),
     "src/core/common": LOW,
     "src/core/event": LOW,

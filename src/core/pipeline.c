@@ -11,11 +11,6 @@
 #define FILE_FLUSH_PERIOD_NS (850 * NS_PER_MS) /* with time to spare for "a kill loses one second at most" */
 #define STREAM_FLUSH_PERIOD_NS (40 * NS_PER_MS)
 #define UNBUFFERED_FLUSH_PERIOD_NS (5 * NS_PER_MS)
-#define BUILD_ID_WAIT_NS (40 * NS_PER_MS) /* at a file's end; the lanes hold more than that of a storm */
-
-/* Nice levels gained, where that is allowed. A reader has only its ring's time to spare; the rest have the lanes'. */
-#define READER_BOOST 15
-#define STAGE_BOOST 10
 
 struct pipeline {
 	struct pipeline_config config;
@@ -29,7 +24,7 @@ struct pipeline {
 	struct housekeeping_signal housekeeping;
 	struct rotation rotation;
 	struct reader **readers;
-	struct build_ids *build_ids;
+	struct naming naming;
 	struct batch_queue *queue;
 	struct writer *writer;
 	struct workers *workers;
@@ -65,9 +60,14 @@ static void finish_writing(void *context)
 		listener->on_finished(listener->context);
 }
 
-static void write_build_ids(void *build_ids, uint32_t sequence, struct buf *out)
+static void write_build_ids(void *context, uint32_t sequence, bool finished, struct buf *out)
 {
-	build_ids_write(build_ids, sequence, BUILD_ID_WAIT_NS, out);
+	build_id_list_write(((struct naming *)context)->list, sequence, finished, out);
+}
+
+static void end_file(void *context, uint32_t sequence)
+{
+	binaries_end_file(((struct naming *)context)->binaries, sequence);
 }
 
 /* -r is for the readers. The other stages never need more than the lowest real-time priority. */
@@ -140,33 +140,53 @@ static int create_readers(struct pipeline *pipeline, struct error *err)
 		       : 0;
 }
 
+static int start_naming(struct pipeline *pipeline, uint64_t run_id, struct error *err)
+{
+	const struct pipeline_config *config = &pipeline->config;
+	const struct binaries_config binaries = { config->clock, stage_priority(pipeline), has_flight(pipeline),
+						  config->symbols, config->notifier };
+	struct naming *naming = &pipeline->naming;
+
+	naming->notes_samples = config->symbols.on_sampled;
+	naming->sample_type = pipeline->sample_type;
+	if (naming_learn_events(naming, config->header_info) < 0 ||
+	    build_id_list_create(&naming->list, naming->notes_samples) < 0)
+		return error_no_memory(err);
+	if (config->symbols.on_run)
+		config->symbols.on_run(config->symbols.context, run_id);
+	return binaries_create(&naming->binaries, &binaries, err);
+}
+
 static int start_output(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
 	const struct budget *budget = &pipeline->budget;
+	const uint64_t run_id = perf_data_choose_run_id();
 
 	if (batch_queue_create(&pipeline->queue, budget->batch_count, budget->batch_bytes, &pipeline->bell) < 0)
 		return error_no_memory(err);
-	if (config->scan && !config->output.no_build_ids && !pipeline->stream &&
-	    build_ids_create(&pipeline->build_ids, STAGE_BOOST, config->notifier, err) < 0)
+	if (config->scan && !config->output.no_build_ids && start_naming(pipeline, run_id, err) < 0)
 		return err->code;
 
 	const struct writer_config writer = {
 		.perf_data = { .output_path = config->output_path,
 			       .header_info = config->header_info,
 			       .clock = config->clock,
+			       .run_id = run_id,
 			       .compressed = pipeline->level,
 			       .level = pipeline->level,
 			       .batch_bytes = budget->batch_bytes,
-			       .write_build_ids = pipeline->build_ids ? write_build_ids : NULL,
+			       .write_build_ids = pipeline->naming.list ? write_build_ids : NULL,
+			       .on_file_end = pipeline->naming.binaries ? end_file : NULL,
 			       .add_large_features = stores_bpf_programs(config) ? bpf_features_add : NULL,
-			       .context = pipeline->build_ids,
+			       .context = &pipeline->naming,
 			       .notifier = config->notifier },
 		.queue = pipeline->queue,
 		.priority = stage_priority(pipeline),
 		.listener = &config->listener,
 	};
 	const struct workers_config workers = { .queue = pipeline->queue,
+						.naming = &pipeline->naming,
 						.count = budget->worker_count,
 						.batch_bytes = budget->batch_bytes,
 						.level = pipeline->level,
@@ -208,7 +228,9 @@ static int create_contents(struct pipeline *pipeline)
 		.sample_type = pipeline->sample_type,
 		.has_stack_dumps = has_stack_dumps(config),
 		.task_limits = budget->task_limits,
-		.build_ids = pipeline->build_ids,
+		.tracking = config->header_info->events[config->header_info->event_count - 1].attr,
+		.binaries = pipeline->naming.binaries,
+		.takes_views = pipeline->naming.notes_samples,
 		.clock = config->clock,
 		.notifier = config->notifier,
 	};
@@ -367,6 +389,16 @@ void pipeline_rotate(struct pipeline *pipeline)
 	doorbell_ring(&pipeline->bell);
 }
 
+struct binaries *pipeline_binaries(const struct pipeline *pipeline)
+{
+	return pipeline->naming.binaries;
+}
+
+void pipeline_flush(void *context)
+{
+	merger_flush_soon(((struct pipeline *)context)->merger);
+}
+
 void pipeline_rescan(struct pipeline *pipeline)
 {
 	housekeeper_want_repair(pipeline->housekeeper);
@@ -472,11 +504,11 @@ bool pipeline_destroy(struct pipeline *pipeline)
 		return false;
 	router_destroy(pipeline->router);
 	flight_destroy(pipeline->flight);
-	contents_destroy(pipeline->contents);
 	batcher_destroy(pipeline->batcher);
+	contents_destroy(pipeline->contents);
 	horizon_destroy(pipeline->horizon);
 	batch_queue_destroy(pipeline->queue);
-	build_ids_destroy(pipeline->build_ids);
+	naming_free(&pipeline->naming);
 	for (size_t i = 0; pipeline->readers && i < pipeline->config.source_count; i++)
 		reader_destroy(pipeline->readers[i]);
 	rotation_free(&pipeline->rotation);

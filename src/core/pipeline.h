@@ -13,6 +13,11 @@
 #include "core/housekeeping/scan_job.h"
 #include "core/ring/reader.h"
 #include "io/write/writer.h"
+#include "symbol/live/binaries.h"
+
+/* Nice levels gained, where that is allowed. A reader has only its ring's time to spare; the rest have the lanes'. */
+#define READER_BOOST 15
+#define STAGE_BOOST 10
 
 /* The config is copied. What it points to must outlive the pipeline. */
 struct pipeline_config {
@@ -40,6 +45,7 @@ struct pipeline_config {
 
 	const struct buf *last_records; /* for the end of the last file; filled in before pipeline_stop(). Or NULL */
 	struct output_listener listener;
+	struct symbol_listener symbols; /* it is told nothing without build ids or a scan */
 	const struct notifier *notifier;
 };
 
@@ -68,6 +74,12 @@ void pipeline_mark_start(struct pipeline *pipeline);
 void pipeline_begin(struct pipeline *pipeline);
 
 void pipeline_rotate(struct pipeline *pipeline);
+
+/* For news of mappings ahead of the stream; NULL if binaries are not looked at. They stay the pipeline's. */
+struct binaries *pipeline_binaries(const struct pipeline *pipeline);
+
+/* Has what is in the rings written soon. Any thread may call it, with the pipeline, while that runs. */
+void pipeline_flush(void *context);
 
 /* Tracking had a gap: read /proc again. */
 void pipeline_rescan(struct pipeline *pipeline);

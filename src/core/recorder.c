@@ -7,6 +7,7 @@
 #include "core/pipeline.h"
 #include "core/target/attach.h"
 #include "core/target/counts.h"
+#include "core/target/early_maps.h"
 #include "core/target/exit_watch.h"
 #include "core/target/header_events.h"
 #include "core/target/hotplug.h"
@@ -26,6 +27,7 @@ struct recorder {
 	struct header_events header_events;
 	struct scan_scope scan;
 	struct pipeline *pipeline;
+	struct early_maps *early_maps;
 
 	int epoll_fd; /* of the three below */
 	struct mailbox mailbox;
@@ -125,7 +127,6 @@ static void plan_scan(struct recorder *recorder)
 		.options = { .tasks = config->scan_tasks && proc_is_ours,
 			     .maps = config->scan_maps && proc_is_ours,
 			     .data_maps = tracking->mmap_data,
-			     .build_ids = tracking->build_id,
 			     .namespaces = tracking->namespaces,
 			     .cgroups = config->scan_cgroups && tracking->cgroup,
 			     .bpf_programs = tracking->bpf_event },
@@ -176,6 +177,7 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 		.suspects = (const void *)recorder->attachment.suspects.data,
 		.suspect_count = recorder->attachment.suspects.size / sizeof(uint32_t),
 		.listener = mailbox_listener(&recorder->mailbox),
+		.symbols = config->symbols,
 		.notifier = &config->notifier,
 	};
 
@@ -279,6 +281,22 @@ static bool is_not_sampling(const struct event *event, const void *unused)
 	return event->role != EVENT_SAMPLING;
 }
 
+static void watch_maps_early(struct recorder *recorder)
+{
+	static const struct buf every_task;
+	const struct early_maps_config config = {
+		.tracking = &recorder->config.events->events[recorder->header_events.header_info.event_count - 1].attr,
+		.rings = &recorder->rings,
+		.pids = recorder->scan.whole_system ? &every_task : &recorder->attachment.pids,
+		.binaries = pipeline_binaries(recorder->pipeline),
+		.priority = { STAGE_BOOST, recorder->config.buffers.prefers_realtime, 0 },
+		.flush = pipeline_flush,
+		.context = recorder->pipeline,
+	};
+
+	recorder->early_maps = config.binaries ? early_maps_start(&config) : NULL;
+}
+
 int recorder_start(struct recorder *recorder, struct error *err)
 {
 	const struct recorder_config *config = &recorder->config;
@@ -286,6 +304,7 @@ int recorder_start(struct recorder *recorder, struct error *err)
 	event_fds_set_enabled(recorder->fds, true, is_tracking_to_enable, NULL);
 	if (pipeline_run(recorder->pipeline, err) < 0 || event_list_attach_programs(config->events, err) < 0)
 		return err->code;
+	watch_maps_early(recorder);
 	if (attaches(&config->target))
 		event_fds_forget_losses(recorder->fds);
 	pipeline_mark_start(recorder->pipeline);
@@ -472,6 +491,7 @@ void recorder_close(struct recorder *recorder)
 		mailbox_hold_writer(&recorder->mailbox, false);
 		recorder_stop(recorder);
 	}
+	early_maps_destroy(recorder->early_maps);
 	if (!pipeline_destroy(recorder->pipeline))
 		return;
 	stop_watching_exits(recorder);

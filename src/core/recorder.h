@@ -11,6 +11,7 @@
 #include "core/common/stats.h"
 #include "core/event/event.h"
 #include "core/recorder_event.h"
+#include "symbol/live/listener.h"
 
 struct recorder_config {
 	struct event_list *events; /* configured; it outlives the recorder */
@@ -25,6 +26,7 @@ struct recorder_config {
 	bool scan_tasks, scan_maps, scan_cgroups;
 
 	const char *const *command_line; /* for the file's header; ends with NULL */
+	struct symbol_listener symbols;	 /* it is told nothing with output.no_build_ids */
 	struct notifier notifier;
 };
 

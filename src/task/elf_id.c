@@ -5,7 +5,9 @@
 #include "task/proc/text.h"
 
 #include <gelf.h>
+#include <link.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 
 #define NOTES_MAX_BYTES MIB
 
@@ -91,6 +93,30 @@ int build_id_from_fd(int fd, struct build_id *out)
 	const int rc = found ? 0 : resource_error_or(-errno, -ENOENT);
 	elf_end(elf);
 	return rc;
+}
+
+const void *own_vdso(size_t *size)
+{
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	*size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
+	return header;
+}
+
+int build_id_from_own_vdso(struct build_id *out)
+{
+	size_t size;
+	const ElfW(Ehdr) *header = own_vdso(&size);
+	const uint8_t *bytes = (const void *)header;
+
+	for (size_t i = 0; header && i < header->e_phnum; i++) {
+		const ElfW(Phdr) *segment = (const void *)(bytes + header->e_phoff + i * header->e_phentsize);
+
+		if (segment->p_type == PT_NOTE &&
+		    build_id_from_notes(bytes + segment->p_offset, segment->p_filesz, out))
+			return 0;
+	}
+	return -ENOENT;
 }
 
 int build_id_from_kernel(const char *path, struct build_id *out)

@@ -30,6 +30,10 @@ int build_id_from_fd(int fd, struct build_id *out);
 /* From bare notes in this machine's byte order. */
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *out);
 
+/* This process's vdso, which is a whole ELF file; of size 0 if there is none. */
+const void *own_vdso(size_t *size);
+int build_id_from_own_vdso(struct build_id *out);
+
 /* Of the running kernel or a loaded module, by the path in its MMAP. */
 int build_id_from_kernel(const char *path, struct build_id *out);
 

@@ -20,7 +20,6 @@ struct scan_options {
 	bool tasks;	   /* FORK and COMM */
 	bool maps;	   /* MMAP2 of executable mappings */
 	bool data_maps;	   /* and of the others */
-	bool build_ids;	   /* in MMAP2, in place of the inode */
 	bool namespaces;   /* NAMESPACES */
 	bool cgroups;	   /* CGROUP */
 	bool bpf_programs; /* KSYMBOL */

@@ -90,6 +90,7 @@ static int apply_scanned_fork(struct task_set *tasks, const struct record_task *
 	task_set_end_threads(tasks, task);
 	map_set_release(&tasks->pool, &task->maps);
 	map_set_release(&tasks->pool, &task->maps_before_exec);
+	task_set_note_maps(tasks, task->pid);
 	task->parent_pid = fork->parent_pid;
 	return 0;
 }
@@ -122,6 +123,7 @@ static int apply_fork(struct task_set *tasks, const struct record_task *fork)
 		child->replaced_ns = tasks->now_ns;
 		child->parent_pid = fork->parent_pid;
 		child->maps = process ? map_set_share(process->maps) : NULL;
+		task_set_note_maps(tasks, child->pid);
 	}
 	return 0;
 }
@@ -167,6 +169,7 @@ static int apply_comm(struct task_set *tasks, const struct perf_event_header *re
 		map_set_release(&tasks->pool, &task->maps_before_exec);
 		task->maps_before_exec = task->maps;
 		task->maps = NULL;
+		task_set_note_maps(tasks, task->pid);
 		task->exec_ns = task->replaced_ns = tasks->now_ns;
 	}
 	return 0;
@@ -186,6 +189,7 @@ static int apply_user_map(struct task_set *tasks, const struct perf_event_header
 	if (!task)
 		return -ENOMEM;
 	task->leader->active_ns = max_u64(task->leader->active_ns, tasks->now_ns);
+	task_set_note_maps(tasks, task->pid);
 	return map_set_add(&tasks->pool, &task->leader->maps, &map, MAP_KEEP_BOTH_ENDS);
 }
 
@@ -236,6 +240,67 @@ int task_table_apply(struct task_table *table, const struct perf_event_header *r
 	default:
 		return 0;
 	}
+}
+
+void task_table_attach_with(struct task_table *table, struct attachment_hooks hooks)
+{
+	table->tasks.pool.store.hooks = table->kernel.pool.store.hooks = hooks;
+	table->tasks.publishes = true;
+}
+
+int task_table_apply_attached(struct task_table *table, const struct perf_event_header *record, uint64_t time_ns,
+			      void *attachment)
+{
+	table->tasks.pool.attachment = table->kernel.pool.attachment = attachment;
+
+	const int rc = task_table_apply(table, record, time_ns);
+	table->tasks.pool.attachment = table->kernel.pool.attachment = NULL;
+	return rc;
+}
+
+static void *attachment_in(const struct map_set *set, const struct map_description *map)
+{
+	struct task_mapping found;
+	const bool is_it = map_set_find(set, map->start, &found) && found.start == map->start &&
+			   memcmp(&found.file, &map->file, sizeof(map->file)) == 0;
+
+	return is_it ? found.attachment : NULL;
+}
+
+void *task_table_attachment(const struct task_table *table, const struct perf_event_header *record)
+{
+	struct map_description map;
+
+	if (record->type == PERF_RECORD_KSYMBOL || !map_describe(record, &map))
+		return NULL;
+	if (is_kernel_record(record))
+		return attachment_in(is_kernel_text(map.path) ? table->kernel.text : table->kernel.modules, &map);
+
+	const struct task *leader = task_set_find(&table->tasks, ((const struct record_mmap *)record)->pid);
+	void *attachment = leader ? attachment_in(leader->maps, &map) : NULL;
+	return attachment || !leader ? attachment : attachment_in(leader->maps_before_exec, &map);
+}
+
+int task_table_take_view(struct task_table *table, struct task_view *out)
+{
+	const int rc = task_set_publish(&table->tasks);
+
+	*out = (struct task_view){ pid_tree_share(table->tasks.published), map_set_share(table->kernel.text),
+				   map_set_share(table->kernel.modules) };
+	return rc;
+}
+
+void task_table_release_view(struct task_table *table, struct task_view *view)
+{
+	pid_tree_release(&table->tasks.pool, &view->processes);
+	map_set_release(&table->kernel.pool, &view->kernel_text);
+	map_set_release(&table->kernel.pool, &view->modules);
+}
+
+int task_table_advance(struct task_table *table, uint64_t time_ns)
+{
+	task_set_advance(&table->tasks, time_ns);
+	return task_set_publish(&table->tasks);
 }
 
 static bool is_task_outdated(const struct task_set *tasks, const struct perf_event_header *record, uint64_t read_ns)

@@ -9,7 +9,7 @@
 
 #include "base/container/buf.h"
 #include "base/time/clock.h"
-#include "task/task_mapping.h"
+#include "task/view.h"
 
 /* EXIT records can be lost, and none tells of munmap or a cgroup's end. Past a limit, the least likely to be used go.
  */
@@ -35,6 +35,23 @@ void task_table_destroy(struct task_table *table); /* NULL is fine. */
  * change nothing. Also forgets tasks that exited long enough before time_ns. Returns 0 or -ENOMEM.
  */
 int task_table_apply(struct task_table *table, const struct perf_event_header *record, uint64_t time_ns);
+
+/* Call it before anything is applied, to use attachments and views. */
+void task_table_attach_with(struct task_table *table, struct attachment_hooks hooks);
+
+/* The same as task_table_apply(), with something for a new mapping to hold for as long as any of it is left. */
+int task_table_apply_attached(struct task_table *table, const struct perf_event_header *record, uint64_t time_ns,
+			      void *attachment);
+
+/* What is attached to the mapping of a record that has just been applied or emitted; or NULL. */
+void *task_table_attachment(const struct task_table *table, const struct perf_event_header *record);
+
+/* Returns 0 or -ENOMEM. Either way the view must be released, before the table is destroyed. */
+int task_table_take_view(struct task_table *table, struct task_view *out);
+void task_table_release_view(struct task_table *table, struct task_view *view);
+
+/* Forgets tasks that exited long enough before time_ns, as the next record would. Returns 0 or -ENOMEM. */
+int task_table_advance(struct task_table *table, uint64_t time_ns);
 
 /*
  * Whether a record that a scan made from what it read at read_ns would undo something that the table has learnt of a

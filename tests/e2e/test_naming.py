@@ -356,11 +356,8 @@ def test_the_first_dump_has_the_build_id_of_a_binary_that_is_gone_by_then(lab, s
     actor = stage.spawn("load ./red.so wait mark")
     library = lab.dir / "red.so"
     expected = build_id_of(library)
-    libc = ctypes.CDLL(None)
-    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
-        assert libc.inotify_add_watch(events.fileno(), bytes(library), IN_CLOSE_NOWRITE) >= 0
-        recorder = lab.start(*MARK_EVENT, "--overwrite", "-p", f"{actor.pid},{keeper.pid}")
-        recorder.wait_for(lambda: events.read(4096), "the library to be read")
+    recorder = lab.start(*MARK_EVENT, "--overwrite", "-p", f"{actor.pid},{keeper.pid}")
+    recorder.wait_for(lambda: recorder.has_open(library), "the library to be opened")
     stage.finish()
     actor.close()
     library.unlink()

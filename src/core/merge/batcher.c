@@ -19,6 +19,7 @@ struct batcher {
 
 	bool fell_behind, was_busy; /* since the last batcher_tend() */
 	uint64_t hurry_until_ns, trim_ns;
+	struct batch_maps maps[BATCH_MAX_COUNT];
 
 	/* How far the lanes were popped: a row for each batch as of its submission, then one for the last note. */
 	uint64_t popped[];
@@ -41,6 +42,8 @@ int batcher_create(struct batcher **out, const struct batcher_config *config)
 
 void batcher_destroy(struct batcher *batcher)
 {
+	for (size_t i = 0; batcher && i < batcher->config.batch_count; i++)
+		batch_maps_clear(&batcher->maps[i]);
 	free(batcher);
 }
 
@@ -64,6 +67,7 @@ static struct lane_load release_encoded(struct batcher *batcher)
 
 		batcher->sizes.run_bytes += change;
 		batcher->sizes.file_bytes += batcher->released >= batcher->file_start ? change : 0;
+		batch_maps_clear(&batcher->maps[batcher->released % config->batch_count]);
 		horizon_release(config->horizon, popped_row(batcher, batcher->released % config->batch_count));
 	}
 	if (batcher->released == batcher->submitted && !holds_references(batcher))
@@ -71,7 +75,9 @@ static struct lane_load release_encoded(struct batcher *batcher)
 
 	const struct lane_load load = horizon_offer_room(config->horizon);
 	const uint64_t unwritten = sub_or_zero(batcher->released, batch_queue_written(config->queue));
-	if (is_half_full(load) && batcher->submitted - batcher->released > unwritten && !config->never_hurry) {
+	/* Up to half of the queue is left to gather by a writer that has nothing else to do. */
+	const uint64_t held_up = unwritten > config->batch_count / 2 ? unwritten : 0;
+	if (is_half_full(load) && batcher->submitted - batcher->released > held_up && !config->never_hurry) {
 		batcher->fell_behind = true;
 		workers_hurry(config->workers, true);
 	}
@@ -119,6 +125,16 @@ struct batch_room *batcher_room(struct batcher *batcher)
 	return &batcher->room;
 }
 
+size_t batcher_count(const struct batcher *batcher)
+{
+	return (size_t)(batcher->room.next - batcher->open->records);
+}
+
+struct batch_maps *batcher_maps(struct batcher *batcher)
+{
+	return &batcher->maps[batcher->submitted % batcher->config.batch_count];
+}
+
 struct perf_event_header *batcher_copy(struct batcher *batcher, const struct perf_event_header *record)
 {
 	void *copy = batcher->open->copies + batcher->copied_bytes;
@@ -132,7 +148,8 @@ void batcher_submit(struct batcher *batcher, enum write_step step, bool plain, s
 	const struct batcher_config *config = &batcher->config;
 	struct batch *batch = batcher->open;
 
-	batch->count = (size_t)(batcher->room.next - batch->records);
+	batch->count = batcher_count(batcher);
+	batch->maps = batcher_maps(batcher);
 	batch->raw_bytes = batcher->opened_bytes - batcher->room.bytes;
 	batch->plain = plain;
 	batch->step = step;

@@ -2,7 +2,7 @@
  * batcher.h - fills batches with references to records, and frees the lanes' memory as the workers finish with it.
  *
  * It alone decides when the workers hurry: while a lane is more than half full and more batches wait for a worker than
- * for the output, and for a second afterwards.
+ * a slow output holds up, and for a second afterwards.
  * Threads: the merger's.
  */
 #ifndef FASTREC_CORE_MERGE_BATCHER_H
@@ -39,12 +39,16 @@ struct batcher;
 
 /* Returns 0 or -ENOMEM. */
 int batcher_create(struct batcher **out, const struct batcher_config *config);
-void batcher_destroy(struct batcher *batcher); /* NULL is fine. */
+void batcher_destroy(struct batcher *batcher); /* NULL is fine. It comes before the end of what the batches hold. */
 
 /* Waits for a free batch and opens it for so many bytes. Returns false if the writer has been abandoned. */
 bool batcher_open(struct batcher *batcher, size_t bytes);
 
 struct batch_room *batcher_room(struct batcher *batcher);
+
+/* Of the open batch: how many records it has, and what it carries for its worker. */
+size_t batcher_count(const struct batcher *batcher);
+struct batch_maps *batcher_maps(struct batcher *batcher);
 
 /* For a record that lies in no reader's lane: copies it into the open batch's own memory. It adds no reference. */
 struct perf_event_header *batcher_copy(struct batcher *batcher, const struct perf_event_header *record);

@@ -13,6 +13,7 @@ struct contents {
 	bool synthesizing;
 	bool is_checkpointed; /* nothing has been submitted since the last checkpoint */
 	bool warned_of_forgetting;
+	bool needs_view; /* before the next sample */
 	uint64_t newest_ns;
 	struct file_note note;
 	struct contents_figures figures;
@@ -39,6 +40,9 @@ int contents_create(struct contents **out, const struct contents_config *config)
 		contents_destroy(contents);
 		return -ENOMEM;
 	}
+	if (config->binaries)
+		task_table_attach_with(contents->table, (struct attachment_hooks){ binaries_retain, binaries_release,
+										   config->binaries });
 	*out = contents;
 	return 0;
 }
@@ -87,6 +91,7 @@ bool contents_has_room(struct contents *contents, size_t record_bytes)
 void contents_open_batch(struct contents *contents, size_t bytes)
 {
 	note_status(contents, batcher_open(contents->config.batcher, bytes) ? 0 : -ETIMEDOUT);
+	contents->needs_view = contents->config.takes_views;
 }
 
 void contents_submit(struct contents *contents, enum write_step step)
@@ -107,6 +112,23 @@ void contents_submit(struct contents *contents, enum write_step step)
 		contents->note = (struct file_note){ .sequence = contents->note.sequence + 1 };
 }
 
+/* Gives the worker what it needs for a record that has just been added to the open batch. */
+static void add_maps(struct contents *contents, struct perf_event_header *record)
+{
+	struct batch_maps *maps = batcher_maps(contents->config.batcher);
+	struct mapped_binary *binary = task_table_attachment(contents->table, record);
+
+	if (binary)
+		note_status(contents, batch_maps_add_mapping(maps, contents->config.binaries,
+							     (struct batch_mapping){ record, binary }));
+	if (!contents->needs_view || (record->type != PERF_RECORD_SAMPLE && record->type != RECORD_CALLCHAIN_DEFERRED))
+		return;
+	note_status(contents, batch_maps_add_view(maps, contents->table, batcher_count(contents->config.batcher) - 1));
+	contents->needs_view = false;
+	if (batch_maps_view_count(maps) == BATCH_MAX_VIEWS)
+		contents->room->records = 0;
+}
+
 /* Returns the record's copy, or NULL if it needs none. The status says whether it was added. */
 static struct perf_event_header *append(struct contents *contents, const struct perf_event_header *record, bool in_lane)
 {
@@ -123,13 +145,26 @@ static struct perf_event_header *append(struct contents *contents, const struct 
 	*room->next++ = in_lane ? record : copy;
 	room->records--;
 	room->bytes -= record->size;
+	if (contents->config.binaries)
+		add_maps(contents, (struct perf_event_header *)room->next[-1]);
 	return copy;
 }
 
-void contents_note_binary(struct contents *contents, const struct perf_event_header *record)
+void contents_preview(struct contents *contents, struct item item)
 {
-	if (contents->config.build_ids)
-		note_status(contents, build_ids_note(contents->config.build_ids, record, contents->note.sequence));
+	if (item.tag != TAG_SYNTHESIZED)
+		record_drop_foreign_flag((struct perf_event_header *)item.record, contents->config.tracking);
+	if (contents->config.binaries)
+		binaries_note(contents->config.binaries, item.record, item.time_ns, false);
+}
+
+void contents_tend(struct contents *contents, uint64_t time_ns)
+{
+	if (!contents->config.binaries)
+		return;
+	if (time_ns)
+		note_status(contents, task_table_advance(contents->table, time_ns));
+	binaries_tend(contents->config.binaries);
 }
 
 static int take_made_up(void *context, const struct perf_event_header *record)
@@ -137,7 +172,6 @@ static int take_made_up(void *context, const struct perf_event_header *record)
 	struct contents *contents = context;
 
 	append(contents, record, false);
-	contents_note_binary(contents, record);
 	return contents->status;
 }
 
@@ -195,8 +229,17 @@ static bool apply_to_table(struct contents *contents, struct item item)
 		if (task_table_is_outdated(contents->table, item.record, trailer.time_ns))
 			return false;
 	}
-	note_status(contents, task_table_apply(contents->table, item.record, trailer.time_ns));
-	contents_note_binary(contents, item.record);
+
+	struct binaries *binaries = contents->config.binaries;
+	struct mapped_binary *binary = binaries ? binaries_hold(binaries, item.record, trailer.time_ns) : NULL;
+	const uint32_t type = item.record->type;
+
+	note_status(contents, task_table_apply_attached(contents->table, item.record, trailer.time_ns, binary));
+	if (binary)
+		binaries_release(binaries, binary);
+	contents->needs_view |=
+		contents->config.takes_views && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 ||
+						 type == PERF_RECORD_FORK || type == PERF_RECORD_COMM);
 	return true;
 }
 
@@ -255,7 +298,8 @@ size_t contents_add_samples(struct contents *contents, const struct lane_entry *
 	uint64_t newest_ns = contents->newest_ns;
 	size_t done = 0;
 
-	for (count = contents->note.first_ns ? min_u64(count, room.records) : 0; done < count; done++) {
+	count = contents->note.first_ns && !contents->needs_view ? min_u64(count, room.records) : 0;
+	for (; done < count; done++) {
 		const struct lane_entry entry = *entries[done];
 
 		__builtin_prefetch(entries[done + MERGE_LOOK_AHEAD]);

@@ -9,7 +9,6 @@
 
 #include "core/merge/batcher.h"
 #include "core/ring/tag.h"
-#include "task/build_ids.h"
 #include "task/table.h"
 
 /* What it points to must outlive the contents. */
@@ -19,7 +18,9 @@ struct contents_config {
 	uint64_t sample_type;
 	bool has_stack_dumps; /* so a reader must not find two copies of a library in a process */
 	struct task_limits task_limits;
-	struct build_ids *build_ids; /* or NULL */
+	const struct perf_event_attr *tracking;
+	struct binaries *binaries; /* or NULL */
+	bool takes_views;	   /* the workers look the samples' addresses up */
 	const struct record_clock *clock;
 	const struct notifier *notifier;
 };
@@ -52,9 +53,15 @@ uint64_t contents_newest_ns(const struct contents *contents);
 
 const struct task_table *contents_table(const struct contents *contents);
 
-/* Takes note of a record that goes in no file; or only starts to find the build id of what it maps. */
+/* Is shown each record but a sample as it leaves the merge, whatever becomes of it. It may mend the record. */
+void contents_preview(struct contents *contents, struct item item);
+
+/* Takes note of a record that goes in no file. */
 void contents_learn(struct contents *contents, struct item item);
-void contents_note_binary(struct contents *contents, const struct perf_event_header *record);
+
+/* Lets go of the binaries of processes that have exited. The table is told that its stream has reached time_ns, or 0.
+ */
+void contents_tend(struct contents *contents, uint64_t time_ns);
 
 /* Opens an empty file with the task table as of time_ns, and submits that as a checkpoint. */
 void contents_synthesize(struct contents *contents, uint64_t time_ns);

@@ -21,6 +21,7 @@ struct merger {
 	uint64_t goal_ns;    /* what the readers were last pressed to get to */
 	bool ending;	     /* the readers have been told to finish */
 
+	_Atomic bool flush_wanted; /* relaxed on both sides: the bell orders it */
 	uint64_t flush_due_ns;
 	uint64_t flush_target_ns; /* what a flush that is under way waits for; else TIME_NEVER */
 };
@@ -67,6 +68,8 @@ static uint64_t run_round(struct merger *merger, uint64_t now_ns)
 
 static uint64_t tend_flush(struct merger *merger, uint64_t now_ns)
 {
+	if (atomic_exchange_explicit(&merger->flush_wanted, false, memory_order_relaxed))
+		merger->flush_due_ns = now_ns;
 	/* Aimed a little into the past, where idle rings are complete without being asked. */
 	if (merger->flush_target_ns == TIME_NEVER && now_ns >= merger->flush_due_ns) {
 		merger->flush_target_ns = sub_or_zero(now_ns, READER_SLACK_NS);
@@ -183,6 +186,12 @@ int merger_start(struct merger **out, const struct merger_config *config, struct
 	}
 	*out = merger;
 	return 0;
+}
+
+void merger_flush_soon(struct merger *merger)
+{
+	atomic_store_explicit(&merger->flush_wanted, true, memory_order_relaxed);
+	doorbell_ring(merger->config.bell);
 }
 
 uint64_t merger_join(struct merger *merger)

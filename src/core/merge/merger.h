@@ -30,6 +30,9 @@ struct merger_config {
 
 struct merger;
 
+/* Any thread: has the next flush made now. */
+void merger_flush_soon(struct merger *merger);
+
 int merger_start(struct merger **out, const struct merger_config *config, struct error *err);
 
 /* Waits for the thread, which ends once a stop is ordered. Returns the CPU time that it used. */

@@ -17,7 +17,7 @@ struct router {
 	struct dedup dedup;
 	uint64_t newest_ns; /* of the records taken, or the last cut */
 	uint64_t cut_ns;    /* the next that the rotation plans */
-	uint64_t file_from_ns;
+	uint64_t file_from_ns, horizon_ns;
 };
 
 int router_create(struct router **out, const struct router_config *config)
@@ -164,9 +164,6 @@ static void remember(struct router *router, struct item item)
 {
 	const struct router_config *config = &router->config;
 
-	/* At a dump, the process may be gone and its binary out of reach. */
-	if (item.tag & TAG_SIDE_BAND)
-		contents_note_binary(config->contents, item.record);
 	while (!flight_remember(config->flight, item.record, item.time_ns, item.tag)) {
 		const struct lane_entry *oldest = flight_take_oldest(config->flight, TIME_NEVER);
 
@@ -267,6 +264,8 @@ static void route(struct router *router, const struct lane_entry *entry)
 		router->cut_ns = rotation_next_cut(config->rotation);
 	}
 	if (!(item.tag & TAG_UNRECORDED)) {
+		if (item.tag & TAG_SIDE_BAND)
+			contents_preview(config->contents, item);
 		if ((item.tag & TAG_SIDE_BAND) && item.record->type == PERF_RECORD_LOST)
 			housekeeper_note_lost(config->housekeeper, tag_lane(item.tag),
 					      ((const struct record_lost *)item.record)->count,
@@ -310,6 +309,7 @@ void router_take(struct router *router, const struct lane_entry **entries, size_
 
 void router_end_round(struct router *router, uint64_t horizon_ns)
 {
+	router->horizon_ns = horizon_ns;
 	make_due_cuts(router, horizon_ns);
 	is_writing(router);
 }
@@ -318,8 +318,11 @@ void router_flush(struct router *router, bool checkpoint)
 {
 	if (is_writing(router))
 		contents_submit(router->config.contents, checkpoint ? STEP_CHECKPOINT : STEP_CONTINUE);
-	if (checkpoint)
-		contents_show_figures(router->config.contents);
+	if (!checkpoint)
+		return;
+	contents_show_figures(router->config.contents);
+	/* With a history, the table is as of its oldest record. */
+	contents_tend(router->config.contents, router->config.flight ? 0 : router->horizon_ns);
 }
 
 void router_finish(struct router *router, const struct buf *last_records)

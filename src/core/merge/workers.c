@@ -51,8 +51,11 @@ static void run_worker(void *argument)
 
 	for (uint64_t number; batch_queue_claim(queue, &number);) {
 		const bool hurry = atomic_load_explicit(&worker->team->hurry, memory_order_relaxed);
+		struct batch *batch = batch_queue_at(queue, number);
 
-		encode(worker, batch_queue_at(queue, number), hurry);
+		naming_complete_mappings(worker->team->config.naming, batch, &worker->team->hurry);
+		encode(worker, batch, hurry);
+		naming_note_samples(worker->team->config.naming, batch);
 		batch_queue_mark_encoded(queue, number);
 		/* A reader of the same real-time priority could not take this CPU from us. */
 		if (hurry && worker->team->config.priority.prefers_realtime)

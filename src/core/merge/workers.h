@@ -6,11 +6,12 @@
 #ifndef FASTREC_CORE_MERGE_WORKERS_H
 #define FASTREC_CORE_MERGE_WORKERS_H
 
-#include "io/write/batch_queue.h"
+#include "core/merge/naming.h"
 
 /* What it points to must outlive the workers. */
 struct workers_config {
 	struct batch_queue *queue;
+	const struct naming *naming;
 	size_t count, batch_bytes;
 	int32_t level; /* zstd's; 0 for plain */
 	bool stream;

@@ -153,6 +153,16 @@ struct record_time_conv {
 	uint8_t reserved[6];
 };
 
+/*
+ * While any recorder on the machine asks for build ids in its mappings, many kernels since 5.12 set that flag in the
+ * others' records too, though those have the inode. `tracking` is the event that the record is from.
+ */
+static inline void record_drop_foreign_flag(struct perf_event_header *record, const struct perf_event_attr *tracking)
+{
+	if (record->type == PERF_RECORD_MMAP2 && !tracking->build_id)
+		record->misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
+}
+
 /* What a trailer can hold. Which fields it does hold follows from the event's sample_type. */
 struct record_trailer {
 	uint32_t pid, tid;

@@ -18,12 +18,15 @@
 #define BATCH_MARKER_BYTES 16	  /* for the round markers that follow the records */
 #define BATCH_BYTES_PER_RECORD 32 /* a batch has room for one reference for so many of its bytes */
 
+struct batch_maps;
+
 struct batch {
 	/* The merger's part. The records stay where they are until the batch is encoded. */
 	const struct perf_event_header **records;
 	size_t count, raw_bytes;
 	uint8_t *copies; /* room for the records that lie in no lane */
-	bool plain;	 /* it must not be compressed */
+	const struct batch_maps *maps;
+	bool plain; /* it must not be compressed */
 	enum write_step step;
 	struct file_note note; /* the file's figures, this batch included */
 

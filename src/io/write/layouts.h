@@ -23,14 +23,15 @@ struct perf_file {
 	size_t attrs_bytes;				 /* the part of `start` that is the same in every file */
 	struct file_section early_bodies[FEATURE_LIMIT]; /* the copies before the data, for checkpoints to point at */
 	uint32_t early_features;
-	struct boundary checkpoint; /* where the last one starts */
+	size_t early_ids_bytes, last_ids_bytes; /* of the BUILD_ID feature at a file's start and end */
+	struct boundary checkpoint;		/* where the last one starts */
 	uint64_t checkpoint_end;
 };
 
 struct perf_data {
 	struct perf_data_config config;
 	const struct layout *layout;
-	uint64_t run_id, saved_bytes;
+	uint64_t saved_bytes;
 	struct uring *uring;
 	struct features features;
 	struct buf start;		 /* all that precedes the records, less a file's header */

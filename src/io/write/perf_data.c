@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* Early in a boot the kernel has no random numbers, and then the time tells runs apart. */
-static uint64_t choose_run_id(void)
+uint64_t perf_data_choose_run_id(void)
 {
 	uint64_t id;
 
@@ -26,7 +26,7 @@ struct file_note perf_data_note(const struct perf_data *data, const struct file_
 	note.version = FILE_NOTE_VERSION;
 	note.size = sizeof(note);
 	note.flags = step >= STEP_ROTATE ? FILE_NOTE_CLOSED : 0;
-	note.run_id = data->run_id;
+	note.run_id = data->config.run_id;
 	note.run_flags = step == STEP_FINISH ? RUN_ENDS_HERE : 0;
 	return note;
 }
@@ -48,7 +48,7 @@ void perf_data_describe_new_file(struct perf_data *data)
 {
 	const struct perf_data_config *config = &data->config;
 
-	data->features.present &= ~(1U << FEATURE_BUILD_ID | 1U << FEATURE_SAMPLE_TIME);
+	data->features.present &= ~(1U << FEATURE_SAMPLE_TIME);
 	perf_data_describe_compression(data, 0, config->batch_bytes);
 	header_add_clock(config->header_info->events[0].attr, record_clock_now(config->clock), &data->features);
 }
@@ -70,7 +70,6 @@ int perf_data_create(struct perf_data **out, const struct perf_data_config *conf
 		return error_no_memory(err);
 	data->config = *config;
 	data->layout = output_path_is_stream(config->output_path) ? &pipe_layout : &file_layout;
-	data->run_id = choose_run_id();
 	data->fd = -1;
 	if (prepare(data, err) < 0) {
 		perf_data_destroy(data);
@@ -148,6 +147,8 @@ static int end_file(struct perf_data *data, const struct file_note *note, struct
 	data->fd = -1;
 	data->published = false;
 	data->largest_piece = 0;
+	if (data->config.on_file_end)
+		data->config.on_file_end(data->config.context, note->sequence);
 	memset(data->boundaries, 0, sizeof(data->boundaries));
 
 	const int rc = output_path_finish(data->config.output_path, report, err);

@@ -19,12 +19,14 @@ struct perf_data_config {
 	struct output_path *output_path;
 	const struct header_info *header_info;
 	const struct record_clock *clock;
+	uint64_t run_id;
 	bool compressed;
 	int32_t level;
 	size_t batch_bytes; /* the most that one piece holds before compression */
 
-	/* Appends the body of one file's BUILD_ID feature. It may be NULL. */
-	void (*write_build_ids)(void *context, uint32_t sequence, struct buf *out);
+	/* Appends the body of one file's BUILD_ID feature, at its start and at its end. It may be NULL. */
+	void (*write_build_ids)(void *context, uint32_t sequence, bool finished, struct buf *out);
+	void (*on_file_end)(void *context, uint32_t sequence); /* or NULL */
 	/* Adds features that are too large to repeat, at the end of a run's only file. It may be NULL. */
 	void (*add_large_features)(struct features *features);
 	void *context;
@@ -46,6 +48,9 @@ enum write_step {
 };
 
 struct perf_data;
+
+/* Random, and not 0. */
+uint64_t perf_data_choose_run_id(void);
 
 int perf_data_create(struct perf_data **out, const struct perf_data_config *config, struct error *err);
 void perf_data_destroy(struct perf_data *data); /* NULL is fine. */

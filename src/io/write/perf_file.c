@@ -27,14 +27,16 @@ static uint64_t least_data_offset(void)
 
 static uint64_t overhead(const struct perf_data *data)
 {
-	/* The last file's build ids stand in for the next one's. */
 	uint64_t bodies = 0;
-	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++)
-		bodies += data->features.bodies[feature].size;
 
-	const uint64_t early_bodies = bodies - data->features.bodies[FEATURE_BUILD_ID].size;
-	const uint64_t start = sizeof(struct file_header) + data->file.attrs_bytes + early_bodies;
-	return max_u64(start, least_data_offset()) + 2 * CHECKPOINT_MAX_BYTES + bodies;
+	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++)
+		bodies += feature == FEATURE_BUILD_ID ? 0 : data->features.bodies[feature].size;
+
+	/* The last file's build ids stand in for the next one's. */
+	const struct perf_file *file = &data->file;
+	const uint64_t start = sizeof(struct file_header) + file->attrs_bytes + bodies + file->early_ids_bytes;
+	return max_u64(start, least_data_offset()) + 2 * CHECKPOINT_MAX_BYTES + bodies +
+	       max_u64(file->early_ids_bytes, file->last_ids_bytes);
 }
 
 /* Appends the bodies of the present features to out, whose first byte has that offset in the file. */
@@ -120,6 +122,17 @@ static int write_with_checkpoint(struct perf_data *data, struct write_request *f
 	return rc;
 }
 
+static void describe_build_ids(struct perf_data *data, uint32_t sequence, bool finished)
+{
+	struct buf *body = features_begin(&data->features, FEATURE_BUILD_ID);
+
+	if (data->config.write_build_ids)
+		data->config.write_build_ids(data->config.context, sequence, finished, body);
+	if (!body->size)
+		data->features.present &= ~(1U << FEATURE_BUILD_ID);
+	*(finished ? &data->file.last_ids_bytes : &data->file.early_ids_bytes) = body->size;
+}
+
 static int write_ending(struct perf_data *data, const struct file_note *note, bool last)
 {
 	struct features *features = &data->features;
@@ -127,13 +140,7 @@ static int write_ending(struct perf_data *data, const struct file_note *note, bo
 	struct file_section sections[FEATURE_LIMIT];
 	const uint64_t data_bytes = max_u64(data->size - data->file.header.data.offset, 1);
 
-	if (data->config.write_build_ids) {
-		struct buf *body = features_begin(features, FEATURE_BUILD_ID);
-
-		data->config.write_build_ids(data->config.context, note->sequence, body);
-		if (!body->size)
-			features->present &= ~(1U << FEATURE_BUILD_ID);
-	}
+	describe_build_ids(data, note->sequence, true);
 	if (data->config.add_large_features && last && note->sequence == 0)
 		data->config.add_large_features(features);
 	buf_append_u64(features_begin(features, FEATURE_SAMPLE_TIME), note->first_ns);
@@ -154,11 +161,12 @@ static int write_ending(struct perf_data *data, const struct file_note *note, bo
 	return rc;
 }
 
-static int lay_out_start(struct perf_data *data)
+static int lay_out_start(struct perf_data *data, uint32_t sequence)
 {
 	struct buf *start = &data->start;
 
 	perf_data_describe_new_file(data);
+	describe_build_ids(data, sequence, false);
 	buf_truncate(start, data->file.attrs_bytes);
 	lay_out_bodies(&data->features, start, sizeof(data->file.header), data->file.early_bodies);
 	buf_pad(start, 8);
@@ -180,7 +188,7 @@ static void allocate_ahead(const struct perf_data *data, uint64_t bytes)
 
 static int write_pieces(struct perf_data *data, const struct piece *pieces, size_t count, enum write_step step)
 {
-	if (!data->published && lay_out_start(data) < 0)
+	if (!data->published && lay_out_start(data, pieces[0].note->sequence) < 0)
 		return -ENOMEM;
 
 	struct iovec parts[1 + PERF_DATA_MAX_PIECES] = { { data->start.data, data->published ? 0 : data->start.size } };

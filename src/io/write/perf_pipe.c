@@ -1,5 +1,7 @@
 #include "io/write/layouts.h"
 
+#include <errno.h>
+
 #define SLICE_BYTES (128 * KIB)
 
 /* The body of FEATURE_SAMPLE_TIME in a stream. Other readers stop after the two times. */
@@ -47,9 +49,17 @@ static int write_slices(struct perf_data *data, void *bytes, size_t size)
 	return rc;
 }
 
+static int write_start(struct perf_data *data)
+{
+	if (data->config.write_build_ids)
+		data->config.write_build_ids(data->config.context, 0, false, &data->start);
+	data->size = data->start.size;
+	return data->start.failed ? -ENOMEM : write_slices(data, data->start.data, data->start.size);
+}
+
 static int write_pieces(struct perf_data *data, const struct piece *pieces, size_t count, enum write_step step)
 {
-	int rc = data->published ? 0 : write_slices(data, data->start.data, data->size = data->start.size);
+	int rc = data->published ? 0 : write_start(data);
 
 	(void)step;
 	for (size_t i = 0; i < count && rc == 0; i++) {

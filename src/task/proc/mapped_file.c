@@ -2,19 +2,16 @@
 
 #include "base/system/file.h"
 #include "base/system/resource_error.h"
-#include "task/proc/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <linux/fs.h>
+#include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
+
+#define PROC_PATH_BYTES 80
 
 /* What fails here gives a shortage, or else -ENOENT: this way does not lead to the file. */
 static int failure(void)
@@ -23,18 +20,18 @@ static int failure(void)
 }
 
 /* Opening a FIFO can block and opening a device can act, so look first, and then open what was looked at. */
-static int open_regular(const char *path, struct stat *status)
+static int open_if_regular(int handle)
 {
-	const int handle = open(path, O_PATH | O_CLOEXEC);
-	char link[32];
+	char link[PROC_PATH_BYTES];
+	struct stat status;
 	int fd = -ENOENT;
 
 	if (handle < 0)
 		return failure();
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	if (fstat(handle, status) < 0) {
+	if (fstat(handle, &status) < 0) {
 		fd = failure();
-	} else if (S_ISREG(status->st_mode)) {
+	} else if (S_ISREG(status.st_mode)) {
 		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 		if (fd < 0)
 			fd = failure();
@@ -43,49 +40,31 @@ static int open_regular(const char *path, struct stat *status)
 	return fd;
 }
 
-/* On btrfs and overlayfs, stat() gives other numbers than a mapping does. Mapping the file gives comparable ones. */
-static int compare_by_mapping(int fd, const union mapped_file_id *file)
+int mapped_file_open_path(uint32_t tid, const char *path)
 {
-	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-	struct buf text = { 0 };
-	struct proc_map map;
-	bool same = false;
+	const struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
+	char root_path[PROC_PATH_BYTES] = "/";
 
-	if (page == MAP_FAILED)
+	if (tid)
+		snprintf(root_path, sizeof(root_path), "/proc/%" PRIu32 "/root", tid);
+
+	const int root = open(root_path, O_PATH | O_CLOEXEC | O_DIRECTORY);
+	if (root < 0)
 		return failure();
 
-	const int rc = file_read("/proc/self/maps", &text);
-	if (rc == 0)
-		for (char *cursor = (char *)text.data, *line; (line = proc_next_line(&cursor));)
-			if (proc_parse_map(line, &map) && map.start == (uintptr_t)page)
-				same = map.inode == file->inode && map.major == file->major && map.minor == file->minor;
-	munmap(page, 1);
-	buf_free(&text);
-	return same ? 0 : resource_error_or(rc, -ENOENT);
+	/* The kernel gives a mapping's path with its links resolved. Before Linux 5.6, only the inode is a guard. */
+	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	if (handle < 0 && (errno == ENOSYS || errno == EPERM))
+		handle = openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC | O_NOFOLLOW);
+
+	const int fd = open_if_regular(handle);
+	close(root);
+	return fd;
 }
 
-/* A file that replaces a deleted one often gets its inode number. A scan cannot know the generation, and gives 0. */
-static bool is_other_generation(int fd, uint64_t generation)
+static int keep_if_confirmed(int fd, const struct binary_id *id)
 {
-	uint32_t version[2] = { 0 }; /* declared as a long, filled in as an int */
-
-	return generation && syscall(SYS_ioctl, fd, FS_IOC_GETVERSION, version) == 0 && version[0] != generation;
-}
-
-static int compare(int fd, const struct stat *status, const union mapped_file_id *file)
-{
-	if (is_other_generation(fd, file->generation))
-		return -ENOENT;
-	if (status->st_ino == file->inode && status->st_dev == makedev(file->major, file->minor))
-		return 0;
-	return compare_by_mapping(fd, file);
-}
-
-static int open_if_mapped(const char *path, const union mapped_file_id *file)
-{
-	struct stat status;
-	int fd = open_regular(path, &status);
-	const int rc = fd < 0 ? fd : compare(fd, &status, file);
+	const int rc = fd < 0 ? fd : binary_id_confirm(id, fd);
 
 	if (rc == 0)
 		return fd;
@@ -93,22 +72,23 @@ static int open_if_mapped(const char *path, const union mapped_file_id *file)
 	return rc;
 }
 
-int mapped_file_build_id(const struct record_mmap2 *map, const char *path, struct build_id *out)
+int mapped_file_open(const struct binary_id *id, const char *path, const struct mapped_place *place)
 {
-	char way[PATH_MAX + 32];
+	char link[PROC_PATH_BYTES];
 
-	/* Through the process's own root; by the mapping, which finds deleted files but needs privilege; as it is. */
-	snprintf(way, sizeof(way), "/proc/%" PRIu32 "/root%s", map->tid, path);
-	int fd = open_if_mapped(way, &map->file);
-	if (fd == -ENOENT) {
-		snprintf(way, sizeof(way), "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, map->tid, map->start,
-			 map->start + map->length);
-		fd = open_if_mapped(way, &map->file);
-	}
+	snprintf(link, sizeof(link), "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, place->tid, place->start,
+		 place->end);
+
+	int fd = keep_if_confirmed(open_if_regular(open(link, O_PATH | O_CLOEXEC)), id);
 	if (fd == -ENOENT)
-		fd = open_if_mapped(path, &map->file);
-
-	const int rc = fd < 0 ? fd : build_id_from_fd(fd, out);
-	file_close(&fd);
-	return rc;
+		fd = keep_if_confirmed(mapped_file_open_path(place->tid, path), id);
+	if (fd == -ENOENT)
+		fd = keep_if_confirmed(mapped_file_open_path(0, path), id);
+	/* A deleted program is within anybody's reach, though a deleted library is not. */
+	snprintf(link, sizeof(link), "/proc/%" PRIu32 "/exe", place->tid);
+	if (fd == -ENOENT)
+		fd = keep_if_confirmed(open_if_regular(open(link, O_PATH | O_CLOEXEC)), id);
+	for (size_t i = 0; fd == -ENOENT && i < MAPPED_FILE_ANCESTORS && place->ancestors[i]; i++)
+		fd = keep_if_confirmed(mapped_file_open_path(place->ancestors[i], path), id);
+	return fd;
 }

@@ -1,4 +1,3 @@
-#include "task/proc/mapped_file.h"
 #include "task/proc/task_file.h"
 #include "task/scan.h"
 
@@ -133,20 +132,6 @@ static int emit_threads(struct process_scan *scan)
 	return rc;
 }
 
-static void identify_by_build_id(struct process_scan *scan, struct record_mmap2 *record, const char *path)
-{
-	struct build_id id;
-	const int rc = is_file_path(path) ? mapped_file_build_id(record, path, &id) : -ENOENT;
-
-	if (rc < 0) {
-		leave_out(scan, rc);
-		return;
-	}
-	record->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-	record->file = (union mapped_file_id){ .build_id_size = id.size };
-	memcpy(record->file.build_id, id.bytes, sizeof(id.bytes));
-}
-
 static int emit_map(struct process_scan *scan, const struct proc_map *map, const struct record_sink *sink)
 {
 	const bool is_code = map->protection & PROT_EXEC;
@@ -166,8 +151,6 @@ static int emit_map(struct process_scan *scan, const struct proc_map *map, const
 		.protection = map->protection,
 		.flags = map->flags,
 	};
-	if (scan->options->build_ids && is_code)
-		identify_by_build_id(scan, &record, map->path);
 	return record_emit(sink, &record.header, sizeof(record), map->path);
 }
 

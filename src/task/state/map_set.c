@@ -51,6 +51,16 @@ static void describe_ksymbol(const struct perf_event_header *record, struct map_
 	out->misc = 0;
 }
 
+/* A record can have the flag and yet an inode (see record_drop_foreign_flag()). Most inodes look like no build id. */
+static bool may_be_build_id(const union mapped_file_id *file)
+{
+	static const uint8_t zeros[BUILD_ID_MAX_BYTES];
+	const size_t size = file->build_id_size;
+
+	return size && size <= BUILD_ID_MAX_BYTES && memcmp(file->reserved, zeros, sizeof(file->reserved)) == 0 &&
+	       memcmp(file->build_id + size, zeros, BUILD_ID_MAX_BYTES - size) == 0;
+}
+
 bool map_describe(const struct perf_event_header *record, struct map_description *out)
 {
 	*out = (struct map_description){ .record_type = (uint16_t)record->type, .misc = record->misc };
@@ -58,8 +68,8 @@ bool map_describe(const struct perf_event_header *record, struct map_description
 		describe_mmap(record, out);
 	else if (record->type == PERF_RECORD_KSYMBOL)
 		describe_ksymbol(record, out);
-	if ((out->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && out->file.build_id_size > BUILD_ID_MAX_BYTES)
-		return false;
+	if (!may_be_build_id(&out->file))
+		out->misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
 	return out->path && out->start < out->end;
 }
 
@@ -75,6 +85,7 @@ static struct map_source *source_create(struct map_pool *pool, const struct map_
 	*source = (struct map_source){ .added_ns = pool->now_ns,
 				       .worth = (uint64_t)is_code << 62 | (uint64_t)is_file << 61 | pool->serial++,
 				       .file = map->file,
+				       .attachment = pool->attachment,
 				       .references = 1,
 				       .protection = map->protection,
 				       .flags = map->flags,
@@ -83,6 +94,8 @@ static struct map_source *source_create(struct map_pool *pool, const struct map_
 				       .is_file = is_file };
 	memcpy(source->path, map->path, length);
 	source->path[length] = 0;
+	if (source->attachment)
+		pool->store.hooks.retain(pool->store.hooks.context, source->attachment);
 	pool->store.bytes += map_source_bytes(source);
 	return source;
 }
@@ -161,23 +174,48 @@ int map_set_remove_at(struct map_pool *pool, struct map_set **set, uint64_t addr
 	return 0;
 }
 
-bool map_set_find(const struct map_set *set, uint64_t address, struct task_mapping *out)
+static struct task_mapping mapping_of(const struct map_entry *entry)
 {
-	const struct map_entry *entry = map_tree_find(tree_of(set), address);
-
-	if (!entry)
-		return false;
-
 	const struct map_source *source = entry->source;
-	*out = (struct task_mapping){ .start = entry->start,
+
+	return (struct task_mapping){ .start = entry->start,
 				      .end = entry->end,
 				      .file_offset = entry->file_offset,
 				      .path = source->path,
 				      .file = source->file,
+				      .attachment = source->attachment,
+				      .mapped_ns = source->added_ns,
 				      .has_build_id = source->misc & PERF_RECORD_MISC_MMAP_BUILD_ID,
 				      .executable = !(source->misc & PERF_RECORD_MISC_MMAP_DATA),
 				      .is_symbol = source->record_type == PERF_RECORD_KSYMBOL };
-	return true;
+}
+
+bool map_set_find(const struct map_set *set, uint64_t address, struct task_mapping *out)
+{
+	const struct map_entry *entry = map_tree_find(tree_of(set), address);
+
+	if (entry)
+		*out = mapping_of(entry);
+	return entry;
+}
+
+struct visitor {
+	int (*visit)(void *context, const struct task_mapping *mapping);
+	void *context;
+};
+
+static int visit_if_attached(void *context, const struct map_entry *entry)
+{
+	const struct visitor *visitor = context;
+	const struct task_mapping mapping = mapping_of(entry);
+
+	return mapping.attachment ? visitor->visit(visitor->context, &mapping) : 0;
+}
+
+int map_set_visit_attached(const struct map_set *set, int (*visit)(void *context, const struct task_mapping *mapping),
+			   void *context)
+{
+	return map_tree_walk(tree_of(set), visit_if_attached, &(struct visitor){ visit, context });
 }
 
 bool map_set_has_newer(const struct map_set *set, const struct map_description *map, uint64_t time_ns)

@@ -20,6 +20,7 @@ struct map_pool {
 	uint64_t forgotten; /* mappings dropped to stay within set_limit */
 	uint64_t serial;    /* counts the mappings ever added */
 	uint64_t now_ns;    /* the time that a new mapping is marked with */
+	void *attachment;   /* and what is attached to it, or NULL */
 };
 
 /* A mapping as its record describes it. */
@@ -57,6 +58,10 @@ int map_set_add(struct map_pool *pool, struct map_set **set, const struct map_de
 int map_set_remove_at(struct map_pool *pool, struct map_set **set, uint64_t address);
 
 bool map_set_find(const struct map_set *set, uint64_t address, struct task_mapping *out);
+
+/* Visits the mappings that have an attachment, until a call does not return 0. */
+int map_set_visit_attached(const struct map_set *set, int (*visit)(void *context, const struct task_mapping *mapping),
+			   void *context);
 
 /* Whether a mapping that was added after time_ns lies in the range that `map` describes. */
 bool map_set_has_newer(const struct map_set *set, const struct map_description *map, uint64_t time_ns);

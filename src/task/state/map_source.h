@@ -6,7 +6,7 @@
 #ifndef FASTREC_TASK_STATE_MAP_SOURCE_H
 #define FASTREC_TASK_STATE_MAP_SOURCE_H
 
-#include "io/format/record.h"
+#include "task/task_mapping.h"
 
 #include <stdlib.h>
 
@@ -14,6 +14,7 @@ struct map_source {
 	uint64_t added_ns;
 	uint64_t worth; /* higher for a mapping that samples are more likely to need */
 	union mapped_file_id file;
+	void *attachment;
 	uint32_t references;
 	uint32_t protection, flags;
 	uint16_t record_type, misc;
@@ -27,12 +28,14 @@ static inline size_t map_source_bytes(const struct map_source *source)
 }
 
 /* Returns the bytes that this freed. */
-static inline size_t map_source_release(struct map_source *source)
+static inline size_t map_source_release(struct map_source *source, const struct attachment_hooks *hooks)
 {
 	if (--source->references)
 		return 0;
 
 	const size_t bytes = map_source_bytes(source);
+	if (source->attachment)
+		hooks->release(hooks->context, source->attachment);
 	free(source);
 	return bytes;
 }

@@ -78,7 +78,7 @@ struct map_tree *map_tree_share(struct map_tree *tree)
 /* Frees a node that is not shared, and whose children the caller has taken over. */
 static void free_node(struct map_store *store, struct map_tree *node)
 {
-	store->bytes -= sizeof(*node) + map_source_release(node->entry.source);
+	store->bytes -= sizeof(*node) + map_source_release(node->entry.source, &store->hooks);
 	free(node);
 }
 

@@ -33,6 +33,7 @@ struct map_store {
 	size_t bytes;		 /* of the nodes and sources that are in trees */
 	struct map_tree *spares; /* linked by children[0]; some hundreds at most */
 	size_t spare_count;
+	struct attachment_hooks hooks;
 };
 
 void map_store_free(struct map_store *store); /* Frees the spares. */

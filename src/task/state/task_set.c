@@ -1,5 +1,6 @@
 #include "task/state/task_set.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 /* Every remembered task is written into every rotated file, so a crowd of exited ones gets only the shortest grace. */
@@ -27,8 +28,29 @@ static struct task *oldest_in(const struct task_set *set, enum task_stage stage)
 	return first ? LIST_MEMBER(first, struct task, in_stage) : NULL;
 }
 
+void task_set_note_maps(struct task_set *set, uint32_t pid)
+{
+	set->missed_change |= set->publishes && !map64_insert(&set->unpublished, pid);
+}
+
+int task_set_publish(struct task_set *set)
+{
+	while (set->unpublished.count) {
+		const uint32_t pid = (uint32_t)set->unpublished.slots[set->unpublished.count - 1].key;
+		const struct task *leader = task_set_find(set, pid);
+
+		if (pid_tree_set(&set->pool, &set->published, pid, leader ? leader->maps : NULL) < 0)
+			return -ENOMEM;
+		map64_remove(&set->unpublished, pid);
+	}
+	return set->missed_change ? -ENOMEM : 0;
+}
+
 static void keep_only_name(struct task_set *set, struct task *task)
 {
+	/* At once, as it may be to make room. */
+	if (task == task->leader && pid_tree_set(&set->pool, &set->published, task->pid, NULL) < 0)
+		set->missed_change = true;
 	map_set_release(&set->pool, &task->maps);
 	map_set_release(&set->pool, &task->maps_before_exec);
 	free(task->namespaces);
@@ -62,6 +84,8 @@ void task_set_free(struct task_set *set)
 {
 	size_t cursor = 0;
 
+	pid_tree_release(&set->pool, &set->published);
+	map64_free(&set->unpublished);
 	for (const struct map64_slot *slot; (slot = map64_next(&set->by_tid, &cursor));) {
 		keep_only_name(set, slot->pointer);
 		free(slot->pointer);

@@ -9,7 +9,7 @@
 #include "base/container/map64.h"
 #include "base/time/clock.h"
 #include "task/state/list.h"
-#include "task/state/map_set.h"
+#include "task/state/pid_tree.h"
 #include "task/task_records.h"
 
 /*
@@ -59,6 +59,11 @@ struct task_set {
 	size_t task_limit, map_bytes_limit;
 	uint64_t now_ns;
 	uint64_t forgotten; /* live tasks dropped to stay within the limits */
+
+	bool publishes;		    /* so it keeps the next two */
+	struct pid_tree *published; /* the processes' mappings as of task_set_publish() */
+	struct map64 unpublished;   /* the pids whose mappings may have changed since */
+	bool missed_change;	    /* for want of memory */
 };
 
 void task_set_free(struct task_set *set);
@@ -84,6 +89,12 @@ void task_set_mark_exited(struct task_set *set, struct task *task);
 
 /* Marks every thread of a process but its leader as exited. */
 void task_set_end_threads(struct task_set *set, struct task *leader);
+
+/* The process's mappings have changed. */
+void task_set_note_maps(struct task_set *set, uint32_t pid);
+
+/* Brings `published` up to date. Returns 0 or -ENOMEM. */
+int task_set_publish(struct task_set *set);
 
 /* Sets the time, and forgets what has exited long enough before it or is over a limit. Any task may go. */
 void task_set_advance(struct task_set *set, uint64_t now_ns);

@@ -1,7 +1,10 @@
 """A running fastrec."""
 
+import os
 import re
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 from harness.process import Process
 
@@ -41,6 +44,14 @@ class Recorder(Process):
         except BlockingIOError:
             pass
         return identity(self.output) not in (None, self.earlier_output)
+
+    def has_open(self, path):
+        wanted = path.stat()
+        for link in Path(f"/proc/{self.pid}/fd").iterdir():
+            with suppress(OSError):
+                if os.path.samestat(link.stat(), wanted):
+                    return True
+        return False
 
     def rotated(self):
         """The finished files with a time stamp in their names, oldest first."""

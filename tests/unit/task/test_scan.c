@@ -1,5 +1,5 @@
 #include "base/system/file.h"
-#include "task/elf_id.h"
+#include "task/binary_id.h"
 #include "task/module_watch.h"
 #include "task/proc/task_file.h"
 #include "task/scan.h"
@@ -158,7 +158,6 @@ Test(scan, options_choose_the_records)
 	const struct record_sink to_table = feed_sink(&feed);
 	const struct record_sink sink = collecting_sink(&records);
 	struct task_mapping mapping;
-	struct build_id expected, found;
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 
 	cr_assert_eq(scan_process(pid, &(struct scan_options){ .tasks = true, .namespaces = true }, &sink), 0);
@@ -167,13 +166,10 @@ Test(scan, options_choose_the_records)
 
 	cr_assert_eq(scan_process(pid, &usual, &to_table), 0);
 	cr_expect_not(task_table_find_user(feed.table, pid, (uintptr_t)&usual, &mapping));
-	cr_assert_eq(scan_process(pid, &(struct scan_options){ .maps = true, .data_maps = true, .build_ids = true },
-				  &to_table),
-		     0);
+	cr_assert_eq(scan_process(pid, &(struct scan_options){ .maps = true, .data_maps = true }, &to_table), 0);
 	cr_expect(task_table_find_user(feed.table, pid, (uintptr_t)&feed, &mapping) && !mapping.executable);
-	cr_assert(task_table_find_user(feed.table, pid, (uintptr_t)set_up, &mapping) && mapping.has_build_id);
-	cr_assert(build_id_from_fd(fd, &expected) == 0 && build_id_from_record(&mapping.file, &found));
-	cr_expect(build_id_equal(&expected, &found));
+	cr_assert(task_table_find_user(feed.table, pid, (uintptr_t)set_up, &mapping) && mapping.executable);
+	cr_expect_eq(binary_id_confirm(&(struct binary_id){ mapping.file, mapping.has_build_id }, fd), 0);
 	file_close(&fd);
 }
 

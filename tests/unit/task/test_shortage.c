@@ -1,5 +1,5 @@
 #include "base/time/clock.h"
-#include "task/build_ids.h"
+#include "symbol/live/binaries.h"
 #include "task/elf_id.h"
 #include "task/module_watch.h"
 #include "task/proc/cgroup_tree.h"
@@ -83,40 +83,43 @@ Test(shortage, is_not_taken_for_what_has_gone_or_is_hidden)
 	cr_expect_str_empty(buf_text(&warnings), "it was blamed on kptr_restrict");
 }
 
-Test(shortage, a_process_is_named_though_its_build_ids_cannot_be_read)
-{
-	begin_shortage(true);
-
-	const int rc =
-		scan_process(pid, &(struct scan_options){ .tasks = true, .maps = true, .build_ids = true }, &sink);
-	end_shortage();
-	cr_expect_eq(rc, -EMFILE);
-	cr_expect(collected_count(&records, PERF_RECORD_COMM) && collected_count(&records, PERF_RECORD_MMAP2));
-}
-
 Test(shortage, a_build_id_is_warned_of_once_and_read_later)
 {
-	struct buf body = { 0 };
-	struct build_ids *ids;
+	const struct record_clock clock = record_clock_of(CLOCK_MONOTONIC);
+	const struct record_mmap2 *map;
+	struct binaries *binaries;
+	const _Atomic bool hurry = false;
+	struct binary_id id;
 	struct error err;
 	size_t cursor = 0;
 
 	cr_assert_eq(scan_process(pid, &(struct scan_options){ .maps = true }, &sink), 0);
-	cr_assert_eq(build_ids_create(&ids, 0, &notifier, &err), 0);
+	while ((map = collected_next(&records, PERF_RECORD_MMAP2, &cursor)) && !strstr(map->path, "/libc."))
+		continue;
+	cr_assert_not_null(map);
+	cr_assert_eq(
+		binaries_create(&binaries, &(struct binaries_config){ .clock = &clock, .notifier = &notifier }, &err),
+		0);
 	begin_shortage(false);
-	for (const void *map; (map = collected_next(&records, PERF_RECORD_MMAP2, &cursor));)
-		build_ids_note(ids, map, 0);
-	while (!warnings.size)
-		build_ids_write(ids, 0, TIME_NEVER, &body);
-	build_ids_write(ids, 0, TIME_NEVER, &body);
+
+	struct mapped_binary *binary = binaries_hold(binaries, &map->header, record_clock_now(&clock));
+	bool is_known = false;
+	for (int i = 0; i < 3; i++) {
+		is_known |= binaries_identify(binaries, binary, &hurry, &id);
+		binaries_retain(binaries, binary);
+		binaries_release(binaries, binary);
+	}
 	end_shortage();
-	cr_expect_eq(body.size, 0);
-	while (!body.size)
-		build_ids_write(ids, 0, TIME_NEVER, &body);
+	cr_expect_not(is_known);
+	while (!binaries_identify(binaries, binary, &hurry, &id)) {
+		binaries_retain(binaries, binary);
+		binaries_release(binaries, binary);
+	}
+	cr_expect(id.has_build_id);
+	binaries_release(binaries, binary);
+	binaries_destroy(binaries);
 	cr_expect_str_eq(buf_text(&warnings), "cannot read a binary: too many open files, so files lack its build id "
 					      "until a retry succeeds; raise `ulimit -n`\n");
-	build_ids_destroy(ids);
-	buf_free(&body);
 }
 
 Test(shortage, a_module_is_warned_of_once_and_reported_later)

@@ -109,7 +109,7 @@ const struct option_spec option_table[] = {
 	{ 'B', "no-buildid", SWITCH(recorder.output.no_build_ids), .group = GROUP_OUTPUT,
 	  .help = "do not collect the build ids of binaries" },
 	{ 0, "buildid-mmap", SWITCH(events.build_id_mmap), .group = GROUP_OUTPUT,
-	  .help = "have the kernel put build ids in its mapping records" },
+	  .help = "have the kernel, not fastrec, put build ids in the mapping records" },
 	{ 0, "synth", "KINDS", set_synth, .unset = unset_synth, .group = GROUP_OUTPUT,
 	  .help = "what to describe of what existed before: all (default), task, mmap, cgroup, no" },
 

@@ -1,0 +1,361 @@
+#include "base/container/hash.h"
+#include "symbol/live/registry.h"
+#include "task/state/map_set.h"
+#include "task/task_records.h"
+
+#include <limits.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define LINGER_NS (2 * NS_PER_S) /* more than the stream lags behind the early records */
+#define LAGGING_IDLE_MAX 256
+#define VERSIONS_SEARCHED 64
+#define IDLE_MAX 4096
+#define DESCRIPTORS_MAX 16384
+#define IDENTIFY_WAIT_NS (250 * NS_PER_MS)
+
+int binaries_create(struct binaries **out, const struct binaries_config *config, struct error *err)
+{
+	struct binaries *binaries = calloc(1, sizeof(*binaries));
+	struct rlimit limit = { 0 };
+	pthread_mutexattr_t attr;
+
+	if (!binaries)
+		return error_no_memory(err);
+	getrlimit(RLIMIT_NOFILE, &limit);
+	binaries->config = *config;
+	binaries->fd_limit = (int)min_u64(limit.rlim_cur / 2, DESCRIPTORS_MAX);
+	binaries->warning.notifier = config->notifier;
+	/* The merger must not wait behind a holder that a crowd of tasks keeps from the CPU. */
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
+	pthread_mutex_init(&binaries->lock, &attr);
+	pthread_mutexattr_destroy(&attr);
+
+	pthread_mutex_lock(&binaries->lock);
+	const int rc = opener_start(binaries, err);
+	pthread_mutex_unlock(&binaries->lock);
+	if (rc < 0) {
+		binaries_destroy(binaries);
+		return rc;
+	}
+	*out = binaries;
+	return 0;
+}
+
+static struct mapped_binary *oldest_idle(const struct binaries *binaries)
+{
+	return binaries->idle.first ? LIST_MEMBER(binaries->idle.first, struct mapped_binary, in_idle) : NULL;
+}
+
+/* Returns its descriptor. */
+static int forget(struct binaries *binaries, struct mapped_binary *binary)
+{
+	struct map64_slot *slot = map64_find(&binaries->by_key, binary->key);
+	const int fd = binary->fd;
+
+	if (binary->older)
+		binary->older->newer = binary->newer;
+	if (binary->newer)
+		binary->newer->older = binary->older;
+	else
+		slot->pointer = binary->older;
+	if (!slot->pointer)
+		map64_remove(&binaries->by_key, binary->key);
+	list_remove(&binaries->idle, &binary->in_idle);
+	free(binary);
+	return fd;
+}
+
+static void forget_idle(struct binaries *binaries, uint64_t before_ns, size_t most)
+{
+	for (struct mapped_binary *binary;
+	     (binary = oldest_idle(binaries)) && (binary->idle_ns < before_ns || binaries->idle.count > most);) {
+		const int fd = forget(binaries, binary);
+
+		if (fd >= 0 && (binaries->stopping || !opener_add_job(binaries, JOB_CLOSE, NULL, (uint32_t)fd)))
+			close(fd);
+	}
+}
+
+void binaries_destroy(struct binaries *binaries)
+{
+	if (!binaries)
+		return;
+	pthread_mutex_lock(&binaries->lock);
+	const bool has_ended = opener_stop(binaries);
+	if (has_ended)
+		forget_idle(binaries, TIME_NEVER, 0);
+	pthread_mutex_unlock(&binaries->lock);
+	if (!has_ended)
+		return;
+	map64_free(&binaries->by_key);
+	pthread_mutex_destroy(&binaries->lock);
+	free(binaries);
+}
+
+void binaries_tend(struct binaries *binaries)
+{
+	pthread_mutex_lock(&binaries->lock);
+	if (binaries->config.samples_lag)
+		forget_idle(binaries, 0, LAGGING_IDLE_MAX);
+	else
+		forget_idle(binaries, sub_or_zero(clock_now_ns(CLOCK_MONOTONIC), LINGER_NS), IDLE_MAX);
+	opener_replace_if_stuck(binaries);
+	pthread_mutex_unlock(&binaries->lock);
+}
+
+static void retain(struct binaries *binaries, struct mapped_binary *binary)
+{
+	if (binary->holds++ == 0)
+		list_remove(&binaries->idle, &binary->in_idle);
+}
+
+static void make_idle(struct binaries *binaries, struct mapped_binary *binary)
+{
+	binary->idle_ns = clock_now_ns(CLOCK_MONOTONIC);
+	list_append(&binaries->idle, &binary->in_idle);
+}
+
+void registry_release(struct binaries *binaries, struct mapped_binary *binary)
+{
+	if (--binary->holds == 0)
+		make_idle(binaries, binary);
+}
+
+static void add_job(struct binaries *binaries, enum job_kind kind, struct mapped_binary *binary, uint32_t number)
+{
+	retain(binaries, binary);
+	if (!opener_add_job(binaries, kind, binary, number)) {
+		registry_release(binaries, binary);
+	} else if (kind == JOB_READ) {
+		binary->state = BINARY_QUEUED;
+		binary->queued_ns = clock_now_ns(CLOCK_MONOTONIC);
+	}
+}
+
+void binaries_retain(void *context, void *held)
+{
+	struct binaries *binaries = context;
+	struct mapped_binary *binary = held;
+
+	pthread_mutex_lock(&binaries->lock);
+	retain(binaries, binary);
+	if (binary->state == BINARY_READ && is_resource_error(binary->failure))
+		add_job(binaries, JOB_READ, binary, 0);
+	pthread_mutex_unlock(&binaries->lock);
+}
+
+void binaries_release(void *context, void *binary)
+{
+	struct binaries *binaries = context;
+
+	pthread_mutex_lock(&binaries->lock);
+	registry_release(binaries, binary);
+	pthread_mutex_unlock(&binaries->lock);
+}
+
+static struct mapped_place place_of(const struct binaries *binaries, uint32_t pid, uint32_t tid, uint64_t start,
+				    uint64_t end)
+{
+	struct mapped_place place = { .tid = tid, .start = start, .end = end };
+	size_t count = 0;
+
+	if (pid != tid)
+		place.ancestors[count++] = pid;
+	while (count < MAPPED_FILE_ANCESTORS && binaries->parents[pid % PARENT_SLOTS].pid == pid)
+		pid = place.ancestors[count++] = binaries->parents[pid % PARENT_SLOTS].parent;
+	return place;
+}
+
+static bool kind_of(const struct perf_event_header *record, const struct map_description *map, enum binary_kind *out)
+{
+	if (is_kernel_record(record))
+		*out = is_kernel_text(map->path) ? BINARY_KERNEL : BINARY_MODULE;
+	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
+	else if (strcmp(map->path, "[vdso]") == 0 && (sizeof(void *) < 8 || map->start > UINT32_MAX))
+		*out = BINARY_VDSO;
+	else if (record->type == PERF_RECORD_MMAP2 && is_file_path(map->path))
+		*out = BINARY_FILE;
+	else
+		return false;
+	return record->type != PERF_RECORD_KSYMBOL;
+}
+
+static uint64_t key_of(enum binary_kind kind, const struct map_description *map)
+{
+	if (kind == BINARY_FILE)
+		return hash_bytes(HASH_START, &map->file, sizeof(map->file));
+	return hash_bytes(HASH_START + (kind == BINARY_MODULE ? map->start : 0), map->path, strlen(map->path));
+}
+
+/* Whether a mapping of that time is of this version, as far as can be told without reading the file. */
+static bool is_version_at(const struct binaries *binaries, struct mapped_binary *binary, uint64_t time_ns)
+{
+	uint64_t changed_ns;
+
+	if (binary->state != BINARY_READ || binary->recorded.has_build_id || binary->kind == BINARY_VDSO)
+		return true;
+	if (time_ns > binary->valid_until_ns && binary->fd >= 0) {
+		const uint64_t now_ns = record_clock_now(binaries->config.clock);
+		const struct file_version version = file_version_of(binary->fd, &changed_ns);
+
+		if (memcmp(&version, &binary->version, sizeof(version)) == 0)
+			binary->valid_until_ns = now_ns;
+	}
+	return time_ns >= binary->valid_from_ns && time_ns <= binary->valid_until_ns;
+}
+
+static struct mapped_binary *add_version(struct binaries *binaries, uint64_t key, enum binary_kind kind,
+					 const struct map_description *map)
+{
+	const size_t length = strnlen(map->path, PATH_MAX - 1);
+	struct mapped_binary *binary = calloc(1, sizeof(*binary) + length + 1);
+	struct map64_slot *slot = binary ? map64_insert(&binaries->by_key, key) : NULL;
+
+	if (!slot) {
+		free(binary);
+		return NULL;
+	}
+	binary->key = key;
+	binary->kind = kind;
+	binary->recorded = (struct binary_id){ map->file, map->misc & PERF_RECORD_MISC_MMAP_BUILD_ID };
+	binary->older = slot->pointer;
+	if (binary->older)
+		binary->older->newer = binary;
+	binary->mapped_ns = TIME_NEVER;
+	binary->fd = -1;
+	memcpy(binary->path, map->path, length);
+	make_idle(binaries, binary);
+	slot->pointer = binary;
+	return binary;
+}
+
+static struct mapped_binary *find_version(const struct binaries *binaries, struct mapped_binary *binary,
+					  enum binary_kind kind, const struct map_description *map, uint64_t time_ns)
+{
+	for (size_t i = 0; binary && i < VERSIONS_SEARCHED; i++, binary = binary->older)
+		if (binary->kind == kind && memcmp(&binary->recorded.file, &map->file, sizeof(map->file)) == 0 &&
+		    is_version_at(binaries, binary, time_ns))
+			return binary;
+	return NULL;
+}
+
+static struct mapped_binary *hold(struct binaries *binaries, const struct perf_event_header *record, uint64_t time_ns,
+				  bool *is_new)
+{
+	const struct record_mmap *ids = (const void *)record;
+	struct map_description map;
+	enum binary_kind kind;
+
+	if (!map_describe(record, &map) || !kind_of(record, &map, &kind))
+		return NULL;
+
+	const uint64_t key = key_of(kind, &map);
+	const struct map64_slot *slot = map64_find(&binaries->by_key, key);
+	struct mapped_binary *binary = slot ? slot->pointer : NULL;
+	const bool is_known = binary && binary->state != BINARY_DORMANT;
+	/* perf finds a library's base by its data mappings, so those must say the same as its code's. */
+	const bool is_wanted = !(map.misc & PERF_RECORD_MISC_MMAP_DATA) || (is_known && binary->is_identified);
+
+	binary = find_version(binaries, binary, kind, &map, time_ns);
+	*is_new = !binary && (!is_known || ((const struct mapped_binary *)slot->pointer)->fd >= 0);
+	if (!binary)
+		binary = add_version(binaries, key, kind, &map);
+	if (!binary)
+		return NULL;
+	retain(binaries, binary);
+	if (!is_wanted || (binary->state == BINARY_READ && binary->failure != -ENOENT))
+		return binary;
+	binary->place = place_of(binaries, ids->pid, ids->tid, map.start, map.end);
+	binary->mapped_ns = min_u64(binary->mapped_ns, time_ns);
+	if (binary->state != BINARY_QUEUED)
+		add_job(binaries, JOB_READ, binary, 0);
+	return binary;
+}
+
+struct mapped_binary *binaries_hold(struct binaries *binaries, const struct perf_event_header *record, uint64_t time_ns)
+{
+	bool is_new;
+
+	if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2)
+		return NULL;
+	pthread_mutex_lock(&binaries->lock);
+	struct mapped_binary *binary = hold(binaries, record, time_ns, &is_new);
+	pthread_mutex_unlock(&binaries->lock);
+	return binary;
+}
+
+bool binaries_note(struct binaries *binaries, const struct perf_event_header *record, uint64_t time_ns, bool early)
+{
+	const struct symbol_listener *listener = &binaries->config.listener;
+	const struct record_task *fork = (const void *)record;
+	const bool maps_code = record->type == PERF_RECORD_MMAP2 && !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+	bool is_new = false;
+
+	if (!maps_code && record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT &&
+	    record->type != PERF_RECORD_COMM)
+		return false;
+	pthread_mutex_lock(&binaries->lock);
+	if (record->type == PERF_RECORD_FORK && fork->pid != fork->parent_pid) {
+		binaries->parents[fork->pid % PARENT_SLOTS].pid = fork->pid;
+		binaries->parents[fork->pid % PARENT_SLOTS].parent = fork->parent_pid;
+	}
+
+	struct mapped_binary *binary =
+		maps_code && (early || binaries->config.samples_lag) ? hold(binaries, record, time_ns, &is_new) : NULL;
+	if (binary)
+		registry_release(binaries, binary);
+	if (listener->on_task)
+		listener->on_task(listener->context, record, time_ns, record_clock_now(binaries->config.clock), early);
+	pthread_mutex_unlock(&binaries->lock);
+	return is_new;
+}
+
+bool binaries_identify(struct binaries *binaries, struct mapped_binary *binary, const _Atomic bool *hurry,
+		       struct binary_id *out)
+{
+	pthread_mutex_lock(&binaries->lock);
+	while (binary->state == BINARY_QUEUED && !binary->recorded.has_build_id) {
+		const uint64_t left_ns =
+			sub_or_zero(binary->queued_ns + IDENTIFY_WAIT_NS, clock_now_ns(CLOCK_MONOTONIC));
+
+		opener_replace_if_stuck(binaries);
+		if (!left_ns || atomic_load_explicit(hurry, memory_order_relaxed)) /* it guards no data */
+			break;
+		pthread_mutex_unlock(&binaries->lock);
+		futex_wait(&binary->state, BINARY_QUEUED, min_u64(left_ns, IDENTIFY_WAIT_NS / 25));
+		pthread_mutex_lock(&binaries->lock);
+	}
+
+	const bool is_known = binary->is_identified || binary->recorded.has_build_id;
+	*out = binary->is_identified ? binary->id : binary->recorded;
+	pthread_mutex_unlock(&binaries->lock);
+	return is_known;
+}
+
+void binaries_note_sample(struct binaries *binaries, const struct task_mapping *mapping, uint32_t pid,
+			  uint32_t sequence)
+{
+	struct mapped_binary *binary = mapping->attachment;
+
+	if (!binary || !mapping->executable ||
+	    atomic_load_explicit(&binary->sampled_in, memory_order_relaxed) == sequence + 1)
+		return;
+	atomic_store_explicit(&binary->sampled_in, sequence + 1, memory_order_relaxed);
+	pthread_mutex_lock(&binaries->lock);
+	if (binary->fd < 0)
+		binary->place = place_of(binaries, pid, pid, mapping->start, mapping->end);
+	add_job(binaries, JOB_REPORT_SAMPLED, binary, sequence);
+	pthread_mutex_unlock(&binaries->lock);
+}
+
+void binaries_end_file(struct binaries *binaries, uint32_t sequence)
+{
+	const struct symbol_listener *listener = &binaries->config.listener;
+
+	pthread_mutex_lock(&binaries->lock);
+	if (listener->on_file_end && !opener_add_job(binaries, JOB_REPORT_FILE_END, NULL, sequence))
+		listener->on_file_end(listener->context, sequence);
+	pthread_mutex_unlock(&binaries->lock);
+}

@@ -1,0 +1,336 @@
+/* The thread that opens and identifies binaries, and tells the listener of them. Its jobs are done in order. */
+#include "base/system/file.h"
+#include "symbol/live/registry.h"
+
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STUCK_NS (100 * NS_PER_MS)
+#define STUCK_OPENERS_MAX 16
+#define LAST_WAIT_NS (500 * NS_PER_MS)
+
+struct opener {
+	struct binaries *binaries;
+	struct thread thread;
+	uint64_t busy_since_ns; /* 0 while it is in no call that may hang */
+	bool has_ended;
+	struct opener *earlier; /* that was stuck */
+};
+
+struct job {
+	struct list_link in_queue;
+	enum job_kind kind;
+	struct mapped_binary *binary; /* or NULL */
+	uint32_t number;
+};
+
+/* What a reading finds out. The fields are those of struct mapped_binary. */
+struct reading {
+	int failure, fd;
+	bool is_identified;
+	struct binary_id id;
+	struct file_version version;
+	uint64_t valid_from_ns, valid_until_ns;
+};
+
+static uint64_t nanoseconds(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+struct file_version file_version_of(int fd, uint64_t *changed_ns)
+{
+	struct stat status = { 0 };
+
+	fstatat(fd, "", &status, AT_EMPTY_PATH | AT_STATX_DONT_SYNC);
+	/* A write moves both. A file can be given any time of modification, and a rename moves only the other. */
+	*changed_ns = min_u64(nanoseconds(status.st_mtim), nanoseconds(status.st_ctim));
+	return (struct file_version){ (uint64_t)status.st_size, nanoseconds(status.st_mtim) };
+}
+
+/*
+ * An open file keeps its file system from being unmounted, unless it was opened through a private copy of the mount.
+ * That takes privilege and an RCU grace period, which the root file system is not worth.
+ */
+static void let_go_of_mount(int *fd)
+{
+	struct stat root, status;
+	char link[32];
+
+	if (stat("/", &root) < 0 || fstat(*fd, &status) < 0 || root.st_dev == status.st_dev)
+		return;
+
+	int tree = (int)syscall(SYS_open_tree, *fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", tree);
+
+	const int copy = tree < 0 ? -1 : open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	file_close(&tree);
+	if (copy >= 0) {
+		file_close(fd);
+		*fd = copy;
+	}
+}
+
+/* Whether perf would find another file than the mapped one at the path. */
+static bool has_rival(const struct mapped_binary *binary, const struct reading *reading)
+{
+	struct stat status, mapped;
+
+	if (stat(binary->path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	if (reading->fd >= 0)
+		return fstat(reading->fd, &mapped) == 0 &&
+		       (mapped.st_dev != status.st_dev || mapped.st_ino != status.st_ino);
+	if (reading->failure == -ESTALE ||
+	    (reading->failure == -ENOENT && status.st_ino != binary->recorded.file.inode))
+		return true;
+
+	int fd = mapped_file_open_path(0, binary->path);
+	const bool differs = fd >= 0 && binary_id_confirm(&binary->recorded, fd) == -ENOENT;
+	file_close(&fd);
+	return differs;
+}
+
+static int identify_file(const struct binaries *binaries, const struct mapped_binary *binary, uint64_t mapped_ns,
+			 struct reading *reading)
+{
+	uint64_t changed_ns;
+	const int rc =
+		binary->recorded.has_build_id ? 0 : binary_id_read(reading->fd, &binary->recorded.file, &reading->id);
+
+	/* After the id, so that a write in between shows. */
+	reading->version = file_version_of(reading->fd, &changed_ns);
+
+	const uint64_t now_ns = record_clock_now(binaries->config.clock), wall_ns = clock_now_ns(CLOCK_REALTIME);
+	/* A time in the future is from another machine's clock, and says nothing. */
+	reading->valid_from_ns = changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
+	if (rc < 0 || binary->recorded.has_build_id || reading->valid_from_ns <= mapped_ns)
+		return rc;
+	reading->valid_until_ns = reading->valid_from_ns;
+	reading->valid_from_ns = mapped_ns;
+	return -ESTALE;
+}
+
+static struct reading read_binary(const struct binaries *binaries, const struct mapped_binary *binary,
+				  const struct mapped_place *place, uint64_t mapped_ns)
+{
+	struct reading reading = { .fd = -1,
+				   .id = binary->recorded,
+				   .valid_until_ns = record_clock_now(binaries->config.clock) };
+	struct build_id id = { 0 };
+
+	if (binary->kind != BINARY_FILE) {
+		reading.failure = binary->kind == BINARY_VDSO ? build_id_from_own_vdso(&id)
+							      : build_id_from_kernel(binary->path, &id);
+		reading.id = binary_id_of_build_id(&id);
+		reading.is_identified = reading.failure == 0;
+		return reading;
+	}
+	reading.fd = mapped_file_open(&binary->recorded, binary->path, place);
+	reading.failure = reading.fd < 0 ? reading.fd : identify_file(binaries, binary, mapped_ns, &reading);
+	reading.is_identified = reading.failure == 0;
+	if (reading.failure) {
+		file_close(&reading.fd);
+		reading.id = binary->recorded;
+	}
+	if (!reading.id.has_build_id && reading.failure != -ENOEXEC && has_rival(binary, &reading)) {
+		reading.id = binary_id_stand_in(&reading.id);
+		reading.is_identified = true;
+	}
+	if (reading.fd >= 0)
+		let_go_of_mount(&reading.fd);
+	return reading;
+}
+
+static void begin_io(struct opener *opener)
+{
+	opener->busy_since_ns = clock_now_ns(CLOCK_MONOTONIC);
+	pthread_mutex_unlock(&opener->binaries->lock);
+}
+
+static void end_io(struct opener *opener)
+{
+	pthread_mutex_lock(&opener->binaries->lock);
+	opener->busy_since_ns = 0;
+}
+
+static void close_file(struct opener *opener, int fd)
+{
+	begin_io(opener);
+	close(fd);
+	end_io(opener);
+}
+
+/* Returns a descriptor that the binary has not taken, or -1. */
+static int open_binary(struct opener *opener, struct mapped_binary *binary)
+{
+	struct binaries *binaries = opener->binaries;
+	const struct mapped_place place = binary->place;
+	const uint64_t mapped_ns = binary->mapped_ns;
+
+	begin_io(opener);
+	const struct reading reading = read_binary(binaries, binary, &place, mapped_ns);
+	end_io(opener);
+
+	const bool was_read = binary->state == BINARY_READ && !binary->failure;
+	if (!was_read) {
+		binary->failure = reading.failure;
+		binary->is_identified = reading.is_identified;
+		binary->id = reading.id;
+		binary->version = reading.version;
+		binary->valid_from_ns = reading.valid_from_ns;
+		binary->valid_until_ns = reading.valid_until_ns;
+	}
+	binary->state = BINARY_READ;
+	futex_wake(&binary->state, INT32_MAX);
+	if (!binaries->stopping)
+		resource_warn(&binaries->warning, reading.failure, "a binary", "files lack its build id");
+	if (binary->fd >= 0 || reading.fd >= binaries->fd_limit ||
+	    memcmp(&reading.version, &binary->version, sizeof(reading.version)) != 0)
+		return reading.fd;
+	binary->fd = reading.fd;
+	return -1;
+}
+
+static void report_sampled(struct opener *opener, struct mapped_binary *binary, uint32_t sequence)
+{
+	const struct symbol_listener *listener = &opener->binaries->config.listener;
+	const bool lacks_file = binary->kind == BINARY_FILE && binary->fd < 0 && binary->failure != -ENOEXEC &&
+				binary->failure != -ESTALE;
+	const int spare_fd = lacks_file && listener->on_sampled ? open_binary(opener, binary) : -1;
+	const struct sampled_binary sampled = { binary->kind, binary->is_identified ? binary->id : binary->recorded,
+						binary->path, binary->fd >= 0 ? binary->fd : spare_fd };
+	struct build_id key;
+
+	if (listener->on_sampled && !opener->binaries->stopping && binary_id_key(&sampled.id, &key))
+		listener->on_sampled(listener->context, &sampled, sequence);
+	if (spare_fd >= 0)
+		close_file(opener, spare_fd);
+}
+
+static void do_job(struct opener *opener, const struct job *job)
+{
+	const struct symbol_listener *listener = &opener->binaries->config.listener;
+	int fd = job->kind == JOB_CLOSE ? (int)job->number : -1;
+
+	if (job->kind == JOB_READ && !opener->binaries->stopping)
+		fd = open_binary(opener, job->binary);
+	else if (job->kind == JOB_REPORT_SAMPLED && !opener->binaries->stopping)
+		report_sampled(opener, job->binary, job->number);
+	else if (job->kind == JOB_REPORT_FILE_END && !opener->binaries->stopping)
+		listener->on_file_end(listener->context, job->number);
+	if (fd >= 0)
+		close_file(opener, fd);
+}
+
+static void run_opener(void *argument)
+{
+	struct opener *opener = argument;
+	struct binaries *binaries = opener->binaries;
+
+	pthread_mutex_lock(&binaries->lock);
+	while (binaries->opener == opener && (binaries->jobs.first || !binaries->stopping)) {
+		const uint32_t ticket = doorbell_ticket(&binaries->work);
+
+		if (!binaries->jobs.first) {
+			pthread_mutex_unlock(&binaries->lock);
+			doorbell_wait(&binaries->work, ticket, TIME_NEVER);
+			pthread_mutex_lock(&binaries->lock);
+			continue;
+		}
+
+		struct job *job = LIST_MEMBER(binaries->jobs.first, struct job, in_queue);
+		list_remove(&binaries->jobs, &job->in_queue);
+		do_job(opener, job);
+		if (job->binary)
+			registry_release(binaries, job->binary);
+		free(job);
+	}
+	opener->has_ended = true;
+	doorbell_ring(&binaries->opener_ended);
+	pthread_mutex_unlock(&binaries->lock);
+}
+
+int opener_start(struct binaries *binaries, struct error *err)
+{
+	struct opener *opener = calloc(1, sizeof(*opener));
+
+	if (!opener)
+		return error_no_memory(err);
+	opener->binaries = binaries;
+	if (thread_start(&opener->thread, "fastrec-ids", binaries->config.priority, run_opener, opener, err) < 0) {
+		free(opener);
+		return err->code;
+	}
+	opener->earlier = binaries->opener;
+	binaries->opener = opener;
+	return 0;
+}
+
+/* Frees those that were left behind and have ended since. Returns how many are left. */
+static size_t reap(struct opener **first)
+{
+	size_t count = 0;
+
+	while (*first) {
+		struct opener *opener = *first;
+
+		if (opener->has_ended) {
+			*first = opener->earlier;
+			thread_join(&opener->thread);
+			free(opener);
+		} else {
+			first = &opener->earlier;
+			count++;
+		}
+	}
+	return count;
+}
+
+static uint64_t busy_ns(const struct opener *opener)
+{
+	return opener->busy_since_ns ? clock_now_ns(CLOCK_MONOTONIC) - opener->busy_since_ns : 0;
+}
+
+void opener_replace_if_stuck(struct binaries *binaries)
+{
+	struct error err;
+
+	if (binaries->jobs.first && busy_ns(binaries->opener) > STUCK_NS &&
+	    reap(&binaries->opener->earlier) < STUCK_OPENERS_MAX)
+		opener_start(binaries, &err);
+}
+
+bool opener_add_job(struct binaries *binaries, enum job_kind kind, struct mapped_binary *binary, uint32_t number)
+{
+	struct job *job = malloc(sizeof(*job));
+
+	if (!job)
+		return false;
+	*job = (struct job){ .kind = kind, .binary = binary, .number = number };
+	list_append(&binaries->jobs, &job->in_queue);
+	doorbell_ring(&binaries->work);
+	opener_replace_if_stuck(binaries);
+	return true;
+}
+
+bool opener_stop(struct binaries *binaries)
+{
+	struct opener *opener = binaries->opener;
+
+	binaries->stopping = true;
+	doorbell_ring(&binaries->work);
+	while (opener && !opener->has_ended && busy_ns(opener) < LAST_WAIT_NS) {
+		const uint32_t ticket = doorbell_ticket(&binaries->opener_ended);
+
+		pthread_mutex_unlock(&binaries->lock);
+		doorbell_wait(&binaries->opener_ended, ticket, STUCK_NS);
+		pthread_mutex_lock(&binaries->lock);
+	}
+	return reap(&binaries->opener) == 0;
+}

@@ -1,0 +1,96 @@
+/*
+ * registry.h - what binaries.c, which finds and holds binaries, shares with opener.c, which reads their files.
+ */
+#ifndef FASTREC_SYMBOL_LIVE_REGISTRY_H
+#define FASTREC_SYMBOL_LIVE_REGISTRY_H
+
+#include "base/container/map64.h"
+#include "base/system/resource_error.h"
+#include "base/threads/doorbell.h"
+#include "symbol/live/binaries.h"
+#include "task/proc/mapped_file.h"
+#include "task/state/list.h"
+
+#define PARENT_SLOTS 4096
+
+enum binary_state {
+	BINARY_DORMANT, /* only data is mapped, so it may be any file, and is left alone */
+	BINARY_QUEUED,
+	BINARY_READ, /* whether or not that succeeded */
+};
+
+/* What tells that a file has been overwritten. */
+struct file_version {
+	uint64_t size, modified_ns;
+};
+
+/* One version of one file; or the vdso, the kernel or a module. The registry's lock guards what is not constant. */
+struct mapped_binary {
+	uint64_t key;
+	enum binary_kind kind;
+	struct binary_id recorded;	     /* as its mappings give it */
+	struct mapped_binary *older, *newer; /* versions with the same key */
+	uint32_t holds;
+	struct list_link in_idle; /* while there are none */
+	uint64_t idle_ns;
+
+	/* The first mapping's time, and the latest one's place. */
+	uint64_t mapped_ns;
+	struct mapped_place place;
+
+	_Atomic uint32_t state; /* atomic only for the futex */
+	uint64_t queued_ns;
+	int failure; /* of the last reading: 0, a shortage, -ENOENT, -ENOEXEC, or -ESTALE if it was overwritten */
+	bool is_identified;
+	struct binary_id id;
+	int fd; /* or -1 */
+	struct file_version version;
+	uint64_t valid_from_ns, valid_until_ns; /* a mapping between these times is of this version */
+
+	_Atomic uint32_t sampled_in; /* one more than the number of a file; relaxed, as it only saves a repeat */
+	char path[];
+};
+
+struct opener;
+
+struct binaries {
+	struct binaries_config config;
+	struct doorbell work, opener_ended;
+	int fd_limit; /* higher descriptors are not kept */
+
+	pthread_mutex_t lock; /* guards what follows; never held while a file system may hang */
+	struct map64 by_key;  /* the newest versions */
+	struct list idle, jobs;
+	struct opener *opener; /* the one that takes jobs */
+	bool stopping;
+	struct resource_warning warning;
+	struct {
+		uint32_t pid, parent;
+	} parents[PARENT_SLOTS];
+};
+
+enum job_kind {
+	JOB_READ,
+	JOB_REPORT_SAMPLED,
+	JOB_REPORT_FILE_END,
+	JOB_CLOSE,
+};
+
+/* All of these are called with the lock held. */
+
+int opener_start(struct binaries *binaries, struct error *err);
+
+/* Takes over a hold on the binary, if there is one. `number` is a file's, or a descriptor. False if out of memory. */
+bool opener_add_job(struct binaries *binaries, enum job_kind kind, struct mapped_binary *binary, uint32_t number);
+
+void opener_replace_if_stuck(struct binaries *binaries);
+
+/* Drops the jobs and ends the thread. Returns false if one is left behind, which goes on using *binaries. */
+bool opener_stop(struct binaries *binaries);
+
+void registry_release(struct binaries *binaries, struct mapped_binary *binary);
+
+/* Asks no server, so it cannot hang. Zeros on failure. *changed_ns is on CLOCK_REALTIME. */
+struct file_version file_version_of(int fd, uint64_t *changed_ns);
+
+#endif
