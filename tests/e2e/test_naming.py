@@ -1,7 +1,6 @@
 """Every file, read alone by perf, gives its samples to the right thread, binary and symbol."""
 
 import bisect
-import ctypes
 import os
 import re
 import shutil
@@ -19,7 +18,6 @@ from harness.naming import KERNEL, let_run, named_samples, script_of, splice, un
 from harness.stage import MARK_EVENT, Stage
 
 pytestmark = pytest.mark.program("cc")
-IN_CLOSE_NOWRITE = 0x10
 ALONE_AS_ROOT = [pytest.mark.root, pytest.mark.exclusive]
 OUR_BPF_PROGRAM = re.compile(r"bpf_prog_[0-9a-f]{16}_(before|later)")
 

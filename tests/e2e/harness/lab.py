@@ -57,6 +57,11 @@ class Lab:
     def data(self):
         return self.dir / "perf.data"
 
+    @property
+    def home(self):
+        """That of every process that the lab starts."""
+        return self.logs
+
     def workload(self, name):
         return self.programs.copy_of(BUILD / "workloads" / name)
 
@@ -104,7 +109,7 @@ class Lab:
             assert not process.has_sanitizer_report(), f"{process.argv}:\n{process.stderr}"
 
     def _launch(self, kind, argv, details, user=False, env=None, **options):
-        env = {**SANITIZER_OPTIONS, **os.environ, "HOME": self.logs, **(env or {})}
+        env = {**SANITIZER_OPTIONS, **os.environ, "HOME": self.home, **(env or {})}
         options["env"] = {name: str(value) for name, value in env.items() if value is not None}
         options.setdefault("cwd", self.dir)
         if user and is_root():

@@ -20,12 +20,15 @@ def is_warning(line, allow):
     return OUR_PROGRAMS in line or not ABOUT_A_BINARY.search(line)
 
 
-def perf(*args, allow=None, stdin=subprocess.DEVNULL, cwd=None, timeout=2 * PATIENCE_SECONDS):
-    """Returns perf's output. Lines on stderr fail the test, unless the regular expression `allow` finds them."""
+def perf(*args, allow=None, stdin=subprocess.DEVNULL, cwd=None, home=None, timeout=2 * PATIENCE_SECONDS):
+    """Returns perf's output. Lines on stderr fail the test, unless the regular expression `allow` finds them.
+
+    Without `home`, its build-id cache is empty.
+    """
     require(shutil.which("perf"), "perf")
     argv = ["perf", *map(str, args)]
-    with tempfile.TemporaryDirectory() as home:
-        env = {**os.environ, "HOME": home, "DEBUGINFOD_URLS": "", "LC_ALL": "C", "PERF_PAGER": "cat"}
+    with tempfile.TemporaryDirectory() as empty:
+        env = {**os.environ, "HOME": str(home or empty), "DEBUGINFOD_URLS": "", "LC_ALL": "C", "PERF_PAGER": "cat"}
         done = subprocess.run(argv, stdin=stdin, cwd=cwd, env=env, capture_output=True, timeout=scaled(timeout))
     stderr = done.stderr.decode(errors="replace")
     assert done.returncode == 0, f"{argv} exited with {done.returncode}:\n{stderr}"
