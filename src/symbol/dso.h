@@ -11,7 +11,7 @@ enum dso_kind {
 	DSO_BARE, /* it has no symbols: unmapped memory, a guest, a BPF program */
 	DSO_FILE,
 	DSO_VDSO,
-	DSO_JIT,
+	DSO_JIT, /* it has no symbols of its own: jit/names.h gives them */
 	DSO_KERNEL,
 	DSO_MODULE,
 };
@@ -24,12 +24,11 @@ struct dso {
 	uint32_t pid;	    /* a process that mapped it */
 
 	bool loaded;
-	bool is_refused;     /* `problem` is a limit, so it is never loaded again */
+	bool is_refused;     /* `problem` is a limit */
 	const char *problem; /* why it has no symbols, or NULL */
 	struct symbol_table symbols;
 	struct buf segments; /* of a file or the vdso */
 	uint64_t anchor;     /* where kallsyms has the kernel's reference symbol or the module's start; 0 if unknown */
-	uint64_t map_bytes;  /* of a JIT's map, when it was read */
 
 	uint64_t unresolved_samples; /* for the caller to count */
 };

@@ -1,6 +1,5 @@
 #include "symbol/dso_set.h"
 
-#include "symbol/perf_map.h"
 #include "task/proc/text.h"
 
 #include <inttypes.h>
@@ -57,32 +56,12 @@ void dso_set_learn_ids(struct dso_set *set, const struct data_info *info, size_t
 	}
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
-static bool is_anonymous(const char *path)
-{
-	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-					      "[heap]", "[stack",    "[anon" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
-		if (starts_with(path, starts[i]))
-			return true;
-	}
-	return false;
-}
-
-static enum dso_kind kind_of(const struct task_mapping *mapping, bool in_kernel, uint32_t pid)
+static enum dso_kind kind_of(const struct task_mapping *mapping, bool in_kernel)
 {
 	if (mapping->is_symbol)
 		return DSO_BARE;
 	if (in_kernel)
 		return is_kernel_text(mapping->path) ? DSO_KERNEL : DSO_MODULE;
-	/* A memfd may hold a program, or JIT code that is mapped twice: once writable, once executable. */
-	if (is_anonymous(mapping->path) || (starts_with(mapping->path, "/memfd:") && perf_map_exists(pid)))
-		return DSO_JIT;
 	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
 	if (strcmp(mapping->path, "[vdso]") == 0 && (sizeof(void *) < 8 || mapping->start > UINT32_MAX))
 		return DSO_VDSO;
@@ -146,8 +125,15 @@ static struct dso *find_or_add(struct dso_set *set, const struct dso *wanted)
 
 struct dso *dso_set_mapped(struct dso_set *set, const struct task_mapping *mapping, bool in_kernel, uint32_t pid)
 {
-	const enum dso_kind kind = kind_of(mapping, in_kernel, pid);
+	const enum dso_kind kind = kind_of(mapping, in_kernel);
 	const struct dso wanted = { .kind = kind, .path = mapping->path, .id = id_of(set, mapping, kind), .pid = pid };
+
+	return find_or_add(set, &wanted);
+}
+
+struct dso *dso_set_jit(struct dso_set *set, uint32_t pid)
+{
+	const struct dso wanted = { .kind = DSO_JIT, .path = "//anon", .pid = pid };
 
 	return find_or_add(set, &wanted);
 }

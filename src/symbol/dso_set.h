@@ -22,8 +22,9 @@ void dso_set_free(struct dso_set *set);
 /* Learns the entries of FEATURE_BUILD_ID from offset known_bytes on. With 0, it first forgets all earlier ones. */
 void dso_set_learn_ids(struct dso_set *set, const struct data_info *info, size_t known_bytes);
 
-/* Both return NULL if out of memory. A new DSO is not loaded yet. */
+/* Each returns NULL if out of memory. A new DSO is not loaded yet. */
 struct dso *dso_set_mapped(struct dso_set *set, const struct task_mapping *mapping, bool in_kernel, uint32_t pid);
+struct dso *dso_set_jit(struct dso_set *set, uint32_t pid);
 struct dso *dso_set_bare(struct dso_set *set, const char *name, const char *problem);
 
 #endif

@@ -1,7 +1,6 @@
 #include "symbol/loader.h"
 
 #include "symbol/binary.h"
-#include "symbol/perf_map.h"
 
 void loader_free(struct loader *loader)
 {
@@ -10,19 +9,16 @@ void loader_free(struct loader *loader)
 
 bool loader_load(struct loader *loader, struct dso *dso)
 {
-	if (dso->kind == DSO_BARE || dso->is_refused) {
+	if (dso->kind == DSO_BARE) {
 		dso->loaded = true;
 		return true;
 	}
-	loader->symbol_bytes -= symbol_table_bytes(&dso->symbols);
 	if (loader->symbol_bytes >= LOADER_MAX_BYTES)
 		dso->problem = dso_refuse(dso, "the symbols of other images have reached the limit of 4 GiB");
 	else if (dso->kind == DSO_FILE)
 		dso->problem = binary_load_file(dso, loader->symfs);
 	else if (dso->kind == DSO_VDSO)
 		dso->problem = binary_load_vdso(dso, loader->same_release);
-	else if (dso->kind == DSO_JIT)
-		dso->problem = perf_map_load(dso);
 	else
 		dso->problem = kallsyms_load(dso, &loader->kallsyms, loader->same_release);
 	dso->loaded = true;

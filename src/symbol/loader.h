@@ -21,7 +21,7 @@ struct loader {
 
 void loader_free(struct loader *loader);
 
-/* Fills in dso->symbols or dso->problem. For a JIT it may be called again. Returns false if memory ran out. */
+/* Fills in dso->symbols or dso->problem. Not for a DSO_JIT. Returns false if memory ran out. */
 bool loader_load(struct loader *loader, struct dso *dso);
 
 #endif

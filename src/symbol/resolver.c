@@ -16,12 +16,10 @@
 
 #define LOCATION_CACHE_BITS 14
 #define COMMAND_CACHE_SLOTS 256
-#define JIT_REREAD_NS (100 * NS_PER_MS)
-#define JIT_REREAD_SHARE 10 /* rereading maps takes one part in this many of the time, at most */
 
-/* A slot is valid while `generation` equals the resolver's user_generation or kernel_generation. */
+/* A slot is valid while `generation` equals the resolver's user_generation or kernel_generation, up to last_ns. */
 struct cached_location {
-	uint64_t address, generation;
+	uint64_t address, generation, last_ns;
 	uint32_t pid;
 	struct location location;
 };
@@ -38,10 +36,11 @@ struct resolver {
 	struct demangler demangler;
 	struct dso_set dsos;
 	struct loader loader;
+	struct jit_names *jit;
 	struct dso *unmapped;
 	size_t build_id_bytes;
-	bool is_live, warned_of_mangling, has_failed;
-	uint64_t next_jit_read_ns;
+	bool warned_of_mangling, has_failed;
+	uint64_t now_ns; /* of the last record that had a time */
 	uint64_t user_generation, kernel_generation;
 	struct cached_location locations[1 << LOCATION_CACHE_BITS];
 	struct cached_command commands[COMMAND_CACHE_SLOTS];
@@ -58,6 +57,20 @@ static int check_paths(const struct resolver_config *config, struct error *err)
 	return 0;
 }
 
+static int create_jit_names(struct resolver *resolver, const char *symfs)
+{
+	const char *home = getenv("HOME");
+	struct buf store = { 0 };
+	int rc = jit_names_create(&resolver->jit, symfs);
+
+	if (rc < 0 || !home)
+		return rc;
+	buf_printf(&store, "%s/.debug", home);
+	rc = store.failed ? -ENOMEM : jit_names_add_store(resolver->jit, buf_text(&store));
+	buf_free(&store);
+	return rc;
+}
+
 int resolver_create(struct resolver **out, const struct resolver_config *config, struct error *err)
 {
 	const int rc = check_paths(config, err);
@@ -66,7 +79,8 @@ int resolver_create(struct resolver **out, const struct resolver_config *config,
 		return rc;
 
 	struct resolver *resolver = calloc(1, sizeof(*resolver));
-	if (resolver && tasks_init(&resolver->tasks, config->notifier) == 0)
+	if (resolver && tasks_init(&resolver->tasks, config->notifier) == 0 &&
+	    create_jit_names(resolver, config->symfs) == 0)
 		resolver->unmapped = dso_set_bare(&resolver->dsos, "[unknown]", "no known mapping holds the address");
 	if (!resolver || !resolver->unmapped) {
 		resolver_destroy(resolver);
@@ -85,6 +99,7 @@ void resolver_destroy(struct resolver *resolver)
 	tasks_free(&resolver->tasks);
 	dso_set_free(&resolver->dsos);
 	loader_free(&resolver->loader);
+	jit_names_destroy(resolver->jit);
 	free(resolver);
 }
 
@@ -93,9 +108,14 @@ const struct dso_set *resolver_dsos(const struct resolver *resolver)
 	return &resolver->dsos;
 }
 
+struct jit_names *resolver_jit_names(const struct resolver *resolver)
+{
+	return resolver->jit;
+}
+
 bool resolver_has_failed(const struct resolver *resolver)
 {
-	return resolver->has_failed;
+	return resolver->has_failed || jit_names_has_failed(resolver->jit);
 }
 
 static void learn_recording(struct resolver *resolver, const struct recording *recording)
@@ -105,14 +125,29 @@ static void learn_recording(struct resolver *resolver, const struct recording *r
 		resolver->tasks.recording_number == recording->number ? resolver->build_id_bytes : 0;
 	struct utsname machine;
 
-	if (tasks_at_start(&resolver->tasks, recording) && tasks_begin(&resolver->tasks, recording) < 0)
-		resolver->has_failed = true;
+	if (tasks_at_start(&resolver->tasks, recording)) {
+		if (tasks_begin(&resolver->tasks, recording) < 0)
+			resolver->has_failed = true;
+		jit_names_begin(resolver->jit, recording);
+		resolver->now_ns = 0;
+	}
 	resolver->build_id_bytes = info->features[FEATURE_BUILD_ID].size;
 	resolver->loader.same_release =
 		uname(&machine) == 0 && strcmp(machine.release, data_info_text(info, FEATURE_OSRELEASE)) == 0;
 	dso_set_learn_ids(&resolver->dsos, info, known_id_bytes);
 	resolver->user_generation++;
 	resolver->kernel_generation++;
+}
+
+static void learn_time(struct resolver *resolver, uint64_t time_ns)
+{
+	/* A cached name of JIT code may not hold for a late record. */
+	if (UNLIKELY(time_ns < resolver->now_ns)) {
+		if (!time_ns)
+			return;
+		resolver->user_generation++;
+	}
+	resolver->now_ns = time_ns;
 }
 
 void resolver_learn(struct resolver *resolver, const struct recording *recording, const struct data_record *record)
@@ -122,8 +157,10 @@ void resolver_learn(struct resolver *resolver, const struct recording *recording
 	if (UNLIKELY(tasks_at_start(&resolver->tasks, recording) ||
 		     resolver->build_id_bytes != recording->info->features[FEATURE_BUILD_ID].size))
 		learn_recording(resolver, recording);
+	learn_time(resolver, record->sample.time_ns);
 	if (LIKELY(type == PERF_RECORD_SAMPLE))
 		return;
+	jit_names_learn(resolver->jit, recording, record);
 	if (tasks_learn(&resolver->tasks, recording, record) < 0)
 		resolver->has_failed = true;
 
@@ -194,30 +231,35 @@ static bool translate(const struct dso *dso, const struct task_mapping *mapping,
 	return true;
 }
 
-static void load(struct resolver *resolver, struct dso *dso)
+static void warn_of_refusal(const struct resolver *resolver, const struct dso *dso)
 {
-	const bool was_refused = dso->is_refused;
-
-	if (!loader_load(&resolver->loader, dso))
-		resolver->has_failed = true;
-	if (dso->is_refused && !was_refused)
-		notify(&resolver->notifier, NOTE_WARNING, "%s gets no symbols: %s", dso->name, dso->problem);
+	notify(&resolver->notifier, NOTE_WARNING, "%s gets no symbols: %s", dso->name, dso->problem);
 }
 
-static struct symbol *find_symbol(struct resolver *resolver, struct dso *dso, uint64_t address)
+static void load(struct resolver *resolver, struct dso *dso)
 {
-	struct symbol *symbol = symbol_table_find(&dso->symbols, address);
+	if (!loader_load(&resolver->loader, dso))
+		resolver->has_failed = true;
+	if (dso->is_refused)
+		warn_of_refusal(resolver, dso);
+}
 
-	if (symbol || dso->kind != DSO_JIT || !resolver->is_live)
-		return symbol;
+static void name_jit_code(struct resolver *resolver, const struct jit_answer *answer, uint64_t address,
+			  struct location *out)
+{
+	struct dso *dso = out->dso;
 
-	const uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
-	if (start_ns < resolver->next_jit_read_ns)
-		return NULL;
-	load(resolver, dso);
-	resolver->next_jit_read_ns =
-		start_ns + max_u64(JIT_REREAD_NS, JIT_REREAD_SHARE * (clock_now_ns(CLOCK_MONOTONIC) - start_ns));
-	return symbol_table_find(&dso->symbols, address);
+	if (answer->name) {
+		if (!*answer->shown)
+			*answer->shown = shown_name(resolver, dso, answer->name);
+		out->symbol = *answer->shown;
+		out->offset = address - answer->start;
+	} else if (answer->problem && !dso->is_refused) {
+		dso->problem = answer->problem;
+		dso->is_refused = answer->is_refused;
+		if (dso->is_refused)
+			warn_of_refusal(resolver, dso);
+	}
 }
 
 static void name_place(struct resolver *resolver, const struct task_mapping *mapping, uint64_t address,
@@ -235,7 +277,7 @@ static void name_place(struct resolver *resolver, const struct task_mapping *map
 	if (!dso->loaded)
 		load(resolver, dso);
 
-	struct symbol *symbol = translate(dso, mapping, &address) ? find_symbol(resolver, dso, address) : NULL;
+	struct symbol *symbol = translate(dso, mapping, &address) ? symbol_table_find(&dso->symbols, address) : NULL;
 	if (!symbol)
 		return;
 	if (!symbol->shown)
@@ -250,30 +292,43 @@ bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t ad
 	       task_table_find_kernel(resolver->tasks.table, address, out);
 }
 
-static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address)
+/* Sets *last_ns to the time up to which the location holds. */
+static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
+			       uint64_t *last_ns)
 {
 	struct location location = { .dso = resolver->unmapped, .offset = address, .mode = mode };
 	const bool is_unknown = mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN;
 	struct task_mapping mapping;
+	struct jit_answer jit;
+	bool is_jit = false;
 	struct dso *dso;
 
+	*last_ns = TIME_NEVER;
 	if ((mode == PERF_RECORD_MISC_USER || is_unknown) &&
-	    task_table_find_user(resolver->tasks.table, pid, address, &mapping))
-		dso = dso_set_mapped(&resolver->dsos, &mapping, false, pid);
-	else if ((mode == PERF_RECORD_MISC_KERNEL || is_unknown) &&
-		 task_table_find_kernel(resolver->tasks.table, address, &mapping))
+	    task_table_find_user(resolver->tasks.table, pid, address, &mapping)) {
+		const struct jit_query query = { pid, &mapping, address, resolver->now_ns };
+
+		is_jit = jit_names_find(resolver->jit, &query, &jit);
+		dso = is_jit ? dso_set_jit(&resolver->dsos, pid)
+			     : dso_set_mapped(&resolver->dsos, &mapping, false, pid);
+		*last_ns = jit.last_ns;
+	} else if ((mode == PERF_RECORD_MISC_KERNEL || is_unknown) &&
+		   task_table_find_kernel(resolver->tasks.table, address, &mapping)) {
 		dso = dso_set_mapped(&resolver->dsos, &mapping, true, pid);
-	else if (mode > PERF_RECORD_MISC_USER)
+	} else if (mode > PERF_RECORD_MISC_USER) {
 		dso = dso_set_bare(&resolver->dsos, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]",
 				   "it is outside the recorded system");
-	else
+	} else {
 		return location;
+	}
 	if (!dso) {
 		resolver->has_failed = true;
 		return location;
 	}
 	location.dso = dso;
-	if (mode <= PERF_RECORD_MISC_USER)
+	if (is_jit)
+		name_jit_code(resolver, &jit, address, &location);
+	else if (mode <= PERF_RECORD_MISC_USER)
 		name_place(resolver, &mapping, address, &location);
 	return location;
 }
@@ -287,18 +342,18 @@ struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32
 	struct cached_location *slot = &resolver->locations[hash >> (64 - LOCATION_CACHE_BITS)];
 
 	if (LIKELY(slot->address == address && slot->generation == generation && slot->pid == owner &&
-		   slot->location.mode == mode))
+		   slot->location.mode == mode && resolver->now_ns <= slot->last_ns))
 		return slot->location;
 
-	const struct location location = look_up(resolver, mode, pid, address);
-	if (location.symbol || location.dso->kind != DSO_JIT)
-		*slot = (struct cached_location){ address, generation, owner, location };
+	uint64_t last_ns;
+	const struct location location = look_up(resolver, mode, pid, address, &last_ns);
+	*slot = (struct cached_location){ address, generation, last_ns, owner, location };
 	return location;
 }
 
 void resolver_go_live(struct resolver *resolver, bool wants_kernel)
 {
-	resolver->is_live = true;
+	jit_names_go_live(resolver->jit);
 	if (wants_kernel)
 		kallsyms_preload(&resolver->loader.kallsyms);
 }

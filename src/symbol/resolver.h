@@ -12,6 +12,7 @@
 #include "io/read/data_reader.h"
 #include "io/read/recording.h"
 #include "symbol/dso_set.h"
+#include "symbol/jit/names.h"
 
 struct location {
 	struct dso *dso;    /* never NULL */
@@ -53,6 +54,7 @@ bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t ad
 void resolver_go_live(struct resolver *resolver, bool wants_kernel);
 
 const struct dso_set *resolver_dsos(const struct resolver *resolver);
+struct jit_names *resolver_jit_names(const struct resolver *resolver);
 
 /* Walks a sample's call chain from the innermost frame. A sample without one has its own address for a frame. */
 struct frame_walk {

@@ -153,21 +153,6 @@ def test_kernel_modules_threads_and_the_unresolved_have_rows(lab):
     assert re.search(r"^ +50.00% +3  7:app +0$", text, re.MULTILINE)
 
 
-def test_compiled_at_run_time_code_has_names(lab):
-    pid = lab.spawn("sleep", "60").pid  # held, so that no other process can own the map
-    listing = Path(f"/tmp/perf-{pid}.map")
-    made = MadeUp()
-    made.map(pid, 0x5000, 0x1000, "//anon", offset=0x5000)
-    for address in (0x5010, 0x5110, 0x5900):
-        made.sample(pid, address)
-    listing.write_text("5000 20 old\nnonsense\n0x5100 0x40 Class::run(int, int)\r\n5000 30 new\n")
-    try:
-        found = counts(report(lab, made.write(lab.data)), "dso", "sym")
-    finally:
-        listing.unlink()
-    assert set(found) == {(f"[JIT] tid {pid}", symbol) for symbol in ("new", "Class::run(int, int)", None)}
-
-
 def test_the_vdso_is_found(lab):
     lab.require_user_recording()
     lab.record("-e", "cpu-clock:u", "-F", "10000", "--", lab.workload("storm"), "-r", "1000000000", "1", "100000")

@@ -1,0 +1,18 @@
+/*
+ * mapping.h - what the path of a mapping says about JIT code.
+ */
+#ifndef FASTREC_SYMBOL_JIT_MAPPING_H
+#define FASTREC_SYMBOL_JIT_MAPPING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+bool path_is_anonymous(const char *path);
+
+/* A memfd or the like. It may hold a program, or JIT code that is mapped twice: once writable, once executable. */
+bool path_is_shared_memory(const char *path);
+
+/* Whether it ends in /jit-PID.dump. */
+bool path_is_jitdump(const char *path);
+
+#endif
