@@ -81,6 +81,12 @@ bool data_info_parse_note(struct data_cursor cursor, struct file_note *out)
 	return true;
 }
 
+void data_info_begin_part(struct data_info *info, const struct file_note *note)
+{
+	info->part_run_id = note->run_id;
+	info->part_sequence = note->sequence;
+}
+
 static bool reserve(struct data_info *info, uint64_t size)
 {
 	info->held_bytes += size;

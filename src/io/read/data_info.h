@@ -44,6 +44,8 @@ struct data_info {
 	struct file_note note; /* without has_note, zeros or a checkpoint's, which still tells which file this is */
 	uint64_t note_offset;
 	uint64_t joins;		      /* in a file that `fastread unpack` joined: the boundaries read so far */
+	uint64_t part_run_id;	      /* the note's run_id, or in a joined file the current part's; 0 if unknown */
+	uint32_t part_sequence;	      /* the same for the note's sequence */
 	uint64_t ring_count;	      /* the recorder had at least this many, by its ID_INDEX */
 	uint64_t input_bytes;	      /* 0 if unknown */
 	uint64_t skipped_trace_bytes; /* of hardware trace, so far */
@@ -81,6 +83,9 @@ const struct data_event *data_info_event(const struct data_info *info, uint64_t 
 
 /* Fills *out, with 0 for what an older version lacks. Returns false unless a whole note lies at the cursor. */
 bool data_info_parse_note(struct data_cursor cursor, struct file_note *out);
+
+/* The records that follow are from the file that has this note. */
+void data_info_begin_part(struct data_info *info, const struct file_note *note);
 
 /* For the reader. Each returns 0, -ENOMEM, or -E2BIG past the limits above. */
 

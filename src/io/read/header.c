@@ -142,6 +142,7 @@ static int read_note(struct header_reader *reader, uint64_t offset, struct error
 		return rc < 0 ? read_error_from_code(err, rc, reader->name, offset, "the note") : 0;
 	info->has_note = data_info_parse_note(cursor_on(reader, &reader->body), &info->note);
 	info->note_offset = offset;
+	data_info_begin_part(info, &info->note);
 	/* Version 1 has no flag for it, but only the recorder puts features between the events and the records. */
 	if (info->note.version == 1 && header->data.offset == header->attrs.offset + header->attrs.size)
 		info->note.run_flags = RUN_UNPACKED;

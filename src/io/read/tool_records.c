@@ -29,6 +29,7 @@ static void learn_stream_note(struct splitter *splitter, const struct raw_record
 		return;
 	info->has_note = splitter->has_checksums = true;
 	info->note_offset = raw->offset;
+	data_info_begin_part(info, &info->note);
 }
 
 /* A note ends a checkpoint's filler, and is all of the filler that `fastread unpack` puts between two inputs. */
@@ -46,6 +47,9 @@ static void learn_filler(struct data_cursor *body, struct data_info *info)
 		info->joins++;
 	else if (!info->has_note)
 		info->note = note;
+	else
+		return;
+	data_info_begin_part(info, &note);
 }
 
 static void learn_id_index(struct data_cursor *body, struct data_info *info)

@@ -106,14 +106,16 @@ static struct file_note blank_note(void)
 				   .run_flags = RUN_UNPACKED };
 }
 
-/* Tells fastread that the synthesized records of another file follow. Other readers skip it. */
-static void mark_join(struct unpack *unpack)
+/* Tells fastread that the synthesized records of another file follow, and which that is. Other readers skip it. */
+static void mark_join(struct unpack *unpack, const struct data_info *info)
 {
 	struct {
 		struct perf_event_header header;
 		struct file_note note;
 	} filler = { { .type = RECORD_FILLER, .size = sizeof(filler) }, blank_note() };
 
+	filler.note.run_id = info->part_run_id;
+	filler.note.sequence = info->part_sequence;
 	if (unpack->merged.swapped) {
 		swap_record_header(&filler.header);
 		swap_note(&filler.note);
@@ -135,8 +137,9 @@ static void copy_record(struct unpack *unpack, const struct data_record *record)
 	if (is_first)
 		admit_events(unpack);
 	if (unpack->stream.inputs.current.info->by_fastrec &&
-	    ((is_first && is_joined) || unpack->joins != unpack->stream.inputs.current.info->joins))
-		mark_join(unpack);
+	    ((is_first && unpack->stream.inputs.count > 1) ||
+	     unpack->joins != unpack->stream.inputs.current.info->joins))
+		mark_join(unpack, unpack->stream.inputs.current.info);
 	unpack->joins = unpack->stream.inputs.current.info->joins;
 
 	uint8_t *copy = plain_file_add(&unpack->file, record->stored, record->header->size);
