@@ -59,8 +59,17 @@ class Lab:
 
     @property
     def home(self):
-        """That of every process that the lab starts."""
+        """That of every process that the lab starts, unless with user=True."""
         return self.logs
+
+    @property
+    def user_home(self):
+        if not is_root():
+            return self.home
+        home = self.logs / "nobody"
+        home.mkdir(exist_ok=True)
+        os.chown(home, NOBODY, NOBODY)
+        return home
 
     def workload(self, name):
         return self.programs.copy_of(BUILD / "workloads" / name)
@@ -109,7 +118,7 @@ class Lab:
             assert not process.has_sanitizer_report(), f"{process.argv}:\n{process.stderr}"
 
     def _launch(self, kind, argv, details, user=False, env=None, **options):
-        env = {**SANITIZER_OPTIONS, **os.environ, "HOME": self.home, **(env or {})}
+        env = {**SANITIZER_OPTIONS, **os.environ, "HOME": self.user_home if user else self.home, **(env or {})}
         options["env"] = {name: str(value) for name, value in env.items() if value is not None}
         options.setdefault("cwd", self.dir)
         if user and is_root():

@@ -48,6 +48,11 @@ struct retention_settings {
 	bool all_runs;		       /* the limits cover the files that earlier runs left too */
 };
 
+struct store_settings {
+	bool is_off;
+	const char *dir; /* NULL for the default */
+};
+
 struct options {
 	/* These print something in place of a recording. */
 	bool help, version, list_options, list_events, dry_run;
@@ -73,6 +78,7 @@ struct options {
 	bool switch_output;
 	struct retention_settings retention;
 	struct hook_settings hooks;
+	struct store_settings store;
 
 	/* options_resolve() completes this, but for the events, the command's pid and the command line. */
 	struct recorder_config recorder;

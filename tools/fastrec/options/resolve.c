@@ -1,8 +1,11 @@
 /* The rules that involve more than one flag. */
 #include "fastrec/options/options.h"
 
+#include "base/system/file.h"
+
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -171,6 +174,40 @@ static int resolve_rotation(struct options *options, struct error *err)
 	return options->retention.max_bytes ? fit_files_to_disk_cap(options, err) : 0;
 }
 
+/* Returns 0 if the folder exists or could be created, as far as names go. */
+static int look_up_folder(const char *path)
+{
+	char trimmed[PATH_MAX], parent[PATH_MAX];
+	struct stat entry;
+	size_t length = strlen(path);
+
+	if (stat(path, &entry) == 0)
+		return S_ISDIR(entry.st_mode) ? 0 : -ENOTDIR;
+	if (errno != ENOENT)
+		return errno == EACCES ? 0 : -errno;
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+	snprintf(trimmed, sizeof(trimmed), "%.*s", (int)length, path);
+	file_folder_of(trimmed, parent);
+	return stat(parent, &entry) < 0 ? -errno : 0;
+}
+
+/* A folder that cannot be written to is only a warning, later on. */
+static int resolve_store(struct options *options, struct error *err)
+{
+	struct store_settings *store = &options->store;
+
+	store->is_off |= options->recorder.output.no_build_ids;
+
+	const int rc = store->dir && !store->is_off ? look_up_folder(store->dir) : 0;
+	if (rc < 0)
+		return error_set_kind(
+			err, ERROR_BAD_VALUE, rc,
+			"--buildid-dir: cannot use %s: %s; name a folder, or a new one in a folder that exists",
+			store->dir, strerror(-rc));
+	return 0;
+}
+
 static void round_ring_size(struct options *options)
 {
 	const uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
@@ -190,7 +227,8 @@ int options_resolve(struct options *options, const struct notifier *notifier, st
 	options->recorder.notifier = *notifier;
 	options->switch_output |= has_step(options, STEP_TRIGGER);
 	resolve_output(options);
-	if (resolve_events(options, err) < 0 || resolve_target(options, err) < 0 || resolve_rotation(options, err) < 0)
+	if (resolve_events(options, err) < 0 || resolve_target(options, err) < 0 ||
+	    resolve_rotation(options, err) < 0 || resolve_store(options, err) < 0)
 		return err->code;
 	round_ring_size(options);
 	return 0;

@@ -68,6 +68,7 @@ void hooks_init(struct hooks *hooks, const struct options *options, const struct
 				 .child_state = child_state,
 				 .series = series,
 				 .listener = listener,
+				 .ready_files = UINT64_MAX,
 				 .closing_ns = TIME_NEVER };
 }
 
@@ -253,6 +254,15 @@ static bool is_over(struct hooks *hooks, struct running_hook *hook, uint64_t now
 	return false;
 }
 
+static bool next_may_start(const struct hooks *hooks)
+{
+	if (hooks->running_count == HOOKS_RUNNING_LIMIT || !waiting_count(hooks))
+		return false;
+
+	const struct hook_job *job = (const struct hook_job *)hooks->waiting.data + hooks->started;
+	return job->kind != HOOK_FILE || job->recovered || job->sequence < hooks->ready_files;
+}
+
 void hooks_poll(struct hooks *hooks, uint64_t now_ns)
 {
 	for (size_t i = hooks->running_count; i-- > 0;) {
@@ -261,7 +271,7 @@ void hooks_poll(struct hooks *hooks, uint64_t now_ns)
 		tell_listener(hooks, &hooks->running[i].job);
 		hooks->running[i] = hooks->running[--hooks->running_count];
 	}
-	while (hooks->running_count < HOOKS_RUNNING_LIMIT && waiting_count(hooks))
+	while (next_may_start(hooks))
 		start_next(hooks, now_ns);
 }
 

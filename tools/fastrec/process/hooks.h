@@ -54,10 +54,11 @@ struct hooks {
 
 	struct running_hook running[HOOKS_RUNNING_LIMIT];
 	size_t running_count;
-	struct buf waiting;  /* of struct hook_job */
-	size_t started;	     /* so many at the front of `waiting` wait no more */
-	uint64_t closing_ns; /* when every hook must be over; TIME_NEVER while recording */
-	uint64_t failures;   /* hooks that failed, were killed or never ran, --on-end apart */
+	struct buf waiting;   /* of struct hook_job */
+	size_t started;	      /* so many at the front of `waiting` wait no more */
+	uint64_t ready_files; /* only the hooks of this run's files below this number may start; the caller sets it */
+	uint64_t closing_ns;  /* when every hook must be over; TIME_NEVER while recording */
+	uint64_t failures;    /* hooks that failed, were killed or never ran, --on-end apart */
 };
 
 void hooks_init(struct hooks *hooks, const struct options *options, const struct child_state *child_state,

@@ -17,7 +17,7 @@
 enum phase {
 	PHASE_RECORDING,
 	PHASE_STOPPING, /* the last file is being finished */
-	PHASE_FINISHED, /* the files are; the command and file hooks may still run */
+	PHASE_FINISHED, /* the files are; the command, the store and file hooks may still run */
 	PHASE_END_HOOK,
 };
 
@@ -27,7 +27,7 @@ enum timer {
 	TIMER_TERMINATE, /* send the command TERM */
 	TIMER_PATIENCE,	 /* say that the command is being waited for */
 	TIMER_STALL,	 /* see whether the pipe has taken anything */
-	TIMER_HOOKS,	 /* look at the hooks that hold up the exit */
+	TIMER_HOOKS,	 /* look at the store and the hooks that hold up the exit */
 	TIMER_COUNT,
 };
 
@@ -40,7 +40,7 @@ struct loop {
 	struct ending ending;
 	uint64_t first_stop_signal_ns;
 	uint64_t bytes_at_stall_check;
-	bool told_of_hooks;
+	bool told_of_hooks, told_of_store;
 	struct error failure; /* the first one */
 };
 
@@ -131,12 +131,13 @@ static void check_for_stall(struct loop *loop)
 	watch_for_stall(loop);
 }
 
-/* A second signal: the user will not wait for a pipe or for hooks. A file is still finished. */
+/* A second signal: the user will not wait for a pipe, the store or hooks. A file is still finished. */
 static void hurry(struct loop *loop)
 {
 	if (loop->phase == PHASE_STOPPING && loop->config.options->streaming)
 		recorder_abandon(loop->config.recorder);
 	workload_terminate(loop->config.workload);
+	storing_give_up(loop->config.storing);
 	hooks_close_by(loop->hooks, 0);
 }
 
@@ -149,7 +150,7 @@ static void take_stop_signal(struct loop *loop, struct caught_signal caught)
 	}
 	loop->ending.stop = caught;
 	loop->first_stop_signal_ns = now_ns();
-	loop->told_of_hooks = false;
+	loop->told_of_hooks = loop->told_of_store = false;
 	stop(loop);
 	watch_for_stall(loop);
 }
@@ -188,9 +189,9 @@ static void take_file(struct loop *loop, const struct file_report *file)
 {
 	struct error err;
 
-	if (loop->config.options->streaming)
-		return;
-	act_on(loop, files_add(loop->config.files, file, &err), &err);
+	if (!loop->config.options->streaming)
+		act_on(loop, files_add(loop->config.files, file, &err), &err);
+	storing_add_file(loop->config.storing, file);
 	if (file->stamp) {
 		write_stats(loop);
 		console_say(loop->config.console, "[ fastrec: Dump %s ]", file->path);
@@ -205,9 +206,8 @@ static void finish(struct loop *loop)
 	act_on(loop, progress_sum_up(loop->config.progress, loop->config.recorder, &err), &err);
 	loop->phase = PHASE_FINISHED;
 	files_finish(loop->config.files);
+	storing_finish(loop->config.storing);
 	write_stats(loop);
-	if (loop->hooks->closing_ns == TIME_NEVER)
-		hooks_begin_closing(loop->hooks, now_ns());
 	loop->timers_ns[TIMER_HOOKS] = now_ns() + PATIENCE_NS;
 }
 
@@ -245,10 +245,16 @@ static void take_events(struct loop *loop)
 static void check_last_hooks(struct loop *loop, uint64_t time_ns)
 {
 	const size_t count = hooks_count(loop->hooks);
+	const struct storing *storing = loop->config.storing;
+	const char *const how_often = loop->ending.stop.number ? "again" : "twice";
 
+	if (storing->is_waiting && !loop->told_of_store)
+		console_say(loop->config.console, "[ fastrec: copying binaries to %s; send INT or TERM %s to give up ]",
+			    store_dir(storing->store), how_often);
+	loop->told_of_store |= storing->is_waiting;
 	if (count && !loop->told_of_hooks)
 		console_say(loop->config.console, "[ fastrec: waiting for %zu hook%s; send INT or TERM %s to give up ]",
-			    count, count == 1 ? "" : "s", loop->ending.stop.number ? "again" : "twice");
+			    count, count == 1 ? "" : "s", how_often);
 	loop->told_of_hooks |= count > 0;
 	/* Hooks share standard error, so one that prints would wait for as long as it is blocked. */
 	if (loop->ending.stop.number && stderr_queue_is_blocked())
@@ -312,8 +318,18 @@ static void run_end_hook(struct loop *loop)
 
 static void tend_hooks(struct loop *loop)
 {
-	hooks_poll(loop->hooks, now_ns());
-	if (loop->phase != PHASE_FINISHED || hooks_count(loop->hooks))
+	struct storing *storing = loop->config.storing;
+	uint64_t ready_files;
+
+	/* The end of a hook can give the store work, and the store can let further hooks start. */
+	do {
+		ready_files = loop->hooks->ready_files;
+		hooks_poll(loop->hooks, now_ns());
+		storing_poll(storing, now_ns());
+	} while (ready_files != loop->hooks->ready_files);
+	if (loop->phase == PHASE_FINISHED && !storing->is_waiting && loop->hooks->closing_ns == TIME_NEVER)
+		hooks_begin_closing(loop->hooks, now_ns());
+	if (loop->phase != PHASE_FINISHED || hooks_count(loop->hooks) || storing->is_waiting)
 		return;
 	files_unlock(loop->config.files);
 	if (!loop->config.workload->alive)
@@ -324,6 +340,7 @@ static uint64_t next_deadline_ns(const struct loop *loop)
 {
 	uint64_t deadline_ns = min_u64(requests_deadline_ns(loop->config.requests), hooks_deadline_ns(loop->hooks));
 
+	deadline_ns = min_u64(deadline_ns, storing_deadline_ns(loop->config.storing));
 	for (size_t i = 0; i < TIMER_COUNT; i++)
 		deadline_ns = min_u64(deadline_ns, loop->timers_ns[i]);
 	return deadline_ns;
@@ -334,7 +351,8 @@ static void wait_and_react(struct loop *loop)
 	struct pollfd watched[] = {
 		{ .fd = loop->config.signal_fd, .events = POLLIN },
 		{ .fd = requests_fd(loop->config.requests), .events = POLLIN },
-		{ .fd = loop->config.recorder ? recorder_fd(loop->config.recorder) : -1, .events = POLLIN },
+		{ .fd = loop->phase < PHASE_FINISHED ? recorder_fd(loop->config.recorder) : -1, .events = POLLIN },
+		{ .fd = storing_fd(loop->config.storing), .events = POLLIN },
 	};
 	const uint64_t deadline_ns = next_deadline_ns(loop);
 	const struct timespec timeout = timespec_from_ns(sub_or_zero(deadline_ns, now_ns()));
@@ -379,8 +397,11 @@ struct outcome loop_run(const struct loop_config *config)
 	for (;;) {
 		tend_hooks(&loop);
 
-		/* Closing can take the kernel seconds, so the last hooks and the command's TERM are sent off first. */
-		if (loop.phase >= PHASE_FINISHED && loop.config.recorder) {
+		/*
+		 * Closing can take the kernel seconds, so the last hooks and the command's TERM are sent off first. It
+		 * also drops what the store has not been told yet.
+		 */
+		if (loop.phase >= PHASE_FINISHED && loop.config.recorder && !config->storing->is_waiting) {
 			check_timers(&loop);
 			recorder_close(loop.config.recorder);
 			loop.config.recorder = NULL;

@@ -10,6 +10,7 @@
 #include "fastrec/run/outcome.h"
 #include "fastrec/run/progress.h"
 #include "fastrec/run/requests.h"
+#include "fastrec/run/storing.h"
 
 /* All of it stays the caller's, but for the recorder, which the loop closes. */
 struct loop_config {
@@ -21,10 +22,11 @@ struct loop_config {
 	const struct service *service;
 	struct requests *requests;
 	struct files *files;
+	struct storing *storing;
 	struct progress *progress;
 };
 
-/* Returns once the command and the hooks are over, and standard error has been flushed. */
+/* Returns once the command, the store and the hooks are over, and standard error has been flushed. */
 struct outcome loop_run(const struct loop_config *config);
 
 #endif

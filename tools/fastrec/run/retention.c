@@ -191,12 +191,20 @@ static void enforce_bytes(struct retention *retention, uint64_t allowed_bytes)
 	}
 }
 
-void retention_enforce(struct retention *retention, bool recording)
+/* What the cap leaves to finished files. */
+static uint64_t allowance(const struct retention *retention, bool recording)
 {
 	/* The next file waits for us. It may pass the size trigger by its last batch and its ending. */
 	const uint64_t room_bytes = recording ? retention->file_bytes + retention->file_bytes / 4 : 0;
-	const uint64_t allowed_bytes =
-		retention->limits.max_bytes ? sub_or_zero(retention->limits.max_bytes, room_bytes) : UINT64_MAX;
+
+	if (!retention->limits.max_bytes)
+		return UINT64_MAX;
+	return sub_or_zero(retention->limits.max_bytes, room_bytes + retention->store_bytes);
+}
+
+void retention_enforce(struct retention *retention, bool recording)
+{
+	const uint64_t allowed_bytes = allowance(retention, recording);
 
 	if (has_too_many(retention) || retention->bytes > allowed_bytes) {
 		forget_missing(retention);
@@ -204,4 +212,34 @@ void retention_enforce(struct retention *retention, bool recording)
 		enforce_bytes(retention, allowed_bytes);
 	}
 	compact(retention);
+}
+
+bool retention_make_room(struct retention *retention, uint64_t bytes, bool recording)
+{
+	const uint64_t allowed_bytes = allowance(retention, recording);
+
+	if (bytes > allowed_bytes)
+		return false;
+	if (retention->bytes > allowed_bytes - bytes) {
+		forget_missing(retention);
+		delete_down_to(retention, allowed_bytes - bytes, true);
+		compact(retention);
+	}
+	if (retention->bytes > allowed_bytes - bytes)
+		return false;
+	retention->store_bytes += bytes;
+	return true;
+}
+
+uint64_t retention_oldest_stamp(const struct retention *retention)
+{
+	return retention->count ? files(retention)[retention->oldest].stamp : 0;
+}
+
+uint64_t retention_newest_stamp(const struct retention *retention)
+{
+	for (size_t i = entry_count(retention); i-- > 0;)
+		if (!files(retention)[i].gone)
+			return files(retention)[i].stamp;
+	return 0;
 }

@@ -27,7 +27,8 @@ struct retention {
 	struct retention_settings limits;
 	const struct series *series;
 	const struct notifier *notifier;
-	uint64_t file_bytes; /* what a file is expected to reach: the size trigger, or this run's largest so far */
+	uint64_t file_bytes;  /* what a file is expected to reach: the size trigger, or this run's largest so far */
+	uint64_t store_bytes; /* what the store holds under the same cap; the caller may set it */
 	uint64_t deleted;
 	bool warned_of_cap;
 
@@ -52,5 +53,12 @@ void retention_release(struct retention *retention, uint64_t stamp);
 
 /* While recording, room is kept for the live file. A file that is needed goes only if the disk cap forces it. */
 void retention_enforce(struct retention *retention, bool recording);
+
+/* Adds to store_bytes if deleting files that are not needed makes room for that. Returns whether it did. */
+bool retention_make_room(struct retention *retention, uint64_t bytes, bool recording);
+
+/* Of the files that are kept; 0 if there is none. The second may look at all of them. */
+uint64_t retention_oldest_stamp(const struct retention *retention);
+uint64_t retention_newest_stamp(const struct retention *retention);
 
 #endif

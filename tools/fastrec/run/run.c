@@ -3,6 +3,7 @@
 
 #include "base/system/file.h"
 #include "fastrec/report/stderr_queue.h"
+#include "fastrec/run/keeping.h"
 #include "fastrec/run/loop.h"
 #include "io/write/path/output_path.h"
 
@@ -19,6 +20,8 @@ struct run {
 	struct service service;
 	struct requests requests;
 	struct files files;
+	struct keeping keeping;
+	struct storing storing;
 	struct progress progress;
 };
 
@@ -68,6 +71,7 @@ static int prepare(struct run *run, struct error *err)
 	run->signal_fd = signals_open(err);
 	if (run->signal_fd < 0)
 		return err->code;
+	keeping_open(&run->keeping, options);
 	return recorder_open(&run->recorder, &options->recorder, err);
 }
 
@@ -88,7 +92,10 @@ static int start(struct run *run, struct error *err)
 	files_init(&run->files, run->options, run->child_state,
 		   output_path_series(recorder_output_path(run->recorder)));
 	hooks_add(&run->files.hooks, &(struct hook_job){ .kind = HOOK_START });
-	if (files_take_over(&run->files, err) < 0 || recorder_start(run->recorder, err) < 0)
+	if (files_take_over(&run->files, err) < 0)
+		return err->code;
+	storing_start(&run->storing, run->keeping.store, &run->files);
+	if (recorder_start(run->recorder, err) < 0)
 		return err->code;
 	show_events(run);
 	if (run->options->recorder.delayed)
@@ -118,6 +125,7 @@ static int record(struct run *run, struct outcome *outcome, struct error *err)
 		.service = &run->service,
 		.requests = &run->requests,
 		.files = &run->files,
+		.storing = &run->storing,
 		.progress = &run->progress,
 	};
 	run->recorder = NULL;
@@ -133,6 +141,7 @@ int run_recording(struct options *options, const struct child_state *child_state
 
 	workload_cancel(&run.workload);
 	recorder_close(run.recorder);
+	keeping_close(&run.keeping);
 	files_free(&run.files);
 	progress_close(&run.progress);
 	requests_close(&run.requests);
