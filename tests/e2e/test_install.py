@@ -162,6 +162,7 @@ def test_the_units_command_caps_all_runs_and_asks_for_no_precise_counter(lab):
     settings.update(STATE_DIRECTORY=str(lab.dir), FASTREC_MAX_BYTES="4M")
     args = string.Template(" ".join(unit_settings("ExecStart")[2:])).substitute(settings).split()
     (first,) = lab.start(*args).stop().rotated()
+    assert (lab.dir / ".debug/.fastrec").is_dir() and not (lab.home / ".debug").exists()
     events = perf("evlist", "-v", "-i", first)
     assert "sample_freq" in events and "precise_ip" not in events
     os.truncate(first, 4 << 20)
