@@ -111,6 +111,7 @@ def main() -> int:
     if not options.input and os.geteuid() != 0:
         parser.error("recording tracepoints needs root; run as root, or give --input")
     with tempfile.TemporaryDirectory(prefix="report-speed-") as folder:
+        os.environ["HOME"] = folder  # for the store of binaries, and for perf's settings
         for data in options.input or []:
             compare(str(data), data, options.rounds, Path(folder))
         if not options.input:

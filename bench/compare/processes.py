@@ -37,8 +37,10 @@ class Site:
 @contextmanager
 def running(site: Site, argv: list[str], **options: Any) -> Iterator[Process]:
     """If the block leaves the process unfinished, it is killed with its children."""
-    # perf's settings and its cache of binaries are in HOME.
-    env = {**os.environ, "HOME": str(site.scratch), "TMPDIR": str(site.scratch), "DEBUGINFOD_URLS": ""}
+    # perf's settings and each recorder's copies of binaries are in HOME. Neither may find the other's copies.
+    home = site.scratch / ("perf-home" if argv[0] == "perf" else "home")
+    home.mkdir(exist_ok=True)
+    env = {**os.environ, "HOME": str(home), "TMPDIR": str(site.scratch), "DEBUGINFOD_URLS": ""}
     with site.log.open("ab") as log:
         options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options}
         with subprocess.Popen(argv, bufsize=0, cwd=site.output, env=env, start_new_session=True, **options) as process:
