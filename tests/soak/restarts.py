@@ -11,10 +11,13 @@ from collections import Counter, namedtuple
 
 import numpy
 from harness import STORM_EVENT, PerfData, storm_calls
+from harness.store import Store
 
-CAP = 4 << 20
+CAP = 6 << 20
 # A file rotates at an eighth of the cap, and the recorder keeps a quarter more than its largest file free.
 ROOM = CAP // 8 * 3 // 2
+# The store counts 8 KiB more for each entry than its files hold.
+ENTRY_BYTES = 8 << 10
 HOOK = 'echo "${FASTREC_FILE##*/} $FASTREC_SAMPLES" >> hooked'
 LIMITS = (f"--switch-max-bytes={CAP}B", "--switch-max-all-runs")
 FLAGS = ("-e", STORM_EVENT, "--no-compress", *LIMITS, "--on-file", HOOK)
@@ -47,6 +50,7 @@ class Ledger:
 
     def __init__(self, lab):
         self.lab, self.files, self.figures = lab, [], Counter()
+        self.store, self.store_peak = Store(lab.home / ".debug"), 0
 
     def check(self, recorder):
         paths = recorder.rotated() + [self.lab.data] * self.lab.data.exists()
@@ -55,7 +59,8 @@ class Ledger:
         assert now == sorted(now), "the names do not sort in the order of the calls"
         deleted = [content for content in self.files if content not in now]
         assert self.files[: len(deleted)] == deleted, "a file has changed, or is gone while an older one is left"
-        used = self.measure()
+        self.measure()
+        used = disk_use(self.lab.dir) + self.store_peak
         if deleted and len(deleted) < len(self.files):
             assert used + deleted[-1].bytes + ROOM > CAP, "a file was deleted although there was room for it"
         assert not deleted or used + 2 * ROOM > CAP, "files were deleted although there was room for them"
@@ -65,10 +70,13 @@ class Ledger:
         self.files = now
 
     def measure(self):
-        used = disk_use(self.lab.dir)
+        """Files get the room of what the store deletes, and the other way round, so its smaller reading counts."""
+        before, files, after = self.store.bytes(), disk_use(self.lab.dir), self.store.bytes()
+        used = files + min(before, after)
         assert used <= CAP, f"{used} bytes under a cap of {CAP}"
+        self.store_peak = max(self.store_peak, max(before, after) + ENTRY_BYTES * len(self.store.keys()))
         self.figures["most bytes on disk"] = max(self.figures["most bytes on disk"], used)
-        return used
+        self.figures["most bytes in the store"] = max(self.figures["most bytes in the store"], after)
 
 
 def kill_and_restart(lab, kills):
@@ -97,5 +105,6 @@ def kill_and_restart(lab, kills):
     hooked = set((lab.dir / "hooked").read_text().splitlines())
     assert all(f"{path.name} {PerfData(path).note.samples}" in hooked for path in recorder.rotated())
     assert not list(lab.dir.glob(".*")), "hidden files are left"
+    assert ledger.store.keys() and not ledger.store.drafts(), "the store is empty, or holds a killed run's draft"
     for name, value in ledger.figures.items():
         print(f"{name}: {value}")

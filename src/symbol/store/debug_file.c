@@ -53,6 +53,14 @@ static bool is_open_to_owner(const struct search *search, int fd)
 	       (search->sampled_fd >= 0 && fstat(search->sampled_fd, &sampled) == 0 && sampled.st_uid == status.st_uid);
 }
 
+/* Without openat2(), as under the systemd unit, opening follows links in the path's folders. */
+static bool is_at_path(int fd, const char *path)
+{
+	char found[PATH_MAX];
+
+	return file_path_of(fd, found) == 0 && strcmp(found, path) == 0;
+}
+
 static int open_by_link(const struct search *search, const char *path)
 {
 	static const struct {
@@ -66,7 +74,7 @@ static int open_by_link(const struct search *search, const char *path)
 		buf_printf(&candidate, "%s%.*s%s%s", places[i].root, (int)(file_name_of(path) - path), path,
 			   places[i].subfolder, search->copy.debug_link);
 		fd = candidate.failed ? -1 : mapped_file_open_path(0, buf_text(&candidate));
-		if (fd >= 0 && !is_open_to_owner(search, fd))
+		if (fd >= 0 && (!is_at_path(fd, buf_text(&candidate)) || !is_open_to_owner(search, fd)))
 			file_close(&fd);
 		fd = keep_if_useful(search, fd);
 		buf_free(&candidate);

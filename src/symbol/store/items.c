@@ -84,9 +84,9 @@ static int copy_item(struct entry_work *work, const char *item, int from_fd)
 	if (fstat(from_fd, &before) < 0)
 		return -errno;
 
-	/* Saves making room for another build; the copy is checked as well. */
+	/* The copy is checked too. This saves deleting recordings to make room for the wrong file. */
 	const int rc = binary_id_confirm(id, from_fd);
-	if (rc < 0)
+	if (rc < 0 || !elf_parts_read(from_fd).is_whole)
 		return resource_error_or(rc, -ESTALE);
 
 	const int fd = begin_item(work, item, (uint64_t)before.st_size);

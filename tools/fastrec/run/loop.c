@@ -300,8 +300,9 @@ static void run_end_hook(struct loop *loop)
 	const struct run_stats *totals = &loop->config.progress->totals;
 
 	loop->phase = PHASE_END_HOOK;
-	if (settings->on_start || settings->on_file)
-		write_stats(loop); /* they may have failed, or let files be deleted, since the last time */
+	/* Since the last time, hooks may have failed, and they or the store may have had files deleted. */
+	if (settings->on_start || settings->on_file || loop->config.options->retention.max_bytes)
+		write_stats(loop);
 
 	const struct hook_job job = { .kind = HOOK_END,
 				      .has_file = loop->config.files->has_last,

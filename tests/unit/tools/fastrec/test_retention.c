@@ -216,3 +216,26 @@ Test(retention, one_deletion_checks_a_bounded_number_of_files_and_later_ones_the
 	finish_files(3);
 	cr_expect_eq(retention.deleted, 3);
 }
+
+Test(retention, the_store_gets_room_from_the_oldest_files_but_never_from_the_newest)
+{
+	start(0, 525);
+	finish_files(4);
+	cr_expect(retention_make_room(&retention, 150, true));
+	cr_expect_eq(retention_oldest_stamp(&retention), stamp_of(2));
+	finish_files(1);
+	cr_expect_eq(retention_oldest_stamp(&retention), stamp_of(3));
+	cr_expect(!retention_make_room(&retention, 151, true));
+	cr_expect_eq(retention.store_bytes, 150);
+	cr_expect_eq(retention_oldest_stamp(&retention), stamp_of(4));
+	cr_expect_eq(retention_newest_stamp(&retention), stamp_of(4));
+}
+
+Test(retention, the_store_gets_no_room_from_files_that_wait_for_their_hooks)
+{
+	start(0, 525);
+	finish_needed_files(4);
+	cr_expect(!retention_make_room(&retention, 1, true));
+	cr_expect_eq(retention.deleted, 0);
+	cr_expect(retention_make_room(&retention, 125, false));
+}
