@@ -1,12 +1,17 @@
-"""Perf maps that fastread finds without a store, for made-up recordings."""
+"""Perf maps as fastread reads them, for made-up recordings."""
 
 import json
 import os
+import socket
+import struct
+import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from made_up import MadeUp
+from harness import SANITIZED
+from made_up import CLOCK_DATA, HOSTNAME, MadeUp, MadeUpRotated
 
 GIB = 1 << 30
 DIGITS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -93,3 +98,61 @@ def test_compiled_at_run_time_code_has_names(lab):
     finally:
         listing.unlink()
     assert found == {(f"[JIT] tid {pid}", symbol) for symbol in ("new", "Class::run(int, int)", None)}
+
+
+def test_a_last_line_that_a_buffer_has_cut_gives_no_name(lab, jit):
+    start = "5000 1 whole\n"
+    jit.write_text(start + "\n" * (4096 - len(start + "5001 1 cu")) + "5001 1 cu")
+    assert symbols(lab.read("report", "--json")) == {"whole", None}
+
+
+def test_the_last_of_many_entries_for_an_address_wins(lab, jit):
+    jit.write_text("".join(f"{0x5001 - i % 7:x} {1 + i % 7:x} old{i}\n" for i in range(500_000)) + "5000 2 new\n")
+    assert symbols(lab.read("report", "--json")) == {"new", None}
+
+
+@pytest.mark.parametrize(
+    "host, boot_seconds_ago, why",
+    [("elsewhere", 0, "another host"), (socket.gethostname(), 10**8, "another boot")],
+)
+def test_a_map_of_another_host_or_boot_is_used_only_if_vouched_for(lab, jit, host, boot_seconds_ago, why):
+    pid = int(jit.stem.split("-")[1])
+    made = MadeUp()
+    made.feature(HOSTNAME, made.string(host))
+    made.feature(CLOCK_DATA, made.pack("IIQQ", 1, 1, time.time_ns() - boot_seconds_ago * 10**9, made.now))
+    made.map(pid, 0x5000, 0x1000, "//anon")
+    made.sample(pid, 0x5000)
+    made.write(lab.data)
+    jit.write_text("5000 1 name\n")
+    done = lab.read("report", "--json")
+    assert symbols(done) == {None} and why in json.loads(done.stdout)["unresolved"][0]["reason"]
+    assert symbols(lab.read("report", "--json", "--symfs", "/")) == {"name"}
+
+
+def test_memory_is_flat_over_many_files_of_short_processes(lab):
+    """Each file has a JIT with a large map, whose children end at once."""
+    run = lab.home / ".debug/.fastrec/jit" / f"{7:016x}"
+    run.mkdir(parents=True)
+    (run / "large").write_text("".join(f"{0x5000 + i:x} 1 function\n" for i in range(2000)))
+    paths = []
+    for sequence in range(1000):
+        made, parent = MadeUpRotated(sequence, run_id=7), 1000 + 21 * sequence
+        (run / f"{parent}.index").write_text("begin 1 0\nmap 1 1\n")
+        os.link(run / "large", run / f"{parent}-1.map")
+        made.map(parent, 0x5000, 0x1000, "//anon")
+        for pid in range(parent + 1, parent + 21):
+            made.add(7, struct.pack("<IIIIQ", pid, parent, pid, parent, made.now) + made.stamp(pid))
+            made.sample(pid, 0x5000)
+            made.add(4, struct.pack("<IIIIQ", pid, parent, pid, parent, made.now) + made.stamp(pid))
+        paths.append(made.write(lab.dir / f"part.{sequence:04}"))
+
+    def peak_kib(count):
+        argv = (lab.fastread, "report", "--json", "--sort", "sym", "-i", *paths[:count])
+        script = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+        *report, peak = lab.run(sys.executable, "-S", "-c", script, *argv).stdout.splitlines()
+        [row] = json.loads("".join(report))["events"][0]["rows"]
+        assert (row["sym"], row["samples"]) == ("function", 20 * count)
+        return int(peak)
+
+    # Keeping the maps would take 250 MiB.
+    assert peak_kib(1000) - peak_kib(100) < 16 * 1024 or SANITIZED

@@ -2,6 +2,8 @@
 
 #include "base/system/file.h"
 
+#include <stdlib.h>
+
 static bool starts_with(const char *text, const char *start)
 {
 	return strncmp(text, start, strlen(start)) == 0;
@@ -19,20 +21,26 @@ bool path_is_anonymous(const char *path)
 	return false;
 }
 
+bool path_is_memfd(const char *path)
+{
+	return starts_with(path, "/memfd:");
+}
+
 bool path_is_shared_memory(const char *path)
 {
 	/* The kernel calls a file that was made with O_TMPFILE "#INODE". */
-	return starts_with(path, "/memfd:") || starts_with(path, "/dev/shm/") || file_name_of(path)[0] == '#';
+	return path_is_memfd(path) || starts_with(path, "/dev/shm/") || file_name_of(path)[0] == '#';
 }
 
-bool path_is_jitdump(const char *path)
+uint32_t jitdump_pid_of(const char *path)
 {
 	const char *name = file_name_of(path);
 
 	if (path[0] != '/' || !starts_with(name, "jit-"))
-		return false;
+		return 0;
 
 	const char *number = name + strlen("jit-");
 	const char *rest = number + strspn(number, "0123456789");
-	return rest != number && (strcmp(rest, ".dump") == 0 || strcmp(rest, ".dump (deleted)") == 0);
+	return strcmp(rest, ".dump") == 0 || strcmp(rest, ".dump (deleted)") == 0 ? (uint32_t)strtoul(number, NULL, 10)
+										  : 0;
 }

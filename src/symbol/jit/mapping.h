@@ -9,10 +9,12 @@
 
 bool path_is_anonymous(const char *path);
 
+bool path_is_memfd(const char *path);
+
 /* A memfd or the like. It may hold a program, or JIT code that is mapped twice: once writable, once executable. */
 bool path_is_shared_memory(const char *path);
 
-/* Whether it ends in /jit-PID.dump. */
-bool path_is_jitdump(const char *path);
+/* The PID of a path that ends in /jit-PID.dump, or else 0. A forked child has its parent's mapped too. */
+uint32_t jitdump_pid_of(const char *path);
 
 #endif

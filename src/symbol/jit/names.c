@@ -1,33 +1,23 @@
 #include "symbol/jit/names.h"
 
-#include "base/system/file.h"
-#include "base/time/clock.h"
+#include "symbol/jit/listing.h"
 #include "symbol/jit/mapping.h"
-#include "symbol/jit/perf_map.h"
+#include "task/binary_id.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define REREAD_NS (100 * NS_PER_MS)
-
-struct process {
-	struct perf_map map;
-	const char *problem;
-	bool exists, is_refused;
-	uint64_t next_read_ns;
-};
+#define LIVE_REREAD_NS (20 * NS_PER_MS)
+#define SWEEP_NS (2 * NS_PER_S)
+#define MIN_SWEEP_STEPS 64
 
 struct jit_names {
-	const char *symfs;
-	struct buf stores; /* paths, each with its NUL */
-	struct map64 processes;
-	uint64_t run_id, now_ns;
-	bool is_live, remembers_use, has_failed;
+	struct jit_context context;
+	struct lives lives;
+	uint64_t held_bytes; /* of the data_info, when the origin was read from it */
+	uint64_t edition;    /* a listing of an earlier one is read again */
+	uint64_t now_ns, swept_ns;
+	uint64_t steps; /* records and queries since the last sweep */
 };
 
 int jit_names_create(struct jit_names **out, const char *symfs)
@@ -35,137 +25,176 @@ int jit_names_create(struct jit_names **out, const char *symfs)
 	*out = calloc(1, sizeof(**out));
 	if (!*out)
 		return -ENOMEM;
-	(*out)->symfs = symfs;
+	(*out)->context.symfs = symfs;
+	(*out)->lives.free_listing = listing_destroy;
 	return 0;
 }
 
 int jit_names_add_store(struct jit_names *names, const char *folder)
 {
-	buf_append(&names->stores, folder, strlen(folder) + 1);
-	return names->stores.failed ? -ENOMEM : 0;
+	struct buf *stores = &names->context.sources.stores;
+
+	buf_append(stores, folder, strlen(folder) + 1);
+	names->edition++;
+	return stores->failed ? -ENOMEM : 0;
 }
 
 void jit_names_destroy(struct jit_names *names)
 {
-	size_t cursor = 0;
-
 	if (!names)
 		return;
-	for (const struct map64_slot *slot; (slot = map64_next(&names->processes, &cursor));) {
-		struct process *process = slot->pointer;
-
-		if (process)
-			perf_map_free(&process->map);
-		free(process);
-	}
-	map64_free(&names->processes);
-	buf_free(&names->stores);
+	lives_clear(&names->lives);
+	sources_free(&names->context.sources);
+	exits_free(&names->context.exits);
+	origin_free(&names->context.origin);
 	free(names);
 }
 
 bool jit_names_has_failed(const struct jit_names *names)
 {
-	return names->has_failed;
+	const struct jit_context *context = &names->context;
+
+	return names->lives.failed || context->sources.failed || context->sources.used.failed ||
+	       context->origin.path.failed;
+}
+
+/* Sources go one sweep after their processes, as the next child of the same parent may need them. */
+static void sweep(struct jit_names *names, uint64_t oldest_part)
+{
+	sources_sweep(&names->context.sources);
+	lives_sweep(&names->lives, names->now_ns, oldest_part);
+	names->swept_ns = names->now_ns;
+	names->steps = 0;
+}
+
+/* A sweep costs a step for each process, so it waits for as many. */
+static void pass_time(struct jit_names *names, uint64_t time_ns)
+{
+	if (!names->context.start_ns)
+		names->context.start_ns = time_ns;
+	names->now_ns = max_u64(names->now_ns, time_ns);
+	if (++names->steps > MIN_SWEEP_STEPS + names->lives.by_pid.count / 2 &&
+	    names->now_ns - names->swept_ns > SWEEP_NS)
+		sweep(names, 0);
 }
 
 void jit_names_begin(struct jit_names *names, const struct recording *recording)
 {
-	names->run_id = recording->info->note.run_id;
+	struct origin *origin = &names->context.origin;
+	const uint64_t run_id = origin->run_id;
+	const uint32_t sequence = origin->sequence;
+	const uint64_t last_ns = origin->last_ns;
+
+	origin_read(origin, recording);
+	names->held_bytes = recording->info->held_bytes;
+	names->edition++;
+	/* Where files are missing, a pid may have changed hands unseen. perf numbers none, and announces tasks once. */
+	if (origin->run_id != run_id ||
+	    (origin->is_by_fastrec ? origin->sequence != sequence + 1 : origin->last_ns < last_ns)) {
+		lives_clear(&names->lives);
+		names->context.start_ns = names->now_ns = 0;
+	}
+	sweep(names, origin->is_by_fastrec ? names->lives.part : 0);
+	names->lives.part++;
 }
 
 void jit_names_learn(struct jit_names *names, const struct recording *recording, const struct data_record *record)
 {
-	names->run_id = recording->info->note.run_id;
-	names->now_ns = record->sample.time_ns;
+	/* A pipe's features may follow its first records. */
+	if (names->held_bytes != recording->info->held_bytes) {
+		names->held_bytes = recording->info->held_bytes;
+		origin_read(&names->context.origin, recording);
+	}
+	pass_time(names, record->sample.time_ns);
+	lives_learn(&names->lives, record);
 }
 
 void jit_names_go_live(struct jit_names *names)
 {
-	names->is_live = true;
+	names->context.is_live = true;
+	names->edition++;
 }
 
-static void read_map(struct process *process, uint32_t pid)
+static struct listing *listing_of(struct jit_names *names, uint32_t pid, uint64_t time_ns)
 {
-	char path[32], text[64 * KIB];
-	struct stat status;
+	struct life *life = lives_get(&names->lives, pid);
 
-	snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", pid);
+	if (!life)
+		return NULL;
+	life->active_ns = names->now_ns;
 
-	int fd = file_open_entry(AT_FDCWD, path);
-	process->exists = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-	process->is_refused = process->exists && (uint64_t)status.st_size > PERF_MAP_MAX_BYTES;
-	process->problem = !process->exists	 ? "the process wrote no /tmp/perf-PID.map"
-			   : process->is_refused ? "its /tmp/perf-PID.map is larger than the limit of 512 MiB"
-						 : NULL;
-	if (!process->problem && (uint64_t)status.st_size != process->map.fed_bytes) {
-		perf_map_free(&process->map);
-		for (ssize_t got; (got = read(fd, text, sizeof(text))) > 0;)
-			perf_map_feed(&process->map, text, (size_t)got);
-		perf_map_flush(&process->map);
+	struct listing *listing = life->listing;
+	if (listing && listing->edition == names->edition && time_ns >= listing->first_ns &&
+	    time_ns <= listing->last_ns)
+		return listing;
+	listing_destroy(listing);
+	listing = life->listing = listing_create(&names->context, life, time_ns);
+	if (!listing)
+		return NULL;
+	listing->edition = names->edition;
+	if (names->context.is_live)
+		listing->last_ns = min_u64(listing->last_ns, time_ns + LIVE_REREAD_NS);
+	return listing;
+}
+
+/* Asks the process, then its parent as of the fork, and so on. Returns why there is no name, if there is none. */
+static enum jit_problem look_up(struct listing *listing, const struct jit_query *query, struct jit_answer *out)
+{
+	struct match later, unused;
+	struct match match = listing_find(listing, query->address, query->time_ns, &later, &out->last_ns);
+	enum jit_problem problem = listing_problem(listing);
+
+	for (size_t i = 0; !match.code && i < LIFE_MAX_ANCESTORS && (listing = listing_parent(listing)); i++) {
+		uint64_t last_ns = TIME_NEVER;
+
+		match = listing_find(listing, query->address, listing->time_ns, &unused, &last_ns);
+		if (problem == JIT_NO_MAP)
+			problem = listing_problem(listing);
 	}
-	file_close(&fd);
+	if (!match.code)
+		match = later;
+	if (!match.code || !match.name)
+		return problem;
+	out->name = match.name;
+	out->shown = &match.code->shown;
+	out->start = match.code->start;
+	return JIT_FINE;
+}
+
+static bool has_own_build_id(const struct task_mapping *mapping)
+{
+	struct build_id id;
+
+	return mapping->has_build_id && build_id_from_record(&mapping->file, &id) && !build_id_is_stand_in(&id);
 }
 
 bool jit_names_find(struct jit_names *names, const struct jit_query *query, struct jit_answer *out)
 {
-	const bool is_anonymous = path_is_anonymous(query->mapping->path);
-	uint64_t next_ns;
+	const char *path = query->mapping->path;
+	const bool is_anonymous = path_is_anonymous(path);
 
 	*out = (struct jit_answer){ .last_ns = TIME_NEVER };
-	if (!is_anonymous && !path_is_shared_memory(query->mapping->path))
+	if (!is_anonymous && (!path_is_shared_memory(path) || has_own_build_id(query->mapping)))
 		return false;
+	pass_time(names, query->time_ns);
 
-	struct map64_slot *slot = map64_insert(&names->processes, query->pid);
-	if (slot && !slot->pointer)
-		slot->pointer = calloc(1, sizeof(struct process));
-	if (!slot || !slot->pointer) {
-		names->has_failed = true;
+	struct listing *listing = listing_of(names, query->pid, query->time_ns);
+	if (!listing)
 		return is_anonymous;
-	}
+	out->last_ns = listing->last_ns;
 
-	struct process *process = slot->pointer;
-	if (query->time_ns >= process->next_read_ns) {
-		read_map(process, query->pid);
-		process->next_read_ns = names->is_live ? query->time_ns + REREAD_NS : TIME_NEVER;
-	}
-	names->has_failed |= process->map.codes.failed;
-
-	struct code *code = code_map_find(&process->map.codes, query->address, TIME_NEVER, &next_ns);
-	*out = (struct jit_answer){ .problem = process->problem,
-				    .is_refused = process->is_refused,
-				    .last_ns = process->next_read_ns - 1 };
-	if (code) {
-		out->name = code_name(&process->map.codes, code);
-		out->shown = &code->shown;
-		out->start = code->start;
-	}
-	return is_anonymous || process->exists;
+	const enum jit_problem problem = look_up(listing, query, out);
+	out->problem = jit_problem_text(problem);
+	out->is_refused = jit_problem_is_limit(problem);
+	return is_anonymous || out->name || (path_is_memfd(path) && (problem == JIT_FINE || out->is_refused));
 }
 
 void jit_names_remember_use(struct jit_names *names)
 {
-	names->remembers_use = true;
+	names->context.sources.used.is_on = true;
 }
 
 int jit_names_list_used(struct jit_names *names, jit_item_visitor *visit, void *context)
 {
-	struct buf text = { 0 };
-	size_t cursor = 0;
-	int rc = 0;
-
-	for (const struct map64_slot *slot; rc == 0 && (slot = map64_next(&names->processes, &cursor));) {
-		const struct process *process = slot->pointer;
-		char path[64];
-
-		if (!process || process->problem)
-			continue;
-		snprintf(path, sizeof(path), "/tmp/perf-%" PRIu64 ".map", slot->key);
-		buf_truncate(&text, 0);
-		rc = file_read(path, &text);
-		snprintf(path, sizeof(path), ".fastrec/jit/%016" PRIx64 "/%" PRIu64 ".map", names->run_id, slot->key);
-		if (rc == 0)
-			rc = visit(context, path, text.data, text.size);
-	}
-	buf_free(&text);
-	return rc;
+	return used_list(&names->context.sources.used, visit, context);
 }

@@ -47,6 +47,8 @@ static void take_time(struct perf_map *map, const char *text)
 		return;
 	map->since_ns = times[0];
 	map->seen_ns = times[1];
+	if (!map->has_times)
+		map->first_seen_ns = map->seen_ns;
 	map->has_times = true;
 }
 
@@ -58,22 +60,42 @@ static void take_move(struct perf_map *map, const char *text)
 		return;
 
 	const struct code *old = code_map_find(&map->codes, numbers[0], TIME_NEVER, &next_ns);
-	const uint32_t name = old && old->start == numbers[0] ? old->name : CODE_NO_NAME;
-	add(map, numbers[0], numbers[2], CODE_NO_NAME);
+	const bool is_known = old && old->start == numbers[0];
+	const uint32_t name = is_known ? old->name : CODE_NO_NAME;
+
+	/* Without a time between the two, samples at the old address are from before the move. */
+	if (is_known && old->since_ns < map->since_ns)
+		add(map, numbers[0], numbers[2], CODE_NO_NAME);
 	add(map, numbers[1], numbers[2], name);
 }
 
-static void take_code(struct perf_map *map, const char *text)
+/* Returns the name, or NULL if it is no such line. */
+static const char *parse_code(const char *line, uint64_t range[static 2], size_t *length)
 {
-	uint64_t range[2];
-	const char *name = parse_numbers(text, 16, range, ARRAY_SIZE(range));
+	const char *name = parse_numbers(line, 16, range, 2);
 
 	if (!name || (*name != ' ' && *name != '\t'))
-		return;
+		return NULL;
 	name += strspn(name, " \t");
+	*length = strcspn(name, "\r");
+	return *length ? name : NULL;
+}
 
-	const size_t length = strcspn(name, "\r");
-	if (length)
+bool perf_map_is_code(const char *line)
+{
+	uint64_t range[2];
+	size_t length;
+
+	return parse_code(line, range, &length);
+}
+
+static void take_code(struct perf_map *map, const char *line)
+{
+	uint64_t range[2];
+	size_t length;
+	const char *name = parse_code(line, range, &length);
+
+	if (name)
 		add(map, range[0], range[1], code_map_add_name(&map->codes, name, length));
 }
 
@@ -93,7 +115,6 @@ static void take_line(struct perf_map *map)
 
 void perf_map_feed(struct perf_map *map, const char *text, size_t size)
 {
-	map->fed_bytes += size;
 	while (size) {
 		const char *newline = memchr(text, '\n', size);
 		const size_t length = newline ? (size_t)(newline - text) : size;
@@ -106,12 +127,6 @@ void perf_map_feed(struct perf_map *map, const char *text, size_t size)
 		text += length + 1;
 		size -= length + 1;
 	}
-}
-
-void perf_map_flush(struct perf_map *map)
-{
-	if (perf_map_may_end_at(map->fed_bytes))
-		take_code(map, buf_text(&map->line));
 }
 
 void perf_map_print_code(struct buf *out, uint64_t start, uint64_t size, const char *name, size_t length)

@@ -17,23 +17,18 @@
 struct perf_map {
 	struct code_map codes;
 	struct buf line; /* the start of one that is not whole yet */
-	uint64_t fed_bytes;
 	uint64_t since_ns, seen_ns;
+	uint64_t first_seen_ns;
 	bool has_times;
 };
 
 void perf_map_free(struct perf_map *map);
 
+/* A line counts once its newline has come. */
 void perf_map_feed(struct perf_map *map, const char *text, size_t size);
 
-/* Takes a last line that has no newline, if perf_map_may_end_at(). If it goes on, the whole line replaces it. */
-void perf_map_flush(struct perf_map *map);
-
-/* At other sizes, a map that lacks its last newline has been cut by the writer's buffer. */
-static inline bool perf_map_may_end_at(uint64_t size)
-{
-	return size % (4 * KIB) != 0;
-}
+/* Whether a line without its newline is START SIZE NAME. */
+bool perf_map_is_code(const char *line);
 
 /* Each appends a line. */
 void perf_map_print_code(struct buf *out, uint64_t start, uint64_t size, const char *name, size_t length);
