@@ -5,11 +5,13 @@
 #define FASTREC_TOOL_KEEPING_H
 
 #include "fastrec/options/options.h"
+#include "symbol/jit/keep/keeper.h"
 #include "symbol/store/store.h"
 
 /* Zeroed memory is fine for keeping_close(). */
 struct keeping {
 	struct store *store; /* NULL if nothing is kept. storing.h starts it */
+	struct keeper *keeper;
 };
 
 /* Sets options->recorder.symbols. The command has been forked. A failure is a warning. */

@@ -1,0 +1,110 @@
+#include "symbol/jit/keep/errand.h"
+
+#include "base/threads/thread.h"
+#include "base/time/clock.h"
+
+#include <stdlib.h>
+
+struct errand {
+	struct thread thread;
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t changed;
+	void (*call)(void *); /* NULL once it has returned */
+	void *argument;
+	bool stopping;
+};
+
+void condition_init(pthread_cond_t *condition)
+{
+	pthread_condattr_t attr;
+
+	pthread_condattr_init(&attr);
+	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
+	pthread_cond_init(condition, &attr);
+	pthread_condattr_destroy(&attr);
+}
+
+void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
+{
+	const struct timespec deadline = timespec_from_ns(deadline_ns);
+
+	if (deadline_ns == TIME_NEVER)
+		pthread_cond_wait(condition, lock);
+	else
+		pthread_cond_timedwait(condition, lock, &deadline);
+}
+
+static void run(void *argument)
+{
+	struct errand *errand = argument;
+
+	pthread_mutex_lock(&errand->lock);
+	while (!errand->stopping) {
+		if (!errand->call) {
+			condition_wait(&errand->changed, &errand->lock, TIME_NEVER);
+			continue;
+		}
+		pthread_mutex_unlock(&errand->lock);
+		errand->call(errand->argument);
+		pthread_mutex_lock(&errand->lock);
+		errand->call = NULL;
+		pthread_cond_signal(&errand->changed);
+	}
+	pthread_mutex_unlock(&errand->lock);
+}
+
+int errand_create(struct errand **out, struct error *err)
+{
+	struct errand *errand = calloc(1, sizeof(*errand));
+
+	if (!errand)
+		return error_no_memory(err);
+	pthread_mutex_init(&errand->lock, NULL);
+	condition_init(&errand->changed);
+	if (thread_start(&errand->thread, "fastrec-jit-in", (struct thread_priority){ 0 }, run, errand, err) < 0) {
+		errand_destroy(errand);
+		return err->code;
+	}
+	*out = errand;
+	return 0;
+}
+
+void errand_destroy(struct errand *errand)
+{
+	if (!errand)
+		return;
+	pthread_mutex_lock(&errand->lock);
+
+	const bool is_busy = errand->call != NULL;
+	errand->stopping = true;
+	pthread_cond_signal(&errand->changed);
+	pthread_mutex_unlock(&errand->lock);
+	if (is_busy) {
+		pthread_detach(errand->thread.handle);
+		return;
+	}
+	thread_join(&errand->thread);
+	pthread_cond_destroy(&errand->changed);
+	pthread_mutex_destroy(&errand->lock);
+	free(errand);
+}
+
+void errand_start(struct errand *errand, void (*call)(void *), void *argument)
+{
+	pthread_mutex_lock(&errand->lock);
+	errand->call = call;
+	errand->argument = argument;
+	pthread_cond_signal(&errand->changed);
+	pthread_mutex_unlock(&errand->lock);
+}
+
+bool errand_wait(struct errand *errand, uint64_t deadline_ns)
+{
+	pthread_mutex_lock(&errand->lock);
+	while (errand->call && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns)
+		condition_wait(&errand->changed, &errand->lock, deadline_ns);
+
+	const bool has_returned = !errand->call;
+	pthread_mutex_unlock(&errand->lock);
+	return has_returned;
+}

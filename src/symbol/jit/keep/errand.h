@@ -1,0 +1,31 @@
+/*
+ * errand.h - a thread that makes calls which may hang, so that its owner need not wait for them.
+ *
+ * Threads: one owner.
+ */
+#ifndef FASTREC_SYMBOL_JIT_KEEP_ERRAND_H
+#define FASTREC_SYMBOL_JIT_KEEP_ERRAND_H
+
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+
+struct errand;
+
+int errand_create(struct errand **out, struct error *err);
+
+/* NULL is fine. If a call is under way, the thread and its memory are left behind, and the argument must be too. */
+void errand_destroy(struct errand *errand);
+
+/* The last call has returned. */
+void errand_start(struct errand *errand, void (*call)(void *), void *argument);
+
+/* Returns whether the call has returned by that time on CLOCK_MONOTONIC, which may be past. */
+bool errand_wait(struct errand *errand, uint64_t deadline_ns);
+
+/* A condition whose timeouts are on CLOCK_MONOTONIC. The deadline may be TIME_NEVER. */
+void condition_init(pthread_cond_t *condition);
+void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
+
+#endif
