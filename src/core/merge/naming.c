@@ -94,7 +94,9 @@ static NEVER_INLINE struct noted_range look_up(struct walk *walk, uint32_t pid, 
 	if (pid == KERNEL_PID ? !task_view_find_kernel(walk->view, address, &mapping)
 			      : !map_set_find(task_view_maps(walk->view, pid), address, &mapping))
 		return (struct noted_range){ address, 1, pid };
-	binaries_note_sample(walk->naming->binaries, &mapping, pid, walk->sequence);
+	task_mapping_note_sample(&mapping);
+	if (walk->naming->notes_samples)
+		binaries_note_sample(walk->naming->binaries, &mapping, pid, walk->sequence);
 	return (struct noted_range){ mapping.start, mapping.end - mapping.start, pid };
 }
 
@@ -153,7 +155,7 @@ static NEVER_INLINE void note_stack(struct walk *walk, const struct perf_event_h
 	if (!attr || !sample_parse(attr->pointer, record, &sample))
 		return;
 	note_chain(walk, sample.pid, sample.callchain, sample.callchain_count);
-	if (sample.stack_used)
+	if (sample.stack_used && walk->naming->notes_samples)
 		note_whole_process(walk, sample.pid);
 }
 
@@ -191,7 +193,7 @@ static void note_records(struct walk *walk, struct record_list list)
 void naming_note_samples(const struct naming *naming, const struct batch *batch)
 {
 	const struct batch_view *views = (const void *)batch->maps->views.data;
-	const size_t count = naming->notes_samples ? batch_maps_view_count(batch->maps) : 0;
+	const size_t count = batch_maps_view_count(batch->maps);
 
 	for (size_t i = 0; i < count; i++) {
 		const size_t first = views[i].first_record,

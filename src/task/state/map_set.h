@@ -18,7 +18,7 @@ struct map_pool {
 	struct map_store store;
 	size_t set_limit;   /* mappings in one set; 8 at least */
 	uint64_t forgotten; /* mappings dropped to stay within set_limit */
-	uint64_t serial;    /* counts the mappings ever added */
+	uint64_t serial;    /* counts the times that a mapping has been ranked */
 	uint64_t now_ns;    /* the time that a new mapping is marked with */
 	void *attachment;   /* and what is attached to it, or NULL */
 };
@@ -51,13 +51,16 @@ void map_set_release(struct map_pool *pool, struct map_set **set);
 
 /*
  * Both return 0, or -ENOMEM with the set as it was. No record tells of munmap, so a full set makes room by a guess: it
- * drops data before code, then what is not a file, then the oldest. The removal drops a whole mapping.
+ * drops data first, and last what has samples or is recent. The removal drops a whole mapping.
  */
 int map_set_add(struct map_pool *pool, struct map_set **set, const struct map_description *map,
 		enum map_overlap overlap);
 int map_set_remove_at(struct map_pool *pool, struct map_set **set, uint64_t address);
 
 bool map_set_find(const struct map_set *set, uint64_t address, struct task_mapping *out);
+
+/* The nearest code of a file above the address, or else below it. It passes only a few data mappings on the way. */
+bool map_set_find_code_beside(const struct map_set *set, uint64_t address, bool above, struct task_mapping *out);
 
 /* Visits the mappings that have an attachment, until a call does not return 0. */
 int map_set_visit_attached(const struct map_set *set, int (*visit)(void *context, const struct task_mapping *mapping),
@@ -70,7 +73,7 @@ bool map_set_has_newer(const struct map_set *set, const struct map_description *
 int map_set_emit_covers(const struct map_set *old, const struct map_set *current, uint32_t pid,
 			const struct record_sink *sink);
 
-/* Emits each mapping as the type of record that it came from. */
+/* Emits each mapping as the type of record that it came from, after the file's code that it covers. */
 int map_set_emit(const struct map_set *set, uint32_t pid, uint32_t tid, const struct record_sink *sink);
 
 #endif

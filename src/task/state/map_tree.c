@@ -9,9 +9,10 @@
 
 /*
  * For each level of the tree, a cut copies at most 12 nodes: 4 on the way to each end of its range, as the heights that
- * its joins descend add up to twice the tree's, and 4 to close the gap. That of a single entry copies 4, an insert 1.
+ * its joins descend add up to twice the tree's, and 4 to close the gap. That of a single entry copies 4, and an insert
+ * or a change of worth 1.
  */
-#define SPARES_PER_LEVEL 24
+#define SPARES_PER_LEVEL 26
 #define INSERTS_PER_RESERVE 3
 
 enum {
@@ -108,7 +109,9 @@ static struct map_tree *summarize(struct map_tree *node)
 	const struct map_source *source = node->entry.source;
 
 	node->newest_ns = source->added_ns;
-	node->least_worth = source->worth;
+	node->least_worth = node->entry.worth;
+	node->recent_count = node->entry.worth >= MAP_WORTH_RECENT;
+	node->least_recent_worth = node->recent_count ? node->entry.worth : UINT64_MAX;
 	node->file_bytes = source->is_file ? node->entry.end - node->entry.start : 0;
 	node->count = node->height = 1;
 	for (size_t side = LOW; side <= HIGH; side++) {
@@ -118,6 +121,8 @@ static struct map_tree *summarize(struct map_tree *node)
 			continue;
 		node->newest_ns = max_u64(node->newest_ns, child->newest_ns);
 		node->least_worth = min_u64(node->least_worth, child->least_worth);
+		node->least_recent_worth = min_u64(node->least_recent_worth, child->least_recent_worth);
+		node->recent_count += child->recent_count;
 		node->file_bytes += child->file_bytes;
 		node->count += child->count;
 		node->height = (uint32_t)max_u64(node->height, child->height + 1);
@@ -163,6 +168,18 @@ struct map_tree *map_tree_insert(struct map_store *store, struct map_tree *tree,
 	const bool side = entry->start > node->entry.start;
 	node->children[side] = map_tree_insert(store, node->children[side], entry);
 	return join(store, node);
+}
+
+struct map_tree *map_tree_set_worth(struct map_store *store, struct map_tree *tree, uint64_t start, uint64_t worth)
+{
+	struct map_tree *node = own(store, tree);
+	const bool side = start > node->entry.start;
+
+	if (start == node->entry.start)
+		node->entry.worth = worth;
+	else
+		node->children[side] = map_tree_set_worth(store, node->children[side], start, worth);
+	return summarize(node);
 }
 
 /* Keeps the entries that lie wholly on that side of the boundary. */
@@ -240,15 +257,29 @@ const struct map_entry *map_tree_next(const struct map_tree *tree, uint64_t addr
 	return next;
 }
 
-const struct map_entry *map_tree_least_worth(const struct map_tree *tree)
+const struct map_entry *map_tree_nearest_file(const struct map_tree *tree, uint64_t address, bool above)
 {
+	if (!tree || !tree->file_bytes)
+		return NULL;
+	if (above ? tree->entry.start > address : tree->entry.start < address) {
+		const struct map_entry *nearer = map_tree_nearest_file(tree->children[!above], address, above);
+
+		if (nearer || tree->entry.source->is_file)
+			return nearer ? nearer : &tree->entry;
+	}
+	return map_tree_nearest_file(tree->children[above], address, above);
+}
+
+const struct map_entry *map_tree_least_worth(const struct map_tree *tree, bool of_recent)
+{
+	const uint64_t least = of_recent ? tree->least_recent_worth : tree->least_worth;
 	const struct map_tree *low = tree->children[LOW];
 
-	if (low && low->least_worth == tree->least_worth)
-		return map_tree_least_worth(low);
-	if (tree->entry.source->worth == tree->least_worth)
+	if (low && (of_recent ? low->least_recent_worth : low->least_worth) == least)
+		return map_tree_least_worth(low, of_recent);
+	if (tree->entry.worth == least)
 		return &tree->entry;
-	return map_tree_least_worth(tree->children[HIGH]);
+	return map_tree_least_worth(tree->children[HIGH], of_recent);
 }
 
 /* Off the paths to the range's two ends, a subtree is entered only if it holds an answer. */

@@ -12,9 +12,12 @@
 
 #include "task/state/map_source.h"
 
+#define MAP_WORTH_RECENT (UINT64_C(1) << 63) /* entries of this worth or more are also counted apart */
+
 struct map_entry {
 	uint64_t start, end, file_offset;
 	struct map_source *source;
+	uint64_t worth; /* higher for a mapping that samples are more likely to need */
 };
 
 struct map_tree {
@@ -22,8 +25,8 @@ struct map_tree {
 	struct map_entry entry;
 
 	/* Of this node and all under it. */
-	uint64_t newest_ns, least_worth, file_bytes;
-	uint32_t count, height;
+	uint64_t newest_ns, least_worth, least_recent_worth, file_bytes;
+	uint32_t count, recent_count, height;
 
 	uint32_t references; /* the one field that changes while a node is shared; no lookup reads it */
 };
@@ -39,8 +42,8 @@ struct map_store {
 void map_store_free(struct map_store *store); /* Frees the spares. */
 
 /*
- * Sets aside the nodes for one cut of any range, two cuts of a single entry and three inserts, so that none of them can
- * fail. Returns 0 or -ENOMEM.
+ * Sets aside the nodes for one cut of any range, two cuts of a single entry, three inserts and two changes of worth, so
+ * that none of them can fail. Returns 0 or -ENOMEM.
  */
 int map_tree_reserve(struct map_store *store, const struct map_tree *tree);
 
@@ -49,6 +52,9 @@ struct map_tree *map_tree_insert(struct map_store *store, struct map_tree *tree,
 
 /* Drops, whole, each entry that overlaps the range. */
 struct map_tree *map_tree_cut(struct map_store *store, struct map_tree *tree, uint64_t start, uint64_t end);
+
+/* An entry starts at that address. */
+struct map_tree *map_tree_set_worth(struct map_store *store, struct map_tree *tree, uint64_t start, uint64_t worth);
 
 struct map_tree *map_tree_share(struct map_tree *tree);
 void map_tree_release(struct map_store *store, struct map_tree *tree);
@@ -69,8 +75,11 @@ static inline const struct map_entry *map_tree_find(const struct map_tree *tree,
 /* The first entry that ends above the address, or NULL. */
 const struct map_entry *map_tree_next(const struct map_tree *tree, uint64_t address);
 
-/* The lowest of the entries whose source has the least worth. The tree is not empty. */
-const struct map_entry *map_tree_least_worth(const struct map_tree *tree);
+/* The nearest entry of a file that starts above the address, or else below it. NULL if there is none. */
+const struct map_entry *map_tree_nearest_file(const struct map_tree *tree, uint64_t address, bool above);
+
+/* The lowest of the entries with the least worth, of all or of the recent ones. There must be one. */
+const struct map_entry *map_tree_least_worth(const struct map_tree *tree, bool of_recent);
 
 /* Whether an entry that was added after time_ns overlaps the range. */
 bool map_tree_has_newer(const struct map_tree *tree, uint64_t start, uint64_t end, uint64_t time_ns);

@@ -29,8 +29,7 @@ static void *scarce_malloc(size_t size)
 			cr_assert_fail("seed %" PRIu64 ": %s", seed, #condition); \
 	} while (0)
 
-/* In order of worth. */
-static const char *const paths[] = { "//data", "/data", "//anon", "/code" };
+static const char *const paths[] = { "//data", "/data", "//code", "/code" };
 
 /* What is mapped at one address; `serial` is 0 for nothing. */
 struct cell {
@@ -44,7 +43,7 @@ struct version {
 };
 
 static struct map_pool pool;
-static uint64_t seed, random_state;
+static uint64_t seed, random_state, last_serial;
 
 static void tear_down(void)
 {
@@ -92,25 +91,27 @@ static void clear_from(struct cell *cells, uint64_t address)
 		cells[address].serial = 0;
 }
 
-/* Returns how many pieces it dropped. */
-static uint64_t model_make_room(struct cell *cells)
+/* Drops the pieces that the set has dropped. Those must be no more than needed, and data before any code. */
+static uint64_t model_make_room(struct version *version)
 {
-	for (uint64_t dropped = 0;; dropped++) {
-		uint64_t count = 0, least = 0, least_worth = UINT64_MAX;
+	struct cell *cells = version->cells;
+	uint64_t count = 0, dropped = 0;
+	bool dropped_code = false, kept_data = false;
 
-		for (uint64_t at = 0; at < SPAN; at++) {
-			const uint64_t worth = (uint64_t)cells[at].kind << 32 | cells[at].serial;
-
-			count += starts_piece(cells, at);
-			if (cells[at].serial && worth < least_worth) {
-				least = at;
-				least_worth = worth;
-			}
+	for (uint64_t at = 0; at < SPAN; at++) {
+		if (!starts_piece(cells, at))
+			continue;
+		count++;
+		if (map_tree_find(tree_of(version->set), at)) {
+			kept_data |= cells[at].kind < 2;
+			continue;
 		}
-		if (count < pool.set_limit)
-			return dropped;
-		clear_from(cells, least);
+		dropped++;
+		dropped_code |= cells[at].kind >= 2;
+		clear_from(cells, at);
 	}
+	CHECK(dropped == sub_or_zero(count + 1, pool.set_limit) && !(dropped_code && kept_data));
+	return dropped;
 }
 
 static void add_to_both(struct version *version, uint64_t start, uint64_t end)
@@ -128,9 +129,10 @@ static void add_to_both(struct version *version, uint64_t start, uint64_t end)
 		clear_from(cells, end - 1);
 	for (uint64_t at = start; at < end; at++)
 		cells[at].serial = 0;
-	CHECK(pool.forgotten - forgotten == model_make_room(cells));
+	CHECK(pool.forgotten - forgotten == model_make_room(version));
+	last_serial++;
 	for (uint64_t at = start; at < end; at++)
-		cells[at] = (struct cell){ pool.serial, 7 * start + (at - start), pool.now_ns, kind };
+		cells[at] = (struct cell){ last_serial, 7 * start + (at - start), pool.now_ns, kind };
 }
 
 static void remove_from_both(struct version *version, uint64_t address)
@@ -158,6 +160,8 @@ static void check_lookups(const struct version *version)
 		CHECK(strcmp(found.path, paths[cells[at].kind]) == 0);
 		CHECK(found.file_offset + (at - found.start) == cells[at].file_offset);
 		CHECK((found.start == at) == starts_piece(cells, at));
+		if (random_below(500) == 0)
+			task_mapping_note_sample(&found);
 		has_newer |= at >= start && at < end && cells[at].added_ns > time_ns;
 	}
 	CHECK(map_set_has_newer(version->set, &(struct map_description){ .start = start, .end = end }, time_ns) ==
@@ -330,4 +334,103 @@ Test(map_set, a_search_does_not_enter_a_subtree_that_holds_no_answer)
 	map_tree_walk_files(tree_of(set), count_range, &steps);
 	cr_expect_eq(steps, 1);
 	map_set_release(&pool, &set);
+}
+
+#define LIMIT 64
+#define CHURN_START 100000
+
+static void add_path(struct map_set **set, uint64_t start, uint64_t length, const char *path, uint16_t misc)
+{
+	const struct map_description map = {
+		.start = start, .end = start + length, .record_type = PERF_RECORD_MMAP2, .misc = misc, .path = path
+	};
+
+	CHECK(map_set_add(&pool, set, &map, MAP_KEEP_BOTH_ENDS) == 0);
+}
+
+static bool sample(const struct map_set *set, uint64_t address)
+{
+	struct task_mapping found;
+
+	if (!map_set_find(set, address, &found))
+		return false;
+	task_mapping_note_sample(&found);
+	return true;
+}
+
+/* Adds many times more mappings than the set holds. Each is sampled or none, and the one at `busy` all along. */
+static void churn(struct map_set **set, const char *path, bool are_sampled, uint64_t busy)
+{
+	for (size_t i = 0; i < 20 * (size_t)LIMIT; i++) {
+		const uint64_t start = CHURN_START + 10 * ++last_serial;
+
+		add_path(set, start, 4, path, 0);
+		CHECK(i < LIMIT / 8 || map_tree_find(tree_of(*set), start - 10 * LIMIT / 8));
+		CHECK(!are_sampled || sample(*set, start));
+		CHECK(!busy || sample(*set, busy));
+	}
+}
+
+Test(map_set, early_rare_and_sampled_code_outlasts_any_number_of_mappings)
+{
+	pool.set_limit = LIMIT;
+	for (seed = 0; seed < 4; seed++) {
+		const char *own = seed & 1 ? "/code" : "//anon", *churned = seed & 2 ? "/code" : "//anon";
+		struct map_set *set = NULL;
+
+		add_path(&set, 10, 4, own, 0);
+		churn(&set, churned, false, 0);
+		add_path(&set, 20, 4, own, 0);
+		add_path(&set, 30, 5, churned, 0);
+		add_path(&set, 40, 4, churned, 0);
+		CHECK(sample(set, 20));
+		churn(&set, churned, false, 0);
+		CHECK(sample(set, 10) && sample(set, 20) && sample(set, 30) && !sample(set, 40));
+		churn(&set, churned, true, 20);
+		CHECK(!sample(set, 10));
+		map_set_release(&pool, &set);
+	}
+}
+
+static void expect_mapping(const struct map_set *set, uint64_t address, uint64_t start, uint64_t end, bool is_covered)
+{
+	struct task_mapping found;
+
+	cr_assert(map_set_find(set, address, &found));
+	cr_expect(found.start == start && found.end == end && strcmp(found.path, "//anon") == 0);
+	cr_expect_str_eq(found.covered_path ? found.covered_path : "", is_covered ? "/code" : "");
+	cr_expect(!is_covered || found.file_offset == start - 100);
+}
+
+Test(map_set, anonymous_memory_keeps_the_code_that_it_covers_also_in_the_next_file)
+{
+	struct map_set *set = NULL, *next = NULL;
+	struct buf records = { 0 };
+	const struct record_sink sink = collecting_sink(&records);
+	struct map_description map;
+	struct task_mapping found;
+	size_t cursor = 0;
+
+	pool.set_limit = LIMIT;
+	add_path(&set, 100, 100, "/code", 0);
+	add_path(&set, 120, 30, "//anon", PERF_RECORD_MISC_MMAP_DATA);
+	add_path(&set, 120, 30, "//anon", 0);
+	add_path(&set, 120, 100, "//anon", 0); /* the kernel has merged it with the next one */
+	cr_assert_eq(map_set_emit(set, 1, 1, &sink), 0);
+	for (const struct perf_event_header *record; (record = collected_next(&records, PERF_RECORD_MMAP2, &cursor));)
+		cr_assert(map_describe(record, &map) && map_set_add(&pool, &next, &map, MAP_KEEP_BOTH_ENDS) == 0);
+	for (size_t i = 0; i < 2; i++) {
+		expect_mapping(i ? next : set, 199, 120, 200, true);
+		expect_mapping(i ? next : set, 200, 200, 220, false);
+	}
+	cr_expect(map_set_find_code_beside(set, 210, false, &found) && found.start == 100 && found.end == 120);
+	cr_expect_not(map_set_find_code_beside(set, 210, true, &found));
+
+	add_path(&set, 120, 100, "/data", PERF_RECORD_MISC_MMAP_DATA);
+	add_path(&set, 120, 100, "//anon", 0);
+	expect_mapping(set, 199, 120, 220, false);
+	map_set_release(&pool, &set);
+	map_set_release(&pool, &next);
+	cr_expect_eq(pool.store.bytes, 0);
+	buf_free(&records);
 }
