@@ -24,6 +24,9 @@ JOBS ?= $(shell nproc)
 # Where scripts/install-packages may leave a link to perf.
 export PATH := $(if $(filter 0,$(MAKELEVEL)),$(CURDIR)/build/bin:)$(PATH)
 
+# No test asks a debuginfod server that it has not started itself.
+unexport DEBUGINFOD_URLS
+
 # V=1 shows whole commands.
 say = $(if $(V),,@printf '  %-4s %s\n' $(1) $@;)
 quote = '$(subst ','\'',$(1))'
@@ -42,7 +45,7 @@ endif
 if_bpf = $(if $(filter 1,$(WITH_LIBBPF)),$(1))
 if_pfm = $(if $(filter 1,$(WITH_LIBPFM)),$(1))
 
-MODULES := liburing libzstd libxxhash libtracefs libtraceevent libelf libdw libseccomp $(call if_bpf,libbpf)
+MODULES := liburing libzstd libxxhash libtracefs libtraceevent libelf libdw liblzma libseccomp $(call if_bpf,libbpf)
 MODULE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)
 

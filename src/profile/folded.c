@@ -33,7 +33,8 @@ static int compare_stacks(const void *left, const void *right)
 	return order ? order : (i > FIRST_FRAME) - (j > FIRST_FRAME);
 }
 
-/* The brackets and the suffix are what flame-graph tools expect of an unnamed frame and a kernel one. */
+/* The brackets and the suffixes are what flame-graph tools expect of an unnamed frame, a kernel one and an inlined one.
+ */
 static void write_frame(uintptr_t frame, struct buf *out)
 {
 	const bool needs_brackets = (frame & FRAME_IS_DSO) && name_in(frame)[0] != '[';
@@ -44,6 +45,8 @@ static void write_frame(uintptr_t frame, struct buf *out)
 		buf_append(out, "]", 1);
 	if (frame & FRAME_IN_KERNEL)
 		buf_append(out, "_[k]", 4);
+	if (frame & FRAME_IS_INLINED)
+		buf_append(out, "_[i]", 4);
 }
 
 /* What one of the event's samples weighs on average. Where all have one period, each weighs 1. */

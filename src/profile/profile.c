@@ -33,16 +33,31 @@ static inline struct entry *find_row(struct profile *profile, const struct row_k
 {
 	const uint64_t mixed = (uintptr_t)key->symbol ^ (uintptr_t)key->dso << 7 ^ (uintptr_t)key->command << 14 ^
 			       (uint64_t)key->event << 48 ^ (uint64_t)key->cpu << 36 ^ key->pid ^
-			       (uint64_t)key->tid << 20;
+			       (uint64_t)key->tid << 20 ^ (uintptr_t)key->file << 3 ^ (uint64_t)key->line << 28;
 	struct entry **recent = &profile->recent_rows[mixed * GOLDEN_RATIO >> (64 - RECENT_ROW_BITS)];
 	const struct row_key *known = *recent ? (const void *)(*recent)->key : NULL;
 
 	if (UNLIKELY(!known || known->symbol != key->symbol || known->dso != key->dso ||
 		     known->command != key->command || known->process != key->process || known->event != key->event ||
 		     known->pid != key->pid || known->tid != key->tid || known->cpu != key->cpu ||
-		     known->mode != key->mode))
+		     known->mode != key->mode || known->file != key->file || known->line != key->line ||
+		     known->is_inlined != key->is_inlined))
 		*recent = dictionary_add(&profile->rows, key, sizeof(*key));
 	return *recent;
+}
+
+static void add_source(struct profile *profile, const struct location *location, struct row_key *key)
+{
+	const struct source_frame *innermost = resolver_source(profile->resolver, location).frames;
+
+	if (profile->keys.has[SORT_SRCLINE]) {
+		key->file = innermost->file;
+		key->line = innermost->line;
+	}
+	if (profile->keys.has[SORT_SYM] && profile->with_inlined && innermost->function) {
+		key->symbol = innermost->function;
+		key->is_inlined = true;
+	}
 }
 
 static struct entry *row_by_keys(struct profile *profile, const struct origin *origin, uint32_t event)
@@ -64,12 +79,23 @@ static struct entry *row_by_keys(struct profile *profile, const struct origin *o
 	if (has[SORT_CPU])
 		key.cpu = origin->record->event->attr.sample_type & PERF_SAMPLE_CPU ? sample->cpu : NO_CPU;
 	if (has[SORT_DSO])
-		key.dso = origin->location.dso->name;
+		key.dso = dso_keep_name(origin->location.dso);
 	if (has[SORT_SYM]) {
 		key.symbol = origin->location.symbol;
 		key.mode = origin->location.mode;
 	}
+	if (UNLIKELY(has[SORT_SRCLINE] || (profile->with_inlined && has[SORT_SYM])))
+		add_source(profile, &origin->location, &key);
 	return find_row(profile, &key);
+}
+
+static size_t add_inlined_frames(struct profile *profile, const struct location *location, size_t count)
+{
+	const struct source source = resolver_source(profile->resolver, location);
+
+	for (size_t i = 0; i + 1 < source.count && count < INLINED_FRAMES_DEPTH; i++)
+		profile->stack[count++] = (uintptr_t)source.frames[i].function | FRAME_IS_INLINED;
+	return count;
 }
 
 /* Puts the record's frames into profile->stack from `count` on, and returns the new count. */
@@ -79,8 +105,10 @@ static size_t add_frames(struct profile *profile, struct frame_walk *walk, size_
 
 	while (resolver_next_frame(profile->resolver, walk, &frame)) {
 		const uintptr_t name =
-			frame.symbol ? (uintptr_t)frame.symbol : (uintptr_t)frame.dso->name | FRAME_IS_DSO;
+			frame.symbol ? (uintptr_t)frame.symbol : (uintptr_t)dso_keep_name(frame.dso) | FRAME_IS_DSO;
 
+		if (UNLIKELY(profile->with_inlined))
+			count = add_inlined_frames(profile, &frame, count);
 		profile->stack[count++] = name | (is_kernel_mode(frame.mode) ? FRAME_IN_KERNEL : 0);
 	}
 	return count;
@@ -159,7 +187,7 @@ static bool count_by_stack(struct profile *profile, const struct origin *origin,
 	const struct waiter waiter = {
 		.row = dictionary_add(&profile->rows, profile->stack, count * sizeof(profile->stack[0])),
 		.period = period,
-		.kept = FIRST_FRAME + walk.frames,
+		.kept = walk.frames ? count : FIRST_FRAME,
 	};
 	if (!add_to_row(waiter.row, period))
 		return false;
@@ -211,22 +239,20 @@ static int by_unresolved_samples(const void *left, const void *right)
 
 	if (a->unresolved_samples != b->unresolved_samples)
 		return a->unresolved_samples > b->unresolved_samples ? -1 : 1;
-	return strcmp(a->path, b->path);
+	return strcmp(dso_label(a), dso_label(b));
 }
 
 const struct dso **profile_unresolved_dsos(const struct profile *profile)
 {
-	const struct dictionary *dsos = &resolver_dsos(profile->resolver)->dsos;
-	const struct dso **list = calloc(dsos->count + 1, sizeof(struct dso *));
-	struct dictionary_walk walk = { 0 };
+	const struct dso_set *dsos = resolver_dsos(profile->resolver);
+	const struct dso **list = calloc(dso_set_count(dsos) + 1, sizeof(struct dso *));
+	struct dso_walk walk = { 0 };
 	size_t found = 0;
 
 	if (!list)
 		return NULL;
-	for (const struct entry *entry; (entry = dictionary_next(dsos, &walk));) {
-		const struct dso *dso = entry->pointer;
-
-		if (dso && dso->unresolved_samples)
+	for (const struct dso *dso; (dso = dso_set_next(dsos, &walk));) {
+		if (dso->unresolved_samples)
 			list[found++] = dso;
 	}
 	qsort(list, found, sizeof(struct dso *), by_unresolved_samples);

@@ -16,9 +16,10 @@
 /* The key of a row. What is not sorted by is 0. Names are the resolver's, so their addresses identify them. */
 struct row_key {
 	const char *command, *process, *dso;
-	const char *symbol; /* NULL if unknown */
-	uint32_t event, pid, tid, cpu;
+	const char *symbol, *file; /* NULL if unknown */
+	uint32_t event, pid, tid, cpu, line;
 	uint16_t mode;
+	bool is_inlined;
 };
 
 /*
@@ -28,7 +29,9 @@ struct row_key {
 #define FIRST_FRAME 2
 #define FRAME_IN_KERNEL 1U
 #define FRAME_IS_DSO 2U /* the symbol is unknown, so the name is the DSO's */
-#define FRAME_FLAGS 3U
+#define FRAME_IS_INLINED 4U
+#define FRAME_FLAGS 7U
+#define INLINED_FRAMES_DEPTH 8192 /* further out in a stack, they are left out */
 
 struct profile_event {
 	const char *name; /* NULL while it has no samples */
@@ -37,11 +40,12 @@ struct profile_event {
 	bool periods_vary;
 };
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 struct profile {
 	struct resolver *resolver; /* the caller shows it each record first */
 	struct sort_keys keys;
 	bool by_stack;
+	bool with_inlined; /* inlined functions are frames, and the innermost is a sample's symbol */
 
 	struct dictionary rows;	      /* a stack's row is left empty if its samples get deferred frames */
 	struct profile_event *events; /* by index; some may be unused */
@@ -51,7 +55,8 @@ struct profile {
 
 	struct deferred deferred;
 	struct entry *recent_rows[1 << RECENT_ROW_BITS];
-	uintptr_t stack[3 + 2 * (UINT16_MAX / 8)]; /* more than a sample and its deferred frames have room for */
+	uintptr_t stack[3 + INLINED_FRAMES_DEPTH +
+			2 * (UINT16_MAX / 8)]; /* more than a sample and its deferred frames have room for */
 };
 
 void profile_free(struct profile *profile);

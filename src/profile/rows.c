@@ -23,6 +23,9 @@ static int compare_rows(const void *left, const void *right)
 	order = order ? order : compare_names(x->process, y->process);
 	order = order ? order : compare_names(x->dso, y->dso);
 	order = order ? order : compare_names(x->symbol, y->symbol);
+	order = order ? order : compare_names(x->file, y->file);
+	order = order ? order
+		      : compare_numbers((uint64_t)x->line << 1 | x->is_inlined, (uint64_t)y->line << 1 | y->is_inlined);
 	order = order ? order : compare_numbers((uint64_t)x->pid << 32 | x->tid, (uint64_t)y->pid << 32 | y->tid);
 	return order ? order : compare_numbers((uint64_t)x->cpu << 32 | x->mode, (uint64_t)y->cpu << 32 | y->mode);
 }

@@ -6,8 +6,10 @@
 #define SEPARATORS ", "
 
 static const char *const spellings[SORT_KEY_COUNT][2] = {
-	[SORT_COMM] = { "comm", "command" }, [SORT_PID] = { "pid", "process" }, [SORT_TID] = { "tid", "thread" },
-	[SORT_CPU] = { "cpu", "cpu" },	     [SORT_DSO] = { "dso", "image" },	[SORT_SYM] = { "sym", "symbol" },
+	[SORT_COMM] = { "comm", "command" },	   [SORT_PID] = { "pid", "process" },
+	[SORT_TID] = { "tid", "thread" },	   [SORT_CPU] = { "cpu", "cpu" },
+	[SORT_DSO] = { "dso", "image" },	   [SORT_SYM] = { "sym", "symbol" },
+	[SORT_SRCLINE] = { "srcline", "srcline" },
 };
 
 static bool is_spelled(const char *word, size_t length, const char *spelling)
@@ -34,9 +36,10 @@ int sort_keys_parse(struct sort_keys *out, const char *text, struct error *err)
 		const enum sort_key key = key_of(text, length);
 
 		if (key == SORT_KEY_COUNT)
-			return error_set_kind(err, ERROR_USAGE, -EINVAL,
-					      "cannot sort by '%.*s'; the keys are comm, pid, tid, cpu, dso and sym",
-					      (int)length, text);
+			return error_set_kind(
+				err, ERROR_USAGE, -EINVAL,
+				"cannot sort by '%.*s'; the keys are comm, pid, tid, cpu, dso, sym and srcline",
+				(int)length, text);
 		if (!out->has[key])
 			out->list[out->count++] = key;
 		out->has[key] = true;

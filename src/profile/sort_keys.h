@@ -15,6 +15,7 @@ enum sort_key {
 	SORT_CPU,
 	SORT_DSO,
 	SORT_SYM,
+	SORT_SRCLINE,
 	SORT_KEY_COUNT,
 };
 

@@ -14,6 +14,11 @@ static void write_cell(const struct row_key *key, enum sort_key column, struct b
 	if (column == SORT_SYM) {
 		buf_printf(out, "[%c] ", row_mode_mark(key));
 		escape_terminal(out, key->symbol ? key->symbol : UNKNOWN);
+		buf_printf(out, "%s", key->is_inlined ? " (inlined)" : "");
+	} else if (column == SORT_SRCLINE) {
+		escape_terminal(out, key->file ? key->file : UNKNOWN);
+		if (key->file)
+			buf_printf(out, ":%" PRIu32, key->line);
 	} else if (column == SORT_CPU) {
 		buf_printf(out, "%" PRId32, (int32_t)key->cpu);
 	} else if (column == SORT_DSO) {
@@ -35,9 +40,8 @@ static size_t characters_from(const struct buf *text, size_t start)
 /* The headings if key is NULL. */
 static void write_cells(const struct sort_keys *keys, const struct row_key *key, const size_t *widths, struct buf *out)
 {
-	static const char *const headings[SORT_KEY_COUNT] = {
-		"Command", "Process", "Thread", "CPU", "Image", "Symbol"
-	};
+	static const char *const headings[SORT_KEY_COUNT] = { "Command", "Process", "Thread", "CPU",
+							      "Image",	 "Symbol",  "Source" };
 
 	for (size_t i = 0; i < keys->count; i++) {
 		buf_printf(out, "  ");

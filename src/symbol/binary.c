@@ -1,207 +1,187 @@
 #include "symbol/binary.h"
 
-#include "base/system/file.h"
 #include "symbol/elf_limits.h"
 #include "symbol/elf_symbols.h"
+#include "symbol/go_binary.h"
+#include "symbol/mini_debuginfo.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
-#include <inttypes.h>
-#include <link.h>
-#include <sys/auxv.h>
-#include <sys/stat.h>
+#include <stdlib.h>
 
-#define DEBUG_ROOT "/usr/lib/debug"
-
-struct binary {
-	int fd;
-	Elf *elf;
-	struct build_id id;
-	const char *limit; /* the one that the file is past, or NULL */
+/* A binary's files while they are open. */
+struct files {
+	struct elf_file main, debug, alt;
+	struct buf vdso;
 };
 
-/* A path from a recording may lead to a device or a FIFO, which must not be opened. Negative errno on failure. */
-static int open_regular(const struct buf *path)
+void binary_free(struct binary *binary)
 {
-	struct stat status;
+	size_t cursor = 0;
 
-	if (path->failed)
-		return -ENOMEM;
-	if (stat(buf_text(path), &status) < 0)
-		return -errno;
-	if (!S_ISREG(status.st_mode))
-		return -ENOENT;
-
-	const int fd = open(buf_text(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	return fd < 0 ? -errno : fd;
+	for (const struct map64_slot *slot; (slot = map64_next(&binary->sources, &cursor));)
+		free(slot->pointer);
+	map64_free(&binary->sources);
+	symbol_table_free(&binary->symbols);
+	buf_free(&binary->segments);
+	dwarf_source_destroy(binary->dwarf);
+	buf_free(&binary->go_bytes);
 }
 
-static void binary_close(struct binary *binary)
+/* Whichever it returns, close_files() must follow. */
+static const char *open_main(struct files *files, const struct dso *dso, struct search *search)
 {
-	elf_end(binary->elf);
-	binary->elf = NULL;
-	file_close(&binary->fd);
+	*files = (struct files){ .main.fd = -1, .debug.fd = -1, .alt.fd = -1 };
+	return dso->kind == DSO_VDSO ? search_vdso(search, dso, &files->vdso, &files->main)
+				     : search_binary(search, dso, &files->main);
 }
 
-/* Returns NULL, or why the file is of no use. */
-static const char *binary_begin(struct binary *binary)
+static void close_files(struct files *files)
 {
-	binary->limit = elf_check_header(binary->fd);
-	if (binary->limit)
-		return binary->limit;
-	/* Read, not mapped: a file that shrinks meanwhile must not raise SIGBUS. */
-	binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
-	if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
-		return "the file is not an ELF binary";
-	binary->limit = elf_check_tables(binary->elf);
-	if (!binary->limit && !build_id_from_elf(binary->elf, &binary->id))
-		binary->id = (struct build_id){ 0 };
-	return binary->limit;
+	elf_file_close(&files->main);
+	elf_file_close(&files->debug);
+	elf_file_close(&files->alt);
+	buf_free(&files->vdso);
 }
 
-/* Returns NULL, or why the file cannot be used. A wanted id of size 0 accepts any. */
-static const char *binary_open(struct binary *binary, const struct buf *path, const struct build_id *wanted)
+static bool open_debug(struct files *files, const struct dso *dso, struct search *search, enum debug_need need)
 {
-	*binary = (struct binary){ .fd = open_regular(path) };
-	if (binary->fd < 0)
-		return binary->fd == -ENOENT ? "the file is not on this machine" : "the file cannot be opened";
-
-	const char *problem = binary_begin(binary);
-	if (!problem && wanted->size && !dso_id_matches(wanted, &binary->id))
-		problem = "the file's build id differs from the recorded one, so it is not used";
-	if (problem)
-		binary_close(binary);
-	return problem;
+	return search_debug_file(search, dso, &files->main, need, &files->debug) ||
+	       search_fetch_debug_file(search, &files->main, need, &files->debug);
 }
 
-static const struct buf *set_path(struct buf *path, const char *root, const char *middle, const char *end)
+/* For a stripped binary. The network comes last. */
+static void add_other_symbols(struct binary *binary, struct files *files, struct search *search)
 {
-	buf_truncate(path, 0);
-	buf_printf(path, "%s%s%s", root ? root : "", middle, end);
-	return path;
-}
+	if (!search_debug_file(search, binary->dso, &files->main, NEED_SYMBOLS, &files->debug)) {
+		const int rc = mini_debuginfo_add_symbols(files->main.elf, &binary->symbols);
 
-static const char *find_binary(struct binary *binary, const struct dso *dso, const char *symfs, struct buf *path)
-{
-	const char *problem = binary_open(binary, set_path(path, symfs, dso->path, ""), &dso->id);
-
-	if (!problem || !dso->id.size || binary->limit)
-		return problem;
-	/* If the process still runs, /proc leads to its file even if that is deleted or in a container. */
-	buf_truncate(path, 0);
-	buf_printf(path, "/proc/%" PRIu32 "/root%s", dso->pid, dso->path);
-	if (!binary_open(binary, path, &dso->id))
-		return NULL;
-	buf_truncate(path, 0);
-	buf_printf(path, "/proc/%" PRIu32 "/exe", dso->pid);
-	if (!binary_open(binary, path, &dso->id))
-		return NULL;
-	return dso_cache_path(dso, "elf", path) && !binary_open(binary, path, &dso->id) ? NULL : problem;
-}
-
-static bool add_debug_file(struct dso *dso, const struct buf *path, const struct build_id *id)
-{
-	struct binary debug;
-
-	if (binary_open(&debug, path, id))
-		return false;
-
-	const bool found = elf_add_symbols(debug.elf, SHT_SYMTAB, &dso->symbols);
-	binary_close(&debug);
-	return found;
-}
-
-/* Looks where gdb and perf look. Without a build id, nothing would show that a debug file belongs to the binary. */
-static void add_debug_symbols(struct dso *dso, const struct binary *binary, const char *symfs, struct buf *path)
-{
-	static const char *const places[][2] = { { "", "" }, { "", ".debug/" }, { DEBUG_ROOT, "" } };
-	const int folder_length = (int)(strrchr(dso->path, '/') + 1 - dso->path);
-	const char *link = elf_debug_link(binary->elf);
-
-	if (!binary->id.size)
-		return;
-	set_path(path, symfs, DEBUG_ROOT, "");
-	dso_append_id_path(&binary->id, path);
-	buf_printf(path, ".debug");
-	if (add_debug_file(dso, path, &binary->id))
-		return;
-	for (size_t i = 0; link && i < ARRAY_SIZE(places); i++) {
-		set_path(path, symfs, places[i][0], "");
-		buf_printf(path, "%.*s%s%s", folder_length, dso->path, places[i][1], link);
-		if (add_debug_file(dso, path, &binary->id))
+		if (rc == -EFBIG)
+			binary->limit = "its MiniDebugInfo is larger than the limit of 256 MiB";
+		if (rc != -ENOENT || go_binary_add_symbols(files->main.elf, &binary->symbols) ||
+		    !search_fetch_debug_file(search, &files->main, NEED_SYMBOLS, &files->debug))
 			return;
 	}
-	if (dso_cache_path(dso, "debug", path))
-		add_debug_file(dso, path, &binary->id);
+	binary->has_debug_symbols = elf_add_symbols(files->debug.elf, SHT_SYMTAB, &binary->symbols);
 }
 
-static void add_loaded_parts(struct dso *dso, Elf *elf)
+const char *binary_load(struct binary *binary, struct search *search)
 {
-	elf_add_symbols(elf, SHT_DYNSYM, &dso->symbols);
-	elf_add_stubs(elf, &dso->symbols);
-	elf_list_segments(elf, &dso->segments);
-}
+	struct files files;
+	const char *problem = open_main(&files, binary->dso, search);
+	Elf *elf = files.main.elf;
 
-const char *binary_load_file(struct dso *dso, const char *symfs)
-{
-	struct buf path = { 0 };
-	struct binary binary;
-
-	elf_version(EV_CURRENT);
-
-	const char *problem = find_binary(&binary, dso, symfs, &path);
+	binary->limit = files.main.limit;
 	if (!problem) {
+		binary->is_program = elf_is_program(elf);
+		elf_list_segments(elf, &binary->segments);
 		/* Among equal aliases the one added last wins, and that should be the full table's. */
-		add_loaded_parts(dso, binary.elf);
-		if (!elf_add_symbols(binary.elf, SHT_SYMTAB, &dso->symbols))
-			add_debug_symbols(dso, &binary, symfs, &path);
-		binary_close(&binary);
-	} else if (binary.limit) {
-		problem = dso_refuse(dso, binary.limit);
+		elf_add_symbols(elf, SHT_DYNSYM, &binary->symbols);
+		elf_add_stubs(elf, &binary->symbols);
+		if (!elf_add_symbols(elf, SHT_SYMTAB, &binary->symbols))
+			add_other_symbols(binary, &files, search);
 	}
-	dso->segments.failed |= path.failed;
-	buf_free(&path);
+	close_files(&files);
 	return problem;
 }
 
-static bool add_own_vdso(struct dso *dso, bool same_release)
+/* The file that has the DWARF, or NULL. The vdso's own is not used, as its memory does not last. */
+static struct elf_file *open_dwarf(struct files *files, const struct dso *dso, struct search *search)
 {
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	struct build_id id = { 0 };
-	struct buf copy = { 0 };
-
-	if (!header)
-		return false;
-	buf_append(&copy, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
-
-	Elf *elf = copy.failed ? NULL : elf_memory((char *)copy.data, copy.size);
-	if (elf)
-		build_id_from_elf(elf, &id);
-
-	const bool is_same = elf && (dso->id.size ? dso_id_matches(&dso->id, &id) : same_release);
-	if (is_same)
-		add_loaded_parts(dso, elf);
-	elf_end(elf);
-	dso->segments.failed |= copy.failed;
-	buf_free(&copy);
-	return is_same;
+	if (dso->kind == DSO_FILE && elf_file_has(&files->main, NEED_DWARF))
+		return &files->main;
+	return open_debug(files, dso, search, NEED_DWARF) ? &files->debug : NULL;
 }
 
-const char *binary_load_vdso(struct dso *dso, bool same_release)
+static int spend(uint64_t *budget_bytes, uint64_t bytes)
 {
-	const char *problem = "it is not the running kernel's";
-	struct buf path = { 0 };
-	struct binary binary;
+	if (bytes > *budget_bytes)
+		return -EFBIG;
+	*budget_bytes -= bytes;
+	return 0;
+}
 
-	elf_version(EV_CURRENT);
-	if (add_own_vdso(dso, same_release))
-		return NULL;
-	if (dso_cache_path(dso, "vdso", &path) && !binary_open(&binary, &path, &dso->id)) {
-		add_loaded_parts(dso, binary.elf);
-		binary_close(&binary);
-		problem = NULL;
+static int load_dwarf(struct binary *binary, struct elf_file *file, struct elf_file *alt, struct search *search,
+		      uint64_t *budget_bytes)
+{
+	int rc = search_alt_file(search, file, alt);
+
+	if (rc >= 0)
+		rc = spend(budget_bytes, elf_dwarf_bytes(file->elf, *budget_bytes) +
+						 (alt->elf ? elf_dwarf_bytes(alt->elf, *budget_bytes) : 0));
+	return rc < 0 ? rc : dwarf_source_create(&binary->dwarf, file, alt);
+}
+
+static int load_go_table(struct binary *binary, Elf *elf, uint64_t *budget_bytes)
+{
+	if (!go_binary_find_table(elf, &binary->go))
+		return 0;
+	if (spend(budget_bytes, binary->go.size) < 0)
+		return -EFBIG;
+	buf_append(&binary->go_bytes, binary->go.bytes, binary->go.size);
+	binary->go.bytes = binary->go_bytes.data;
+	return binary->go_bytes.failed ? -ENOMEM : 0;
+}
+
+int binary_load_source(struct binary *binary, struct search *search, uint64_t *budget_bytes)
+{
+	struct files files;
+	int rc = 0;
+
+	binary->has_sought_source = true;
+	if (!open_main(&files, binary->dso, search)) {
+		struct elf_file *file = open_dwarf(&files, binary->dso, search);
+
+		rc = file ? load_dwarf(binary, file, &files.alt, search, budget_bytes)
+			  : load_go_table(binary, files.main.elf, budget_bytes);
 	}
-	buf_free(&path);
-	return problem;
+	close_files(&files);
+	return rc;
+}
+
+int binary_visit_file(struct binary_file file, const struct build_id *id, const char *kind, binary_file_visitor *visit,
+		      void *context)
+{
+	struct buf name = { 0 };
+
+	store_append_name(id, &name);
+	buf_printf(&name, "/%s", kind);
+	file.name = id->size ? buf_text(&name) : NULL;
+
+	const int rc = name.failed ? -ENOMEM : visit(context, &file);
+	buf_free(&name);
+	return rc;
+}
+
+static int visit_open_files(const struct files *files, const struct dso *dso, binary_file_visitor *visit, void *context)
+{
+	const struct build_id *id = dso->id.size ? &dso->id : &files->main.id;
+	struct binary_file file = { dso, NULL, files->main.fd, files->vdso.data, files->vdso.size };
+	int rc = binary_visit_file(file, id, dso->kind == DSO_VDSO ? STORE_VDSO : STORE_ELF, visit, context);
+
+	file = (struct binary_file){ .dso = dso, .fd = files->debug.fd };
+	if (rc == 0 && file.fd >= 0)
+		rc = binary_visit_file(file, files->main.id.size ? &files->main.id : id, STORE_DEBUG, visit, context);
+	file.fd = files->alt.fd;
+	if (rc == 0 && file.fd >= 0)
+		rc = binary_visit_file(file, &files->alt.id, STORE_DEBUG, visit, context);
+	return rc;
+}
+
+int binary_list_files(const struct binary *binary, struct search *search, bool with_dwarf, binary_file_visitor *visit,
+		      void *context)
+{
+	struct files files;
+	int rc = -ENOENT;
+
+	if (!open_main(&files, binary->dso, search)) {
+		const struct elf_file *dwarf = with_dwarf ? open_dwarf(&files, binary->dso, search) : NULL;
+
+		if (dwarf)
+			search_alt_file(search, dwarf, &files.alt);
+		if (binary->has_debug_symbols && !files.debug.elf)
+			open_debug(&files, binary->dso, search, NEED_SYMBOLS);
+		rc = visit_open_files(&files, binary->dso, visit, context);
+	}
+	close_files(&files);
+	return rc;
 }

@@ -1,17 +1,65 @@
 /*
- * binary.h - takes the symbols of programs, libraries and the vdso from their ELF files and debug files.
- *
- * Each function adds symbols and segments to the DSO and returns NULL, or returns why it cannot.
+ * binary.h - what has been read from one build of a program, a library, the vdso, the kernel or a module.
  */
 #ifndef FASTREC_SYMBOL_BINARY_H
 #define FASTREC_SYMBOL_BINARY_H
 
-#include "symbol/dso.h"
+#include "base/container/map64.h"
+#include "symbol/dwarf_source.h"
+#include "symbol/go_table.h"
+#include "symbol/search.h"
+#include "symbol/symbol_table.h"
 
-/* Paths are looked up under symfs, unless that is NULL. */
-const char *binary_load_file(struct dso *dso, const char *symfs);
+/* Zeroed memory is an empty one. */
+struct binary {
+	const struct dso *dso; /* through which it was found */
+	const char *limit;     /* the one that its symbols are past, or NULL */
+	struct symbol_table symbols;
+	uint64_t anchor; /* where kallsyms has the kernel's reference symbol or the module's start; 0 if unknown */
 
-/* Without a recorded build id, this process's vdso is used if the kernel's release is the same. */
-const char *binary_load_vdso(struct dso *dso, bool same_release);
+	/* Of a file or the vdso. */
+	struct buf segments;
+	bool is_program, has_debug_symbols;
+
+	/* Once a source line has been asked for. */
+	bool has_sought_source;
+	struct dwarf_source *dwarf; /* or NULL */
+	struct buf go_bytes;	    /* a copy of Go's table, if there is no DWARF */
+	struct go_table go;
+	struct map64 sources; /* for the caller to keep answers by address; each pointer is freed with the binary */
+};
+
+/* One of the files that give a binary its names. All is on loan. */
+struct binary_file {
+	const struct dso *dso;
+	const char *name; /* within a store, such as ".build-id/ab/cdef/elf". NULL if the binary has no id */
+	int fd;		  /* use pread(); or -1, and then it is these bytes */
+	const void *bytes;
+	size_t size;
+};
+
+/* Returns 0, or a negative errno that ends the listing. */
+typedef int binary_file_visitor(void *context, const struct binary_file *file);
+
+void binary_free(struct binary *binary);
+
+/* The rest is for a file or the vdso. Each finds and confirms the files anew, so none stays open. */
+
+/* Adds the symbols and segments of binary->dso. Returns NULL, or why it cannot. */
+const char *binary_load(struct binary *binary, struct search *search);
+
+/*
+ * Loads the DWARF or Go's table, if there is one, and takes what that needs from *budget_bytes. Returns 0, -ENOMEM,
+ * -EFBIG past the budget, -ENOENT if the alt file is missing, or -ENOEXEC if libdw cannot read it.
+ */
+int binary_load_source(struct binary *binary, struct search *search, uint64_t *budget_bytes);
+
+/* Returns 0 or what the visitor did; -ENOENT if the binary has gone. with_dwarf adds what source lines need. */
+int binary_list_files(const struct binary *binary, struct search *search, bool with_dwarf, binary_file_visitor *visit,
+		      void *context);
+
+/* Gives `file` the name of `kind`, such as "elf", under that id, and visits it. Returns -ENOMEM or what that did. */
+int binary_visit_file(struct binary_file file, const struct build_id *id, const char *kind, binary_file_visitor *visit,
+		      void *context);
 
 #endif

@@ -1,83 +1,39 @@
 #include "symbol/dso_set.h"
 
+#include "symbol/kallsyms.h"
 #include "task/proc/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-#define KERNEL_NAME "[kernel.kallsyms]"
+struct jit_dso {
+	struct dso dso;
+	_Alignas(8) char name[24]; /* as aligned as the names in a dictionary */
+};
 
-static void free_with_values(struct dictionary *dictionary)
+struct dso *dso_set_next(const struct dso_set *set, struct dso_walk *walk)
 {
-	struct dictionary_walk walk = { 0 };
+	for (const struct entry *entry; (entry = dictionary_next(&set->dsos, &walk->dsos));) {
+		if (entry->pointer)
+			return entry->pointer;
+	}
 
-	for (const struct entry *entry; (entry = dictionary_next(dictionary, &walk));)
-		free(entry->pointer);
-	dictionary_free(dictionary);
+	const struct map64_slot *slot = map64_next(&set->jits, &walk->jits);
+	return slot ? slot->pointer : NULL;
 }
 
 void dso_set_free(struct dso_set *set)
 {
-	struct dictionary_walk walk = { 0 };
+	struct dso_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&set->dsos, &walk));) {
-		if (entry->pointer)
-			dso_free(entry->pointer);
-	}
-	free_with_values(&set->dsos);
-	free_with_values(&set->recorded_ids);
+	for (struct dso *dso; (dso = dso_set_next(set, &walk));)
+		free(dso);
+	dictionary_free(&set->dsos);
+	map64_free(&set->jits);
 	dictionary_free(&set->names);
+	identify_free(&set->identify);
 	buf_free(&set->scratch);
-}
-
-void dso_set_learn_ids(struct dso_set *set, const struct data_info *info, size_t known_bytes)
-{
-	struct data_cursor cursor = data_info_feature(info, FEATURE_BUILD_ID);
-	struct data_build_id listed;
-
-	if (!known_bytes)
-		free_with_values(&set->recorded_ids);
-	cursor_bytes(&cursor, known_bytes);
-	while (data_info_next_build_id(&cursor, &listed)) {
-		if (listed.cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL || listed.cpu_mode == PERF_RECORD_MISC_GUEST_USER)
-			continue;
-
-		struct entry *entry = dictionary_add(&set->recorded_ids, listed.path, strlen(listed.path));
-		if (entry && !entry->pointer)
-			entry->pointer = malloc(sizeof(struct build_id));
-		if (!entry || !entry->pointer) {
-			set->dsos.failed = true;
-			return;
-		}
-
-		struct build_id *id = entry->pointer;
-		*id = (struct build_id){ .size = listed.size };
-		memcpy(id->bytes, listed.id, listed.size);
-	}
-}
-
-static enum dso_kind kind_of(const struct task_mapping *mapping, bool in_kernel)
-{
-	if (mapping->is_symbol)
-		return DSO_BARE;
-	if (in_kernel)
-		return is_kernel_text(mapping->path) ? DSO_KERNEL : DSO_MODULE;
-	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
-	if (strcmp(mapping->path, "[vdso]") == 0 && (sizeof(void *) < 8 || mapping->start > UINT32_MAX))
-		return DSO_VDSO;
-	return mapping->path[0] == '/' ? DSO_FILE : DSO_BARE;
-}
-
-static struct build_id id_of(const struct dso_set *set, const struct task_mapping *mapping, enum dso_kind kind)
-{
-	const char *path = kind == DSO_KERNEL ? KERNEL_NAME : mapping->path;
-	struct build_id id = { 0 };
-
-	if (mapping->has_build_id && build_id_from_record(&mapping->file, &id))
-		return id;
-
-	const struct entry *entry = dictionary_find(&set->recorded_ids, path, strlen(path));
-	return entry && entry->pointer ? *(const struct build_id *)entry->pointer : id;
 }
 
 /* The names are those of `perf report`. */
@@ -87,25 +43,26 @@ static const char *name_of(struct dso_set *set, const struct dso *dso)
 
 	buf_truncate(&set->scratch, 0);
 	if (dso->kind == DSO_KERNEL)
-		buf_printf(&set->scratch, KERNEL_NAME);
+		buf_printf(&set->scratch, KERNEL_TEXT_NAME);
 	else if (dso->kind == DSO_MODULE && module_name_of(dso->path, module))
 		buf_printf(&set->scratch, "[%s]", module);
-	else if (dso->kind == DSO_JIT)
-		buf_printf(&set->scratch, "[JIT] tid %" PRIu32, dso->pid);
 	else
 		buf_printf(&set->scratch, "%s", dso->kind == DSO_FILE ? strrchr(dso->path, '/') + 1 : dso->path);
 	return dictionary_text(&set->names, buf_text(&set->scratch));
 }
 
-static struct dso *find_or_add(struct dso_set *set, const struct dso *wanted)
+/* DSOs that differ in nothing else are told apart by `variant`. */
+static struct dso *find_or_add(struct dso_set *set, const struct dso *wanted, uint64_t variant)
 {
-	const bool is_jit = wanted->kind == DSO_JIT;
+	struct {
+		uint64_t variant;
+		struct build_id id;
+		uint8_t kind, is_running, unused;
+	} key = { variant, wanted->id, (uint8_t)wanted->kind, wanted->is_running, 0 };
 
 	buf_truncate(&set->scratch, 0);
-	buf_append_u32(&set->scratch, wanted->kind);
-	buf_append_u32(&set->scratch, is_jit ? wanted->pid : 0);
-	buf_append(&set->scratch, &wanted->id, sizeof(wanted->id));
-	buf_append(&set->scratch, wanted->path, is_jit ? 0 : strlen(wanted->path));
+	buf_append(&set->scratch, &key, sizeof(key));
+	buf_append(&set->scratch, wanted->path, strlen(wanted->path));
 
 	struct entry *entry =
 		set->scratch.failed ? NULL : dictionary_add(&set->dsos, set->scratch.data, set->scratch.size);
@@ -123,24 +80,95 @@ static struct dso *find_or_add(struct dso_set *set, const struct dso *wanted)
 	return set->dsos.failed ? NULL : dso;
 }
 
-struct dso *dso_set_mapped(struct dso_set *set, const struct task_mapping *mapping, bool in_kernel, uint32_t pid)
+/* For the kernel, a module or the vdso. */
+static struct dso of_kernel(const struct dso_set *set, const struct task_mapping *mapping, enum dso_kind kind)
 {
-	const enum dso_kind kind = kind_of(mapping, in_kernel);
-	const struct dso wanted = { .kind = kind, .path = mapping->path, .id = id_of(set, mapping, kind), .pid = pid };
+	const struct build_id *listed =
+		identify_listed(&set->identify, kind == DSO_KERNEL ? KERNEL_TEXT_NAME : mapping->path);
+	struct dso dso = { .kind = kind, .path = mapping->path };
 
-	return find_or_add(set, &wanted);
+	if (!(mapping->has_build_id && build_id_from_record(&mapping->file, &dso.id)) && listed)
+		dso.id = *listed;
+	dso.identity = binary_id_of_build_id(&dso.id);
+	dso.is_running = !dso.id.size && set->identify.is_this_kernel;
+	return dso;
+}
+
+struct dso *dso_set_user(struct dso_set *set, const struct task_mapping *mapping, uint32_t pid, uint64_t now_ns)
+{
+	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
+	if (strcmp(mapping->path, "[vdso]") == 0 && (sizeof(void *) < 8 || mapping->start > UINT32_MAX)) {
+		const struct dso vdso = of_kernel(set, mapping, DSO_VDSO);
+
+		return find_or_add(set, &vdso, 0);
+	}
+	if (mapping->path[0] != '/')
+		return dso_set_bare(set, mapping->path, NULL);
+
+	const struct identity identity =
+		identify_file(&set->identify, mapping, pid, mapping->mapped_ns ? mapping->mapped_ns : now_ns);
+	struct dso wanted = { .kind = DSO_FILE,
+			      .path = mapping->path,
+			      .identity = identity.id,
+			      .place = { .tid = pid, .start = mapping->start, .end = mapping->end },
+			      .problem = identity.doubt,
+			      .is_refused = identity.is_limit };
+	if (!identity.doubt)
+		binary_id_key(&identity.id, &wanted.id);
+	return set->identify.failed ? NULL : find_or_add(set, &wanted, (uintptr_t)identity.doubt);
+}
+
+struct dso *dso_set_kernel(struct dso_set *set, const struct task_mapping *mapping)
+{
+	if (mapping->is_symbol)
+		return dso_set_bare(set, mapping->path, NULL);
+
+	const struct dso wanted = of_kernel(set, mapping, is_kernel_text(mapping->path) ? DSO_KERNEL : DSO_MODULE);
+	/* fastrec lists no id for a module that had two. The one that is loaded now is then known by its address. */
+	const bool needs_address = wanted.kind == DSO_MODULE && wanted.is_running &&
+				   set->identify.recording.info->by_fastrec &&
+				   identify_listed(&set->identify, KERNEL_TEXT_NAME);
+	struct dso *dso = find_or_add(set, &wanted, needs_address ? mapping->start : 0);
+
+	if (dso && needs_address && !dso->searches)
+		dso->is_running = kallsyms_module_address(dso->path) == mapping->start;
+	return dso;
 }
 
 struct dso *dso_set_jit(struct dso_set *set, uint32_t pid)
 {
-	const struct dso wanted = { .kind = DSO_JIT, .path = "//anon", .pid = pid };
+	struct map64_slot *slot = map64_find(&set->jits, pid);
 
-	return find_or_add(set, &wanted);
+	if (slot)
+		return slot->pointer;
+
+	struct jit_dso *jit = malloc(sizeof(*jit));
+	slot = jit ? map64_insert(&set->jits, pid) : NULL;
+	if (!slot) {
+		free(jit);
+		return NULL;
+	}
+	jit->dso = (struct dso){ .kind = DSO_JIT, .path = "//anon", .name = jit->name, .place.tid = pid };
+	snprintf(jit->name, sizeof(jit->name), "[JIT] tid %" PRIu32, pid);
+	return slot->pointer = jit;
 }
 
 struct dso *dso_set_bare(struct dso_set *set, const char *name, const char *problem)
 {
 	const struct dso wanted = { .kind = DSO_BARE, .path = name, .problem = problem };
 
-	return find_or_add(set, &wanted);
+	return find_or_add(set, &wanted, 0);
+}
+
+void dso_set_drop_jits(struct dso_set *set)
+{
+	/* Backwards, as a removal moves the last slot. */
+	for (size_t i = set->jits.count; i-- > 0;) {
+		struct dso *dso = set->jits.slots[i].pointer;
+
+		if (dso->is_kept || dso->unresolved_samples)
+			continue;
+		map64_remove(&set->jits, set->jits.slots[i].key);
+		free(dso);
+	}
 }

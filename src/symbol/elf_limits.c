@@ -1,7 +1,6 @@
 #include "symbol/elf_limits.h"
 
-#include "base/util.h"
-
+#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <stdbool.h>
 #include <unistd.h>
@@ -10,24 +9,31 @@
 #define MAX_NOTES 1024
 #define MAX_NOTE_BYTES (64 * MIB) /* of all that are small enough to be searched for a build id */
 #define SEARCHED_NOTE_BYTES MIB
-#define MAX_TABLE_BYTES GIB
 
-const char *elf_check_header(int fd)
+const char *elf_check_header(const void *start, size_t size)
 {
 	union {
 		Elf32_Ehdr narrow;
 		Elf64_Ehdr wide;
 	} header;
 
-	if (pread(fd, &header, sizeof(header), 0) != (ssize_t)sizeof(header) ||
-	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+	if (size < sizeof(header) || memcmp(start, ELFMAG, SELFMAG) != 0)
 		return NULL;
+	memcpy(&header, start, sizeof(header));
 
 	/* A count that does not fit in the header is given there as 0, in either byte order. */
 	const bool has_too_many = header.wide.e_ident[EI_CLASS] == ELFCLASS64
 					  ? header.wide.e_shoff && !header.wide.e_shnum
 					  : header.narrow.e_shoff && !header.narrow.e_shnum;
 	return has_too_many ? "the file has more than the limit of 65,279 sections" : NULL;
+}
+
+const char *elf_check_file_header(int fd)
+{
+	Elf64_Ehdr header;
+	const ssize_t size = pread(fd, &header, sizeof(header), 0);
+
+	return size < 0 ? NULL : elf_check_header(&header, (size_t)size);
 }
 
 struct notes {
@@ -40,7 +46,7 @@ static void count_note(struct notes *notes, uint64_t size)
 	notes->bytes += size <= SEARCHED_NOTE_BYTES ? size : 0;
 }
 
-/* Whether elf_symbols.c reads the section. */
+/* Whether the section is needed for the symbols. */
 static bool is_read(Elf *elf, const GElf_Shdr *section, size_t names)
 {
 	static const char *const by_name[] = { ".rela.plt", ".rel.plt", ".gnu_debuglink" };
@@ -57,9 +63,9 @@ static bool is_too_large(Elf_Scn *section, const GElf_Shdr *header)
 {
 	GElf_Chdr compressed;
 
-	return header->sh_size > MAX_TABLE_BYTES ||
+	return header->sh_size > ELF_MAX_TABLE_BYTES ||
 	       ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compressed) &&
-		compressed.ch_size > MAX_TABLE_BYTES);
+		compressed.ch_size > ELF_MAX_TABLE_BYTES);
 }
 
 static bool has_large_table(Elf *elf)
@@ -74,7 +80,8 @@ static bool has_large_table(Elf *elf)
 	}
 	elf_getshdrstrndx(elf, &names);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_size > MAX_TABLE_BYTES && is_read(elf, &header, names))
+		if (gelf_getshdr(section, &header) && header.sh_size > ELF_MAX_TABLE_BYTES &&
+		    is_read(elf, &header, names))
 			return true;
 	}
 	return false;
@@ -100,4 +107,36 @@ const char *elf_check_tables(Elf *elf)
 	if (notes.count > MAX_NOTES || notes.bytes > MAX_NOTE_BYTES)
 		return "the file has more than the limit of 1,024 notes, or 64 MiB of them";
 	return has_large_table(elf) ? "a table in the file is larger than the limit of 1 GiB" : NULL;
+}
+
+static uint64_t unpacked_bytes(Elf_Scn *section, const GElf_Shdr *header, const char *name)
+{
+	GElf_Chdr compressed;
+
+	if (header->sh_flags & SHF_COMPRESSED)
+		return gelf_getchdr(section, &compressed) ? compressed.ch_size : 0;
+
+	const ssize_t size = name && strncmp(name, ".zdebug", 7) == 0 ? dwelf_scn_gnu_compressed_size(section) : 0;
+	return size < 0 ? 0 : (uint64_t)size;
+}
+
+uint64_t elf_dwarf_bytes(Elf *elf, uint64_t limit_bytes)
+{
+	uint64_t total = 0;
+	size_t names = 0;
+	GElf_Shdr header;
+
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; total <= limit_bytes && (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+			continue;
+
+		const char *name = elf_strptr(elf, names, header.sh_name);
+		if (header.sh_type != SHT_GROUP && !(name && (strstr(name, "debug") || strstr(name, "gdb_index"))))
+			continue;
+		total += min_u64(header.sh_size, limit_bytes + 1);
+		if (total <= limit_bytes)
+			total += min_u64(unpacked_bytes(section, &header, name), limit_bytes + 1);
+	}
+	return total;
 }

@@ -2,17 +2,26 @@
  * elf_limits.h - refuses an ELF file whose headers ask for more work than any real binary needs.
  *
  * libelf reads a table whole, at the size that its header states, and a sparse or compressed file can state any.
- * Both functions return NULL, or the limit that is passed.
+ * The checks return NULL, or the limit that is passed.
  */
 #ifndef FASTREC_SYMBOL_ELF_LIMITS_H
 #define FASTREC_SYMBOL_ELF_LIMITS_H
 
+#include "base/util.h"
+
 #include <libelf.h>
 
+#define ELF_MAX_TABLE_BYTES GIB
+
 /* Before elf_begin(), which allocates for each section. */
-const char *elf_check_header(int fd);
+const char *elf_check_header(const void *start, size_t size);
+const char *elf_check_file_header(int fd);
 
 /* Before any section or note is read. */
 const char *elf_check_tables(Elf *elf);
+
+/* The memory that libdw takes for the file's sections, which it reads and decompresses whole; or more than limit_bytes.
+ */
+uint64_t elf_dwarf_bytes(Elf *elf, uint64_t limit_bytes);
 
 #endif

@@ -1,39 +1,13 @@
 #include "symbol/elf_symbols.h"
 
-#include <gelf.h>
-#include <limits.h>
+#include "symbol/elf_file.h"
 
-struct section {
-	GElf_Shdr header;
-	Elf_Scn *scn; /* NULL if there is no such section */
-};
+#include <limits.h>
 
 struct segment {
 	uint64_t file_offset, size, address;
+	bool is_code;
 };
-
-/* By name, or by type if that is NULL. */
-static struct section find_section(Elf *elf, const char *name, uint32_t type)
-{
-	struct section section = { 0 };
-	size_t names = 0;
-
-	elf_getshdrstrndx(elf, &names);
-	while ((section.scn = elf_nextscn(elf, section.scn))) {
-		if (!gelf_getshdr(section.scn, &section.header) || section.header.sh_type == SHT_NOBITS)
-			continue;
-
-		const char *found = name ? elf_strptr(elf, names, section.header.sh_name) : NULL;
-		if (name ? found && strcmp(found, name) == 0 : section.header.sh_type == type)
-			break;
-	}
-	return section;
-}
-
-static Elf_Data *data_of(const struct section *section)
-{
-	return section->scn ? elf_getdata(section->scn, NULL) : NULL;
-}
 
 static uint16_t machine_of(Elf *elf)
 {
@@ -72,9 +46,9 @@ static bool names_code_or_data(const GElf_Sym *symbol, const char *name, const G
 
 bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table)
 {
-	const struct section section = find_section(elf, NULL, section_type);
+	const struct elf_section section = elf_find_section(elf, NULL, section_type);
 	const uint64_t thumb_bit = machine_of(elf) == EM_ARM;
-	Elf_Data *data = data_of(&section);
+	Elf_Data *data = elf_section_data(&section);
 
 	if (!data)
 		return false;
@@ -116,8 +90,8 @@ static struct stub_layout stub_layout_of(Elf *elf)
 		{ EM_ARM, 20, 12 },    { EM_RISCV, 32, 16 }, { EM_S390, 32, 32 },
 	};
 	/* With indirect branch tracking, calls go through a second table, which has no header. */
-	const struct section second = find_section(elf, ".plt.sec", 0);
-	const struct section stubs = second.scn ? second : find_section(elf, ".plt", 0);
+	const struct elf_section second = elf_find_section(elf, ".plt.sec", 0);
+	const struct elf_section stubs = second.scn ? second : elf_find_section(elf, ".plt", 0);
 
 	for (size_t i = 0; stubs.scn && i < ARRAY_SIZE(machines); i++) {
 		const uint64_t skipped = second.scn ? 0 : machines[i].header_size;
@@ -145,10 +119,10 @@ static bool get_relocation(Elf_Data *data, int index, GElf_Rela *out)
 void elf_add_stubs(Elf *elf, struct symbol_table *table)
 {
 	const struct stub_layout stubs = stub_layout_of(elf);
-	const struct section with_addends = find_section(elf, ".rela.plt", 0);
-	const struct section list = with_addends.scn ? with_addends : find_section(elf, ".rel.plt", 0);
-	const struct section dynamic = find_section(elf, NULL, SHT_DYNSYM);
-	Elf_Data *relocations = data_of(&list), *targets = data_of(&dynamic);
+	const struct elf_section with_addends = elf_find_section(elf, ".rela.plt", 0);
+	const struct elf_section list = with_addends.scn ? with_addends : elf_find_section(elf, ".rel.plt", 0);
+	const struct elf_section dynamic = elf_find_section(elf, NULL, SHT_DYNSYM);
+	Elf_Data *relocations = elf_section_data(&list), *targets = elf_section_data(&dynamic);
 	const uint64_t slot_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
 	uint64_t first_slot = UINT64_MAX;
 	struct buf name = { 0 };
@@ -176,12 +150,18 @@ void elf_add_stubs(Elf *elf, struct symbol_table *table)
 	buf_free(&name);
 }
 
-const char *elf_debug_link(Elf *elf)
+bool elf_is_program(Elf *elf)
 {
-	const struct section section = find_section(elf, ".gnu_debuglink", 0);
-	const Elf_Data *data = data_of(&section);
+	const struct elf_section section = elf_find_section(elf, NULL, SHT_DYNAMIC);
+	Elf_Data *data = elf_section_data(&section);
+	GElf_Ehdr header;
+	GElf_Dyn entry;
 
-	return data && data->d_buf && memchr(data->d_buf, 0, data->d_size) ? data->d_buf : NULL;
+	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
+		if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE))
+			return true;
+	}
+	return gelf_getehdr(elf, &header) && header.e_type == ET_EXEC;
 }
 
 void elf_list_segments(Elf *elf, struct buf *segments)
@@ -189,7 +169,8 @@ void elf_list_segments(Elf *elf, struct buf *segments)
 	GElf_Phdr header;
 
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		const struct segment segment = { header.p_offset, header.p_filesz, header.p_vaddr };
+		const struct segment segment = { header.p_offset, header.p_filesz, header.p_vaddr,
+						 header.p_flags & PF_X };
 
 		if (header.p_type == PT_LOAD)
 			buf_append(segments, &segment, sizeof(segment));
@@ -203,6 +184,37 @@ bool elf_address_of(const struct buf *segments, uint64_t file_offset, uint64_t *
 	for (size_t i = 0; i < segments->size / sizeof(*list); i++) {
 		if (file_offset - list[i].file_offset < list[i].size) {
 			*address = file_offset - list[i].file_offset + list[i].address;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The segment of code that a mapping overlaps, or NULL. The mapping starts at a page, so it may start before that. */
+static const struct segment *code_mapped_by(const struct buf *segments, const struct task_mapping *mapping)
+{
+	const struct segment *list = (const void *)segments->data;
+
+	for (size_t i = 0; i < segments->size / sizeof(*list); i++) {
+		if (list[i].is_code && (mapping->file_offset - list[i].file_offset < list[i].size ||
+					list[i].file_offset - mapping->file_offset < mapping->end - mapping->start))
+			return &list[i];
+	}
+	return NULL;
+}
+
+bool elf_move_to_code_at(const struct buf *segments, uint64_t address, struct task_mapping *mapping)
+{
+	const struct segment *list = (const void *)segments->data, *known = code_mapped_by(segments, mapping);
+
+	for (size_t i = 0; known && i < segments->size / sizeof(*list); i++) {
+		const uint64_t bias = mapping->start - mapping->file_offset + known->file_offset - known->address;
+		const uint64_t start = list[i].address + bias;
+
+		if (list[i].is_code && address - start < list[i].size) {
+			mapping->start = start;
+			mapping->end = start + list[i].size;
+			mapping->file_offset = list[i].file_offset;
 			return true;
 		}
 	}

@@ -5,6 +5,7 @@
 #define FASTREC_SYMBOL_ELF_SYMBOLS_H
 
 #include "symbol/symbol_table.h"
+#include "task/task_mapping.h"
 
 #include <libelf.h>
 
@@ -14,13 +15,19 @@ bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table
 /* Adds NAME@plt for each stub through which the file calls into other files. */
 void elf_add_stubs(Elf *elf, struct symbol_table *table);
 
-/* The name of the separate debug file, or NULL. Valid as long as the ELF is. */
-const char *elf_debug_link(Elf *elf);
+/* Whether it is a program, which unlike a library is never unloaded. */
+bool elf_is_program(Elf *elf);
 
-/* Appends what elf_address_of() needs. */
+/* Appends what the next two need. */
 void elf_list_segments(Elf *elf, struct buf *segments);
 
 /* Turns an offset in the file into the address that its symbols use. Returns false if it is in no segment. */
 bool elf_address_of(const struct buf *segments, uint64_t file_offset, uint64_t *address);
+
+/*
+ * Given one mapping of the file's code, changes its range and offset to those of the segment of code that the process
+ * has loaded at the address. Returns false if there is none.
+ */
+bool elf_move_to_code_at(const struct buf *segments, uint64_t address, struct task_mapping *mapping);
 
 #endif

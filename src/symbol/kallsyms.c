@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define KERNEL_SYMBOL_MAX_BYTES MIB /* kallsyms gives no sizes, and the last symbol has no successor */
 
@@ -69,7 +71,7 @@ static const struct buf *kallsyms_lines(const struct kallsyms *kallsyms, const c
 	return entry ? entry->pointer : NULL;
 }
 
-static void add_symbols(struct dso *dso, const struct buf *lines, const char *anchor)
+static void add_symbols(struct binary *binary, const struct buf *lines, const char *anchor)
 {
 	const char *const lines_end = buf_text(lines) + lines->size;
 	const char *name;
@@ -81,23 +83,26 @@ static void add_symbols(struct dso *dso, const struct buf *lines, const char *an
 
 		const size_t length = strcspn(name, " \t\r");
 		if (strlen(anchor) == length && memcmp(name, anchor, length) == 0)
-			dso->anchor = address;
+			binary->anchor = address;
 
 		const char type = name[-2];
 		const uint64_t end = address + min_u64(KERNEL_SYMBOL_MAX_BYTES, UINT64_MAX - address);
 		if (strchr("TtWwDdBbRr", type) && name[0] != '$')
-			symbol_table_add(&dso->symbols,
+			symbol_table_add(&binary->symbols,
 					 (struct symbol){ .start = address, .end = end, .is_open_ended = true }, name,
 					 length);
 	}
 }
 
-static uint64_t running_module_address(const char *name)
+uint64_t kallsyms_module_address(const char *path)
 {
+	char name[MODULE_NAME_BYTES];
 	struct proc_module module;
 	struct buf text = { 0 };
 	uint64_t address = 0;
 
+	if (!module_name_of(path, name))
+		return 0;
 	file_read("/proc/modules", &text);
 
 	char *cursor = (char *)text.data;
@@ -109,67 +114,127 @@ static uint64_t running_module_address(const char *name)
 	return address;
 }
 
-/* The kernel's path is "[kernel.kallsyms]" and the name of the symbol whose address the recording gives. */
-static const char *add_owner(struct dso *dso, const struct kallsyms *kallsyms, bool is_running)
-{
-	char module[MODULE_NAME_BYTES] = "";
-	const char *bracket = strchr(dso->path, ']');
-
-	if (dso->kind == DSO_MODULE)
-		module_name_of(dso->path, module);
-
-	const struct buf *lines = dso->kind == DSO_KERNEL || *module ? kallsyms_lines(kallsyms, module) : NULL;
-	if (lines)
-		add_symbols(dso, lines, dso->kind == DSO_KERNEL && bracket ? bracket + 1 : "");
-	if (dso->kind == DSO_MODULE)
-		dso->anchor = is_running && lines ? running_module_address(module) : 0;
-	if (dso->symbols.symbols.size)
-		return NULL;
-	return is_running && dso->kind == DSO_KERNEL
-		       ? "/proc/kallsyms hides the addresses; run as root, or give --kallsyms"
-		       : "kallsyms has no addresses for it";
-}
-
 void kallsyms_preload(struct kallsyms_cache *cache)
 {
 	if (!cache->named_path)
 		kallsyms_read(&cache->running, "/proc/kallsyms");
 }
 
-static bool is_running(const struct dso *dso, bool same_release)
+static bool is_running(const struct dso *dso)
 {
 	struct build_id id;
 
-	if (dso->id.size && build_id_from_kernel(dso->path, &id) == 0)
-		return dso_id_matches(&dso->id, &id);
-	return same_release;
+	if (!dso->id.size)
+		return dso->is_running;
+	return build_id_from_kernel(dso->path, &id) == 0 && build_id_matches(&dso->id, &id);
 }
 
-/* `unreadable` is the problem to return if it cannot be read. */
-static const char *load_file(struct dso *dso, struct kallsyms *kallsyms, const char *path, bool is_running,
-			     const char *unreadable)
+/* A reader without privilege sees 0 for each. */
+static bool has_addresses(const struct buf *lines)
 {
-	const int rc = kallsyms_read(kallsyms, path);
+	const char *const lines_end = buf_text(lines) + lines->size;
+	const char *name;
+	uint64_t address;
 
-	dso->symbols.names.failed |= rc == -ENOMEM;
-	if (rc == -EFBIG)
-		return dso_refuse(dso, "kallsyms has more than the limit of 128 MiB or 65,536 modules");
-	return rc < 0 ? unreadable : add_owner(dso, kallsyms, is_running);
+	for (const char *line = buf_text(lines); line < lines_end; line += strlen(line) + 1) {
+		if (proc_parse_symbol(line, &address, &name) && address)
+			return true;
+	}
+	return false;
 }
 
-const char *kallsyms_load(struct dso *dso, struct kallsyms_cache *cache, bool same_release)
+/* One DSO's lines, and where they were found. */
+struct listing {
+	char module[MODULE_NAME_BYTES]; /* "" for the kernel */
+	const struct buf *lines;	/* NULL if there are none with addresses */
+	struct kallsyms *source, stored;
+	const char *problem;
+	int code; /* of the last file that was read */
+};
+
+static bool take_lines(struct listing *listing, struct kallsyms *kallsyms, const char *path)
 {
-	const char *problem = "it is not the running kernel's build; give --kallsyms";
-	struct kallsyms saved = { 0 };
+	listing->source = kallsyms;
+	listing->code = kallsyms_read(kallsyms, path);
+
+	const struct buf *lines = kallsyms_lines(kallsyms, listing->module);
+	listing->lines = lines && has_addresses(lines) ? lines : NULL;
+	return listing->lines;
+}
+
+static void take_from_stores(struct listing *listing, const struct dso *dso, const struct stores *stores)
+{
 	struct buf path = { 0 };
+	struct stat status;
 
-	if (cache->named_path)
-		return load_file(dso, &cache->named, cache->named_path, false, "the --kallsyms file cannot be read");
-	if (is_running(dso, same_release))
-		return load_file(dso, &cache->running, "/proc/kallsyms", true, "/proc/kallsyms cannot be read");
-	if (dso_cache_path(dso, "kallsyms", &path))
-		problem = load_file(dso, &saved, buf_text(&path), false, problem);
+	for (size_t i = 0; !listing->lines && stores_path(stores, i, &dso->id, STORE_KALLSYMS, &path); i++) {
+		if (stat(buf_text(&path), &status) < 0 || !S_ISREG(status.st_mode))
+			continue;
+		kallsyms_free(&listing->stored);
+		listing->stored = (struct kallsyms){ 0 };
+		take_lines(listing, &listing->stored, buf_text(&path));
+	}
+	if (path.failed)
+		listing->code = -ENOMEM;
 	buf_free(&path);
-	kallsyms_free(&saved);
-	return problem;
+}
+
+/* The caller frees listing->stored. */
+static void find_lines(struct listing *listing, const struct dso *dso, struct kallsyms_cache *cache,
+		       const struct stores *stores)
+{
+	*listing = (struct listing){ .problem = "kallsyms has no addresses for it" };
+	if (dso->kind == DSO_MODULE && !module_name_of(dso->path, listing->module))
+		return;
+	if (cache->named_path) {
+		if (!take_lines(listing, &cache->named, cache->named_path) && listing->code)
+			listing->problem = "the --kallsyms file cannot be read";
+		return;
+	}
+	if (!is_running(dso))
+		listing->problem = "it is not the running kernel's build; give --kallsyms";
+	else if (!take_lines(listing, &cache->running, "/proc/kallsyms") && listing->code)
+		listing->problem = "/proc/kallsyms cannot be read";
+	else if (dso->kind == DSO_KERNEL)
+		listing->problem = "/proc/kallsyms hides the addresses; run as root, or give --kallsyms";
+	take_from_stores(listing, dso, stores);
+}
+
+const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores)
+{
+	const struct dso *dso = binary->dso;
+	/* The kernel's path is "[kernel.kallsyms]" and the name of the symbol whose address the recording gives. */
+	const char *bracket = dso->kind == DSO_KERNEL ? strchr(dso->path, ']') : NULL;
+	struct listing listing;
+
+	find_lines(&listing, dso, cache, stores);
+	if (listing.lines)
+		add_symbols(binary, listing.lines, bracket ? bracket + 1 : STORE_MODULE_BASE);
+	if (listing.lines && dso->kind == DSO_MODULE && listing.source == &cache->running)
+		binary->anchor = kallsyms_module_address(dso->path);
+	binary->symbols.names.failed |= listing.code == -ENOMEM;
+	if (listing.code == -EFBIG)
+		binary->limit = "kallsyms has more than the limit of 128 MiB or 65,536 modules";
+	kallsyms_free(&listing.stored);
+	return listing.lines ? NULL : listing.problem;
+}
+
+bool kallsyms_write(const struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores,
+		    struct buf *out)
+{
+	struct listing listing;
+
+	find_lines(&listing, binary->dso, cache, stores);
+	/* Without an anchor, the lines are of the recorded boot. */
+	if (listing.lines && *listing.module && listing.source != &listing.stored)
+		buf_printf(out, "%016" PRIx64 " a " STORE_MODULE_BASE "\t[%s]\n",
+			   binary->anchor ? binary->anchor : binary->dso->place.start, listing.module);
+	for (size_t at = 0; listing.lines && at < listing.lines->size;) {
+		const char *line = buf_text(listing.lines) + at;
+
+		buf_printf(out, *listing.module ? "%s[%s]\n" : "%s%s\n", line, listing.module);
+		at += strlen(line) + 1;
+	}
+	kallsyms_free(&listing.stored);
+	return listing.lines;
 }

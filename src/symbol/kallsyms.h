@@ -5,7 +5,7 @@
 #define FASTREC_SYMBOL_KALLSYMS_H
 
 #include "base/container/dictionary.h"
-#include "symbol/dso.h"
+#include "symbol/binary.h"
 
 #define KALLSYMS_MAX_BYTES (128 * MIB)
 #define KALLSYMS_MAX_OWNERS 65536
@@ -29,9 +29,16 @@ void kallsyms_cache_free(struct kallsyms_cache *cache);
 void kallsyms_preload(struct kallsyms_cache *cache);
 
 /*
- * Adds the symbols of the kernel or a module: from named_path, else from /proc if that is the recorded build, else from
- * perf's build-id cache. Returns NULL, or why it cannot.
+ * Adds the symbols of binary->dso, the kernel or a module: from named_path, else from /proc if that is the recorded
+ * build, else from a store. Returns NULL, or why it cannot.
  */
-const char *kallsyms_load(struct dso *dso, struct kallsyms_cache *cache, bool same_release);
+const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores);
+
+/* Appends the lines that those symbols came from, as a store keeps them. Returns false if they have gone. */
+bool kallsyms_write(const struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores,
+		    struct buf *out);
+
+/* Where the running kernel has the module that the path names; 0 if that is unknown. */
+uint64_t kallsyms_module_address(const char *path);
 
 #endif

@@ -1,36 +1,138 @@
 #include "symbol/loader.h"
 
-#include "symbol/binary.h"
+#include <errno.h>
+#include <stdlib.h>
+
+/* Without an id, a DSO shares its binary with no other. Nor does the kernel, whose path names its anchor. */
+struct binary_key {
+	const struct dso *owner;
+	struct build_id id;
+	enum dso_kind kind;
+};
+
+static void destroy(struct binary *binary)
+{
+	if (binary)
+		binary_free(binary);
+	free(binary);
+}
 
 void loader_free(struct loader *loader)
 {
+	struct dictionary_walk walk = { 0 };
+
+	for (const struct entry *entry; (entry = dictionary_next(&loader->binaries, &walk));)
+		destroy(entry->pointer);
+	dictionary_free(&loader->binaries);
 	kallsyms_cache_free(&loader->kallsyms);
+	search_free(&loader->search);
+}
+
+/* Returns NULL, or why the binary has no symbols. */
+static const char *read_symbols(struct loader *loader, struct binary *binary)
+{
+	const char *problem = NULL;
+
+	if (loader->symbol_bytes >= LOADER_MAX_BYTES)
+		binary->limit = "the symbols of other images have reached the limit of 4 GiB";
+	else if (dso_is_elf(binary->dso))
+		problem = binary_load(binary, &loader->search);
+	else
+		problem = kallsyms_load(binary, &loader->kallsyms, &loader->search.stores);
+	if (binary->symbols.is_too_large)
+		binary->limit = "its symbols take more than the limit of 1 GiB";
+	/* They count even if they are refused, so that many such DSOs cannot each take the time to load. */
+	loader->symbol_bytes += symbol_table_bytes(&binary->symbols);
+	return binary->limit ? binary->limit : problem;
+}
+
+static bool load_new(struct loader *loader, struct dso *dso, struct entry *entry)
+{
+	struct binary *binary = calloc(1, sizeof(*binary));
+
+	if (!binary)
+		return false;
+	binary->dso = dso;
+
+	const char *problem = read_symbols(loader, binary);
+	if (binary->limit || (problem && dso->is_refused)) {
+		notify(&loader->notifier, NOTE_WARNING, "%s gets no symbols: %s", dso->name, dso_refuse(dso, problem));
+		symbol_table_free(&binary->symbols);
+	}
+
+	const bool has_memory =
+		symbol_table_sort(&binary->symbols) && !binary->segments.failed && !loader->search.path.failed;
+	if (problem) {
+		dso->problem = problem;
+		destroy(binary);
+	} else {
+		entry->pointer = binary;
+	}
+	return has_memory;
 }
 
 bool loader_load(struct loader *loader, struct dso *dso)
 {
-	if (dso->kind == DSO_BARE) {
-		dso->loaded = true;
-		return true;
-	}
-	if (loader->symbol_bytes >= LOADER_MAX_BYTES)
-		dso->problem = dso_refuse(dso, "the symbols of other images have reached the limit of 4 GiB");
-	else if (dso->kind == DSO_FILE)
-		dso->problem = binary_load_file(dso, loader->symfs);
-	else if (dso->kind == DSO_VDSO)
-		dso->problem = binary_load_vdso(dso, loader->same_release);
-	else
-		dso->problem = kallsyms_load(dso, &loader->kallsyms, loader->same_release);
-	dso->loaded = true;
-	if (dso->symbols.is_too_large) {
-		dso->problem = dso_refuse(dso, "its symbols take more than the limit of 1 GiB");
-		/* They count although they are freed, so that many such DSOs cannot each take the time to load. */
-		loader->symbol_bytes += symbol_table_bytes(&dso->symbols);
-	}
-	if (dso->is_refused)
-		symbol_table_free(&dso->symbols);
+	struct binary_key key;
 
-	const bool is_sorted = symbol_table_sort(&dso->symbols);
-	loader->symbol_bytes += symbol_table_bytes(&dso->symbols);
-	return is_sorted && !dso->segments.failed;
+	memset(&key, 0, sizeof(key));
+	key.owner = dso->id.size && dso->kind != DSO_KERNEL ? NULL : dso;
+	key.id = dso->id;
+	key.kind = dso->kind;
+	dso->searches++;
+
+	struct entry *entry = dictionary_add(&loader->binaries, &key, sizeof(key));
+	const bool has_memory = entry && (entry->pointer || load_new(loader, dso, entry));
+	dso->binary = entry ? entry->pointer : NULL;
+	return has_memory;
+}
+
+bool loader_load_source(struct loader *loader, struct binary *binary)
+{
+	uint64_t left_bytes = LOADER_MAX_DWARF_BYTES - loader->dwarf_bytes;
+	const int rc = binary_load_source(binary, &loader->search, &left_bytes);
+
+	loader->dwarf_bytes = LOADER_MAX_DWARF_BYTES - left_bytes;
+	if (rc < 0 && rc != -ENOMEM)
+		notify(&loader->notifier, NOTE_WARNING, "%s gets no source lines: %s", binary->dso->name,
+		       rc == -EFBIG ? "the DWARF of all images would pass the limit of 4 GiB"
+		       : rc == -ENOENT
+			       ? "the file that its .gnu_debugaltlink names is missing; install its debug package"
+			       : "libdw cannot read its DWARF");
+	return rc != -ENOMEM && !loader->search.path.failed;
+}
+
+static int list_kallsyms(struct loader *loader, const struct binary *binary, binary_file_visitor *visit, void *context)
+{
+	struct buf text = { 0 };
+	int rc = kallsyms_write(binary, &loader->kallsyms, &loader->search.stores, &text) ? 0 : -ENOENT;
+
+	if (text.failed)
+		rc = -ENOMEM;
+	if (rc == 0)
+		rc = binary_visit_file((struct binary_file){ binary->dso, NULL, -1, text.data, text.size },
+				       &binary->dso->id, STORE_KALLSYMS, visit, context);
+	buf_free(&text);
+	return rc;
+}
+
+int loader_list_files(struct loader *loader, bool with_dwarf, binary_file_visitor *visit, void *context)
+{
+	struct dictionary_walk walk = { 0 };
+	int rc = 0;
+
+	for (const struct entry *entry; rc == 0 && (entry = dictionary_next(&loader->binaries, &walk));) {
+		const struct binary *binary = entry->pointer;
+
+		if (!binary)
+			continue;
+		rc = dso_is_elf(binary->dso) ? binary_list_files(binary, &loader->search, with_dwarf, visit, context)
+					     : list_kallsyms(loader, binary, visit, context);
+		if (rc == -ENOENT) {
+			notify(&loader->notifier, NOTE_WARNING, "%s has gone since its symbols were read",
+			       dso_label(binary->dso));
+			rc = 0;
+		}
+	}
+	return rc;
 }

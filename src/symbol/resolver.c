@@ -1,5 +1,6 @@
 #include "symbol/resolver.h"
 
+#include "base/system/file.h"
 #include "base/time/clock.h"
 #include "symbol/demangler.h"
 #include "symbol/elf_symbols.h"
@@ -11,11 +12,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #define LOCATION_CACHE_BITS 14
 #define COMMAND_CACHE_SLOTS 256
+#define MAX_SEARCHES 16 /* for one DSO, each through another process */
 
 /* A slot is valid while `generation` equals the resolver's user_generation or kernel_generation, up to last_ns. */
 struct cached_location {
@@ -30,6 +31,11 @@ struct cached_command {
 	const char *name;
 };
 
+struct cached_source {
+	size_t count;
+	struct source_frame frames[];
+};
+
 struct resolver {
 	struct notifier notifier;
 	struct tasks tasks;
@@ -38,7 +44,6 @@ struct resolver {
 	struct loader loader;
 	struct jit_names *jit;
 	struct dso *unmapped;
-	size_t build_id_bytes;
 	bool warned_of_mangling, has_failed;
 	uint64_t now_ns; /* of the last record that had a time */
 	uint64_t user_generation, kernel_generation;
@@ -57,20 +62,6 @@ static int check_paths(const struct resolver_config *config, struct error *err)
 	return 0;
 }
 
-static int create_jit_names(struct resolver *resolver, const char *symfs)
-{
-	const char *home = getenv("HOME");
-	struct buf store = { 0 };
-	int rc = jit_names_create(&resolver->jit, symfs);
-
-	if (rc < 0 || !home)
-		return rc;
-	buf_printf(&store, "%s/.debug", home);
-	rc = store.failed ? -ENOMEM : jit_names_add_store(resolver->jit, buf_text(&store));
-	buf_free(&store);
-	return rc;
-}
-
 int resolver_create(struct resolver **out, const struct resolver_config *config, struct error *err)
 {
 	const int rc = check_paths(config, err);
@@ -80,14 +71,16 @@ int resolver_create(struct resolver **out, const struct resolver_config *config,
 
 	struct resolver *resolver = calloc(1, sizeof(*resolver));
 	if (resolver && tasks_init(&resolver->tasks, config->notifier) == 0 &&
-	    create_jit_names(resolver, config->symfs) == 0)
+	    jit_names_create(&resolver->jit, config->symfs) == 0)
 		resolver->unmapped = dso_set_bare(&resolver->dsos, "[unknown]", "no known mapping holds the address");
 	if (!resolver || !resolver->unmapped) {
 		resolver_destroy(resolver);
 		return error_no_memory(err);
 	}
 	resolver->notifier = config->notifier;
-	resolver->loader = (struct loader){ .symfs = config->symfs, .kallsyms.named_path = config->kallsyms };
+	resolver->loader = (struct loader){ .notifier = config->notifier,
+					    .search = { .symfs = config->symfs, .servers.notifier = config->notifier },
+					    .kallsyms.named_path = config->kallsyms };
 	*out = resolver;
 	return 0;
 }
@@ -97,10 +90,22 @@ void resolver_destroy(struct resolver *resolver)
 	if (!resolver)
 		return;
 	tasks_free(&resolver->tasks);
-	dso_set_free(&resolver->dsos);
 	loader_free(&resolver->loader);
+	dso_set_free(&resolver->dsos);
 	jit_names_destroy(resolver->jit);
 	free(resolver);
+}
+
+int resolver_add_store(struct resolver *resolver, const char *folder)
+{
+	const int rc = stores_add(&resolver->loader.search.stores, folder);
+
+	return rc > 0 ? jit_names_add_store(resolver->jit, folder) : rc;
+}
+
+int resolver_list_files(struct resolver *resolver, bool with_dwarf, binary_file_visitor *visit, void *context)
+{
+	return loader_list_files(&resolver->loader, with_dwarf, visit, context);
 }
 
 const struct dso_set *resolver_dsos(const struct resolver *resolver)
@@ -120,21 +125,15 @@ bool resolver_has_failed(const struct resolver *resolver)
 
 static void learn_recording(struct resolver *resolver, const struct recording *recording)
 {
-	const struct data_info *info = recording->info;
-	const size_t known_id_bytes =
-		resolver->tasks.recording_number == recording->number ? resolver->build_id_bytes : 0;
-	struct utsname machine;
-
 	if (tasks_at_start(&resolver->tasks, recording)) {
 		if (tasks_begin(&resolver->tasks, recording) < 0)
 			resolver->has_failed = true;
 		jit_names_begin(resolver->jit, recording);
+		dso_set_drop_jits(&resolver->dsos);
 		resolver->now_ns = 0;
 	}
-	resolver->build_id_bytes = info->features[FEATURE_BUILD_ID].size;
-	resolver->loader.same_release =
-		uname(&machine) == 0 && strcmp(machine.release, data_info_text(info, FEATURE_OSRELEASE)) == 0;
-	dso_set_learn_ids(&resolver->dsos, info, known_id_bytes);
+	identify_follow(&resolver->dsos.identify, recording);
+	resolver->has_failed |= resolver->dsos.identify.failed;
 	resolver->user_generation++;
 	resolver->kernel_generation++;
 }
@@ -155,7 +154,7 @@ void resolver_learn(struct resolver *resolver, const struct recording *recording
 	const uint32_t type = record->header->type;
 
 	if (UNLIKELY(tasks_at_start(&resolver->tasks, recording) ||
-		     resolver->build_id_bytes != recording->info->features[FEATURE_BUILD_ID].size))
+		     identify_is_behind(&resolver->dsos.identify, recording)))
 		learn_recording(resolver, recording);
 	learn_time(resolver, record->sample.time_ns);
 	if (LIKELY(type == PERF_RECORD_SAMPLE))
@@ -216,32 +215,35 @@ static const char *shown_name(struct resolver *resolver, const struct dso *dso, 
 	return shown;
 }
 
-/* Turns a recorded address into the one that the DSO's symbols use. */
+/* Turns a recorded address into the one that the binary's symbols use. */
 static bool translate(const struct dso *dso, const struct task_mapping *mapping, uint64_t *address)
 {
+	const struct binary *binary = dso->binary;
+
 	/* The kernel and its modules may have been loaded at other addresses than kallsyms gives. */
-	if (dso->kind == DSO_KERNEL && dso->anchor && mapping->file_offset)
-		*address += dso->anchor - mapping->file_offset;
-	else if (dso->kind == DSO_MODULE && dso->anchor)
-		*address += dso->anchor - mapping->start;
+	if (dso->kind == DSO_KERNEL && binary->anchor && mapping->file_offset)
+		*address += binary->anchor - mapping->file_offset;
+	else if (dso->kind == DSO_MODULE && binary->anchor)
+		*address += binary->anchor - mapping->start;
 	else if (dso->kind == DSO_VDSO)
-		return elf_address_of(&dso->segments, *address - mapping->start, address);
+		return elf_address_of(&binary->segments, *address - mapping->start, address);
 	else if (dso->kind == DSO_FILE)
-		return elf_address_of(&dso->segments, *address - mapping->start + mapping->file_offset, address);
+		return elf_address_of(&binary->segments, *address - mapping->start + mapping->file_offset, address);
 	return true;
 }
 
-static void warn_of_refusal(const struct resolver *resolver, const struct dso *dso)
+/* NULL if the DSO has none. A file that one process did not lead to may be reached through another, which still runs.
+ */
+static struct binary *load(struct resolver *resolver, struct dso *dso, const struct task_mapping *mapping, uint32_t pid)
 {
-	notify(&resolver->notifier, NOTE_WARNING, "%s gets no symbols: %s", dso->name, dso->problem);
-}
+	const bool has_new_way = dso->kind == DSO_FILE && dso->id.size && !dso->is_refused && dso->place.tid != pid &&
+				 dso->searches < MAX_SEARCHES;
 
-static void load(struct resolver *resolver, struct dso *dso)
-{
-	if (!loader_load(&resolver->loader, dso))
-		resolver->has_failed = true;
-	if (dso->is_refused)
-		warn_of_refusal(resolver, dso);
+	if (dso->binary || dso->kind == DSO_BARE || (dso->searches && !has_new_way))
+		return dso->binary;
+	dso->place = (struct mapped_place){ .tid = pid, .start = mapping->start, .end = mapping->end };
+	resolver->has_failed |= !loader_load(&resolver->loader, dso);
+	return dso->binary;
 }
 
 static void name_jit_code(struct resolver *resolver, const struct jit_answer *answer, uint64_t address,
@@ -258,11 +260,11 @@ static void name_jit_code(struct resolver *resolver, const struct jit_answer *an
 		dso->problem = answer->problem;
 		dso->is_refused = answer->is_refused;
 		if (dso->is_refused)
-			warn_of_refusal(resolver, dso);
+			notify(&resolver->notifier, NOTE_WARNING, "%s gets no symbols: %s", dso->name, dso->problem);
 	}
 }
 
-static void name_place(struct resolver *resolver, const struct task_mapping *mapping, uint64_t address,
+static void name_place(struct resolver *resolver, const struct task_mapping *mapping, uint32_t pid, uint64_t address,
 		       struct location *out)
 {
 	struct dso *dso = out->dso;
@@ -272,18 +274,65 @@ static void name_place(struct resolver *resolver, const struct task_mapping *map
 		out->offset = address - mapping->start;
 		return;
 	}
-	if (dso->kind == DSO_FILE || dso->kind == DSO_VDSO)
+	if (dso_is_elf(dso))
 		out->offset = address - mapping->start + mapping->file_offset;
-	if (!dso->loaded)
-		load(resolver, dso);
 
-	struct symbol *symbol = translate(dso, mapping, &address) ? symbol_table_find(&dso->symbols, address) : NULL;
+	const struct binary *binary = load(resolver, dso, mapping, pid);
+	if (!binary || !translate(dso, mapping, &address))
+		return;
+	if (dso_is_elf(dso))
+		out->address = address;
+
+	struct symbol *symbol = symbol_table_find(&binary->symbols, address);
 	if (!symbol)
 		return;
 	if (!symbol->shown)
-		symbol->shown = shown_name(resolver, dso, symbol_name(&dso->symbols, symbol));
+		symbol->shown = shown_name(resolver, dso, symbol_name(&binary->symbols, symbol));
 	out->symbol = symbol->shown;
 	out->offset = address - symbol->start;
+}
+
+/* Only to spare the loading of each library that lies next to JIT code. */
+static bool is_named_as_library(const char *path)
+{
+	const char *suffix = strstr(file_name_of(path), ".so");
+
+	return suffix && (!suffix[3] || suffix[3] == '.');
+}
+
+/* The DSO of a file's mapping, if that is a program with code at the address. The mapping is then moved there. */
+static struct dso *program_at(struct resolver *resolver, struct task_mapping *mapping, uint32_t pid, uint64_t address)
+{
+	if (is_named_as_library(mapping->path))
+		return NULL;
+
+	struct dso *dso = dso_set_user(&resolver->dsos, mapping, pid, resolver->now_ns);
+	const struct binary *binary = dso ? load(resolver, dso, mapping, pid) : NULL;
+	resolver->has_failed |= !dso;
+	return binary && binary->is_program && elf_move_to_code_at(&binary->segments, address, mapping) ? dso : NULL;
+}
+
+/*
+ * Anonymous memory in the place of a program's code holds that code, moved to huge pages. In a library's place it may
+ * as well be a JIT's, as no record tells that the library was unloaded. Replaces *mapping if it returns a DSO.
+ */
+static struct dso *find_moved_code(struct resolver *resolver, struct task_mapping *mapping, uint32_t pid,
+				   uint64_t address)
+{
+	struct task_mapping file = *mapping;
+	struct dso *dso = NULL;
+
+	file.path = mapping->covered_path;
+	if (file.path)
+		dso = program_at(resolver, &file, pid, address);
+	/* If it was moved before the recording, what is left of the program's code says where the rest was. */
+	for (int above = 0; !dso && above < 2; above++) {
+		if (map_set_find_code_beside(mapping->set, address, above, &file))
+			dso = program_at(resolver, &file, pid, address);
+	}
+	if (dso)
+		*mapping = file;
+	return dso;
 }
 
 bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t address, struct task_mapping *out)
@@ -292,44 +341,53 @@ bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t ad
 	       task_table_find_kernel(resolver->tasks.table, address, out);
 }
 
-/* Sets *last_ns to the time up to which the location holds. */
-static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
-			       uint64_t *last_ns)
+/* Returns the time up to which the location holds. out->dso is NULL if memory ran out. */
+static uint64_t name_user_code(struct resolver *resolver, struct task_mapping *mapping, uint32_t pid, uint64_t address,
+			       struct location *out)
 {
-	struct location location = { .dso = resolver->unmapped, .offset = address, .mode = mode };
-	const bool is_unknown = mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN;
-	struct task_mapping mapping;
+	const struct jit_query query = { pid, mapping, address, resolver->now_ns };
 	struct jit_answer jit;
-	bool is_jit = false;
-	struct dso *dso;
+
+	task_mapping_note_sample(mapping);
+	if (!jit_names_find(resolver->jit, &query, &jit)) {
+		out->dso = dso_set_user(&resolver->dsos, mapping, pid, resolver->now_ns);
+	} else {
+		out->dso = jit.name || !mapping->executable ? NULL : find_moved_code(resolver, mapping, pid, address);
+		if (!out->dso)
+			out->dso = dso_set_jit(&resolver->dsos, pid);
+	}
+	if (out->dso && out->dso->kind == DSO_JIT)
+		name_jit_code(resolver, &jit, address, out);
+	else if (out->dso)
+		name_place(resolver, mapping, pid, address, out);
+	return jit.last_ns;
+}
+
+/* Fills in *mapping if there is one, and sets *last_ns to the time up to which the location holds. */
+static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
+			       struct task_mapping *mapping, uint64_t *last_ns)
+{
+	struct location location = { resolver->unmapped, NULL, address, NO_ADDRESS, mode };
+	const bool is_unknown = mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN;
 
 	*last_ns = TIME_NEVER;
 	if ((mode == PERF_RECORD_MISC_USER || is_unknown) &&
-	    task_table_find_user(resolver->tasks.table, pid, address, &mapping)) {
-		const struct jit_query query = { pid, &mapping, address, resolver->now_ns };
-
-		is_jit = jit_names_find(resolver->jit, &query, &jit);
-		dso = is_jit ? dso_set_jit(&resolver->dsos, pid)
-			     : dso_set_mapped(&resolver->dsos, &mapping, false, pid);
-		*last_ns = jit.last_ns;
+	    task_table_find_user(resolver->tasks.table, pid, address, mapping)) {
+		*last_ns = name_user_code(resolver, mapping, pid, address, &location);
 	} else if ((mode == PERF_RECORD_MISC_KERNEL || is_unknown) &&
-		   task_table_find_kernel(resolver->tasks.table, address, &mapping)) {
-		dso = dso_set_mapped(&resolver->dsos, &mapping, true, pid);
+		   task_table_find_kernel(resolver->tasks.table, address, mapping)) {
+		location.dso = dso_set_kernel(&resolver->dsos, mapping);
+		if (location.dso)
+			name_place(resolver, mapping, 0, address, &location);
 	} else if (mode > PERF_RECORD_MISC_USER) {
-		dso = dso_set_bare(&resolver->dsos, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]",
-				   "it is outside the recorded system");
-	} else {
-		return location;
+		location.dso =
+			dso_set_bare(&resolver->dsos, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]",
+				     "it is outside the recorded system");
 	}
-	if (!dso) {
+	if (!location.dso) {
 		resolver->has_failed = true;
-		return location;
+		location.dso = resolver->unmapped;
 	}
-	location.dso = dso;
-	if (is_jit)
-		name_jit_code(resolver, &jit, address, &location);
-	else if (mode <= PERF_RECORD_MISC_USER)
-		name_place(resolver, &mapping, address, &location);
 	return location;
 }
 
@@ -345,10 +403,86 @@ struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32
 		   slot->location.mode == mode && resolver->now_ns <= slot->last_ns))
 		return slot->location;
 
+	struct task_mapping mapping;
 	uint64_t last_ns;
-	const struct location location = look_up(resolver, mode, pid, address, &last_ns);
+	const struct location location = look_up(resolver, mode, pid, address, &mapping, &last_ns);
 	*slot = (struct cached_location){ address, generation, last_ns, owner, location };
 	return location;
+}
+
+bool resolver_code_mapping(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
+			   struct task_mapping *out)
+{
+	uint64_t last_ns;
+
+	out->path = NULL;
+	look_up(resolver, mode, pid, address, out, &last_ns);
+	return out->path;
+}
+
+static const char *keep_path(struct resolver *resolver, const struct dwarf_frame *frame)
+{
+	struct buf path = { 0 };
+
+	if (!frame->file)
+		return NULL;
+	/* libdw has already put the folder before some names. */
+	if (frame->file[0] != '/' && frame->folder && frame->folder[0] == '/')
+		buf_printf(&path, "%.*s/", PATH_MAX, frame->folder);
+	buf_printf(&path, "%.*s", PATH_MAX, frame->file);
+	resolver->has_failed |= path.failed;
+
+	const char *kept = keep_name(resolver, buf_text(&path));
+	buf_free(&path);
+	return kept;
+}
+
+/* NULL if out of memory. */
+static struct cached_source *find_source(struct resolver *resolver, struct binary *binary, uint64_t address)
+{
+	struct dwarf_frame frames[DWARF_MAX_DEPTH];
+
+	if (!binary->has_sought_source && !loader_load_source(&resolver->loader, binary))
+		return NULL;
+
+	const int found = binary->dwarf ? dwarf_source_find(binary->dwarf, address, frames) : 0;
+	const size_t count = found > 0 ? (size_t)found : 1;
+	struct cached_source *source = found < 0 ? NULL : malloc(sizeof(*source) + count * sizeof(source->frames[0]));
+	if (!source)
+		return NULL;
+	if (!found) {
+		frames[0] = (struct dwarf_frame){ 0 };
+		if (binary->go_bytes.size && !go_table_line(&binary->go, address, &frames[0].file, &frames[0].line))
+			frames[0] = (struct dwarf_frame){ 0 };
+	}
+	source->count = count;
+	for (size_t i = 0; i < count; i++) {
+		const char *function = frames[i].function ? frames[i].function : "[unknown]";
+
+		source->frames[i] = (struct source_frame){
+			.function = i + 1 < count ? shown_name(resolver, binary->dso, function) : NULL,
+			.file = keep_path(resolver, &frames[i]),
+			.line = frames[i].line,
+		};
+	}
+	return source;
+}
+
+struct source resolver_source(struct resolver *resolver, const struct location *location)
+{
+	static const struct source_frame unknown = { 0 };
+	struct binary *binary = location->dso->binary;
+
+	if (location->address == NO_ADDRESS)
+		return (struct source){ &unknown, 1 };
+
+	struct map64_slot *slot = map64_insert(&binary->sources, location->address);
+	if (slot && !slot->pointer)
+		slot->pointer = find_source(resolver, binary, location->address);
+
+	const struct cached_source *source = slot ? slot->pointer : NULL;
+	resolver->has_failed |= !source;
+	return source ? (struct source){ source->frames, source->count } : (struct source){ &unknown, 1 };
 }
 
 void resolver_go_live(struct resolver *resolver, bool wants_kernel)
@@ -392,7 +526,8 @@ bool resolver_next_frame(struct resolver *resolver, struct frame_walk *walk, str
 		}
 		/* A return address may lie past the end of a caller whose last instruction is the call. */
 		const uint64_t back = walk->frames_in_mode++ && walk->mode == PERF_RECORD_MISC_USER && address;
-		*out = resolver_locate(resolver, walk->mode, sample->pid, address - back);
+		walk->address = address - back;
+		*out = resolver_locate(resolver, walk->mode, sample->pid, walk->address);
 		out->offset += back;
 		walk->frames++;
 		return true;
@@ -400,6 +535,7 @@ bool resolver_next_frame(struct resolver *resolver, struct frame_walk *walk, str
 	if (walk->frames || walk->chain_only)
 		return false;
 	walk->chain_only = true;
+	walk->address = sample->ip;
 	*out = resolver_locate(resolver, mode_of(walk->record), sample->pid, sample->ip);
 	return true;
 }

@@ -11,21 +11,37 @@
 
 #include "io/read/data_reader.h"
 #include "io/read/recording.h"
+#include "symbol/binary.h"
 #include "symbol/dso_set.h"
 #include "symbol/jit/names.h"
 
+#define NO_ADDRESS UINT64_MAX
+
 struct location {
-	struct dso *dso;    /* never NULL */
+	struct dso *dso;    /* never NULL. That of JIT code may go when the next file begins; see dso_keep_name() */
 	const char *symbol; /* NULL if unknown */
 	uint64_t offset;    /* from the symbol; without one, from the start of the file, or else the address */
+	uint64_t address;   /* as an ELF file's symbols and DWARF give it, or NO_ADDRESS */
 	uint16_t mode;	    /* a PERF_RECORD_MISC_CPUMODE_MASK value */
+};
+
+struct source_frame {
+	const char *function; /* that is inlined; NULL in the last frame, whose function is the location's symbol */
+	const char *file;     /* NULL if unknown */
+	uint32_t line;	      /* 0 if unknown. In any frame but the first, that of the call */
+};
+
+/* From the innermost. There is always one frame, and they live as long as the resolver. */
+struct source {
+	const struct source_frame *frames;
+	size_t count;
 };
 
 /* The paths must outlive the resolver. */
 struct resolver_config {
 	const char *symfs;	  /* a directory with the recorded system's binaries, or NULL */
 	const char *kallsyms;	  /* a copy of the recorded system's /proc/kallsyms, or NULL */
-	struct notifier notifier; /* is warned when a limit leaves names out */
+	struct notifier notifier; /* is warned when a limit or a server leaves names out */
 };
 
 struct resolver;
@@ -33,6 +49,9 @@ struct resolver;
 /* Returns 0, -ENOMEM, or another negative errno if a path cannot be used. */
 int resolver_create(struct resolver **out, const struct resolver_config *config, struct error *err);
 void resolver_destroy(struct resolver *resolver); /* NULL is fine. */
+
+/* Adds a folder such as ~/.debug to the stores, before the first record. It need not exist. Returns 0 or -ENOMEM. */
+int resolver_add_store(struct resolver *resolver, const char *folder);
 
 bool resolver_has_failed(const struct resolver *resolver);
 
@@ -47,11 +66,27 @@ const char *resolver_command(struct resolver *resolver, uint32_t pid, uint32_t t
 
 struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address);
 
+/* The first call for a binary loads its DWARF. */
+struct source resolver_source(struct resolver *resolver, const struct location *location);
+
+/*
+ * The range and the file offset through which resolver_locate() reads the address; dso_build_id() says of which binary.
+ * For code that has moved to anonymous memory, they are the binary's too. Returns false if no mapping is known.
+ */
+bool resolver_code_mapping(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
+			   struct task_mapping *out);
+
 /* The mapping of the process or the kernel that holds the address. Returns false if none is known. */
 bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t address, struct task_mapping *out);
 
 /* For a live pipe: reads the kernel's symbols now if wanted, and from now on rereads perf maps that have grown. */
 void resolver_go_live(struct resolver *resolver, bool wants_kernel);
+
+/*
+ * Visits the files with which a store would name the addresses asked about so far: binaries, debug files, the vdso and
+ * kallsyms. with_dwarf adds what source lines need. A name may come twice. Returns 0 or a negative errno.
+ */
+int resolver_list_files(struct resolver *resolver, bool with_dwarf, binary_file_visitor *visit, void *context);
 
 const struct dso_set *resolver_dsos(const struct resolver *resolver);
 struct jit_names *resolver_jit_names(const struct resolver *resolver);
@@ -61,6 +96,7 @@ struct frame_walk {
 	const struct data_record *record; /* set this, and zero the rest */
 	bool chain_only;		  /* set this too to get no frame from a sample without a chain */
 	uint64_t frames;		  /* of the chain, so far */
+	uint64_t address;		  /* that the last frame was looked up by */
 	uint64_t next, frames_in_mode;
 	uint16_t mode;
 };

@@ -2,10 +2,22 @@
 
 #include <errno.h>
 
+/*
+ * Eight times the recorder's limit on a process's mappings. All that open a file then count as the process's first
+ * ones, which map_set.c keeps longest: the recorder knew which of them have samples, but its records do not say.
+ */
+static int create_table(struct task_table **out)
+{
+	struct task_limits limits = TASK_LIMITS_DEFAULT;
+
+	limits.mappings *= 8;
+	return task_table_create_limited(out, limits);
+}
+
 int tasks_init(struct tasks *tasks, struct notifier notifier)
 {
 	*tasks = (struct tasks){ .notifier = notifier };
-	return task_table_create(&tasks->table);
+	return create_table(&tasks->table);
 }
 
 void tasks_free(struct tasks *tasks)
@@ -23,7 +35,7 @@ int tasks_begin(struct tasks *tasks, const struct recording *recording)
 	tasks->joins = recording->info->joins;
 	if (is_unused || !recording->info->by_fastrec)
 		return 0;
-	if (task_table_create(&table) < 0)
+	if (create_table(&table) < 0)
 		return -ENOMEM;
 	task_table_destroy(tasks->table);
 	tasks->table = table;

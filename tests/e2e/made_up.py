@@ -1,6 +1,7 @@
 """Writes recordings that this machine cannot make: of modules, guests, other byte orders and other versions of perf and
 fastrec, and with chosen losses."""
 
+import os
 import struct
 
 import zstandard
@@ -11,8 +12,9 @@ IP, TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD, RAW = 1, 2, 4, 16, 32, 64, 128,
 READ_ID = 4
 SAMPLE_ID_ALL_BIT = 18
 NO_PID = 2**32 - 1
-HOSTNAME, VERSION, CMDLINE, GROUP_DESC, PMU_MAPPINGS, COMPRESSION, CLOCK_DATA = 3, 5, 11, 17, 16, 27, 29
+BUILD_ID, HOSTNAME, VERSION, CMDLINE, GROUP_DESC, PMU_MAPPINGS, COMPRESSION, CLOCK_DATA = 2, 3, 5, 11, 17, 16, 27, 29
 CLOSED, ENDS_HERE = 1, 1
+HAS_BUILD_ID, HAS_ID_SIZE = 1 << 14, 1 << 15
 
 
 def padded(text):
@@ -64,9 +66,24 @@ class MadeUp:
     def fork(self, pid, misc=0):
         self.add(7, self.pack("IIIIQ", pid, 1, pid, 1, self.now) + self.stamp(pid), misc)
 
-    def map(self, pid, start, size, path, offset=0):
-        body = self.pack("IIQQQ", pid, pid, start, size, offset) + padded(path) + self.stamp(pid)
-        self.add(1, body, KERNEL if pid == NO_PID else USER)
+    def map(self, pid, start, size, path, offset=0, build_id=None, status=None):
+        """An MMAP2 with the build id, or the inode of an os.stat() or of the file at the path. Else an MMAP."""
+        body = self.pack("IIQQQ", pid, pid, start, size, offset)
+        if not status and pid != NO_PID and os.path.isfile(path):
+            status = os.stat(path)
+        if build_id:
+            body += self.pack("B3x20sII", len(build_id), build_id, 5, 2)
+        elif status:
+            body += self.pack("IIQQII", os.major(status.st_dev), os.minor(status.st_dev), status.st_ino, 0, 5, 2)
+        misc = (KERNEL if pid == NO_PID else USER) | (HAS_BUILD_ID if build_id else 0)
+        self.add(10 if build_id or status else 1, body + padded(path) + self.stamp(pid), misc)
+
+    def list_build_ids(self, *entries):
+        """Each is a path and an id. Before any record, and only for the file layout."""
+        self.features[BUILD_ID] = b""
+        for path, build_id in entries:
+            body = self.pack("I20sB3x", NO_PID, build_id, len(build_id)) + padded(path) + bytes(4)
+            self.features[BUILD_ID] += self.pack("IHH", 67, USER | HAS_ID_SIZE, 8 + len(body)) + body
 
     def sample(self, pid, ip, mode=USER, chain=(), raw=bytes(4), time=None, event=0, period=1, value=0):
         body = self.pack("Q", ip) + self.stamp(pid, time, event)

@@ -298,7 +298,7 @@ def test_help_manual_and_completion_agree(lab):
     for command in commands:
         options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", lab.read(command, "-h").stdout, re.MULTILINE)
         assert completions(command, "--") == options
-    assert completions("report", "--sort", "comm,s") == ["comm,sym"]
+    assert completions("report", "--sort", "comm,s") == ["comm,sym", "comm,srcline"]
 
 
 def record_with_perf(lab, *layout):

@@ -80,7 +80,7 @@ def test_a_group_that_reads_counters_counts_as_in_perf(lab):
 def test_a_binary_with_another_build_id_is_not_used(lab):
     lab.require_user_recording()
     program = Path(shutil.copy(lab.workload("spin"), lab.dir / "program"))
-    lab.record("-e", "cpu-clock:u", "--", program, "30")
+    lab.record("-N", "-e", "cpu-clock:u", "--", program, "30")
     hot = counts(report(lab), "dso", "sym")["program", "spin_hot"]
     assert hot
 

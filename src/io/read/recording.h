@@ -10,6 +10,7 @@ struct recording {
 	const struct data_info *info;
 	const char *name; /* for messages */
 	uint32_t number;  /* from 1, in the order of reading */
+	const char *path; /* by which it can be opened again, if it is a file; or NULL */
 };
 
 #endif

@@ -31,12 +31,14 @@ static const struct option_spec {
 	{ "input", 'i', "FILE", IN_ANY, FIELD(inputs), "read FILE (default perf.data), or - for standard input" },
 	{ "output", 'o', "FILE", IN(COMMAND_UNPACK), FIELD(output), "write FILE" },
 	{ "sort", 's', "KEYS", IN(COMMAND_REPORT), FIELD(sort),
-	  "group by comm, pid, tid, cpu, dso, sym (default comm,dso,sym)" },
+	  "group by comm, pid, tid, cpu, dso, sym, srcline (default comm,dso,sym)" },
 	{ "folded", 0, NULL, IN(COMMAND_REPORT), FIELD(folded), "print stacks for flame-graph tools" },
+	{ "inline", 0, NULL, IN(COMMAND_REPORT), FIELD(inlined), "count inlined functions as frames of their own" },
 	{ "json", 0, NULL, IN(COMMAND_REPORT) | IN(COMMAND_CHECK), FIELD(json), "print one JSON object" },
 	{ "strict", 0, NULL, IN(COMMAND_CHECK), FIELD(strict),
 	  "also fail for disorder, loss, holes in a run or unknown processes" },
 	{ "symfs", 0, "DIR", WITH_SYMBOLS, FIELD(symfs), "look for the recorded system's binaries under DIR" },
+	{ "buildid-dir", 0, "DIR", WITH_SYMBOLS, FIELD(buildid_dir), "use the store in DIR instead of ~/.debug" },
 	{ "kallsyms", 0, "FILE", WITH_SYMBOLS, FIELD(kallsyms),
 	  "take the kernel's symbols from this copy of kallsyms" },
 	{ "help", 'h', NULL, IN_ANY, FIELD(help), "print this help" },
@@ -193,7 +195,7 @@ static void describe_option(const struct option_spec *spec, bool with_commands, 
 	if (spec->letter)
 		buf_printf(out, "  -%c, ", spec->letter);
 	buf_printf(out, "%*s--%s %s", spec->letter ? 0 : 6, "", spec->name, spec->value ? spec->value : "");
-	buf_printf(out, "%*s", (int)sub_or_zero(start + 23, out->size), "");
+	buf_printf(out, "%*s", (int)sub_or_zero(start + 25, out->size), "");
 	for (size_t command = COMMAND_TRACE; command < ARRAY_SIZE(commands); command++) {
 		if (with_commands && spec->commands != IN_ANY && (spec->commands & IN(command))) {
 			buf_printf(out, "%s%s", separator, commands[command].name);

@@ -27,8 +27,8 @@ struct read_options {
 	enum command command;
 	const char **inputs; /* "-" is standard input */
 	size_t input_count;
-	const char *output, *sort, *symfs, *kallsyms;
-	bool folded, json, strict, help, version;
+	const char *output, *sort, *symfs, *buildid_dir, *kallsyms;
+	bool folded, inlined, json, strict, help, version;
 };
 
 /* Returns 0, -EINVAL or -ENOMEM. Whichever it is, read_options_free() must follow. */

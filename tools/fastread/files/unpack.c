@@ -3,6 +3,7 @@
  */
 #include "fastread/commands.h"
 
+#include "fastread/files/joined_ids.h"
 #include "fastread/files/overwrite.h"
 #include "fastread/files/plain_file.h"
 #include "fastread/input/stream.h"
@@ -22,7 +23,7 @@ struct unpack {
 	struct stream stream;
 	struct plain_file file;
 	struct data_info merged; /* the features and the note of the result */
-	struct dictionary build_ids;
+	struct joined_ids ids;
 	struct buf events; /* the first input's, as written; the others' must be the same */
 	uint32_t event_count;
 	uint32_t admitted_file;
@@ -149,6 +150,8 @@ static void copy_record(struct unpack *unpack, const struct data_record *record)
 	}
 	if (is_joined && record->event && !time_ns)
 		stamp_synthesized_record(unpack, record, copy);
+	if (unpack->stream.inputs.count > 1)
+		joined_ids_add_record(&unpack->ids, &unpack->stream.inputs.current, record, copy);
 	unpack->record_bytes += record->header->size;
 	unpack->late += time_ns && time_ns < unpack->newest_ns;
 	unpack->newest_ns = max_u64(unpack->newest_ns, time_ns);
@@ -160,21 +163,6 @@ static void add_feature(struct unpack *unpack, unsigned int feature, const void 
 	buf_append(&unpack->merged.features[feature], body, size);
 	if (unpack->merged.features[feature].failed)
 		fail_for_memory(unpack);
-}
-
-static void merge_build_ids(struct unpack *unpack, const struct data_info *info)
-{
-	struct data_cursor cursor = data_info_feature(info, FEATURE_BUILD_ID);
-	struct data_build_id id;
-
-	for (const uint8_t *start = cursor.at; data_info_next_build_id(&cursor, &id); start = cursor.at) {
-		const size_t known = unpack->build_ids.count, size = (size_t)(cursor.at - start);
-
-		if (!dictionary_add(&unpack->build_ids, start, size))
-			fail_for_memory(unpack);
-		else if (unpack->build_ids.count > known)
-			add_feature(unpack, FEATURE_BUILD_ID, start, size);
-	}
 }
 
 static bool carries_over(unsigned int feature)
@@ -191,7 +179,11 @@ static void merge_features(void *context)
 	if (!info->event_count)
 		return;
 	admit_events(unpack);
-	merge_build_ids(unpack, info);
+	if (unpack->stream.inputs.count > 1)
+		joined_ids_add_feature(&unpack->ids, info);
+	else if (info->has_feature[FEATURE_BUILD_ID])
+		add_feature(unpack, FEATURE_BUILD_ID, info->features[FEATURE_BUILD_ID].data,
+			    info->features[FEATURE_BUILD_ID].size);
 	for (unsigned int feature = 0; feature < DATA_FEATURE_COUNT; feature++) {
 		if (info->has_feature[feature] && !unpack->merged.has_feature[feature] && carries_over(feature))
 			add_feature(unpack, feature, info->features[feature].data, info->features[feature].size);
@@ -210,7 +202,14 @@ static void complete_features(struct unpack *unpack)
 		uint32_t size;
 		char text[8];
 	} host = { unpack->merged.swapped ? __builtin_bswap32(8) : 8, "unknown" };
+	struct buf ids = { 0 };
 
+	joined_ids_write(&unpack->ids, unpack->merged.swapped, &ids);
+	if (ids.failed || unpack->ids.failed)
+		fail_for_memory(unpack);
+	else if (ids.size)
+		add_feature(unpack, FEATURE_BUILD_ID, ids.data, ids.size);
+	buf_free(&ids);
 	add_feature(unpack, FEATURE_SAMPLE_TIME, times, sizeof(times));
 	/* Viewers find the width of the feature bitmap's words by this bit. */
 	if (!unpack->merged.has_feature[FEATURE_HOSTNAME])
@@ -278,7 +277,7 @@ enum exit_status unpack_run(const struct read_options *options, struct printer *
 	finish(&unpack, options);
 	plain_file_close(&unpack.file);
 	data_info_free(&unpack.merged);
-	dictionary_free(&unpack.build_ids);
+	joined_ids_free(&unpack.ids);
 	buf_free(&unpack.events);
 	stream_close(&unpack.stream);
 	return EXIT_SOUND;

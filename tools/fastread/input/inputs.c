@@ -42,6 +42,7 @@ int inputs_open_next(struct inputs *inputs, struct error *err)
 	const char *path = inputs->paths[inputs->current.number++];
 
 	inputs->current.name = inputs_name_of(path);
+	inputs->current.path = is_standard_input(path) ? "/dev/stdin" : path;
 
 	const int rc = is_standard_input(path)
 			       ? data_reader_open_fd(&inputs->reader, STDIN_FILENO, inputs->current.name, err)

@@ -1,5 +1,50 @@
 #include "fastread/input/symbols.h"
 
+#include "base/system/file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool is_folder(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int add_store_in(struct resolver *resolver, const char *folder)
+{
+	struct buf path = { 0 };
+
+	buf_printf(&path, "%s/" STORE_DEFAULT_NAME, folder);
+
+	const int rc = path.failed ? -ENOMEM : resolver_add_store(resolver, buf_text(&path));
+	buf_free(&path);
+	return rc;
+}
+
+/* The user's store, and then the one beside each input, where the service keeps it. */
+static int add_stores(struct resolver *resolver, const struct read_options *options, struct error *err)
+{
+	const char *home = getenv("HOME");
+	char folder[PATH_MAX];
+	int rc = 0;
+
+	if (options->buildid_dir && !is_folder(options->buildid_dir))
+		return error_set(err, -ENOTDIR, "--buildid-dir needs a directory, and %s is none",
+				 options->buildid_dir);
+	if (options->buildid_dir)
+		rc = resolver_add_store(resolver, options->buildid_dir);
+	else if (home)
+		rc = add_store_in(resolver, home);
+	for (size_t i = 0; rc == 0 && i < options->input_count; i++) {
+		if (strcmp(options->inputs[i], "-") != 0 && file_folder_of(options->inputs[i], folder) == 0)
+			rc = add_store_in(resolver, folder);
+	}
+	return rc < 0 ? error_no_memory(err) : 0;
+}
+
 struct resolver *symbols_open(const struct read_options *options, struct failures *failures)
 {
 	const struct resolver_config config = { .symfs = options->symfs,
@@ -8,7 +53,12 @@ struct resolver *symbols_open(const struct read_options *options, struct failure
 	struct resolver *resolver = NULL;
 	struct error err;
 
-	if (resolver_create(&resolver, &config, &err) < 0)
-		failures_add_fatal(failures, &err);
-	return resolver;
+	/* By itself, libdebuginfod waits three times 90 s for a server that does not answer. */
+	setenv("DEBUGINFOD_TIMEOUT", "10", 0);
+	setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0);
+	if (resolver_create(&resolver, &config, &err) == 0 && add_stores(resolver, options, &err) == 0)
+		return resolver;
+	failures_add_fatal(failures, &err);
+	resolver_destroy(resolver);
+	return NULL;
 }

@@ -1,5 +1,5 @@
 /*
- * symbols.h - makes the resolver that --symfs and --kallsyms ask for.
+ * symbols.h - makes the resolver that --symfs, --buildid-dir and --kallsyms ask for.
  */
 #ifndef FASTREAD_INPUT_SYMBOLS_H
 #define FASTREAD_INPUT_SYMBOLS_H

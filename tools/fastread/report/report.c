@@ -120,7 +120,9 @@ static void print_rows(struct report *report, bool as_json, struct printer *prin
 
 enum exit_status report_run(const struct read_options *options, struct printer *printer)
 {
-	struct report report = { .failures.printer = printer, .profile.by_stack = options->folded };
+	struct report report = { .failures.printer = printer,
+				 .profile.by_stack = options->folded,
+				 .profile.with_inlined = options->inlined };
 	const struct stream_config config = { .paths = options->inputs,
 					      .path_count = options->input_count,
 					      .states_extent = !options->folded,

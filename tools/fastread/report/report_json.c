@@ -18,8 +18,9 @@ static void add_unresolved(struct json *json, const struct dso *const *dsos)
 	json_end(&list);
 }
 
-static void add_row(struct json *list, const struct sort_keys *keys, const struct entry *row)
+static void add_row(struct json *list, const struct profile *profile, const struct entry *row)
 {
+	const struct sort_keys *keys = &profile->keys;
 	const struct row_key *key = row_key_of(row);
 	struct json item = json_begin_object(list, NULL, JSON_ONE_LINE);
 
@@ -41,6 +42,12 @@ static void add_row(struct json *list, const struct sort_keys *keys, const struc
 		json_text(&item, "sym", key->symbol);
 		json_text(&item, "mode", row_mode_name(key));
 	}
+	if (keys->has[SORT_SYM] && profile->with_inlined)
+		json_bool(&item, "inlined", key->is_inlined);
+	if (keys->has[SORT_SRCLINE]) {
+		json_text(&item, "file", key->file);
+		json_u64(&item, "line", key->line);
+	}
 	json_end(&item);
 }
 
@@ -57,7 +64,7 @@ static struct entry *const *add_event(struct json *events, const struct profile 
 
 	struct json list = json_begin_array(&item, "rows", ROW_SPACING);
 	for (; *rows && row_key_of(*rows)->event == index && printer_drain(printer); rows++)
-		add_row(&list, &profile->keys, *rows);
+		add_row(&list, profile, *rows);
 	json_end(&list);
 	json_end(&item);
 	return rows;

@@ -1,6 +1,7 @@
 #include "fastread/trace/syscalls.h"
 
 #include "base/text/escape.h"
+#include "base/time/clock.h"
 #include "fastread/trace/syscall_names.h"
 
 #include <stdlib.h>
