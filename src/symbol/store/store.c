@@ -344,7 +344,7 @@ int store_need(struct store *store, const char *name, uint32_t sequence)
 	return call(store, job).code;
 }
 
-static void warn(struct store *store, int code, const char *what)
+static void report(struct store *store, int code, const char *what)
 {
 	if (!is_stopping(store))
 		store_warn(&store->warnings, code, what);
@@ -378,7 +378,7 @@ static struct reply do_job(struct store *store, const struct job *job, uint64_t 
 		reply.code = items_append_jit(&store->items, run_id, job->name, job->name + strlen(job->name) + 1,
 					      job->size, (uint32_t)job->ended_files, &reply.offset);
 	if (job->kind != JOB_NEED || reply.code != -ENOENT)
-		warn(store, reply.code, job->kind == JOB_BINARY ? job->name : "a map of JIT code");
+		report(store, reply.code, job->kind == JOB_BINARY ? job->name : "a map of JIT code");
 	return reply;
 }
 
@@ -393,7 +393,7 @@ static void run_job(struct store *store)
 	store->has_dropped = false;
 	unlock(store);
 	if (has_dropped)
-		warn(store, -EAGAIN, NULL);
+		report(store, -EAGAIN, NULL);
 
 	const struct reply reply = do_job(store, job, run_id);
 	free_job(job);
@@ -431,7 +431,7 @@ static void drop_unneeded(struct store *store, uint64_t oldest_stamp)
 	for (struct need *need; !is_stopping(store) && (need = needs_oldest(needs)) &&
 				(need->stamp < oldest_stamp || (share_bytes && needs->bytes > share_bytes));) {
 		if (need->stamp >= oldest_stamp)
-			warn(store, -ENOBUFS, "part of what earlier runs need");
+			report(store, -ENOBUFS, "part of what earlier runs need");
 		needs_drop(needs, need);
 	}
 }
@@ -467,7 +467,7 @@ static void load_earlier_needs(struct store *store)
 
 	if (rc == 0)
 		rc = needs_load(&store->items.needs);
-	warn(store, rc, NULL);
+	report(store, rc, NULL);
 }
 
 static void run_store(void *argument)
