@@ -63,7 +63,7 @@ def test_processes_are_listed_once_descriptors_are_back(lab):
 
 
 def test_build_ids_that_cannot_be_read_are_warned_of(lab):
-    shortage = Shortage(lab, "/proc/*/root/*", errno.EMFILE, "-p", lab.hold("storm", 1, 1).pid)
+    shortage = Shortage(lab, "/proc/*/map_files/*", errno.EMFILE, "-p", lab.hold("storm", 1, 1).pid)
     wait_until(lambda: shortage.recorder.rotate() and "build id" in shortage.recorder.stderr, "the warning")
     assert "\n".join(shortage.warnings()).count("too many open files") == 1
 
