@@ -341,9 +341,33 @@ def test_a_later_processs_map_gives_no_names_unless_it_is_vouched_for(lab, compi
     assert names(lab, "--symfs", lab.dir, first) == ["later"]
 
 
+@pytest.mark.root
+@pytest.mark.parametrize("change", ["name", "rewrite"])
+def test_each_owner_of_a_pid_has_its_own_names(lab, compiler, change):
+    jit = compiler()
+    recorder = attach(lab, jit)
+    pid = jit.do("fork", "map anon", "name 0 earlier", "name 1 earlier", "run 0", "run 2", "run 1").pid
+    jit.do("exit")
+    wait_for_stored(lab, "end ")
+    wait_until(lambda: map_of(pid).stat().st_mtime + 0.05 < time.time(), "the map to age")
+    jit.do(f"fork {pid}", "map anon")
+    wait_for_stored(lab, "problem")
+    jit.do(f"{change} 0 later", "name 2 later", "run 0", "run 1", "run 2").end()
+    finish(recorder)
+    assert names(lab) == ["earlier", None, "earlier", "later", None, "later"]
+
+
+def test_an_ordinary_user_keeps_names(lab):
+    lab.require_user_recording()
+    (lab.dir / "script").write_text("map anon\nname 0 own\n" + "run 0\n" * 3)
+    with open(lab.dir / "script") as commands:
+        done = lab.record(*EVENT, lab.workload("compiler"), stdin=commands, user=True, env={"HOME": lab.dir})
+    map_of(done.stdout.split()[1]).unlink()
+    assert names_in(lab.read("trace", env={"HOME": lab.dir}).stdout) == ["own"]
+
+
 @pytest.mark.program("perf")
 def test_perfs_own_recording_has_names(lab, compiler):
-    lab.require_user_recording()
     script = "map anon\ndump monotonic\nload 0 dumped\nname 1 mapped\nrun 0\nrun 1\n"
     (lab.dir / "script").write_text(script)
     with open(lab.dir / "script") as commands:

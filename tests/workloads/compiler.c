@@ -10,7 +10,7 @@
  *   load SLOT NAME        appends to that
  *   move SLOT SLOT
  *   run SLOT              uses 20 ms of CPU time there
- *   fork                  goes on in a child, and in the parent when that has exited
+ *   fork [PID]            goes on in a child, and in the parent when that has exited
  *   detach                goes on in a child, while the parent exits
  *   stay                  goes on in a child, while the parent waits for the end of the input
  *   exec, exit
@@ -24,9 +24,11 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define BASE UINT64_C(0x2000000000)
@@ -146,9 +148,16 @@ static void run(const char *slot)
 		function(1000000);
 }
 
-static void split(const char *command)
+static pid_t fork_as(pid_t pid)
 {
-	const pid_t child = fork();
+	const uint64_t args[10] = { [4] = SIGCHLD, [8] = (uintptr_t)&pid, [9] = 1 }; /* struct clone_args */
+
+	return (pid_t)syscall(SYS_clone3, args, sizeof(args));
+}
+
+static void split(const char *command, const char *pid)
+{
+	const pid_t child = *pid ? fork_as((pid_t)workload_number(pid)) : fork();
 
 	must(child >= 0, "fork");
 	if (child && strcmp(command, "stay") == 0)
@@ -185,7 +194,7 @@ static void obey(struct dump *dump, const char *command, const char *first, cons
 	else if (strcmp(command, "run") == 0)
 		run(first);
 	else if (strcmp(command, "fork") == 0 || strcmp(command, "detach") == 0 || strcmp(command, "stay") == 0)
-		split(command);
+		split(command, first);
 	else if (strcmp(command, "exec") == 0)
 		must(execl("/proc/self/exe", "compiler", NULL) == 0, "exec");
 	else if (strcmp(command, "tmp") == 0 || strcmp(command, "hang") == 0)
