@@ -251,11 +251,22 @@ def test_a_child_has_none_of_its_parents_later_code(lab, compiler, store):
     jit = compiler().do("map anon", "dump monotonic", "load 0 at_fork")
     recorder = attach(lab, jit, *with_hook(lab), *store)
     jit.do("fork")
+    forked = time.monotonic()
+    wait_until(lambda: time.monotonic() > forked + 2 / os.sysconf("SC_CLK_TCK"), "the ticks of /proc to move on")
     first = rotate(lab, recorder)
     jit.do("load 0 later", "load 1 later", "run 0", "run 1")  # these go to the parent's dump
     second = rotate(lab, recorder)
     finish(recorder)
     assert names(lab, first, second) == names(lab, second) == ["at_fork", None]
+
+
+@STORED_OR_NOT
+def test_a_child_has_nothing_from_a_parent_that_had_no_code_yet(lab, compiler, store):
+    jit = compiler()
+    recorder = attach(lab, jit, *store)
+    jit.do("fork", "map anon", "run 0", "exit", "map anon", "name 0 parents", "run 0")
+    finish(recorder)
+    assert names(lab) == [None, "parents"]
 
 
 def plant(path, kind, lab):

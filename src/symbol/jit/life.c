@@ -81,12 +81,13 @@ static void learn_fork(struct lives *lives, const struct record_task *task, uint
 		return;
 	}
 
-	struct life *parent = lives_get(lives, task->parent_pid);
+	struct life *parent = find(lives, task->parent_pid);
 	struct life *child = begin(lives, task->pid);
 	if (!child)
 		return;
 	child->fork_ns = time_ns;
-	if (!parent || parent->ancestors == LIFE_MAX_ANCESTORS)
+	child->has_code = parent && parent->has_code;
+	if (!child->has_code || parent->ancestors == LIFE_MAX_ANCESTORS)
 		return;
 	child->parent = parent;
 	child->ancestors = parent->ancestors + 1;
@@ -134,6 +135,19 @@ static void learn_dump(struct lives *lives, uint32_t pid, const char *path, uint
 	life->listing = NULL;
 }
 
+static void learn_map(struct lives *lives, const struct data_record *record, const char *path, uint64_t inode)
+{
+	const uint32_t pid = ((const struct record_mmap *)(const void *)record->header)->pid;
+
+	if (record->header->misc & PERF_RECORD_MISC_MMAP_DATA)
+		return;
+	learn_dump(lives, pid, path, inode, record->sample.time_ns);
+
+	struct life *life = path_is_anonymous(path) || path_is_shared_memory(path) ? lives_get(lives, pid) : NULL;
+	if (life)
+		life->has_code = true;
+}
+
 void lives_learn(struct lives *lives, const struct data_record *record)
 {
 	const struct perf_event_header *header = record->header;
@@ -148,10 +162,10 @@ void lives_learn(struct lives *lives, const struct data_record *record)
 	else if (header->type == PERF_RECORD_COMM && (header->misc & PERF_RECORD_MISC_COMM_EXEC) && time_ns)
 		learn_exec(lives, ((const struct record_comm *)(const void *)header)->pid, time_ns);
 	else if (header->type == PERF_RECORD_MMAP)
-		learn_dump(lives, map->pid, map->path, 0, time_ns);
+		learn_map(lives, record, map->path, 0);
 	else if (header->type == PERF_RECORD_MMAP2)
-		learn_dump(lives, map2->pid, map2->path,
-			   header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID ? 0 : map2->file.inode, time_ns);
+		learn_map(lives, record, map2->path,
+			  header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID ? 0 : map2->file.inode);
 }
 
 void lives_sweep(struct lives *lives, uint64_t now_ns, uint64_t oldest_part)

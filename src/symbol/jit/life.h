@@ -17,6 +17,7 @@ struct listing;
 struct life {
 	uint32_t pid, references, ancestors;
 	uint64_t fork_ns, exec_ns;
+	bool has_code;	     /* a mapping that may hold JIT code, of its own or inherited */
 	struct life *parent; /* whose code it had at fork_ns; NULL after an exec */
 
 	char *dump_path; /* of the jitdump that it mapped, or NULL */

@@ -227,7 +227,7 @@ static void search_machine(struct listing *listing)
 	search_start(&search);
 	search_for(listing, &search, true);
 	search_for(listing, &search, false);
-	if (listing->parent_pid || listing->exec_ns)
+	if (listing->parent_pid || listing->exec_ns || listing->life.fork_ns)
 		return;
 	listing->parent_pid = search_parent(&search, &listing->fork_ns);
 	if (listing->parent_pid) {

@@ -50,14 +50,14 @@ void origin_read(struct origin *origin, const struct recording *recording)
 	const char *host = data_info_text(info, FEATURE_HOSTNAME);
 	struct utsname machine;
 	struct stat status;
-	const bool is_file = info->input_bytes && stat(recording->name, &status) == 0 && S_ISREG(status.st_mode);
+	const bool is_file = recording->path && stat(recording->path, &status) == 0 && S_ISREG(status.st_mode);
 
 	origin->run_id = info->part_run_id ? info->part_run_id : derive_run_id(info);
 	origin->sequence = info->part_sequence;
 	origin->is_by_fastrec = info->by_fastrec;
 	origin->is_other_host = *host && uname(&machine) == 0 && strcmp(host, machine.nodename) != 0;
 	buf_truncate(&origin->path, 0);
-	buf_printf(&origin->path, "%s", is_file ? recording->name : "");
+	buf_printf(&origin->path, "%s", is_file ? recording->path : "");
 	origin->uid = is_file ? status.st_uid : geteuid();
 	origin->written_ns =
 		is_file ? (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec : TIME_NEVER;

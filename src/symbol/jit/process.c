@@ -64,9 +64,14 @@ static int read_stat(uint32_t pid, uint32_t tid, struct stat_line *out)
 	return rc;
 }
 
+static uint64_t tick_ns(void)
+{
+	return NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
 static uint64_t start_of(const struct stat_line *line)
 {
-	return line->fields[START_TICKS] * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+	return line->fields[START_TICKS] * tick_ns();
 }
 
 static bool has_threads(const struct stat_line *leader)
@@ -153,6 +158,7 @@ int process_read(uint32_t pid, struct process_facts *out)
 		.tid = leader.is_dead ? other_thread(pid) : pid,
 		.copied_pid = copied_pid_of(&leader),
 		.start_ns = start_of(&leader),
+		.tick_ns = tick_ns(),
 		.monotonic_shift_ns = monotonic_offset_ns(pid) - monotonic_offset_ns((uint32_t)getpid()),
 	};
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/ns/mnt", out->tid);

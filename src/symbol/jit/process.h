@@ -14,8 +14,9 @@ struct process_facts {
 	uint32_t tid;	    /* of a thread that has not exited */
 	uint32_t inner_pid; /* as the process sees it */
 	uint32_t uids[PROCESS_UIDS];
-	uint32_t copied_pid;	     /* of the live parent that it was forked from, if neither has called exec since */
-	uint64_t start_ns;	     /* on CLOCK_BOOTTIME, rounded down to a tick */
+	uint32_t copied_pid; /* of the live parent that it was forked from, if neither has called exec since */
+	uint64_t start_ns;   /* on CLOCK_BOOTTIME, rounded down to a tick */
+	uint64_t tick_ns;
 	uint64_t mounts;	     /* the inode of its mount namespace */
 	uint64_t monotonic_shift_ns; /* what its time namespace adds, less what ours does, modulo 2^64 */
 };

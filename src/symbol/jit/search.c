@@ -188,7 +188,7 @@ uint32_t search_parent(const struct search *search, uint64_t *fork_ns)
 		return 0;
 	*fork_ns = search->time_ns;
 	if (origin->clock != NO_CLOCK)
-		*fork_ns = min_u64(*fork_ns, this_boot_ns() + search->facts.start_ns + FILE_TIME_SLACK_NS -
+		*fork_ns = min_u64(*fork_ns, this_boot_ns() + search->facts.start_ns + search->facts.tick_ns -
 						     origin->wall_shift_ns);
 	return search->facts.copied_pid;
 }

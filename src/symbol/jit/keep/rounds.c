@@ -145,7 +145,7 @@ static void after_identifying(struct rounds *rounds, struct member *member)
 	}
 	member->filing.begin_ns = watch->begin_ns;
 	if (watch->was_seen_alive && watch->facts.copied_pid && !member->parent && !member->recorded.fork_ns)
-		roster_link(&rounds->roster, member, watch->facts.copied_pid, watch->begin_ns + FILE_TIME_SLACK_NS,
+		roster_link(&rounds->roster, member, watch->facts.copied_pid, watch->begin_ns + watch->facts.tick_ns,
 			    record_now(rounds));
 	roster_ask(&rounds->roster, member);
 }

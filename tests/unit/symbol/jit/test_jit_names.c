@@ -61,7 +61,7 @@ static void open_names(const char *store, const char *symfs)
 	jit_names_destroy(names);
 	cr_assert(jit_names_create(&names, symfs) == 0 && jit_names_add_store(names, store) == 0);
 	jit_names_remember_use(names);
-	jit_names_begin(names, &(struct recording){ &info, "made up", 1 });
+	jit_names_begin(names, &(struct recording){ .info = &info, .name = "made up", .number = 1 });
 }
 
 /* The pids are above any that Linux gives. */
