@@ -1,0 +1,30 @@
+/*
+ * cfi.h - one section of call frame information, copied, vetted and opened with libdw.
+ *
+ * Threads: one at a time.
+ */
+#ifndef FASTREC_UNWIND_CFI_H
+#define FASTREC_UNWIND_CFI_H
+
+#include "unwind/rule.h"
+#include "unwind/vet.h"
+
+#include <elfutils/libdw.h>
+
+/* Zeroed memory has no rules. */
+struct cfi {
+	struct buf image; /* an ELF file with nothing but the section */
+	Elf *elf;
+	Dwarf *dwarf;
+	Dwarf_CFI *handle;
+	size_t memory_bytes; /* once libdw has looked at every entry */
+};
+
+/* `index` is .eh_frame_hdr, perhaps empty; or NULL for .debug_frame. Returns false if the section is of no use. */
+bool cfi_open(struct cfi *cfi, const struct unwind_arch *arch, struct cfi_section frames, struct cfi_section *index);
+void cfi_close(struct cfi *cfi);
+
+/* The rule at an address of the binary; RULE_MISSING if there is none. The caller frees it. */
+struct rule cfi_find(struct cfi *cfi, const struct unwind_arch *arch, uint64_t address);
+
+#endif

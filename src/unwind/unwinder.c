@@ -1,0 +1,206 @@
+#include "unwind/unwinder.h"
+
+#include "base/container/arena.h"
+
+#include <errno.h>
+
+#define RULE_CACHE_BITS 14
+#define CODE_CACHE_BITS 10
+#define CODE_CACHE_SHIFT 20
+
+struct cached_rule {
+	uint64_t serial, file_offset;
+	struct rule rule;
+};
+
+struct cached_code {
+	uint64_t version, serial;
+	struct unwind_code code;
+};
+
+struct unwinder {
+	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	struct cached_code codes[1 << CODE_CACHE_BITS];
+	uint64_t frames[UNWIND_MAX_FRAMES];
+	bool has_general_rules;
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	const struct unwind_input *input;
+	const struct unwind_process *process;
+	struct stack_dump stack;
+	struct frame frame;
+	struct cached_code at; /* what holds the frame's pc */
+	size_t count;
+	size_t sure_count; /* the frames before the first guess; 0 if there was none */
+};
+
+int unwinder_create(struct unwinder **out)
+{
+	*out = arena_reserve(sizeof(**out));
+	return *out ? 0 : -ENOMEM;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	for (size_t i = 0; unwinder && unwinder->has_general_rules && i < ARRAY_SIZE(unwinder->rules); i++)
+		if (unwinder->rules[i].rule.kind == RULE_GENERAL)
+			rule_free(&unwinder->rules[i].rule);
+	arena_release(unwinder, sizeof(*unwinder));
+}
+
+static ALWAYS_INLINE bool holds(const struct unwind_code *code, uint64_t address)
+{
+	return address - code->start < code->end - code->start;
+}
+
+/* Makes walk->at the code at the address. Returns false if there is none. */
+static ALWAYS_INLINE bool find_code(struct walk *walk, uint64_t address)
+{
+	const struct unwind_process *process = walk->process;
+
+	if (LIKELY(holds(&walk->at.code, address)))
+		return true;
+
+	const uint64_t hash = ((address >> CODE_CACHE_SHIFT) + process->version * GOLDEN_RATIO) * GOLDEN_RATIO;
+	struct cached_code *slot = &walk->unwinder->codes[hash >> (64 - CODE_CACHE_BITS)];
+	if (slot->version != process->version || !holds(&slot->code, address)) {
+		const struct unwind_code code = process->find(process->context, address);
+
+		if (code.kind == CODE_NONE)
+			return false;
+		*slot = (struct cached_code){ process->version, code.rules ? unwind_rules_serial(code.rules) : 0, code };
+	}
+	walk->at = *slot;
+	return true;
+}
+
+static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk, uint64_t address)
+{
+	const uint64_t file_offset = address - walk->at.code.start + walk->at.code.file_offset;
+	const uint64_t hash = (file_offset + (walk->at.serial << 32)) * GOLDEN_RATIO;
+	struct cached_rule *slot = &walk->unwinder->rules[hash >> (64 - RULE_CACHE_BITS)];
+
+	if (UNLIKELY(slot->serial != walk->at.serial || slot->file_offset != file_offset)) {
+		if (slot->rule.kind == RULE_GENERAL)
+			rule_free(&slot->rule);
+		*slot = (struct cached_rule){ walk->at.serial, file_offset,
+					      unwind_rules_find(walk->at.code.rules, file_offset) };
+		walk->unwinder->has_general_rules |= slot->rule.kind == RULE_GENERAL;
+	}
+	return &slot->rule;
+}
+
+static void load_registers(struct frame *frame, const struct unwind_input *input)
+{
+	const struct unwind_arch *arch = input->arch;
+	const uint8_t *value = input->registers;
+
+	*frame = (struct frame){ .pc_is_exact = true };
+	for (uint64_t mask = input->register_mask; mask; mask &= mask - 1, value += 8) {
+		const size_t bit = (size_t)__builtin_ctzll(mask);
+
+		if (bit < arch->perf_count && arch->from_perf[bit] >= 0) {
+			frame->values[arch->from_perf[bit]] = load_u64(value);
+			frame->known |= REGISTER_BIT(arch->from_perf[bit]);
+		}
+	}
+}
+
+/* Adds the frame that a step has led to. Returns false if its pc is in no code. */
+static ALWAYS_INLINE bool add_caller(struct walk *walk)
+{
+	const struct unwind_arch *arch = walk->input->arch;
+	const uint64_t pc = walk->frame.values[arch->pc];
+
+	for (const uint8_t *bits = arch->address_bits; *bits; bits++) {
+		const uint64_t plain = pc & (UINT64_MAX >> (64 - *bits));
+
+		if (find_code(walk, plain - !walk->frame.pc_is_exact)) {
+			walk->frame.values[arch->pc] = plain;
+			walk->unwinder->frames[walk->count++] = plain - !walk->frame.pc_is_exact;
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct unwind_result ending(const struct walk *walk, enum stack_end end, bool needs_dump)
+{
+	const bool is_doubtful = walk->sure_count && end != STACK_WHOLE && end != STACK_CUT;
+
+	return (struct unwind_result){ walk->unwinder->frames, is_doubtful ? walk->sure_count : walk->count, end,
+				       needs_dump || is_doubtful };
+}
+
+/* For a frame of that kind from which no step could be taken. */
+static struct unwind_result stopping(const struct walk *walk, uint8_t kind, enum step step, bool is_generated)
+{
+	if (kind == RULE_ENTRY)
+		return ending(walk, STACK_WHOLE, false);
+	if (step == STEP_PAST_DUMP && walk->input->stack_goes_on)
+		return ending(walk, STACK_CUT, false);
+	/* No file has rules for generated code, so no other unwinder gets further. */
+	return ending(walk, STACK_NO_RULES, !is_generated && kind != RULE_FRAME_POINTER);
+}
+
+static struct unwind_result unwind_frames(struct walk *walk)
+{
+	static const struct rule no_rule = { .kind = RULE_MISSING };
+	const struct unwind_arch *arch = walk->input->arch;
+	struct frame *frame = &walk->frame;
+
+	while (walk->count < walk->input->max_frames) {
+		const bool is_generated = walk->at.code.kind != CODE_BINARY;
+
+		if (UNLIKELY(!is_generated && !walk->at.code.rules))
+			return ending(walk, STACK_NO_BINARY, true);
+
+		const struct rule *rule = is_generated ? &no_rule : find_rule(walk, walk->unwinder->frames[walk->count - 1]);
+		const bool follows_pointer = rule->kind < RULE_UNUSABLE;
+		const size_t count = walk->count;
+
+		/* An entry point and a new thread clear the frame pointer. Generated code may use it for anything. */
+		if (UNLIKELY(rule->kind == RULE_ROOT) ||
+		    (UNLIKELY(follows_pointer) && !is_generated && !frame->pc_is_exact &&
+		     (frame->known & REGISTER_BIT(arch->fp)) && !frame->values[arch->fp]))
+			return ending(walk, STACK_WHOLE, false);
+
+		const enum step step = UNLIKELY(follows_pointer) ? rule_follow_frame_pointer(arch, &walk->stack, frame)
+				       : UNLIKELY(rule->kind == RULE_UNUSABLE)
+					       ? STEP_FAILED
+					       : rule_apply(rule, arch, &walk->stack, frame);
+		if (step == STEP_TAKEN && !follows_pointer && !frame->values[arch->pc])
+			return ending(walk, STACK_WHOLE, false);
+		if (UNLIKELY(step != STEP_TAKEN) || UNLIKELY(!add_caller(walk)))
+			return stopping(walk, rule->kind, step, is_generated);
+		if (follows_pointer && rule->kind != RULE_FRAME_POINTER && !walk->sure_count)
+			walk->sure_count = count;
+	}
+	return ending(walk, STACK_CUT, false);
+}
+
+struct unwind_result unwinder_unwind(struct unwinder *unwinder, const struct unwind_input *input,
+				     const struct unwind_process *process)
+{
+	const struct unwind_arch *arch = input->arch;
+	const uint64_t needed = REGISTER_BIT(arch->pc) | REGISTER_BIT(arch->sp);
+	struct walk walk;
+
+	walk.unwinder = unwinder;
+	walk.input = input;
+	walk.process = process;
+	walk.at = (struct cached_code){ 0 };
+	walk.count = walk.sure_count = 0;
+	load_registers(&walk.frame, input);
+	if ((walk.frame.known & needed) != needed)
+		return ending(&walk, STACK_NO_RULES, true);
+	if (!input->stack_bytes)
+		return ending(&walk, STACK_EMPTY, false);
+	walk.stack = (struct stack_dump){ input->stack, walk.frame.values[arch->sp], input->stack_bytes };
+	unwinder->frames[walk.count++] = walk.frame.values[arch->pc];
+	/* Where no mapping is known, as after an mremap, it is taken for generated code. */
+	find_code(&walk, walk.frame.values[arch->pc]);
+	return unwind_frames(&walk);
+}
