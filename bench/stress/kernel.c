@@ -113,7 +113,7 @@ static int add_ring(uint64_t size, struct error *err)
 		return error_set(err, -errno, "cannot map a ring: %s; lower --ring-size or --rings", strerror(errno));
 
 	const size_t index = kernel.ring_count++;
-	const struct ring ring = { (void *)memory, memory + CONTROL_BYTES, size, waker_create(err) };
+	const struct ring ring = { (void *)memory, memory + CONTROL_BYTES, size, waker_create(err), false };
 	ring.page->data_offset = CONTROL_BYTES;
 	ring.page->data_size = size;
 	kernel.sources[index] = (struct reader_source){ .cpu = (uint32_t)index, .ring = ring, .backward_ring.fd = -1 };
@@ -125,7 +125,7 @@ static int add_ring(uint64_t size, struct error *err)
 int kernel_open(const struct options *options, struct error *err)
 {
 	kernel.producer_count = options->producers;
-	kernel.wakeup_bytes = ring_wakeup_bytes(options->ring_bytes);
+	kernel.wakeup_bytes = ring_wakeup_bytes(&(struct ring){ .size = options->ring_bytes });
 	kernel.skewed = options->skew_ns;
 	kernel.clock = record_clock_of(CLOCK_MONOTONIC);
 	for (size_t i = 0; i < kernel.producer_count; i++)

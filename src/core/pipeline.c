@@ -143,14 +143,18 @@ static int create_readers(struct pipeline *pipeline, struct error *err)
 static int start_naming(struct pipeline *pipeline, uint64_t run_id, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
-	const struct binaries_config binaries = { config->clock, stage_priority(pipeline), has_flight(pipeline),
-						  config->symbols, config->notifier };
+	const struct binaries_config binaries = { config->clock,
+						  stage_priority(pipeline),
+						  has_flight(pipeline),
+						  config->symbols,
+						  pipeline->budget.task_limits.mapping_bytes,
+						  config->notifier };
 	struct naming *naming = &pipeline->naming;
 
 	naming->notes_samples = config->symbols.on_sampled;
 	naming->sample_type = pipeline->sample_type;
 	if (naming_learn_events(naming, config->header_info) < 0 ||
-	    build_id_list_create(&naming->list, naming->notes_samples) < 0)
+	    (!config->output.no_build_ids && build_id_list_create(&naming->list, naming->notes_samples) < 0))
 		return error_no_memory(err);
 	if (config->symbols.on_run)
 		config->symbols.on_run(config->symbols.context, run_id);
@@ -165,7 +169,8 @@ static int start_output(struct pipeline *pipeline, struct error *err)
 
 	if (batch_queue_create(&pipeline->queue, budget->batch_count, budget->batch_bytes, &pipeline->bell) < 0)
 		return error_no_memory(err);
-	if (config->scan && !config->output.no_build_ids && start_naming(pipeline, run_id, err) < 0)
+	if (config->scan && (!config->output.no_build_ids || config->unwinds) &&
+	    start_naming(pipeline, run_id, err) < 0)
 		return err->code;
 
 	const struct writer_config writer = {
@@ -191,6 +196,7 @@ static int start_output(struct pipeline *pipeline, struct error *err)
 						.batch_bytes = budget->batch_bytes,
 						.level = pipeline->level,
 						.stream = pipeline->stream,
+						.unwinds = config->unwinds,
 						.priority = stage_priority(pipeline) };
 	if (writer_start(&pipeline->writer, &writer, err) < 0)
 		return err->code;
@@ -230,7 +236,7 @@ static int create_contents(struct pipeline *pipeline)
 		.task_limits = budget->task_limits,
 		.tracking = config->header_info->events[config->header_info->event_count - 1].attr,
 		.binaries = pipeline->naming.binaries,
-		.takes_views = pipeline->naming.notes_samples,
+		.takes_views = pipeline->naming.notes_samples || config->unwinds,
 		.clock = config->clock,
 		.notifier = config->notifier,
 	};
@@ -466,6 +472,7 @@ void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 		.elapsed_ns = pipeline->start_ns ? end_ns - pipeline->start_ns : 0,
 		.counted_ns =
 			pipeline->start_ns ? sub_or_zero(min_u64(emitted.time_ns, end_ns), pipeline->start_ns) : 0,
+		.stacks = progress.stacks,
 		.unwritten_samples = emitted.dropped_samples,
 		.expired_samples = emitted.expired_samples,
 		.skipped_ticks = losses.skipped_ticks,

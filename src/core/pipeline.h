@@ -32,6 +32,7 @@ struct pipeline_config {
 	struct buffer_settings buffers;
 	struct output_settings output;
 	struct rotation_settings rotation;
+	bool unwinds;	  /* stack dumps become call chains; it needs a scan */
 	bool unbuffered;  /* each record is to be readable within milliseconds */
 	bool samples_lag; /* the hardware may hold samples back until a task switch */
 
@@ -45,7 +46,7 @@ struct pipeline_config {
 
 	const struct buf *last_records; /* for the end of the last file; filled in before pipeline_stop(). Or NULL */
 	struct output_listener listener;
-	struct symbol_listener symbols; /* it is told nothing without build ids or a scan */
+	struct symbol_listener symbols; /* it needs build ids and a scan */
 	const struct notifier *notifier;
 };
 

@@ -97,6 +97,8 @@ static int open_events(struct recorder *recorder, struct error *err)
 	const struct target_settings *target = &config->target;
 	struct attachment *attachment = &recorder->attachment;
 
+	event_list_fit_dumps(config->events, recorder->rings.sources->ring.size,
+			     recorder->rings.sources->backward_ring.size);
 	if (event_fds_create(&recorder->fds, config->events, &recorder->rings, target->cpus, err) < 0 ||
 	    event_fds_make_room(recorder->fds, 1, 0, false, err) < 0 ||
 	    event_fds_open_cpus(recorder->fds, target->per_cpu && !attaches(target), err) < 0)
@@ -169,6 +171,7 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 		.buffers = config->buffers,
 		.output = config->output,
 		.rotation = config->rotation,
+		.unwinds = event_list_unwinds(config->events),
 		.unbuffered = config->unbuffered,
 		.samples_lag = event_list_may_batch_samples(config->events),
 		.scan = &recorder->scan,

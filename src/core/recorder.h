@@ -26,7 +26,7 @@ struct recorder_config {
 	bool scan_tasks, scan_maps, scan_cgroups;
 
 	const char *const *command_line; /* for the file's header; ends with NULL */
-	struct symbol_listener symbols;	 /* it is told nothing with output.no_build_ids */
+	struct symbol_listener symbols;	 /* all NULL with output.no_build_ids */
 	struct notifier notifier;
 };
 

@@ -82,13 +82,18 @@ bool build_id_from_elf(Elf *elf, struct build_id *out)
 	return false;
 }
 
-int build_id_from_fd(int fd, struct build_id *out)
+Elf *elf_open(int fd)
 {
 	elf_version(EV_CURRENT);
+	/* Read, not mapped: a file that shrinks meanwhile must not raise SIGBUS. */
+	return elf_begin(fd, ELF_C_READ, NULL);
+}
+
+int build_id_from_fd(int fd, struct build_id *out)
+{
 	errno = 0; /* libelf's own error codes are private */
 
-	/* Read, not mapped: a file that shrinks meanwhile must not raise SIGBUS. */
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = elf_open(fd);
 	const bool found = elf && elf_kind(elf) == ELF_K_ELF && build_id_from_elf(elf, out);
 	const int rc = found ? 0 : resource_error_or(-errno, -ENOENT);
 	elf_end(elf);

@@ -24,6 +24,9 @@ static inline bool build_id_equal(const struct build_id *a, const struct build_i
 /* The id in a record that has PERF_RECORD_MISC_MMAP_BUILD_ID. */
 bool build_id_from_record(const union mapped_file_id *file, struct build_id *out);
 
+/* Returns NULL unless it is an ELF file that libelf can open at a bounded cost. */
+Elf *elf_open(int fd);
+
 bool build_id_from_elf(Elf *elf, struct build_id *out);
 int build_id_from_fd(int fd, struct build_id *out);
 

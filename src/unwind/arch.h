@@ -28,10 +28,12 @@ struct unwind_arch {
 	/* What a call pushes. With 0 the return address is in a register, and a frame record can lie anywhere. */
 	uint8_t call_bytes;
 
-	/* In a .plt without rules: the size of its first entry, and how far into another the stack is as the call left it. */
+	/* In a .plt without rules: the size of its first entry, and how far into another the stack is as the call left
+	 * it. */
 	uint8_t plt_header_bytes, plt_unchanged_bytes;
 
-	/* If the vdso's rules are unusable: the code that ends a signal there, and where that finds registers 0 to pc. */
+	/* If the vdso's rules are unusable: the code that ends a signal there, and where that finds registers 0 to pc.
+	 */
 	uint64_t vdso_sigreturn_code;
 	uint32_t signal_registers_offset;
 };

@@ -226,7 +226,6 @@ static enum step apply_general(const struct general_rule *rule, const struct unw
 	return STEP_TAKEN;
 }
 
-
 static enum step return_from_signal(const struct unwind_arch *arch, const struct stack_dump *stack, struct frame *frame)
 {
 	const uint64_t saved = frame->values[arch->sp] + arch->signal_registers_offset;

@@ -13,7 +13,8 @@
 enum rule_kind {
 	RULE_MISSING,	    /* nothing is known, though the frame pointer may lead on */
 	RULE_FRAME_POINTER, /* nothing but that the language keeps one */
-	RULE_ENTRY, /* nothing but that it is near the entry point, so it is the root unless the frame pointer leads on */
+	RULE_ENTRY, /* nothing but that it is near the entry point, so it is the root unless the frame pointer leads on
+		     */
 	RULE_UNUSABLE,
 	RULE_ROOT,
 	RULE_SIMPLE,
@@ -51,7 +52,7 @@ struct rule {
 
 struct frame {
 	uint64_t values[UNWIND_REGISTERS];
-	uint64_t known; /* a bit for each */
+	uint64_t known;	  /* a bit for each */
 	bool pc_is_exact; /* it is where the thread was stopped, and no return address */
 	bool sp_is_low;	  /* sp is only a lower bound, after a frame record that can lie anywhere in its frame */
 };

@@ -40,9 +40,9 @@ static void list_segments(struct unwind_rules *rules, Elf *elf)
 
 	for (int i = 0; i < UINT16_MAX && rules->segment_count < SEGMENTS_MAX && gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
-			rules->segments[rules->segment_count++] = (struct code_range){ .address = segment.p_vaddr,
-										       .size = segment.p_filesz,
-										       .file_offset = segment.p_offset };
+			rules->segments[rules->segment_count++] = (struct code_range){
+				.address = segment.p_vaddr, .size = segment.p_filesz, .file_offset = segment.p_offset
+			};
 }
 
 static struct found_sections list_sections(struct unwind_rules *rules, Elf *elf)
@@ -64,7 +64,8 @@ static struct found_sections list_sections(struct unwind_rules *rules, Elf *elf)
 		found.debug_frame = strcmp(name, ".debug_frame") == 0 ? section : found.debug_frame;
 		found.text = strcmp(name, ".text") == 0 ? section : found.text;
 		rules->keeps_frame_pointers |= strcmp(name, ".note.go.buildid") == 0 || strstr(name, ".gopclntab");
-		if ((strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0) && rules->stub_count < STUB_SECTIONS_MAX)
+		if ((strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0) &&
+		    rules->stub_count < STUB_SECTIONS_MAX)
 			rules->stubs[rules->stub_count++] = (struct code_range){ .address = header.sh_addr,
 										 .size = header.sh_size,
 										 .is_lazy = strcmp(name, ".plt") == 0 };
@@ -85,7 +86,8 @@ static struct cfi_section read_section(Elf_Scn *section)
 	     elf_compress(section, 0, 0) < 0))
 		return (struct cfi_section){ 0 };
 
-	const Elf_Data *data = header.sh_flags & SHF_COMPRESSED ? elf_getdata(section, NULL) : elf_rawdata(section, NULL);
+	const Elf_Data *data =
+		header.sh_flags & SHF_COMPRESSED ? elf_getdata(section, NULL) : elf_rawdata(section, NULL);
 	if (!data || !data->d_buf)
 		return (struct cfi_section){ 0 };
 	return (struct cfi_section){ data->d_buf, data->d_size, header.sh_addr };
@@ -174,7 +176,8 @@ static struct rule rule_without_cfi(const struct unwind_rules *rules, uint64_t a
 			return rule_of_stub(rules->arch, stubs, address);
 	if (rules->keeps_frame_pointers)
 		return (struct rule){ .kind = RULE_FRAME_POINTER };
-	return (struct rule){ .kind = rules->entry && address - rules->entry < ENTRY_CODE_BYTES ? RULE_ENTRY : RULE_MISSING };
+	return (struct rule){ .kind = rules->entry && address - rules->entry < ENTRY_CODE_BYTES ? RULE_ENTRY
+												: RULE_MISSING };
 }
 
 struct rule unwind_rules_find(struct unwind_rules *rules, uint64_t file_offset)

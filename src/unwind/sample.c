@@ -32,9 +32,11 @@ void sample_replace_dump(struct perf_event_header *record, const struct perf_eve
 			 const struct sample *sample, const uint64_t *frames, size_t count)
 {
 	uint8_t *const start = (uint8_t *)record;
-	uint8_t *const chain = start + (sample->callchain - start), *const chain_end = chain + 8 * sample->callchain_count;
+	uint8_t *const chain = start + (sample->callchain - start), *const chain_end =
+									    chain + 8 * sample->callchain_count;
 	const size_t between_bytes = (size_t)(sample->registers - 8 - chain_end); /* raw data and branches */
-	const uint8_t *rest = sample->registers + registers_bytes(attr) + 8 + (sample->stack_size ? sample->stack_size + 8 : 0);
+	const uint8_t *rest =
+		sample->registers + registers_bytes(attr) + 8 + (sample->stack_size ? sample->stack_size + 8 : 0);
 	const size_t rest_bytes = (size_t)(start + record->size - rest), added = count ? 1 + count : 0;
 	uint8_t *at = chain_end + 8 * added;
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #define RULE_CACHE_BITS 14
+#define MISSES_MAX 128 /* for one stack. Each can take libdw half a millisecond in a crafted binary */
 #define CODE_CACHE_BITS 10
 #define CODE_CACHE_SHIFT 20
 
@@ -32,7 +33,7 @@ struct walk {
 	struct stack_dump stack;
 	struct frame frame;
 	struct cached_code at; /* what holds the frame's pc */
-	size_t count;
+	size_t count, misses;
 	size_t sure_count; /* the frames before the first guess; 0 if there was none */
 };
 
@@ -65,12 +66,14 @@ static ALWAYS_INLINE bool find_code(struct walk *walk, uint64_t address)
 
 	const uint64_t hash = ((address >> CODE_CACHE_SHIFT) + process->version * GOLDEN_RATIO) * GOLDEN_RATIO;
 	struct cached_code *slot = &walk->unwinder->codes[hash >> (64 - CODE_CACHE_BITS)];
-	if (slot->version != process->version || !holds(&slot->code, address)) {
+	if (slot->version != process->version || !holds(&slot->code, address) ||
+	    (slot->code.kind == CODE_BINARY && !slot->code.rules)) {
 		const struct unwind_code code = process->find(process->context, address);
 
 		if (code.kind == CODE_NONE)
 			return false;
-		*slot = (struct cached_code){ process->version, code.rules ? unwind_rules_serial(code.rules) : 0, code };
+		*slot = (struct cached_code){ process->version, code.rules ? unwind_rules_serial(code.rules) : 0,
+					      code };
 	}
 	walk->at = *slot;
 	return true;
@@ -87,6 +90,7 @@ static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk, uint64_t ad
 			rule_free(&slot->rule);
 		*slot = (struct cached_rule){ walk->at.serial, file_offset,
 					      unwind_rules_find(walk->at.code.rules, file_offset) };
+		walk->misses++;
 		walk->unwinder->has_general_rules |= slot->rule.kind == RULE_GENERAL;
 	}
 	return &slot->rule;
@@ -156,8 +160,11 @@ static struct unwind_result unwind_frames(struct walk *walk)
 
 		if (UNLIKELY(!is_generated && !walk->at.code.rules))
 			return ending(walk, STACK_NO_BINARY, true);
+		if (UNLIKELY(walk->misses == MISSES_MAX) && walk->process->is_urgent)
+			return ending(walk, STACK_NO_TIME, true);
 
-		const struct rule *rule = is_generated ? &no_rule : find_rule(walk, walk->unwinder->frames[walk->count - 1]);
+		const struct rule *rule =
+			is_generated ? &no_rule : find_rule(walk, walk->unwinder->frames[walk->count - 1]);
 		const bool follows_pointer = rule->kind < RULE_UNUSABLE;
 		const size_t count = walk->count;
 
@@ -192,7 +199,7 @@ struct unwind_result unwinder_unwind(struct unwinder *unwinder, const struct unw
 	walk.input = input;
 	walk.process = process;
 	walk.at = (struct cached_code){ 0 };
-	walk.count = walk.sure_count = 0;
+	walk.count = walk.misses = walk.sure_count = 0;
 	load_registers(&walk.frame, input);
 	if ((walk.frame.known & needed) != needed)
 		return ending(&walk, STACK_NO_RULES, true);

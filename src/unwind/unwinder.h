@@ -31,6 +31,7 @@ struct unwind_process {
 	struct unwind_code (*find)(void *context, uint64_t address);
 	void *context;
 	uint64_t version; /* not 0. Answers, with their rules, hold for as long as this is given with them */
+	bool is_urgent;	  /* so a stack that needs over a hundred rules to be looked up is given up */
 };
 
 struct unwind_input {
@@ -44,7 +45,8 @@ struct unwind_input {
 };
 
 struct unwind_result {
-	/* From the innermost. As in perf, a caller is given by its return address less one, which is within the call. */
+	/* From the innermost. As in perf, a caller is given by its return address less one, which is within the call.
+	 */
 	const uint64_t *frames; /* valid until the next call */
 	size_t count;
 	enum stack_end end;

@@ -120,7 +120,8 @@ static uint64_t vet_common(const Dwarf_CIE *entry)
 	if (!*letter)
 		return pointer_bytes;
 
-	struct cursor data = { entry->augmentation_data, entry->augmentation_data + entry->augmentation_data_size, false };
+	struct cursor data = { entry->augmentation_data, entry->augmentation_data + entry->augmentation_data_size,
+			       false };
 	/* libdw stops at the first letter that it does not know. */
 	while (*++letter && strchr("RPLS", *letter)) {
 		if (*letter == 'R')

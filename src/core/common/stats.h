@@ -23,6 +23,7 @@ struct run_stats {
 	uint64_t elapsed_ns;
 	uint64_t counted_ns; /* the elapsed time at which the counts were taken, as they move only at a flush */
 	struct record_counts counts;
+	struct stack_counts stacks;
 	uint64_t unwritten_samples; /* taken from the rings but in no file, after a failure or at the size limit */
 	uint64_t expired_samples;   /* left out of a dump for being older than the history that could name them */
 	uint64_t skipped_ticks;	    /* at the end: periods that a timer slept through, where the kernel tells */

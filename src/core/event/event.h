@@ -68,6 +68,7 @@ struct event_options {
 	enum call_graph call_graph;
 	uint32_t stack_bytes;	/* dwarf,N; 0 for the default */
 	uint32_t max_stack;	/* fp,N; 0 for the default */
+	bool no_unwind;		/* stack dumps are stored, as they are with user_regs too */
 	bool defer_user_frames; /* fp,defer */
 	bool user_callchains, kernel_callchains;
 	bool all_user, all_kernel;
@@ -174,6 +175,12 @@ bool event_may_gain_cpu(const struct event *event, uint32_t cpu);
  * PEBS). They then reach the ring with their original times. Ask once the events are open.
  */
 bool event_list_may_batch_samples(const struct event_list *list);
+
+/* Whether the list has stack dumps, and the recorder is to turn them into call chains. */
+bool event_list_unwinds(const struct event_list *list);
+
+/* Before the events are opened: makes the dumps whose size was left to us smaller, if a ring would hold too few. */
+void event_list_fit_dumps(struct event_list *list, uint64_t forward_ring_bytes, uint64_t backward_ring_bytes);
 
 /* Opens a disabled dummy that outlives every target, with the list's clock, to own one CPU's ring. Returns its fd. */
 int event_open_ring_owner(const struct event_list *list, uint32_t cpu, bool backward, uint32_t wakeup_bytes,

@@ -66,7 +66,10 @@ static struct lane_load release_encoded(struct batcher *batcher)
 		const uint64_t change = batch->encoded_bytes - batch->raw_bytes; /* wraps when it shrank */
 
 		batcher->sizes.run_bytes += change;
-		batcher->sizes.file_bytes += batcher->released >= batcher->file_start ? change : 0;
+		if (batcher->released >= batcher->file_start) {
+			batcher->sizes.file_bytes += change;
+			batcher->sizes.dropped_bytes += batch->dropped_bytes;
+		}
 		batch_maps_clear(&batcher->maps[batcher->released % config->batch_count]);
 		horizon_release(config->horizon, popped_row(batcher, batcher->released % config->batch_count));
 	}
@@ -164,7 +167,7 @@ void batcher_submit(struct batcher *batcher, enum write_step step, bool plain, s
 	batcher->sizes.run_bytes += batch->raw_bytes;
 	if (step >= STEP_ROTATE) {
 		batcher->file_start = batcher->submitted;
-		batcher->sizes.file_bytes = 0;
+		batcher->sizes.file_bytes = batcher->sizes.dropped_bytes = 0;
 		batcher->sizes.run_bytes += writer_overhead_bytes(config->writer);
 	}
 	batcher->open = NULL;
@@ -212,7 +215,7 @@ struct output_sizes batcher_sizes(struct batcher *batcher, bool exact)
 	if (exact)
 		await_marks(batcher, batcher->submitted, 0);
 	return (struct output_sizes){ batcher->sizes.file_bytes + overhead_bytes,
-				      batcher->sizes.run_bytes + overhead_bytes };
+				      batcher->sizes.run_bytes + overhead_bytes, batcher->sizes.dropped_bytes };
 }
 
 void batcher_finish(struct batcher *batcher)

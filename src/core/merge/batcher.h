@@ -33,6 +33,7 @@ struct batch_room {
 /* Upper bounds for what the submitted batches come to on disk, with their files' headers. */
 struct output_sizes {
 	uint64_t file_bytes, run_bytes;
+	uint64_t dropped_bytes; /* at least so many of the file's raw bytes have gone in unwinding */
 };
 
 struct batcher;

@@ -45,8 +45,10 @@ struct size_verdict size_limits_judge(struct size_limits *limits, struct batcher
 {
 	struct output_sizes sizes = batcher_sizes(batcher, false);
 
-	if (reached(sizes.file_bytes, limits->file_limit) || reached(sizes.run_bytes, limits->run_bytes))
+	if (reached(sizes.file_bytes, limits->file_limit) || reached(sizes.run_bytes, limits->run_bytes) ||
+	    reached(raw_bytes - sizes.dropped_bytes + record_bytes - 1, limits->raw_limit))
 		sizes = batcher_sizes(batcher, true);
+	raw_bytes -= sizes.dropped_bytes;
 
 	const bool is_full =
 		raw_bytes > limits->opening_bytes && (reached(sizes.file_bytes, limits->file_limit) ||

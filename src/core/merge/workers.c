@@ -1,5 +1,6 @@
 #include "core/merge/workers.h"
 
+#include "core/merge/unwinding.h"
 #include "io/compress/packer.h"
 
 #include <stdlib.h>
@@ -7,7 +8,8 @@
 struct worker {
 	struct workers *team;
 	struct thread thread;
-	struct packer *packer; /* NULL if nothing is compressed */
+	struct packer *packer;	     /* NULL if nothing is compressed */
+	struct unwinding *unwinding; /* or NULL */
 	uint64_t hurried_batches;
 };
 
@@ -27,11 +29,10 @@ static void add_round_markers(struct batch *batch, bool stream)
 		memcpy(batch->encoded + batch->encoded_bytes, &marker, sizeof(marker));
 }
 
-/* A step that changes records, such as unwinding their stacks, belongs at the start of this. */
 static void encode(struct worker *worker, struct batch *batch, bool hurry)
 {
 	const struct workers_config *config = &worker->team->config;
-	const struct record_list records = { batch->records, batch->count, batch->raw_bytes };
+	const struct record_list records = { batch->records, batch->count, batch->raw_bytes - batch->dropped_bytes };
 	const bool packs = worker->packer && !batch->plain && batch->count;
 
 	worker->hurried_batches += packs && hurry && config->level > 1;
@@ -39,7 +40,7 @@ static void encode(struct worker *worker, struct batch *batch, bool hurry)
 		packs ? packer_pack(worker->packer, records, hurry ? 1 : config->level, batch->encoded) : 0;
 	if (!batch->encoded_bytes) {
 		record_list_gather(records, batch->encoded);
-		batch->encoded_bytes = batch->raw_bytes;
+		batch->encoded_bytes = records.bytes;
 	}
 	add_round_markers(batch, config->stream);
 }
@@ -54,6 +55,10 @@ static void run_worker(void *argument)
 		struct batch *batch = batch_queue_at(queue, number);
 
 		naming_complete_mappings(worker->team->config.naming, batch, &worker->team->hurry);
+		batch->dropped_bytes = 0;
+		batch->stacks = (struct stack_counts){ 0 };
+		if (worker->unwinding)
+			unwinding_run(worker->unwinding, batch);
 		encode(worker, batch, hurry);
 		naming_note_samples(worker->team->config.naming, batch);
 		batch_queue_mark_encoded(queue, number);
@@ -68,7 +73,8 @@ static int start_worker(struct workers *workers, struct worker *worker, struct e
 	const struct workers_config *config = &workers->config;
 
 	worker->team = workers;
-	if (config->level && packer_create(&worker->packer, config->batch_bytes) < 0)
+	if ((config->level && packer_create(&worker->packer, config->batch_bytes) < 0) ||
+	    (config->unwinds && unwinding_create(&worker->unwinding, config->naming, &workers->hurry) < 0))
 		return error_no_memory(err);
 	return thread_start(&worker->thread, "fastrec-work",
 			    (struct thread_priority){ .boost = config->priority.boost }, run_worker, worker, err);
@@ -117,7 +123,9 @@ void workers_destroy(struct workers *workers)
 	if (!workers)
 		return;
 	workers_join(workers);
-	for (size_t i = 0; i < workers->config.count; i++)
+	for (size_t i = 0; i < workers->config.count; i++) {
 		packer_destroy(workers->all[i].packer);
+		unwinding_destroy(workers->all[i].unwinding);
+	}
 	free(workers);
 }

@@ -14,7 +14,7 @@ struct workers_config {
 	const struct naming *naming;
 	size_t count, batch_bytes;
 	int32_t level; /* zstd's; 0 for plain */
-	bool stream;
+	bool stream, unwinds;
 	struct thread_priority priority; /* prefers_realtime holds only while they hurry */
 };
 

@@ -5,6 +5,7 @@
 #include "core/ring/tag.h"
 
 #define HOLD_BACK_RECORDS 256
+#define WORTH_TRIMMING_BYTES (4 * KIB)
 #define SLAB_BYTES (2 * KIB) /* checked, and then copied at one go while it is in the cache */
 
 struct pass {
@@ -62,6 +63,19 @@ static bool shed(struct pass *pass, const struct indexed_record *record, uint64_
 	return true;
 }
 
+/* Leaves out the part of a stack dump that id_map_refine() is about to cut. */
+static void copy_used_parts(const struct drain *drain, uint8_t *to, const struct indexed_record *record)
+{
+	const struct ring *ring = &drain->ring;
+	const bool wraps = (record->position & (ring->size - 1)) + record->size > ring->size;
+	size_t start = record->size, end = record->size;
+
+	if (!wraps)
+		id_map_find_unused(drain->id_map, ring_at(ring, record->position), &start, &end);
+	ring_copy(ring, to, record->position, start);
+	ring_copy(ring, to + end, record->position + end, record->size - end);
+}
+
 static inline bool copy(struct pass *pass, const struct indexed_record *record, bool use_reserve)
 {
 	struct drain *drain = pass->drain;
@@ -70,7 +84,10 @@ static inline bool copy(struct pass *pass, const struct indexed_record *record, 
 
 	if (UNLIKELY(!to))
 		return false;
-	ring_copy(&drain->ring, to, record->position, record->size);
+	if (record->size >= WORTH_TRIMMING_BYTES && drain->id_map->wanted)
+		copy_used_parts(drain, to, record);
+	else
+		ring_copy(&drain->ring, to, record->position, record->size);
 	if (drain->id_map->wanted) {
 		const uint32_t tag = id_map_refine(drain->id_map, to);
 
@@ -207,7 +224,7 @@ static size_t count_to_move(const struct drain *drain, struct drain_order order)
 /* Below it, the next wake-up must still fit into the ring: a full ring wakes nobody. */
 static uint64_t shed_above_bytes(const struct ring *ring)
 {
-	return ring->size - max_u64(ring->size / 4, ring_wakeup_bytes(ring->size) * 3 / 2);
+	return ring->size - max_u64(ring->size / 4, ring_wakeup_bytes(ring) * 3 / 2);
 }
 
 struct drain_result drain_pass(struct drain *drain, struct drain_order order)

@@ -106,6 +106,19 @@ static void rename_id(const struct id_map *id_map, uint8_t *field)
 	store_u64(field, id_map_file_id(id_map, load_u64(field)));
 }
 
+void id_map_find_unused(const struct id_map *id_map, const struct perf_event_header *record, size_t *start, size_t *end)
+{
+	const uint8_t *bytes = (const void *)record;
+	const struct map64_slot *index = map64_find(&id_map->indexes, load_u64(bytes + SAMPLE_ID_OFFSET));
+	struct sample sample;
+
+	if (record->type != PERF_RECORD_SAMPLE || !index ||
+	    !sample_parse(&id_map->events[index->number].attr, record, &sample) || !sample.stack_size)
+		return;
+	*start = (size_t)(sample.stack - bytes) + sample.stack_used;
+	*end = (size_t)(sample.stack - bytes) + sample.stack_size;
+}
+
 /* What lies beyond the used part is whatever the ring held before. A size of 0 would change the layout. */
 static void trim_stack(struct perf_event_header *record, const struct sample *sample)
 {

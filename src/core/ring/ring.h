@@ -26,12 +26,16 @@ struct ring {
 	const uint8_t *data;
 	uint64_t size;
 	int fd; /* polls as readable once for each so many bytes written; -1 if nothing does */
+	bool has_dumps;
 };
 
-/* How much is written for each wake-up, which takes the CPU from the workload twice: for reader and merger. */
-static inline uint64_t ring_wakeup_bytes(uint64_t ring_bytes)
+/*
+ * How much is written for each wake-up, which takes the CPU from the workload twice: for reader and merger. Most of a
+ * stack dump's place in the ring is never read, so those wait for more.
+ */
+static inline uint64_t ring_wakeup_bytes(const struct ring *ring)
 {
-	return min_u64(ring_bytes / 4, 1 * MIB);
+	return min_u64(ring->size / 4, ring->has_dumps ? 4 * MIB : 1 * MIB);
 }
 
 static inline uint64_t ring_head(const struct ring *ring)

@@ -115,7 +115,7 @@ static bool map_ring(struct early_maps *watch, int fd)
 
 		if (memory == MAP_FAILED)
 			continue;
-		buf_append(&watch->rings, &(struct ring){ (void *)memory, memory + page_bytes, size, fd },
+		buf_append(&watch->rings, &(struct ring){ (void *)memory, memory + page_bytes, size, fd, false },
 			   sizeof(struct ring));
 		if (watch->rings.failed)
 			munmap(memory, page_bytes + size);

@@ -125,7 +125,9 @@ static int explain_map_failure(int code, uint32_t cpu, uint64_t size, struct err
 static int open_ring(struct ring *ring, const struct event_list *events, uint32_t cpu, uint64_t size, bool backward,
 		     bool *too_large, struct error *err)
 {
-	const uint64_t wakeup_bytes = backward ? size : ring_wakeup_bytes(size);
+	*ring = (struct ring){ .size = size, .has_dumps = event_list_unwinds(events) };
+
+	const uint64_t wakeup_bytes = backward ? size : ring_wakeup_bytes(ring);
 	int fd = event_open_ring_owner(events, cpu, backward, (uint32_t)wakeup_bytes, err);
 
 	if (fd < 0)
@@ -140,7 +142,9 @@ static int open_ring(struct ring *ring, const struct event_list *events, uint32_
 		file_close(&fd);
 		return explain_map_failure(code, cpu, size, err);
 	}
-	*ring = (struct ring){ .page = (void *)memory, .data = memory + page_bytes(), .size = size, .fd = fd };
+	ring->page = (void *)memory;
+	ring->data = memory + page_bytes();
+	ring->fd = fd;
 	return 0;
 }
 
@@ -148,8 +152,8 @@ static int open_ring(struct ring *ring, const struct event_list *events, uint32_
 static void reopen_ring(const struct reader_source *source)
 {
 	struct error ignored;
-	int fd = event_open_ring_owner(source->context, source->cpu, false,
-				       (uint32_t)ring_wakeup_bytes(source->ring.size), &ignored);
+	int fd = event_open_ring_owner(source->context, source->cpu, false, (uint32_t)ring_wakeup_bytes(&source->ring),
+				       &ignored);
 
 	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, source->ring.fd) == 0)
 		dup3(fd, source->ring.fd, O_CLOEXEC);

@@ -5,6 +5,7 @@
 #define FASTREC_IO_FORMAT_LAYOUT_H
 
 #include "io/format/record.h"
+#include "io/format/stack_counts.h"
 
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" on a little-endian machine */
 
@@ -91,7 +92,7 @@ struct record_counts {
 };
 
 #define FILE_NOTE_MAGIC "FASTREC"
-#define FILE_NOTE_VERSION 2
+#define FILE_NOTE_VERSION 3
 #define FILE_NOTE_CLOSED 1U /* the recorder finished the file; without it, this is a checkpoint */
 
 /* In run_flags. */
@@ -121,6 +122,8 @@ struct file_note {
 	uint32_t further_files;
 	uint32_t missing_files; /* of those */
 	uint32_t cut_files;	/* inputs that were cut short or damaged */
+
+	struct stack_counts stacks; /* from version 3 on: what the recorder made of the stack dumps */
 };
 
 #endif

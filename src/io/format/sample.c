@@ -133,7 +133,7 @@ bool sample_parse(const struct perf_event_attr *attr, const struct perf_event_he
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(&cursor, attr->branch_sample_type);
 	if ((type & PERF_SAMPLE_REGS_USER) && take_u64(&cursor) != PERF_SAMPLE_REGS_ABI_NONE)
-		take(&cursor, (uint64_t)__builtin_popcountll(attr->sample_regs_user), 8);
+		out->registers = take(&cursor, (uint64_t)__builtin_popcountll(attr->sample_regs_user), 8);
 	if (type & PERF_SAMPLE_STACK_USER) {
 		out->stack_size = take_u64(&cursor);
 		out->stack = take(&cursor, out->stack_size, 1);

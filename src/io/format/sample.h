@@ -22,7 +22,8 @@ struct sample {
 	uint64_t callchain_count;
 	const uint8_t *raw;
 	uint32_t raw_size;
-	const uint8_t *stack; /* stack_size bytes, of which the kernel filled the first stack_used */
+	const uint8_t *registers; /* the user's, after their ABI; NULL if that is none */
+	const uint8_t *stack;	  /* stack_size bytes, of which the kernel filled the first stack_used */
 	uint64_t stack_size, stack_used;
 };
 

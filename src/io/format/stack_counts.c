@@ -6,7 +6,7 @@ static const struct {
 	const char *key, *explanation;
 } ends[STACK_END_COUNT] = {
 	[STACK_WHOLE] = { "whole", NULL },
-	[STACK_CUT] = { "cut", "deeper than the dump; record with --call-graph dwarf,65528, the kernel's limit" },
+	[STACK_CUT] = { "cut", "deeper than the dump; use --call-graph dwarf,65528 if that is not the size yet, as it is the kernel's limit" },
 	[STACK_NO_RULES] = { "no_rules", "stopped at code without unwind rules or a frame pointer; build it with "
 					 "-fasynchronous-unwind-tables, or run Java with -XX:+PreserveFramePointer" },
 	[STACK_NO_BINARY] = { "no_binary", "stopped at a binary that could not be read; read the recording where that "
@@ -30,6 +30,11 @@ uint64_t stack_counts_total(const struct stack_counts *counts)
 	for (size_t i = 0; i < STACK_END_COUNT; i++)
 		total += counts->ends[i];
 	return total;
+}
+
+bool stack_counts_matter(const struct stack_counts *counts, enum stack_end end)
+{
+	return end != STACK_WHOLE && end != STACK_EMPTY && counts->ends[end] > stack_counts_total(counts) / 100;
 }
 
 const char *stack_end_key(enum stack_end end)

@@ -27,6 +27,9 @@ struct stack_counts {
 void stack_counts_add(struct stack_counts *sum, const struct stack_counts *part);
 uint64_t stack_counts_total(const struct stack_counts *counts);
 
+/* Whether an end is worth a warning: it has a remedy, and more than one stack in a hundred. */
+bool stack_counts_matter(const struct stack_counts *counts, enum stack_end end);
+
 /* The key for JSON, such as "no_rules". */
 const char *stack_end_key(enum stack_end end);
 

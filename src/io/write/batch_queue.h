@@ -33,6 +33,8 @@ struct batch {
 	/* The worker's. */
 	uint8_t *encoded; /* room for raw_bytes and BATCH_MARKER_BYTES */
 	size_t encoded_bytes;
+	size_t dropped_bytes; /* of raw_bytes, by unwinding. The writer brings the note up to date with these two */
+	struct stack_counts stacks;
 };
 
 struct batch_queue;

@@ -10,6 +10,8 @@ struct writer {
 	struct perf_data *perf_data;
 	struct thread thread;
 	struct writer_progress finished; /* the thread's own: the finished files' part of progress */
+	uint64_t dropped_bytes;		 /* its own too: what the workers have made of the file so far */
+	struct stack_counts stacks;
 	_Atomic uint64_t overhead_bytes; /* relaxed on both sides: it is an estimate */
 
 	pthread_mutex_t lock; /* guards the rest; never held during a write */
@@ -27,11 +29,15 @@ static void account(struct writer *writer, const struct file_report *report, con
 		finished->files++;
 		finished->samples += report->note.counts.samples;
 		finished->bytes += report->bytes;
+		stack_counts_add(&finished->stacks, &report->note.stacks);
 	}
 	progress->files = finished->files;
 	progress->live_bytes = perf_data_live_bytes(writer->perf_data);
 	progress->bytes = finished->bytes + progress->live_bytes;
 	progress->samples = finished->samples + (progress->live_bytes ? live->counts.samples : 0);
+	progress->stacks = finished->stacks;
+	if (progress->live_bytes)
+		stack_counts_add(&progress->stacks, &live->stacks);
 	progress->raw_bytes = progress->bytes + perf_data_saved_bytes(writer->perf_data);
 	atomic_store_explicit(&writer->overhead_bytes, perf_data_overhead(writer->perf_data), memory_order_relaxed);
 }
@@ -72,6 +78,18 @@ static void write_pieces(struct writer *writer, const struct piece *pieces, size
 		listener->on_failure(listener->context, &err);
 }
 
+static void complete_note(struct writer *writer, struct batch *batch)
+{
+	writer->dropped_bytes += batch->dropped_bytes;
+	stack_counts_add(&writer->stacks, &batch->stacks);
+	batch->note.raw_bytes -= writer->dropped_bytes;
+	batch->note.stacks = writer->stacks;
+	if (batch->step >= STEP_ROTATE) {
+		writer->dropped_bytes = 0;
+		writer->stacks = (struct stack_counts){ 0 };
+	}
+}
+
 static void run_writer(void *argument)
 {
 	struct writer *writer = argument;
@@ -84,8 +102,9 @@ static void run_writer(void *argument)
 		size_t count = 0;
 
 		for (; count < ready && step == STEP_CONTINUE; count++) {
-			const struct batch *batch = batch_queue_at(queue, first + count);
+			struct batch *batch = batch_queue_at(queue, first + count);
 
+			complete_note(writer, batch);
 			pieces[count] = (struct piece){ batch->encoded, batch->encoded_bytes, &batch->note };
 			step = batch->step;
 		}

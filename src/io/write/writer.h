@@ -29,6 +29,7 @@ struct writer_config {
 struct writer_progress {
 	uint64_t files;			    /* finished */
 	uint64_t samples, bytes, raw_bytes; /* written, in all files */
+	struct stack_counts stacks;	    /* the same */
 	uint64_t live_bytes;		    /* the unfinished file's part of bytes */
 	uint64_t streamed_bytes;	    /* taken by a stream; unlike bytes, it grows during a long write */
 	uint64_t busy_ns;		    /* spent in writes, the one under way included */

@@ -12,7 +12,8 @@
 #define VERSIONS_SEARCHED 64
 #define IDLE_MAX 4096
 #define DESCRIPTORS_MAX 16384
-#define IDENTIFY_WAIT_NS (250 * NS_PER_MS)
+#define READING_WAIT_NS (250 * NS_PER_MS)
+#define RULES_RETRY_NS (100 * NS_PER_MS)
 
 int binaries_create(struct binaries **out, const struct binaries_config *config, struct error *err)
 {
@@ -25,6 +26,7 @@ int binaries_create(struct binaries **out, const struct binaries_config *config,
 	getrlimit(RLIMIT_NOFILE, &limit);
 	binaries->config = *config;
 	binaries->fd_limit = (int)min_u64(limit.rlim_cur / 2, DESCRIPTORS_MAX);
+	binaries->rules.limit_bytes = config->rules_bytes;
 	binaries->warning.notifier = config->notifier;
 	/* The merger must not wait behind a holder that a crowd of tasks keeps from the CPU. */
 	pthread_mutexattr_init(&attr);
@@ -63,6 +65,8 @@ static int forget(struct binaries *binaries, struct mapped_binary *binary)
 	if (!slot->pointer)
 		map64_remove(&binaries->by_key, binary->key);
 	list_remove(&binaries->idle, &binary->in_idle);
+	if (binary->rules)
+		rule_store_release(&binaries->rules, &binary->id);
 	free(binary);
 	return fd;
 }
@@ -90,6 +94,7 @@ void binaries_destroy(struct binaries *binaries)
 	if (!has_ended)
 		return;
 	map64_free(&binaries->by_key);
+	rule_store_free(&binaries->rules);
 	pthread_mutex_destroy(&binaries->lock);
 	free(binaries);
 }
@@ -131,6 +136,9 @@ static void add_job(struct binaries *binaries, enum job_kind kind, struct mapped
 	} else if (kind == JOB_READ) {
 		binary->state = BINARY_QUEUED;
 		binary->queued_ns = clock_now_ns(CLOCK_MONOTONIC);
+	} else if (kind == JOB_READ_RULES) {
+		binary->rules_state = BINARY_QUEUED;
+		binary->rules_queued_ns = clock_now_ns(CLOCK_MONOTONIC);
 	}
 }
 
@@ -312,26 +320,58 @@ bool binaries_note(struct binaries *binaries, const struct perf_event_header *re
 	return is_new;
 }
 
+static void await_reading(struct binaries *binaries, _Atomic uint32_t *state, uint64_t queued_ns,
+			  const _Atomic bool *hurry)
+{
+	while (*state == BINARY_QUEUED) {
+		const uint64_t left_ns = sub_or_zero(queued_ns + READING_WAIT_NS, clock_now_ns(CLOCK_MONOTONIC));
+
+		opener_replace_if_stuck(binaries);
+		if (!left_ns || atomic_load_explicit(hurry, memory_order_relaxed)) /* it guards no data */
+			return;
+		pthread_mutex_unlock(&binaries->lock);
+		futex_wait(state, BINARY_QUEUED, min_u64(left_ns, READING_WAIT_NS / 25));
+		pthread_mutex_lock(&binaries->lock);
+	}
+}
+
 bool binaries_identify(struct binaries *binaries, struct mapped_binary *binary, const _Atomic bool *hurry,
 		       struct binary_id *out)
 {
 	pthread_mutex_lock(&binaries->lock);
-	while (binary->state == BINARY_QUEUED && !binary->recorded.has_build_id) {
-		const uint64_t left_ns =
-			sub_or_zero(binary->queued_ns + IDENTIFY_WAIT_NS, clock_now_ns(CLOCK_MONOTONIC));
-
-		opener_replace_if_stuck(binaries);
-		if (!left_ns || atomic_load_explicit(hurry, memory_order_relaxed)) /* it guards no data */
-			break;
-		pthread_mutex_unlock(&binaries->lock);
-		futex_wait(&binary->state, BINARY_QUEUED, min_u64(left_ns, IDENTIFY_WAIT_NS / 25));
-		pthread_mutex_lock(&binaries->lock);
-	}
+	if (!binary->recorded.has_build_id)
+		await_reading(binaries, &binary->state, binary->queued_ns, hurry);
 
 	const bool is_known = binary->is_identified || binary->recorded.has_build_id;
 	*out = binary->is_identified ? binary->id : binary->recorded;
 	pthread_mutex_unlock(&binaries->lock);
 	return is_known;
+}
+
+int binaries_find_rules(struct binaries *binaries, const struct task_mapping *mapping, uint32_t pid,
+			const _Atomic bool *hurry, struct unwind_rules **out)
+{
+	struct mapped_binary *binary = mapping->attachment;
+
+	/* Acquire, paired with read_rules(): they are complete. */
+	*out = atomic_load_explicit(&binary->rules, memory_order_acquire);
+	if (*out)
+		return 0;
+	pthread_mutex_lock(&binaries->lock);
+	if (!binary->rules && binary->rules_state != BINARY_QUEUED && binary->failure != -ENOEXEC &&
+	    clock_now_ns(CLOCK_MONOTONIC) > binary->rules_queued_ns + RULES_RETRY_NS) {
+		if (binary->fd < 0)
+			binary->place = place_of(binaries, pid, pid, mapping->start, mapping->end);
+		add_job(binaries, JOB_READ_RULES, binary, 0);
+	}
+	await_reading(binaries, &binary->rules_state, binary->rules_queued_ns, hurry);
+	*out = binary->rules;
+
+	const int rc = binary->rules_state == BINARY_QUEUED ? -EAGAIN
+		       : binary->failure == -ENOEXEC	    ? -ENOEXEC
+							    : -ENOENT;
+	pthread_mutex_unlock(&binaries->lock);
+	return *out ? 0 : rc;
 }
 
 void binaries_note_sample(struct binaries *binaries, const struct task_mapping *mapping, uint32_t pid,

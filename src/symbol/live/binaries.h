@@ -4,7 +4,7 @@
  * A binary is held by each mapping of it. Its file stays open until a little after the last has gone, so a sample that
  * is read after a deploy or a container's end still leads to it. A thread of its own does all that a file system can
  * hold up; one that is stuck is left behind, and another goes on.
- * Threads: any. Only binaries_identify() and binaries_destroy() wait.
+ * Threads: any. Only binaries_identify(), binaries_find_rules() and binaries_destroy() wait.
  */
 #ifndef FASTREC_SYMBOL_LIVE_BINARIES_H
 #define FASTREC_SYMBOL_LIVE_BINARIES_H
@@ -13,6 +13,7 @@
 #include "base/time/record_clock.h"
 #include "symbol/live/listener.h"
 #include "task/task_mapping.h"
+#include "unwind/rules.h"
 
 /* What it points to must outlive the binaries. */
 struct binaries_config {
@@ -20,6 +21,7 @@ struct binaries_config {
 	struct thread_priority priority;
 	bool samples_lag; /* by more than seconds, as in a flight recorder, so some unmapped binaries stay open */
 	struct symbol_listener listener;
+	size_t rules_bytes;		 /* no more unwind rules are read while they take this much */
 	const struct notifier *notifier; /* is warned once of a shortage */
 };
 
@@ -51,6 +53,13 @@ void binaries_release(void *binaries, void *binary);
  */
 bool binaries_identify(struct binaries *binaries, struct mapped_binary *binary, const _Atomic bool *hurry,
 		       struct binary_id *out);
+
+/*
+ * The unwind rules of a process's mapping, whose attachment is a binary; they last as long as the mapping. It waits as
+ * binaries_identify() does. Returns 0; -EAGAIN if they are still being read; -ENOEXEC if it is no binary; or -ENOENT.
+ */
+int binaries_find_rules(struct binaries *binaries, const struct task_mapping *mapping, uint32_t pid,
+			const _Atomic bool *hurry, struct unwind_rules **out);
 
 /* A process has a sample in a mapping, whose attachment is a binary or NULL, in file number `sequence`. */
 void binaries_note_sample(struct binaries *binaries, const struct task_mapping *mapping, uint32_t pid,

@@ -177,7 +177,7 @@ static int open_binary(struct opener *opener, struct mapped_binary *binary)
 	const struct reading reading = read_binary(binaries, binary, &place, mapped_ns);
 	end_io(opener);
 
-	const bool was_read = binary->state == BINARY_READ && !binary->failure;
+	const bool was_read = binary->is_identified && !binary->failure;
 	if (!was_read) {
 		binary->failure = reading.failure;
 		binary->is_identified = reading.is_identified;
@@ -197,12 +197,60 @@ static int open_binary(struct opener *opener, struct mapped_binary *binary)
 	return -1;
 }
 
+static int open_if_lacking(struct opener *opener, struct mapped_binary *binary)
+{
+	const bool lacks_file = binary->kind == BINARY_FILE && binary->fd < 0 && binary->failure != -ENOEXEC &&
+				binary->failure != -ESTALE;
+
+	return lacks_file ? open_binary(opener, binary) : -1;
+}
+
+/* NULL unless the file is still that binary once it has been read. fd is -1 for the vdso. */
+static struct unwind_rules *load_rules(const struct binary_id *id, int fd)
+{
+	struct unwind_rules *rules = NULL;
+	size_t size;
+	const void *vdso = own_vdso(&size);
+	Elf *elf = fd >= 0 ? elf_open(fd) : elf_memory((char *)vdso, size);
+
+	if (elf)
+		unwind_rules_create(&rules, unwind_host_arch(), elf, fd < 0);
+	elf_end(elf);
+	if (fd < 0 || binary_id_confirm(id, fd) == 0)
+		return rules;
+	unwind_rules_destroy(rules);
+	return NULL;
+}
+
+/* Returns a descriptor to close, or -1. */
+static int read_rules(struct opener *opener, struct mapped_binary *binary)
+{
+	struct binaries *binaries = opener->binaries;
+	const int spare_fd = open_if_lacking(opener, binary), fd = binary->fd >= 0 ? binary->fd : spare_fd;
+	const struct binary_id id = binary->id;
+	const bool is_read = binary->is_identified && !binary->failure;
+	struct unwind_rules *rules = is_read ? rule_store_share(&binaries->rules, &id, NULL) : NULL;
+
+	if (!rules && is_read && (fd >= 0 || binary->kind == BINARY_VDSO) && !rule_store_is_full(&binaries->rules)) {
+		begin_io(opener);
+		/* This can take long, and a process can cause any amount of it. */
+		thread_set_realtime(NULL, false);
+		rules = load_rules(&id, fd);
+		thread_set_realtime(NULL, binaries->config.priority.prefers_realtime);
+		end_io(opener);
+		rules = rule_store_share(&binaries->rules, &id, rules);
+	}
+	/* Release, paired with binaries_find_rules(). */
+	atomic_store_explicit(&binary->rules, rules, memory_order_release);
+	binary->rules_state = BINARY_READ;
+	futex_wake(&binary->rules_state, INT32_MAX);
+	return spare_fd;
+}
+
 static void report_sampled(struct opener *opener, struct mapped_binary *binary, uint32_t sequence)
 {
 	const struct symbol_listener *listener = &opener->binaries->config.listener;
-	const bool lacks_file = binary->kind == BINARY_FILE && binary->fd < 0 && binary->failure != -ENOEXEC &&
-				binary->failure != -ESTALE;
-	const int spare_fd = lacks_file && listener->on_sampled ? open_binary(opener, binary) : -1;
+	const int spare_fd = open_if_lacking(opener, binary);
 	const struct sampled_binary sampled = { binary->kind, binary->is_identified ? binary->id : binary->recorded,
 						binary->path, binary->fd >= 0 ? binary->fd : spare_fd };
 	struct build_id key;
@@ -220,6 +268,8 @@ static void do_job(struct opener *opener, const struct job *job)
 
 	if (job->kind == JOB_READ && !opener->binaries->stopping)
 		fd = open_binary(opener, job->binary);
+	else if (job->kind == JOB_READ_RULES && !opener->binaries->stopping)
+		fd = read_rules(opener, job->binary);
 	else if (job->kind == JOB_REPORT_SAMPLED && !opener->binaries->stopping)
 		report_sampled(opener, job->binary, job->number);
 	else if (job->kind == JOB_REPORT_FILE_END && !opener->binaries->stopping)

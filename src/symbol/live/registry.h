@@ -8,6 +8,7 @@
 #include "base/system/resource_error.h"
 #include "base/threads/doorbell.h"
 #include "symbol/live/binaries.h"
+#include "symbol/live/rule_store.h"
 #include "task/proc/mapped_file.h"
 #include "task/state/list.h"
 
@@ -47,6 +48,10 @@ struct mapped_binary {
 	struct file_version version;
 	uint64_t valid_from_ns, valid_until_ns; /* a mapping between these times is of this version */
 
+	_Atomic uint32_t rules_state; /* as `state` */
+	uint64_t rules_queued_ns;
+	_Atomic(struct unwind_rules *) rules; /* set once, under the lock, and read without it too */
+
 	_Atomic uint32_t sampled_in; /* one more than the number of a file; relaxed, as it only saves a repeat */
 	char path[];
 };
@@ -61,6 +66,7 @@ struct binaries {
 	pthread_mutex_t lock; /* guards what follows; never held while a file system may hang */
 	struct map64 by_key;  /* the newest versions */
 	struct list idle, jobs;
+	struct rule_store rules;
 	struct opener *opener; /* the one that takes jobs */
 	bool stopping;
 	struct resource_warning warning;
@@ -71,6 +77,7 @@ struct binaries {
 
 enum job_kind {
 	JOB_READ,
+	JOB_READ_RULES,
 	JOB_REPORT_SAMPLED,
 	JOB_REPORT_FILE_END,
 	JOB_CLOSE,

@@ -128,7 +128,8 @@ static void write_lost(struct cpu *cpu, const struct made_record *next)
 static void write_forward(struct cpu *cpu, struct made_record *record, uint32_t serial)
 {
 	struct perf_event_mmap_page *page = &cpu->pages[0];
-	const uint64_t ring_bytes = world.scenario->ring_bytes, wakeup_bytes = ring_wakeup_bytes(ring_bytes);
+	const uint64_t ring_bytes = world.scenario->ring_bytes,
+		       wakeup_bytes = ring_wakeup_bytes(&(struct ring){ .size = ring_bytes });
 	const uint64_t start = page->data_head + (cpu->unreported ? LOST_BYTES : 0);
 
 	record->lost = start + record->size - page->data_tail >= ring_bytes;

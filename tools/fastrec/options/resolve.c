@@ -279,9 +279,9 @@ static void resolve_terms(struct options *options)
 		       options->events.user_callchains ? "user" : "kernel");
 }
 
-static bool is_voluminous(const struct perf_event_attr *attr)
+static bool is_voluminous(const struct perf_event_attr *attr, bool unwinds)
 {
-	return attr->type == PERF_TYPE_TRACEPOINT || (attr->sample_type & PERF_SAMPLE_STACK_USER) ||
+	return attr->type == PERF_TYPE_TRACEPOINT || ((attr->sample_type & PERF_SAMPLE_STACK_USER) && !unwinds) ||
 	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT);
 }
 
@@ -295,7 +295,7 @@ static void resolve_compression(struct options *options)
 	if (output->compress != COMPRESS_AUTO)
 		return;
 	for (size_t i = 0; i < list->count; i++)
-		large |= is_voluminous(&list->events[i].attr);
+		large |= is_voluminous(&list->events[i].attr, event_list_unwinds(list));
 	output->compress = large && !options->streaming ? COMPRESS_ALWAYS : COMPRESS_NEVER;
 }
 

@@ -59,6 +59,8 @@ const struct option_spec option_table[] = {
 	  .help = "call graphs, by frame pointers unless --call-graph says otherwise" },
 	{ 0, "call-graph", "MODE", set_call_graph, .unset = unset_call_graph, .group = GROUP_SAMPLES,
 	  .help = "call graphs by fp[,DEPTH][,defer], dwarf[,BYTES] or lbr" },
+	{ 0, "no-unwind", SWITCH(events.no_unwind), .ours = true, .group = GROUP_SAMPLES,
+	  .help = "with dwarf, store the stack dumps instead of the call chains that they give" },
 	{ 0, "user-callchains", SWITCH(events.user_callchains), .group = GROUP_SAMPLES,
 	  .help = "only the user part of call graphs" },
 	{ 0, "kernel-callchains", SWITCH(events.kernel_callchains), .group = GROUP_SAMPLES,

@@ -1,7 +1,7 @@
 #include "fastrec/report/stats_file.h"
 
 #include "base/system/file.h"
-#include "common/json.h"
+#include "common/stack_json.h"
 #include "fastrec/report/summary.h"
 #include "io/write/path/draft.h"
 
@@ -195,6 +195,7 @@ void stats_append_json(struct buf *out, const struct stats_snapshot *snapshot)
 	json_bool(&json, "loss_is_mixed", run->loss_is_mixed);
 	json_u64(&json, "hook_failures", snapshot->hook_failures);
 	json_u64(&json, "dropped_messages", snapshot->dropped_messages);
+	stack_json_add(&json, &run->stacks);
 	add_events(&json, run);
 	add_cpus(&json, run);
 	json_end(&json);

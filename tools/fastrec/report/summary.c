@@ -77,6 +77,25 @@ static void warn_of_other_faults(const struct notifier *notifier, const struct r
 		       counts->throttled);
 }
 
+static void tell_of_stacks(struct console *console, const struct notifier *notifier, const struct stack_counts *stacks)
+{
+	const uint64_t total = stack_counts_total(stacks);
+	struct buf text = { 0 };
+
+	if (!total)
+		return;
+	stack_counts_describe(stacks, &text);
+	console_say(console, "[ fastrec: %s, %" PRIu64 " dumps kept ]", buf_text(&text), stacks->kept_dumps);
+	for (enum stack_end end = STACK_CUT; end < STACK_END_COUNT; end++) {
+		buf_truncate(&text, 0);
+		stack_counts_explain(stacks, end, &text);
+		if (stacks->ends[end])
+			notify(notifier, stack_counts_matter(stacks, end) ? NOTE_WARNING : NOTE_DETAIL, "%s",
+			       buf_text(&text));
+	}
+	buf_free(&text);
+}
+
 void summary_print(struct console *console, const struct run_stats *stats, const char *path)
 {
 	const struct notifier notifier = console_notifier(console);
@@ -89,6 +108,7 @@ void summary_print(struct console *console, const struct run_stats *stats, const
 		    " late, %" PRIu64 " throttled ]",
 		    stats->files, stats->files == 1 ? "" : "s", stats->bytes, summary_ratio(stats),
 		    counts->lost_samples, counts->late, counts->throttled);
+	tell_of_stacks(console, &notifier, &stats->stacks);
 	warn_of_lost_samples(&notifier, stats);
 	warn_of_other_faults(&notifier, counts);
 	warn_of_shares(&notifier, stats->events, stats->event_count);

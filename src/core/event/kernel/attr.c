@@ -3,12 +3,18 @@
 #include "base/arch.h"
 #include "core/event/kernel/flags.h"
 #include "core/event/syntax/sample_flags.h"
+#include "unwind/arch.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #define DEFAULT_FREQUENCY 4000
-#define DEFAULT_STACK_BYTES 8192
+#define STORED_STACK_BYTES 8192 /* perf's default */
+#define UNWOUND_STACK_BYTES 65528 /* the kernel's limit; docs/stacks.md has the measurements */
+#define FORWARD_RING_COVER_MS 16
+#define FORWARD_RING_LEAST_DUMPS 16
+#define FORWARD_RING_MOST_DUMPS 64
+#define BACKWARD_RING_DUMPS 512
 #define TRACKING_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 #define READ_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
@@ -132,6 +138,44 @@ static void set_fields(const struct event_options *options, struct event *event)
 	attr->sample_regs_user = options->user_regs;
 }
 
+static bool may_unwind(const struct event_options *options)
+{
+	return !options->no_unwind && !options->user_regs && unwind_host_arch();
+}
+
+bool event_list_unwinds(const struct event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return may_unwind(&list->details->options);
+	return false;
+}
+
+static uint64_t fitting_dump_bytes(const struct perf_event_attr *attr, uint64_t forward_ring_bytes,
+				   uint64_t backward_ring_bytes)
+{
+	const uint64_t wanted = attr->freq ? attr->sample_freq * FORWARD_RING_COVER_MS / 1000 : UINT64_MAX;
+
+	if (attr->write_backward)
+		return backward_ring_bytes / BACKWARD_RING_DUMPS;
+	return forward_ring_bytes / clamp_u64(wanted, FORWARD_RING_LEAST_DUMPS, FORWARD_RING_MOST_DUMPS);
+}
+
+void event_list_fit_dumps(struct event_list *list, uint64_t forward_ring_bytes, uint64_t backward_ring_bytes)
+{
+	for (struct event *event = list->events; event < list->events + list->count; event++) {
+		/* A member that is read with its group's sampler has the same fields. */
+		const struct event *sampler = event->attr.sample_period ? event : &list->events[event->leader];
+		struct perf_event_attr *attr = &event->attr;
+
+		if (event->role == EVENT_SAMPLING && attr->sample_stack_user == UNWOUND_STACK_BYTES &&
+		    !list->details->options.stack_bytes && !sampler->details->overrides.stack_bytes)
+			attr->sample_stack_user = (uint32_t)clamp_u64(
+				fitting_dump_bytes(&sampler->attr, forward_ring_bytes, backward_ring_bytes) / 8 * 8,
+				STORED_STACK_BYTES, UNWOUND_STACK_BYTES);
+	}
+}
+
 static int set_stack_dump(const struct event_list *list, struct event *event, struct error *err)
 {
 	const struct event_options *options = &list->details->options;
@@ -141,7 +185,7 @@ static int set_stack_dump(const struct event_list *list, struct event *event, st
 	if (arch_all_registers() == 0)
 		return error_set(err, -EOPNOTSUPP, "dwarf call graphs are not supported on this architecture; use -g");
 	event->attr.sample_type |= PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
-	event->attr.sample_stack_user = bytes ? bytes : DEFAULT_STACK_BYTES;
+	event->attr.sample_stack_user = bytes ? bytes : may_unwind(options) ? UNWOUND_STACK_BYTES : STORED_STACK_BYTES;
 	event->attr.sample_regs_user |= options->user_regs ? arch_unwinding_registers() : arch_all_registers();
 	/* The kernel gives Arm's VG only to events of the processor's own PMU. */
 	if (event_is_counted_by_hardware(&event->attr))

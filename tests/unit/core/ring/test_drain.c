@@ -216,7 +216,7 @@ Test(drain, a_pass_that_sheds_nothing_leaves_room_for_the_next_wake_up)
 	uint64_t time_ns = 1, shed_samples = 0;
 
 	for (size_t pass = 0; pass < 200; pass++) {
-		for (uint64_t bytes = 0; bytes < ring_wakeup_bytes(RING_BYTES); bytes += 40)
+		for (uint64_t bytes = 0; bytes < ring_wakeup_bytes(&(struct ring){ .size = RING_BYTES }); bytes += 40)
 			cr_assert(write_sample(time_ns++), "the ring is full in pass %zu", pass);
 		shed_samples += drain_pass(&drain, order).shed_samples;
 	}
