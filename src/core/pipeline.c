@@ -236,7 +236,6 @@ static int create_contents(struct pipeline *pipeline)
 		.task_limits = budget->task_limits,
 		.tracking = config->header_info->events[config->header_info->event_count - 1].attr,
 		.binaries = pipeline->naming.binaries,
-		.takes_views = pipeline->naming.notes_samples || config->unwinds,
 		.clock = config->clock,
 		.notifier = config->notifier,
 	};

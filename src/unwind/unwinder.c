@@ -166,6 +166,7 @@ static struct unwind_result unwind_frames(struct walk *walk)
 		const struct rule *rule =
 			is_generated ? &no_rule : find_rule(walk, walk->unwinder->frames[walk->count - 1]);
 		const bool follows_pointer = rule->kind < RULE_UNUSABLE;
+		const bool is_guess = walk->at.code.is_guess || (follows_pointer && rule->kind != RULE_FRAME_POINTER);
 		const size_t count = walk->count;
 
 		/* An entry point and a new thread clear the frame pointer. Generated code may use it for anything. */
@@ -182,7 +183,7 @@ static struct unwind_result unwind_frames(struct walk *walk)
 			return ending(walk, STACK_WHOLE, false);
 		if (UNLIKELY(step != STEP_TAKEN) || UNLIKELY(!add_caller(walk)))
 			return stopping(walk, rule->kind, step, is_generated);
-		if (follows_pointer && rule->kind != RULE_FRAME_POINTER && !walk->sure_count)
+		if (UNLIKELY(is_guess) && !walk->sure_count)
 			walk->sure_count = count;
 	}
 	return ending(walk, STACK_CUT, false);

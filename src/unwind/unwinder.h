@@ -24,6 +24,7 @@ struct unwind_code {
 	enum code_kind kind;
 	uint64_t start, end, file_offset;
 	struct unwind_rules *rules; /* of a binary; NULL if they cannot be had */
+	bool is_guess;		    /* the binary may have been unmapped, and other code generated in its place */
 };
 
 /* A process's mappings. */

@@ -75,7 +75,7 @@ LAYOUTS = {
 def stack_dumps(lab):
     """A plain file whose dumps are cut short, to several sizes. Only an unwinder finds main() in it."""
     most = 60000
-    dwarf = ("--call-graph", f"dwarf,{most}", "--no-compress")
+    dwarf = ("--call-graph", f"dwarf,{most}", "--no-unwind", "--no-compress")
     lab.record("-e", "cpu-clock:u", "-F", 997, "-d", *dwarf, "--", "env", "-i", lab.workload("sorter"), 200)
     sizes = {len(sample.rest) for sample in PerfData(lab.data).samples()}
     assert len(sizes) > 1 and min(sizes) < most / 2

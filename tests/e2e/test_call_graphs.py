@@ -18,7 +18,7 @@ def share_that_reaches_main(path):
 @pytest.mark.parametrize("launcher", [(), ("sh", "-c", '"$@"; true', "sh"), ("env", "env")], ids=["direct", "fork", "execs"])
 def test_dumped_stacks_lead_through_libc_after_an_exec(lab, launcher):
     for _ in range(RUNS):
-        lab.record("-e", "cpu-clock:u", "-F", 997, "--call-graph", "dwarf", "--", *launcher, lab.workload("sorter"), 40)
+        lab.record("-e", "cpu-clock:u", "-F", 997, "--call-graph", "dwarf", "--no-unwind", "--", *launcher, lab.workload("sorter"), 40)
         assert share_that_reaches_main(lab.data) > 0.9
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import PerfData, perf_script, wait_until
 
-BUSY = ("-e", "cpu-clock", "-F", "10000", "--call-graph", "dwarf")
+BUSY = ("-e", "cpu-clock", "-F", "10000", "--call-graph", "dwarf", "--no-unwind")
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from harness import ROOT, PerfData, require, wait_until
 
 FEATURE_CMDLINE = 11
 IDLE = ("sleep", 600)
-PLAIN_FLOOD = ("-e", "cpu-clock", "-F", 2000, "--call-graph", "dwarf", "--no-compress")
+PLAIN_FLOOD = ("-e", "cpu-clock", "-F", 2000, "--call-graph", "dwarf", "--no-unwind", "--no-compress")
 # A hook that says that it runs, and goes on until the test lets it end.
 HELD = 'touch "held-$FASTREC_SEQUENCE"; until [ -e release ]; do sleep 0.02; done'
 

@@ -18,8 +18,8 @@ static struct unwind_code find_code(void *rules, uint64_t address)
 	if (address >= 2 * CODE_BYTES)
 		return (struct unwind_code){ .kind = CODE_NONE };
 	if (address >= CODE_BYTES)
-		return (struct unwind_code){ CODE_GENERATED, CODE_BYTES, 2 * CODE_BYTES, 0, NULL };
-	return (struct unwind_code){ CODE_BINARY, 0, CODE_BYTES, 0, rules };
+		return (struct unwind_code){ CODE_GENERATED, CODE_BYTES, 2 * CODE_BYTES, 0, NULL, false };
+	return (struct unwind_code){ CODE_BINARY, 0, CODE_BYTES, 0, rules, false };
 }
 
 /* Small values, so that many are addresses of the code or the stack. */

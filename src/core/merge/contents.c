@@ -91,7 +91,7 @@ bool contents_has_room(struct contents *contents, size_t record_bytes)
 void contents_open_batch(struct contents *contents, size_t bytes)
 {
 	note_status(contents, batcher_open(contents->config.batcher, bytes) ? 0 : -ETIMEDOUT);
-	contents->needs_view = contents->config.takes_views;
+	contents->needs_view = contents->config.binaries;
 }
 
 void contents_submit(struct contents *contents, enum write_step step)
@@ -237,9 +237,8 @@ static bool apply_to_table(struct contents *contents, struct item item)
 	note_status(contents, task_table_apply_attached(contents->table, item.record, trailer.time_ns, binary));
 	if (binary)
 		binaries_release(binaries, binary);
-	contents->needs_view |=
-		contents->config.takes_views && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 ||
-						 type == PERF_RECORD_FORK || type == PERF_RECORD_COMM);
+	contents->needs_view |= contents->config.binaries && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 ||
+							      type == PERF_RECORD_FORK || type == PERF_RECORD_COMM);
 	return true;
 }
 

@@ -20,7 +20,6 @@ struct contents_config {
 	struct task_limits task_limits;
 	const struct perf_event_attr *tracking;
 	struct binaries *binaries; /* or NULL */
-	bool takes_views;	   /* the workers look the samples' addresses up */
 	const struct record_clock *clock;
 	const struct notifier *notifier;
 };

@@ -52,7 +52,8 @@ static struct unwind_code find_code(void *context, uint64_t address)
 	if (!map_set_find(task_view_maps(unwinding->view, unwinding->pid), address, &mapping) || !mapping.executable)
 		return (struct unwind_code){ .kind = CODE_NONE };
 
-	struct unwind_code code = { CODE_GENERATED, mapping.start, mapping.end, mapping.file_offset, NULL };
+	struct unwind_code code = { CODE_GENERATED,	 mapping.start, mapping.end,
+				    mapping.file_offset, NULL,		mapping.covered_path };
 	const int rc = mapping.attachment ? binaries_find_rules(unwinding->naming->binaries, &mapping, unwinding->pid,
 								unwinding->hurry, &code.rules)
 					  : -ENOEXEC;

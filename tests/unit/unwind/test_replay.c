@@ -69,14 +69,19 @@ static struct unwind_code find_code(void *context, uint64_t address)
 						      : end;
 
 	if (address - SAVED_GENERATED_ADDRESS < PAGE_BYTES)
-		return (struct unwind_code){ CODE_GENERATED, SAVED_GENERATED_ADDRESS,
-					     SAVED_GENERATED_ADDRESS + PAGE_BYTES, 0, NULL };
+		return (struct unwind_code){
+			CODE_GENERATED, SAVED_GENERATED_ADDRESS, SAVED_GENERATED_ADDRESS + PAGE_BYTES, 0, NULL, false
+		};
 	if (address < LOAD_ADDRESS || address >= end)
 		return (struct unwind_code){ .kind = CODE_NONE };
-	return (struct unwind_code){ CODE_BINARY, from, until, from - LOAD_ADDRESS,
+	return (struct unwind_code){ CODE_BINARY,
+				     from,
+				     until,
+				     from - LOAD_ADDRESS,
 				     replay->lacks_binary ? NULL
 				     : is_vdso		  ? replay->vdso_rules
-							  : replay->rules };
+							  : replay->rules,
+				     false };
 }
 
 static struct replay open_replay(const struct unwind_arch *arch)

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 #define DEFAULT_FREQUENCY 4000
-#define STORED_STACK_BYTES 8192 /* perf's default */
+#define STORED_STACK_BYTES 8192	  /* perf's default */
 #define UNWOUND_STACK_BYTES 65528 /* the kernel's limit; docs/stacks.md has the measurements */
 #define FORWARD_RING_COVER_MS 16
 #define FORWARD_RING_LEAST_DUMPS 16
