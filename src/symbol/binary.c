@@ -1,9 +1,9 @@
 #include "symbol/binary.h"
 
-#include "symbol/elf_limits.h"
 #include "symbol/elf_symbols.h"
 #include "symbol/go_binary.h"
 #include "symbol/mini_debuginfo.h"
+#include "task/elf_limits.h"
 
 #include <errno.h>
 #include <stdlib.h>

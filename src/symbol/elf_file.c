@@ -1,7 +1,7 @@
 #include "symbol/elf_file.h"
 
 #include "base/system/file.h"
-#include "symbol/elf_limits.h"
+#include "task/elf_limits.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #define FASTREC_SYMBOL_STORES_H
 
 #include "base/container/dictionary.h"
-#include "symbol/store/layout.h"
+#include "task/store_layout.h"
 
 /* Zeroed memory is an empty list. */
 struct stores {

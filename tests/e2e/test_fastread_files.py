@@ -229,7 +229,7 @@ def test_unpack_replaces_what_it_wrote_with_a_note_of_version_1(lab):
     struct.pack_into("<II", unpacked, unpacked.index(b"FASTREC\0") + 8, 1, 96)
     (lab.dir / "plain").write_bytes(unpacked)
     lab.read("unpack", "-o", "plain", "old")
-    assert PerfData(lab.dir / "plain").note.version == 2
+    assert PerfData(lab.dir / "plain").note.version == 3
     lab.read("unpack", "-o", "old", "plain", status=1)
 
 

@@ -76,11 +76,11 @@ def test_a_thousand_files_of_short_processes_are_named_in_flat_memory(lab):
             assert " 100000  short    app      [.] work\n" in text or text.count("\twork+0x0 (app)\n") == 100_000
 
 
-@pytest.mark.parametrize("kind", ["anon", "file"])
-def test_a_hot_mapping_outlasts_more_short_lived_ones_than_a_process_may_have(lab, kind):
+@pytest.mark.parametrize("kind, options", [("anon", []), ("file", []), ("anon", ["-N"]), ("file", ["-B"])])
+def test_a_hot_mapping_outlasts_more_short_lived_ones_than_a_process_may_have(lab, kind, options):
     lab.require_user_recording()
     command = [lab.workload("churn"), kind, 70_000]
-    recorder = lab.start("--switch-output", "-e", "cpu-clock:u", "--", *command, stdin=subprocess.PIPE)
+    recorder = lab.start("--switch-output", *options, "-e", "cpu-clock:u", "--", *command, stdin=subprocess.PIPE)
     for lines in (1, 2):
         recorder.wait_for(lambda: recorder.stdout.count("\n") == lines, "the workload to wait")
         recorder.rotate()

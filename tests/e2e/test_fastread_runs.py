@@ -200,7 +200,7 @@ def test_each_part_of_a_joined_file_says_which_file_it_was(lab, order):
     make_run(lab, "a", 5, order=order)
     lab.read("unpack", "-o", "joined", "a3", "a1")
     lab.read("unpack", "-o", "again", "joined", "a4")
-    filler = re.escape(struct.pack(f"{order}IHH", 65, 0, 136) + b"FASTREC\0")
+    filler = re.escape(struct.pack(f"{order}IHH", 65, 0, 200) + b"FASTREC\0")
     data = (lab.dir / "again").read_bytes()
     parts = [struct.unpack_from(f"{order}28xI80xQ", data, found.start()) for found in re.finditer(filler, data)]
     assert parts == [(3, 5), (1, 5), (4, 5)]

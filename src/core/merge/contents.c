@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define MANY_MAPPINGS_BYTES (4 * MIB) /* some 20,000 of them */
+
 struct contents {
 	struct contents_config config;
 	struct batch_room *room;
@@ -40,9 +42,8 @@ int contents_create(struct contents **out, const struct contents_config *config)
 		contents_destroy(contents);
 		return -ENOMEM;
 	}
-	if (config->binaries)
-		task_table_attach_with(contents->table, (struct attachment_hooks){ binaries_retain, binaries_release,
-										   config->binaries });
+	task_table_attach_with(contents->table,
+			       (struct attachment_hooks){ binaries_retain, binaries_release, config->binaries });
 	*out = contents;
 	return 0;
 }
@@ -88,10 +89,16 @@ bool contents_has_room(struct contents *contents, size_t record_bytes)
 	return contents->room->records && contents->room->bytes >= record_bytes;
 }
 
+/* Without binaries, views only tell which mappings have samples. That matters once a process may have too many. */
+static bool takes_views(const struct contents *contents)
+{
+	return contents->config.binaries || task_table_usage(contents->table).mapping_bytes >= MANY_MAPPINGS_BYTES;
+}
+
 void contents_open_batch(struct contents *contents, size_t bytes)
 {
 	note_status(contents, batcher_open(contents->config.batcher, bytes) ? 0 : -ETIMEDOUT);
-	contents->needs_view = contents->config.binaries;
+	contents->needs_view = takes_views(contents);
 }
 
 void contents_submit(struct contents *contents, enum write_step step)
@@ -145,7 +152,7 @@ static struct perf_event_header *append(struct contents *contents, const struct 
 	*room->next++ = in_lane ? record : copy;
 	room->records--;
 	room->bytes -= record->size;
-	if (contents->config.binaries)
+	if (contents->config.binaries || contents->needs_view)
 		add_maps(contents, (struct perf_event_header *)room->next[-1]);
 	return copy;
 }
@@ -160,11 +167,10 @@ void contents_preview(struct contents *contents, struct item item)
 
 void contents_tend(struct contents *contents, uint64_t time_ns)
 {
-	if (!contents->config.binaries)
-		return;
 	if (time_ns)
 		note_status(contents, task_table_advance(contents->table, time_ns));
-	binaries_tend(contents->config.binaries);
+	if (contents->config.binaries)
+		binaries_tend(contents->config.binaries);
 }
 
 static int take_made_up(void *context, const struct perf_event_header *record)
@@ -237,8 +243,8 @@ static bool apply_to_table(struct contents *contents, struct item item)
 	note_status(contents, task_table_apply_attached(contents->table, item.record, trailer.time_ns, binary));
 	if (binary)
 		binaries_release(binaries, binary);
-	contents->needs_view |= contents->config.binaries && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 ||
-							      type == PERF_RECORD_FORK || type == PERF_RECORD_COMM);
+	contents->needs_view |= takes_views(contents) && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 ||
+							  type == PERF_RECORD_FORK || type == PERF_RECORD_COMM);
 	return true;
 }
 

@@ -1,7 +1,7 @@
 #include "symbol/jit/source.h"
 
 #include "base/system/file.h"
-#include "symbol/store/layout.h"
+#include "task/store_layout.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

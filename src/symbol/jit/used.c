@@ -1,6 +1,6 @@
 #include "symbol/jit/used.h"
 
-#include "symbol/store/layout.h"
+#include "task/store_layout.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/system/file.h"
 #include "symbol/store/folder.h"
-#include "symbol/store/layout.h"
+#include "task/store_layout.h"
 
 #include <errno.h>
 #include <fcntl.h>

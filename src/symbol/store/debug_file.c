@@ -2,8 +2,8 @@
 
 #include "base/system/file.h"
 #include "symbol/store/elf_parts.h"
-#include "symbol/store/layout.h"
 #include "task/proc/mapped_file.h"
+#include "task/store_layout.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -7,8 +7,8 @@
 #include "symbol/store/elf_parts.h"
 #include "symbol/store/folder.h"
 #include "symbol/store/kernel_symbols.h"
-#include "symbol/store/layout.h"
 #include "task/proc/mapped_file.h"
+#include "task/store_layout.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 
 #include "base/system/file.h"
 #include "base/system/resource_error.h"
-#include "symbol/store/layout.h"
 #include "task/proc/modules.h"
+#include "task/store_layout.h"
 
 #include <inttypes.h>
 

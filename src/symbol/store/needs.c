@@ -3,7 +3,7 @@
 #include "base/system/file.h"
 #include "base/time/clock.h"
 #include "symbol/store/folder.h"
-#include "symbol/store/layout.h"
+#include "task/store_layout.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,8 +6,8 @@
 #include "base/threads/doorbell.h"
 #include "base/time/clock.h"
 #include "symbol/store/items.h"
-#include "symbol/store/layout.h"
 #include "symbol/store/warnings.h"
+#include "task/store_layout.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /*
- * store.h - keeps the binaries that a recording samples, in the layout of perf's build-id cache (see layout.h).
+ * store.h - keeps the binaries that a recording samples, in the layout of perf's build-id cache (see store_layout.h).
  *
  * A thread of its own does all the I/O. Nothing that goes wrong there is more than a warning.
  * Use: create; hand out the listener; start; call store_poll() whenever store_fd() is readable; stop; destroy.

@@ -1,9 +1,9 @@
 #include "base/system/file.h"
 #include "base/threads/thread.h"
 #include "base/time/clock.h"
-#include "symbol/store/layout.h"
 #include "symbol/store/needs.h"
 #include "symbol/store/store.h"
+#include "task/store_layout.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

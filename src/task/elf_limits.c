@@ -1,4 +1,4 @@
-#include "symbol/elf_limits.h"
+#include "task/elf_limits.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>

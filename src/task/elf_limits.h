@@ -4,8 +4,8 @@
  * libelf reads a table whole, at the size that its header states, and a sparse or compressed file can state any.
  * The checks return NULL, or the limit that is passed.
  */
-#ifndef FASTREC_SYMBOL_ELF_LIMITS_H
-#define FASTREC_SYMBOL_ELF_LIMITS_H
+#ifndef FASTREC_TASK_ELF_LIMITS_H
+#define FASTREC_TASK_ELF_LIMITS_H
 
 #include "base/util.h"
 

@@ -1,5 +1,5 @@
 /*
- * layout.h - where things are in a store, for those who read one. Nothing here does I/O.
+ * store_layout.h - where things are in a store, for those who read one. Nothing here does I/O.
  *
  *   DIR/.build-id/ab/cdef...      a link to the folder of the binary with that key (see binary_id_key())
  *   DIR/.fastrec/binaries/KEY/    that folder, if fastrec made it
@@ -8,8 +8,8 @@
  *
  * docs/store.md has the rest.
  */
-#ifndef FASTREC_SYMBOL_STORE_LAYOUT_H
-#define FASTREC_SYMBOL_STORE_LAYOUT_H
+#ifndef FASTREC_TASK_STORE_LAYOUT_H
+#define FASTREC_TASK_STORE_LAYOUT_H
 
 #include "base/container/buf.h"
 #include "task/elf_id.h"

@@ -1,4 +1,4 @@
-#include "symbol/store/layout.h"
+#include "task/store_layout.h"
 
 #include <inttypes.h>
 
