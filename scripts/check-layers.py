@@ -12,7 +12,7 @@ from pathlib import Path
 
 LOW = ("src/base", "src/io/format")
 STAGES = (*LOW, "src/sort", "src/io/write", "src/task", "src/symbol/live", "src/core/common", "src/core/ring")
-READING = (*LOW, "src/io/read", "src/task")
+READING = (*LOW, "src/io/read", "src/task", "src/unwind")
 # What each layer may include besides itself.
 MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "src/base": (),

@@ -143,12 +143,13 @@ static int create_readers(struct pipeline *pipeline, struct error *err)
 static int start_naming(struct pipeline *pipeline, uint64_t run_id, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
-	const struct binaries_config binaries = { config->clock,
-						  stage_priority(pipeline),
-						  has_flight(pipeline),
-						  config->symbols,
-						  pipeline->budget.task_limits.mapping_bytes,
-						  config->notifier };
+	const struct binaries_config binaries = { .clock = config->clock,
+						  .priority = stage_priority(pipeline),
+						  .samples_lag = has_flight(pipeline),
+						  .listener = config->symbols,
+						  .store_dir = config->output.store_dir,
+						  .rules_bytes = pipeline->budget.task_limits.mapping_bytes,
+						  .notifier = config->notifier };
 	struct naming *naming = &pipeline->naming;
 
 	naming->notes_samples = config->symbols.on_sampled;

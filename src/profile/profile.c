@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "symbol/frames.h"
+
 #include <stdlib.h>
 
 /* Where one sample was taken. */

@@ -25,6 +25,7 @@ void binary_free(struct binary *binary)
 	buf_free(&binary->segments);
 	dwarf_source_destroy(binary->dwarf);
 	buf_free(&binary->go_bytes);
+	unwind_rules_destroy(binary->rules);
 }
 
 /* Whichever it returns, close_files() must follow. */
@@ -82,6 +83,20 @@ const char *binary_load(struct binary *binary, struct search *search)
 	}
 	close_files(&files);
 	return problem;
+}
+
+void binary_load_rules(struct binary *binary, struct search *search, const struct unwind_arch *arch)
+{
+	const bool is_vdso = binary->dso->kind == DSO_VDSO;
+	struct files files;
+
+	binary->rules_arch = arch;
+	if (!open_main(&files, binary->dso, search) &&
+	    unwind_rules_create(&binary->rules, arch, files.main.elf, is_vdso) == 0 && !is_vdso &&
+	    !elf_find_section(files.main.elf, ".debug_frame", 0).scn &&
+	    search_debug_file(search, binary->dso, &files.main, NEED_NOTHING, &files.debug))
+		unwind_rules_add_debug_file(binary->rules, files.debug.elf);
+	close_files(&files);
 }
 
 /* The file that has the DWARF, or NULL. The vdso's own is not used, as its memory does not last. */

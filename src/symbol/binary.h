@@ -9,6 +9,7 @@
 #include "symbol/go_table.h"
 #include "symbol/search.h"
 #include "symbol/symbol_table.h"
+#include "unwind/rules.h"
 
 /* Zeroed memory is an empty one. */
 struct binary {
@@ -20,6 +21,11 @@ struct binary {
 	/* Of a file or the vdso. */
 	struct buf segments;
 	bool is_program, has_debug_symbols;
+
+	/* Once a stack dump has led here. */
+	bool has_sought_rules;
+	const struct unwind_arch *rules_arch;
+	struct unwind_rules *rules; /* or NULL */
 
 	/* Once a source line has been asked for. */
 	bool has_sought_source;
@@ -53,6 +59,9 @@ const char *binary_load(struct binary *binary, struct search *search);
  * -EFBIG past the budget, -ENOENT if the alt file is missing, or -ENOEXEC if libdw cannot read it.
  */
 int binary_load_source(struct binary *binary, struct search *search, uint64_t *budget_bytes);
+
+/* Loads the unwind rules, with the debug file's .debug_frame if it has none of its own. */
+void binary_load_rules(struct binary *binary, struct search *search, const struct unwind_arch *arch);
 
 /* Returns 0 or what the visitor did; -ENOENT if the binary has gone. with_dwarf adds what source lines need. */
 int binary_list_files(const struct binary *binary, struct search *search, bool with_dwarf, binary_file_visitor *visit,

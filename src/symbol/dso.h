@@ -29,6 +29,7 @@ struct dso {
 	bool is_running;	   /* the kernel, a module or the vdso, if there is no `id`: it is this machine's */
 	struct mapped_place place; /* of a process that mapped it */
 
+	uint64_t mapped_ns;    /* the wall-clock time at which it was first known to be mapped, or 0 */
 	uint32_t searches;     /* so far */
 	struct binary *binary; /* NULL until it is found */
 	bool is_refused;       /* `problem` is a limit */

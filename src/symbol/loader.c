@@ -102,6 +102,16 @@ bool loader_load_source(struct loader *loader, struct binary *binary)
 	return rc != -ENOMEM && !loader->search.path.failed;
 }
 
+void loader_load_rules(struct loader *loader, struct binary *binary, const struct unwind_arch *arch)
+{
+	binary->has_sought_rules = true;
+	if (loader->dwarf_bytes < LOADER_MAX_DWARF_BYTES)
+		binary_load_rules(binary, &loader->search, arch);
+	if (binary->rules)
+		loader->dwarf_bytes =
+			min_u64(loader->dwarf_bytes + unwind_rules_bytes(binary->rules), LOADER_MAX_DWARF_BYTES);
+}
+
 static int list_kallsyms(struct loader *loader, const struct binary *binary, binary_file_visitor *visit, void *context)
 {
 	struct buf text = { 0 };

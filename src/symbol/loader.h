@@ -25,6 +25,9 @@ void loader_free(struct loader *loader);
 bool loader_load(struct loader *loader, struct dso *dso);
 bool loader_load_source(struct loader *loader, struct binary *binary);
 
+/* They count toward the limit on DWARF. */
+void loader_load_rules(struct loader *loader, struct binary *binary, const struct unwind_arch *arch);
+
 /* Visits the files of each binary that has been loaded and is still to be found. Returns 0 or a negative errno. */
 int loader_list_files(struct loader *loader, bool with_dwarf, binary_file_visitor *visit, void *context);
 

@@ -6,6 +6,8 @@
 #include "symbol/elf_symbols.h"
 #include "symbol/loader.h"
 #include "symbol/tasks.h"
+#include "task/mapping_path.h"
+#include "unwind/sample.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -44,6 +46,10 @@ struct resolver {
 	struct loader loader;
 	struct jit_names *jit;
 	struct dso *unmapped;
+	struct stack_findings findings;
+	struct unwinder *unwinder;	/* NULL until there is a stack dump */
+	const struct unwind_arch *arch; /* of the sample that is being unwound */
+	uint32_t unwound_pid;
 	bool warned_of_mangling, has_failed;
 	uint64_t now_ns; /* of the last record that had a time */
 	uint64_t user_generation, kernel_generation;
@@ -93,6 +99,7 @@ void resolver_destroy(struct resolver *resolver)
 	loader_free(&resolver->loader);
 	dso_set_free(&resolver->dsos);
 	jit_names_destroy(resolver->jit);
+	unwinder_destroy(resolver->unwinder);
 	free(resolver);
 }
 
@@ -241,6 +248,9 @@ static struct binary *load(struct resolver *resolver, struct dso *dso, const str
 
 	if (dso->binary || dso->kind == DSO_BARE || (dso->searches && !has_new_way))
 		return dso->binary;
+	if (!dso->searches && resolver->dsos.identify.clock.has_offset)
+		dso->mapped_ns = wall_time_at(&resolver->dsos.identify.clock,
+					      mapping->mapped_ns ? mapping->mapped_ns : resolver->now_ns);
 	dso->place = (struct mapped_place){ .tid = pid, .start = mapping->start, .end = mapping->end };
 	resolver->has_failed |= !loader_load(&resolver->loader, dso);
 	return dso->binary;
@@ -492,50 +502,47 @@ void resolver_go_live(struct resolver *resolver, bool wants_kernel)
 		kallsyms_preload(&resolver->loader.kallsyms);
 }
 
-static uint16_t mode_after(uint64_t marker)
+static struct unwind_code find_code(void *context, uint64_t address)
 {
-	switch (marker) {
-	case PERF_CONTEXT_KERNEL:
-		return PERF_RECORD_MISC_KERNEL;
-	case PERF_CONTEXT_USER:
-		return PERF_RECORD_MISC_USER;
-	case PERF_CONTEXT_HV:
-		return PERF_RECORD_MISC_HYPERVISOR;
-	case PERF_CONTEXT_GUEST_KERNEL:
-		return PERF_RECORD_MISC_GUEST_KERNEL;
-	case PERF_CONTEXT_GUEST:
-	case PERF_CONTEXT_GUEST_USER:
-		return PERF_RECORD_MISC_GUEST_USER;
-	default:
-		return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
-	}
+	struct resolver *resolver = context;
+	struct task_mapping mapping;
+	uint64_t last_ns;
+
+	if (!task_table_find_user(resolver->tasks.table, resolver->unwound_pid, address, &mapping) ||
+	    !mapping.executable)
+		return (struct unwind_code){ .kind = CODE_NONE };
+
+	const bool is_anonymous = path_is_anonymous(mapping.path),
+		   may_be_generated = is_anonymous || path_is_shared_memory(mapping.path);
+	const struct dso *dso =
+		look_up(resolver, PERF_RECORD_MISC_USER, resolver->unwound_pid, address, &mapping, &last_ns).dso;
+	struct binary *binary = dso_is_elf(dso) ? dso->binary : NULL;
+	if (binary && !binary->has_sought_rules)
+		loader_load_rules(&resolver->loader, binary, resolver->arch);
+	return (struct unwind_code){ binary || (dso_is_elf(dso) && !may_be_generated) ? CODE_BINARY : CODE_GENERATED,
+				     mapping.start,
+				     mapping.end,
+				     dso->kind == DSO_VDSO ? 0 : mapping.file_offset,
+				     binary && binary->rules_arch == resolver->arch ? binary->rules : NULL,
+				     is_anonymous };
 }
 
-bool resolver_next_frame(struct resolver *resolver, struct frame_walk *walk, struct location *out)
+struct unwind_result resolver_unwind(struct resolver *resolver, const struct data_record *record)
 {
-	const struct sample *sample = &walk->record->sample;
+	const struct data_info *info = resolver->dsos.identify.recording.info;
+	const struct unwind_process process = { find_code, resolver,
+						resolver->user_generation << 32 | record->sample.pid, false };
 
-	while (walk->next < sample->callchain_count) {
-		const uint64_t address = load_u64(sample->callchain + 8 * walk->next++);
+	resolver->arch = info->swapped ? NULL : unwind_arch_named(data_info_text(info, FEATURE_ARCH));
+	resolver->unwound_pid = record->sample.pid;
+	if (resolver->arch && !resolver->unwinder && unwinder_create(&resolver->unwinder) < 0)
+		resolver->has_failed = true;
+	if (!resolver->arch || !resolver->unwinder)
+		return (struct unwind_result){ .end = STACK_32_BIT };
+	return sample_unwind(resolver->unwinder, resolver->arch, &record->event->attr, &record->sample, &process);
+}
 
-		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			walk->next += address == CONTEXT_USER_DEFERRED;
-			walk->mode = mode_after(address);
-			walk->frames_in_mode = 0;
-			continue;
-		}
-		/* A return address may lie past the end of a caller whose last instruction is the call. */
-		const uint64_t back = walk->frames_in_mode++ && walk->mode == PERF_RECORD_MISC_USER && address;
-		walk->address = address - back;
-		*out = resolver_locate(resolver, walk->mode, sample->pid, walk->address);
-		out->offset += back;
-		walk->frames++;
-		return true;
-	}
-	if (walk->frames || walk->chain_only)
-		return false;
-	walk->chain_only = true;
-	walk->address = sample->ip;
-	*out = resolver_locate(resolver, mode_of(walk->record), sample->pid, sample->ip);
-	return true;
+struct stack_findings *resolver_findings(struct resolver *resolver)
+{
+	return &resolver->findings;
 }

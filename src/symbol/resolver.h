@@ -14,6 +14,7 @@
 #include "symbol/binary.h"
 #include "symbol/dso_set.h"
 #include "symbol/jit/names.h"
+#include "unwind/unwinder.h"
 
 #define NO_ADDRESS UINT64_MAX
 
@@ -91,17 +92,16 @@ int resolver_list_files(struct resolver *resolver, bool with_dwarf, binary_file_
 const struct dso_set *resolver_dsos(const struct resolver *resolver);
 struct jit_names *resolver_jit_names(const struct resolver *resolver);
 
-/* Walks a sample's call chain from the innermost frame. A sample without one has its own address for a frame. */
-struct frame_walk {
-	const struct data_record *record; /* set this, and zero the rest */
-	bool chain_only;		  /* set this too to get no frame from a sample without a chain */
-	uint64_t frames;		  /* of the chain, so far */
-	uint64_t address;		  /* that the last frame was looked up by */
-	uint64_t next, frames_in_mode;
-	uint16_t mode;
+/* For a sample that has a dump. One of an architecture that cannot be unwound counts as STACK_32_BIT. */
+struct unwind_result resolver_unwind(struct resolver *resolver, const struct data_record *record);
+
+/* What the walks of frames.h have met. */
+struct stack_findings {
+	struct stack_counts dumps;
+	uint64_t pointer_chains, broken_chains; /* with user frames from the kernel; and those without a caller */
 };
 
-bool resolver_next_frame(struct resolver *resolver, struct frame_walk *walk, struct location *out);
+struct stack_findings *resolver_findings(struct resolver *resolver);
 
 static inline uint16_t mode_of(const struct data_record *record)
 {

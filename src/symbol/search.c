@@ -1,6 +1,8 @@
 #include "symbol/search.h"
 
 #include "base/system/file.h"
+#include "base/time/clock.h"
+#include "task/symbol_names.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -12,7 +14,8 @@
 #include <unistd.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define ROOT_COUNT 3 /* for debug files: --symfs, our own, and that of a live process */
+#define ROOT_COUNT 3			  /* for debug files: --symfs, our own, and that of a live process */
+#define FILE_TIME_LAG_NS (20 * NS_PER_MS) /* a file's times move by ticks */
 #define MAX_CHECKSUMMED_BYTES (8 * GIB)
 
 /* What makes a file the wanted debug file: its build id, or without one the checksum in the binary's link. */
@@ -78,6 +81,24 @@ static bool take_from_process(const struct dso *dso, struct elf_file *out)
 	return false;
 }
 
+/* A file that has come to its place since it was mapped may be a rebuild with the same id and other names. */
+static void prefer_stored_names(struct search *search, const struct dso *dso, struct elf_file *found)
+{
+	struct elf_file stored;
+	struct stat status;
+
+	if (fstat(found->fd, &status) < 0 ||
+	    (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec + FILE_TIME_LAG_NS <
+		    dso->mapped_ns ||
+	    !take_from_stores(search, dso, STORE_ELF, &stored))
+		return;
+
+	const bool clashes = symbol_names_clash(symbol_names_of(found->fd), symbol_names_of(stored.fd));
+	elf_file_close(clashes ? found : &stored);
+	if (clashes)
+		*found = stored;
+}
+
 static int open_under_symfs(const struct search *search, const char *path)
 {
 	return search->symfs ? open_formatted("%s%s", search->symfs, path) : -ENOENT;
@@ -94,7 +115,11 @@ const char *search_binary(struct search *search, const struct dso *dso, struct e
 
 	const char *problem = take_binary(dso, open_regular(dso->path), false, out);
 	const char *limit = out->limit;
-	if (!problem || take_from_process(dso, out) || take_from_stores(search, dso, STORE_ELF, out))
+	if (!problem || take_from_process(dso, out)) {
+		prefer_stored_names(search, dso, out);
+		return NULL;
+	}
+	if (take_from_stores(search, dso, STORE_ELF, out))
 		return NULL;
 
 	/* After the stores: without a build id, only the size of this copy can be compared. */

@@ -39,18 +39,25 @@ static uint64_t read_stamp(int fd, const struct stat *status)
 	return STAMP_BIT | XXH3_64bits_withSeed(start, (size_t)size, time_ns) << 32 | (uint32_t)status->st_size;
 }
 
+struct binary_id binary_id_stamped(int fd, const union mapped_file_id *inode)
+{
+	struct binary_id id = { .file = *inode };
+	struct stat status;
+
+	id.file.generation = fstat(fd, &status) == 0 ? read_stamp(fd, &status) : 0;
+	return id;
+}
+
 int binary_id_read(int fd, const union mapped_file_id *inode, struct binary_id *out)
 {
 	struct build_id id;
-	struct stat status;
 	const int rc = build_id_from_fd(fd, &id);
 
 	if (rc == 0)
 		*out = binary_id_of_build_id(&id);
 	if (rc != -ENOENT)
 		return rc;
-	*out = (struct binary_id){ .file = *inode };
-	out->file.generation = fstat(fd, &status) == 0 ? read_stamp(fd, &status) : 0;
+	*out = binary_id_stamped(fd, inode);
 	return out->file.generation ? 0 : -ENOEXEC;
 }
 

@@ -5,7 +5,7 @@
  *  - the build id;
  *  - for a binary without one, a stamp in place of the generation: its size, and a hash of its time and first page;
  *  - a stand-in for a build id, made of inode and stamp, if the recorder has another file at that path. perf would take
- *    that file on trust, but uses none whose id differs.
+ *    that file on trust, but uses none whose id differs. A binary whose build id another has taken gets one too.
  * docs/file-format.md has the bytes.
  */
 #ifndef FASTREC_TASK_BINARY_ID_H
@@ -22,6 +22,9 @@ struct binary_id binary_id_of_build_id(const struct build_id *id);
 
 /* What the recorder writes for the open file that `inode` stands for. Returns 0, a shortage or -ENOEXEC. */
 int binary_id_read(int fd, const union mapped_file_id *inode, struct binary_id *out);
+
+/* The same, as if the file had no build id. */
+struct binary_id binary_id_stamped(int fd, const union mapped_file_id *inode);
 
 /* The stand-in for an id that has no build id. If that has no stamp either, no file ever matches it. */
 struct binary_id binary_id_stand_in(const struct binary_id *id);

@@ -2,12 +2,14 @@
 
 #include "base/system/file.h"
 #include "base/system/resource_error.h"
+#include "task/elf_limits.h"
 #include "task/proc/text.h"
 
 #include <gelf.h>
 #include <link.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #define NOTES_MAX_BYTES MIB
 
@@ -84,9 +86,19 @@ bool build_id_from_elf(Elf *elf, struct build_id *out)
 
 Elf *elf_open(int fd)
 {
+	Elf64_Ehdr header;
+	const ssize_t size = pread(fd, &header, sizeof(header), 0);
+
+	if (size < 0 || elf_check_header(&header, (size_t)size))
+		return NULL;
 	elf_version(EV_CURRENT);
+
 	/* Read, not mapped: a file that shrinks meanwhile must not raise SIGBUS. */
-	return elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	if (elf && elf_kind(elf) == ELF_K_ELF && !elf_check_tables(elf))
+		return elf;
+	elf_end(elf);
+	return NULL;
 }
 
 int build_id_from_fd(int fd, struct build_id *out)
@@ -94,7 +106,7 @@ int build_id_from_fd(int fd, struct build_id *out)
 	errno = 0; /* libelf's own error codes are private */
 
 	Elf *elf = elf_open(fd);
-	const bool found = elf && elf_kind(elf) == ELF_K_ELF && build_id_from_elf(elf, out);
+	const bool found = elf && build_id_from_elf(elf, out);
 	const int rc = found ? 0 : resource_error_or(-errno, -ENOENT);
 	elf_end(elf);
 	return rc;

@@ -24,7 +24,7 @@ static inline bool build_id_equal(const struct build_id *a, const struct build_i
 /* The id in a record that has PERF_RECORD_MISC_MMAP_BUILD_ID. */
 bool build_id_from_record(const union mapped_file_id *file, struct build_id *out);
 
-/* Returns NULL unless it is an ELF file that libelf can open at a bounded cost. */
+/* Returns NULL unless it is an ELF file within the limits of elf_limits.h. */
 Elf *elf_open(int fd);
 
 bool build_id_from_elf(Elf *elf, struct build_id *out);

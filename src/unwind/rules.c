@@ -133,6 +133,14 @@ int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arc
 	return 0;
 }
 
+void unwind_rules_add_debug_file(struct unwind_rules *rules, Elf *elf)
+{
+	struct unwind_rules unused = { 0 };
+
+	if (!rules->debug_frame.handle)
+		cfi_open(&rules->debug_frame, rules->arch, read_section(list_sections(&unused, elf).debug_frame), NULL);
+}
+
 void unwind_rules_destroy(struct unwind_rules *rules)
 {
 	if (!rules)

@@ -15,11 +15,14 @@
 struct unwind_rules;
 
 /*
- * Copies what it needs, so it is the only call that reads the file. A binary without usable rules still gives some,
+ * Copies what it needs, so finding a rule reads no file. A binary without usable rules still gives some,
  * which know its entry point and its PLT. Returns 0, -ENOMEM, or -ENOEXEC if it is not for that architecture.
  */
 int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arch, Elf *elf, bool is_vdso);
 void unwind_rules_destroy(struct unwind_rules *rules); /* NULL is fine. */
+
+/* Before any rule is asked for: takes .debug_frame from the binary's debug file, unless it has its own. */
+void unwind_rules_add_debug_file(struct unwind_rules *rules, Elf *elf);
 
 size_t unwind_rules_bytes(const struct unwind_rules *rules);
 

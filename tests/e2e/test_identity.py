@@ -1,22 +1,20 @@
-"""Each mapping says which binary it is, whatever its path means by then. The store is off, so it cannot help."""
+"""Each mapping says which binary it is, whatever its path means by then."""
 
-import ctypes
 import os
 import re
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from harness import PerfData, perf, perf_script
+from harness.holding import hold, opening_hangs
 from harness.naming import named_samples
 from harness.stage import MARK_EVENT, Stage
 
-FAN_CLASS_CONTENT, FAN_NONBLOCK, FAN_MARK_ADD, FAN_OPEN_PERM = 0x4, 0x2, 0x1, 0x10000
-AT_FDCWD = -100
 TOUCHER = """
 #include <sys/mman.h>
 #include <unistd.h>
@@ -35,12 +33,6 @@ def build(lab, path, function, *flags):
     (lab.dir / path).parent.mkdir(exist_ok=True)
     lab.run("cc", f"-DNAME={function}", *flags, "-o", path, "toucher.c")
     return perf("buildid-list", "-i", lab.dir / path).strip() if not flags else None
-
-
-def hold(lab, *argv):
-    process = lab.spawn(*argv, stdin=subprocess.PIPE)
-    process.wait_for(lambda: "ready\n" in process.stdout, "the program to be ready")
-    return process
 
 
 def in_container(lab, command):
@@ -118,15 +110,6 @@ def test_the_kernel_is_not_asked_for_ids_as_that_spoils_the_records_of_other_rec
     assert list(ids_mapped_at(lab.data, lab.dir / "svc").values()) == [expected]
 
 
-@contextmanager
-def opening_hangs(path):
-    """Yields a function that tells whether somebody has tried to open the file."""
-    libc = ctypes.CDLL(None)
-    with open(libc.fanotify_init(FAN_CLASS_CONTENT | FAN_NONBLOCK, os.O_RDONLY), "rb", buffering=0) as events:
-        assert libc.fanotify_mark(events.fileno(), FAN_MARK_ADD, ctypes.c_uint64(FAN_OPEN_PERM), AT_FDCWD, bytes(path)) == 0
-        yield lambda: events.read(4096)
-
-
 @pytest.mark.root
 def test_a_file_system_that_hangs_holds_up_neither_the_recording_nor_other_ids(lab):
     build(lab, "stuck", "never_read")
@@ -172,3 +155,25 @@ def test_a_binary_is_closed_soon_after_its_last_process(lab):
     recorder.wait_for(lambda: recorder.has_open(lab.dir / "brief"), "the binary to be opened")
     stage.advance()
     recorder.wait_for(lambda: not recorder.has_open(lab.dir / "brief"), "the binary to be closed")
+
+
+def test_a_rebuild_that_only_renames_a_function_keeps_its_id_but_not_its_names(lab):
+    assert build(lab, "svc", "version_one") == build(lab, "next", "version_two"), "this linker hashes the names"
+    shutil.copy(lab.dir / "next", lab.dir / "again")
+
+    def names(path):
+        return re.findall(r"version_\w+", lab.read("trace", "-i", path).stdout)
+
+    script = "./svc wait; mv next svc; ./svc wait"
+    recorder = lab.start(*MARK_EVENT, "-o", "both", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    for count in (1, 2):
+        recorder.wait_for(lambda: recorder.stdout.count("ready") == count and recorder.has_open(lab.dir / "svc"), "svc")
+        os.write(recorder.popen.stdin.fileno(), b"\n")
+    assert recorder.wait() == 0
+    lab.record(*MARK_EVENT, "-o", "later", "--", "./again")
+    lab.record("-N", *MARK_EVENT, "-o", "unstored", "--", "./again")
+    assert [names(path) for path in ("both", "later", "unstored")] == [
+        ["version_one", "version_two"],
+        ["version_two"],
+        ["version_two"],
+    ]

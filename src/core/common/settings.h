@@ -45,8 +45,9 @@ struct output_settings {
 	} compress;
 	int32_t level; /* zstd's */
 	bool no_build_ids;
-	bool timestamp_name; /* --timestamp-filename; without it, files are stamped once one is rotated */
-	uint64_t max_bytes;  /* --max-size, over all files */
+	const char *store_dir; /* where a listener keeps binaries, or NULL */
+	bool timestamp_name;   /* --timestamp-filename; without it, files are stamped once one is rotated */
+	uint64_t max_bytes;    /* --max-size, over all files */
 };
 
 struct rotation_settings {

@@ -1,7 +1,7 @@
 #include "core/merge/unwinding.h"
 
 #include "core/ring/ring.h"
-#include "task/proc/mapped_file.h"
+#include "task/mapping_path.h"
 #include "unwind/sample.h"
 
 #include <errno.h>
@@ -57,7 +57,7 @@ static struct unwind_code find_code(void *context, uint64_t address)
 	const int rc = mapping.attachment ? binaries_find_rules(unwinding->naming->binaries, &mapping, unwinding->pid,
 								unwinding->hurry, &code.rules)
 					  : -ENOEXEC;
-	if (rc == 0 || (rc != -ENOEXEC && !may_hold_generated_code(mapping.path)))
+	if (rc == 0 || (rc != -ENOEXEC && !path_is_anonymous(mapping.path) && !path_is_shared_memory(mapping.path)))
 		code.kind = CODE_BINARY;
 	unwinding->missed_rules |= rc == -EAGAIN;
 	return code;

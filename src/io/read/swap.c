@@ -74,6 +74,7 @@ void swap_note(struct file_note *note)
 	swap_fields(&fields, "4444");
 	swap_words(&fields, (offsetof(struct file_note, run_flags) - offsetof(struct file_note, first_ns)) / 8);
 	swap_fields(&fields, "4444");
+	swap_words(&fields, sizeof(note->stacks) / 8);
 }
 
 void swap_record_header(struct perf_event_header *header)

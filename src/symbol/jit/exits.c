@@ -2,7 +2,7 @@
 
 #include "base/system/file.h"
 #include "io/read/data_reader.h"
-#include "symbol/jit/mapping.h"
+#include "task/mapping_path.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "symbol/jit/life.h"
 
 #include "base/time/clock.h"
-#include "symbol/jit/mapping.h"
+#include "task/mapping_path.h"
 
 #include <stdlib.h>
 

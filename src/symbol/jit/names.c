@@ -1,8 +1,8 @@
 #include "symbol/jit/names.h"
 
 #include "symbol/jit/listing.h"
-#include "symbol/jit/mapping.h"
 #include "task/binary_id.h"
+#include "task/mapping_path.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "symbol/jit/search.h"
 
 #include "base/system/file.h"
-#include "symbol/jit/mapping.h"
+#include "task/mapping_path.h"
 #include "task/proc/mapped_file.h"
 
 #include <fcntl.h>

@@ -94,6 +94,7 @@ void binaries_destroy(struct binaries *binaries)
 	if (!has_ended)
 		return;
 	map64_free(&binaries->by_key);
+	map64_free(&binaries->first_names);
 	rule_store_free(&binaries->rules);
 	pthread_mutex_destroy(&binaries->lock);
 	free(binaries);

@@ -21,6 +21,7 @@ struct binaries_config {
 	struct thread_priority priority;
 	bool samples_lag; /* by more than seconds, as in a flight recorder, so some unmapped binaries stay open */
 	struct symbol_listener listener;
+	const char *store_dir;		 /* or NULL */
 	size_t rules_bytes;		 /* no more unwind rules are read while they take this much */
 	const struct notifier *notifier; /* is warned once of a shortage */
 };

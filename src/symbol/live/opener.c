@@ -1,6 +1,9 @@
 /* The thread that opens and identifies binaries, and tells the listener of them. Its jobs are done in order. */
+#include "base/container/hash.h"
 #include "base/system/file.h"
 #include "symbol/live/registry.h"
+#include "task/store_layout.h"
+#include "task/symbol_names.h"
 
 #include <fcntl.h>
 #include <linux/mount.h>
@@ -11,6 +14,7 @@
 #include <unistd.h>
 
 #define STUCK_NS (100 * NS_PER_MS)
+#define FIRST_NAMES_MAX 65536
 #define STUCK_OPENERS_MAX 16
 #define LAST_WAIT_NS (500 * NS_PER_MS)
 
@@ -116,7 +120,46 @@ static int identify_file(const struct binaries *binaries, const struct mapped_bi
 	return -ESTALE;
 }
 
-static struct reading read_binary(const struct binaries *binaries, const struct mapped_binary *binary,
+static struct symbol_names names_in_store(const char *dir, const struct binary_id *id)
+{
+	struct symbol_names names = { 0 };
+	struct buf path = { 0 };
+	struct build_id key;
+
+	if (dir && binary_id_key(id, &key))
+		store_binary_path(&path, dir, &key, STORE_ELF);
+
+	int fd = path.size ? file_open_entry(AT_FDCWD, buf_text(&path)) : -1;
+	if (fd >= 0)
+		names = symbol_names_of(fd);
+	file_close(&fd);
+	buf_free(&path);
+	return names;
+}
+
+/* Whether the build id stands for another build already: that in the store, or else the first that was seen. */
+static bool is_id_taken(struct binaries *binaries, const struct reading *reading)
+{
+	const struct symbol_names own = symbol_names_of(reading->fd);
+	struct symbol_names first = own.size ? names_in_store(binaries->config.store_dir, &reading->id) : own;
+
+	if (!own.size || first.size)
+		return symbol_names_clash(own, first);
+	pthread_mutex_lock(&binaries->lock);
+	if (binaries->first_names.count == FIRST_NAMES_MAX)
+		map64_free(&binaries->first_names);
+
+	struct map64_slot *slot = map64_insert(&binaries->first_names,
+					       hash_bytes(HASH_START, &reading->id.file, sizeof(reading->id.file)));
+	if (slot && !slot->number)
+		memcpy(&slot->number, &own, sizeof(own));
+	else if (slot)
+		memcpy(&first, &slot->number, sizeof(first));
+	pthread_mutex_unlock(&binaries->lock);
+	return symbol_names_clash(own, first);
+}
+
+static struct reading read_binary(struct binaries *binaries, const struct mapped_binary *binary,
 				  const struct mapped_place *place, uint64_t mapped_ns)
 {
 	struct reading reading = { .fd = -1,
@@ -137,6 +180,11 @@ static struct reading read_binary(const struct binaries *binaries, const struct 
 	if (reading.failure) {
 		file_close(&reading.fd);
 		reading.id = binary->recorded;
+	}
+	if (reading.fd >= 0 && reading.id.has_build_id && !binary->recorded.has_build_id &&
+	    is_id_taken(binaries, &reading)) {
+		reading.id = binary_id_stamped(reading.fd, &binary->recorded.file);
+		reading.id = binary_id_stand_in(&reading.id);
 	}
 	if (!reading.id.has_build_id && reading.failure != -ENOEXEC && has_rival(binary, &reading)) {
 		reading.id = binary_id_stand_in(&reading.id);

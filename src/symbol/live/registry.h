@@ -67,7 +67,8 @@ struct binaries {
 	struct map64 by_key;  /* the newest versions */
 	struct list idle, jobs;
 	struct rule_store rules;
-	struct opener *opener; /* the one that takes jobs */
+	struct map64 first_names; /* from the hash of a build id to the struct symbol_names that it first had */
+	struct opener *opener;	  /* the one that takes jobs */
 	bool stopping;
 	struct resource_warning warning;
 	struct {

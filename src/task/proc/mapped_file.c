@@ -13,17 +13,6 @@
 
 #define PROC_PATH_BYTES 80
 
-bool may_hold_generated_code(const char *path)
-{
-	static const char *const starts[] = { "//anon",	 "/dev/zero", "/anon_hugepage", "/SYSV",
-					      "/memfd:", "[heap]",    "[stack",		"[anon" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (strncmp(path, starts[i], strlen(starts[i])) == 0)
-			return true;
-	return false;
-}
-
 /* What fails here gives a shortage, or else -ENOENT: this way does not lead to the file. */
 static int failure(void)
 {

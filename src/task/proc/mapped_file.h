@@ -17,9 +17,6 @@ static inline bool is_file_path(const char *path)
 	return path[0] == '/' && path[1] != '/';
 }
 
-/* Whether the path is one that the kernel gives to memory which no file on a disk holds. */
-bool may_hold_generated_code(const char *path);
-
 /* Where a file is mapped. */
 struct mapped_place {
 	uint32_t tid;

@@ -118,7 +118,7 @@ class Lab:
             assert not process.has_sanitizer_report(), f"{process.argv}:\n{process.stderr}"
 
     def _launch(self, kind, argv, details, user=False, env=None, **options):
-        env = {**SANITIZER_OPTIONS, **os.environ, "HOME": self.user_home if user else self.home, **(env or {})}
+        env = {**SANITIZER_OPTIONS, **os.environ, "DEBUGINFOD_URLS": "", "HOME": self.user_home if user else self.home, **(env or {})}
         options["env"] = {name: str(value) for name, value in env.items() if value is not None}
         options.setdefault("cwd", self.dir)
         if user and is_root():

@@ -230,6 +230,7 @@ static void complete_note(struct unpack *unpack)
 	note->counts = total->counts;
 	note->counts.late = unpack->late;
 	note->expired_samples = total->expired_samples;
+	note->stacks = total->stacks;
 	note->missing_files = (uint32_t)min_u64(total->missing_files, UINT32_MAX);
 	note->cut_files = (uint32_t)min_u64(total->cut_files, UINT32_MAX);
 	if (!runs_join(&unpack->stream.coverage.runs, &whole))

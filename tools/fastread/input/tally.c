@@ -1,5 +1,6 @@
 #include "fastread/input/tally.h"
 
+#include "common/stack_json.h"
 #include "fastread/cli/printer.h"
 
 #include <inttypes.h>
@@ -47,6 +48,7 @@ void tally_finish_file(struct tally *file, const struct data_info *info, bool is
 	file->cut_files += info->note.cut_files;
 	file->missing_files = info->note.missing_files;
 	file->expired_samples = info->note.expired_samples;
+	file->stacks = info->note.stacks;
 	file->counts.lost_samples = max_u64(file->counts.lost_samples, info->note.counts.lost_samples);
 	file->counts.shed_samples = info->note.counts.shed_samples;
 	file->counts.lost_tracking = info->note.counts.lost_tracking;
@@ -60,6 +62,7 @@ void tally_add(struct tally *sum, const struct tally *file)
 	sum->missing_files += file->missing_files;
 	sum->expired_samples += file->expired_samples;
 	sum->records += file->records;
+	stack_counts_add(&sum->stacks, &file->stacks);
 	sum->counts.samples += file->counts.samples;
 	sum->counts.lost_samples += file->counts.lost_samples;
 	sum->counts.shed_samples += file->counts.shed_samples;
@@ -154,4 +157,5 @@ void tally_write_json(const struct tally *tally, struct json *json)
 	json_u64(json, "earlier_files", tally->earlier_files);
 	json_u64(json, "continued_runs", tally->continued_runs);
 	json_u64(json, "throttled", tally->counts.throttled);
+	stack_json_add(json, &tally->stacks);
 }

@@ -18,6 +18,7 @@ struct tally {
 	uint64_t records;
 	struct record_counts counts; /* `late` is the records stored after a newer one */
 	uint64_t lost_records;	     /* of any type, by LOST records: the same loss as in `counts`, so never add them */
+	struct stack_counts stacks;  /* as the recorder left them */
 	uint64_t first_late_offset;
 	uint64_t oldest_ns, newest_ns;		  /* of all records that have a time */
 	uint64_t first_sample_ns, last_sample_ns; /* of samples */

@@ -31,6 +31,11 @@ void preface_write_counts(const struct tally *total, struct buf *out)
 	buf_printf(out, "\n# Throttled: %" PRIu64 " time%s%s\n", total->counts.throttled,
 		   plural(total->counts.throttled),
 		   total->counts.throttled ? ", so busy stretches have too few samples" : "");
+	if (stack_counts_total(&total->stacks)) {
+		buf_printf(out, "# Stacks: ");
+		stack_counts_describe(&total->stacks, out);
+		buf_printf(out, "\n");
+	}
 	if (total->unfinished_files)
 		buf_printf(out, "# Unfinished: %" PRIu64 " file%s, read up to the last checkpoint\n",
 			   total->unfinished_files, plural(total->unfinished_files));

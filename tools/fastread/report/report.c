@@ -7,6 +7,7 @@
 #include "fastread/input/symbols.h"
 #include "fastread/report/preface.h"
 #include "fastread/report/report_json.h"
+#include "fastread/report/stack_advice.h"
 #include "profile/folded.h"
 #include "profile/table.h"
 
@@ -17,7 +18,6 @@ struct report {
 	struct failures failures;
 	struct stream stream;
 	struct dictionary counters; /* for counter_next() */
-	bool has_stack_dumps;
 	struct profile profile;
 };
 
@@ -40,7 +40,6 @@ static void count(struct report *report, const struct data_record *record, const
 
 static void add_sample(struct report *report, const struct data_record *record)
 {
-	report->has_stack_dumps |= record->sample.stack_size != 0;
 	if (LIKELY(!reads_counters(record))) {
 		count(report, record, record->event, period_of(record));
 		return;
@@ -86,9 +85,7 @@ static void warn_of_gaps(const struct report *report, struct printer *printer)
 	if (total->counts.throttled)
 		printer_warn(printer, "the kernel throttled sampling %" PRIu64 " time%s", total->counts.throttled,
 			     plural(total->counts.throttled));
-	if (report->has_stack_dumps)
-		printer_warn(printer, "stack dumps are not unwound, so user frames are missing; "
-				      "use `perf script`, or record with --call-graph fp");
+	stack_advice_give(report->profile.resolver, total, printer);
 }
 
 static void print_folded(struct report *report, struct printer *printer)

@@ -1,5 +1,7 @@
 #include "fastread/trace/lines.h"
 
+#include "symbol/frames.h"
+
 #include "base/text/escape.h"
 #include "base/time/clock.h"
 

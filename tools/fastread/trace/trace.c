@@ -54,7 +54,7 @@ static void end_line(struct trace *trace, const struct data_record *record)
 	const bool has_more = is_deferred(&record->sample);
 
 	buf_append(trace->out, "\n", 1);
-	if (record->sample.callchain_count)
+	if (record->sample.callchain_count || record->sample.stack_used)
 		line_add_frames(trace->out, trace->resolver, record, has_more);
 	if (has_more)
 		backlog_await_frames(&trace->backlog, &record->sample);

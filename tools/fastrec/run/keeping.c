@@ -23,6 +23,7 @@ void keeping_open(struct keeping *keeping, struct options *options)
 		return;
 	}
 	recorder->symbols = store_listener(keeping->store);
+	recorder->output.store_dir = store_dir(keeping->store);
 
 	const struct keeper_config config = { recorder->symbols, { append, need, keeping->store }, recorder->notifier };
 	if (keeper_create(&keeping->keeper, &config) < 0)

@@ -1,6 +1,6 @@
 #include "symbol/jit/keep/roster.h"
 
-#include "symbol/jit/mapping.h"
+#include "task/mapping_path.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

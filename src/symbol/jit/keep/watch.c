@@ -2,7 +2,7 @@
 
 #include "base/system/file.h"
 #include "symbol/jit/index.h"
-#include "symbol/jit/mapping.h"
+#include "task/mapping_path.h"
 #include "task/proc/mapped_file.h"
 
 #include <errno.h>

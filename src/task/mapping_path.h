@@ -1,8 +1,8 @@
 /*
- * mapping.h - what the path of a mapping says about JIT code.
+ * mapping_path.h - what the path of a mapping says about JIT code.
  */
-#ifndef FASTREC_SYMBOL_JIT_MAPPING_H
-#define FASTREC_SYMBOL_JIT_MAPPING_H
+#ifndef FASTREC_TASK_MAPPING_PATH_H
+#define FASTREC_TASK_MAPPING_PATH_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "symbol/jit/mapping.h"
+#include "task/mapping_path.h"
 
 #include "base/system/file.h"
 
