@@ -50,6 +50,7 @@ SUBFOLDERS: dict[str, tuple[str, ...]] = {
     "src/io/write": ("machine", "path"),
     "src/task": ("proc", "state"),
     "src/core/event": ("bpf", "kernel", "source", "syntax"),
+    "src/core/merge": ("waits",),
     "tools/fastrec": ("options", "process", "report", "run"),
     "tools/fastread": ("cli", "files", "input", "report", "trace"),
     "bench": ("helpers", "stress"),

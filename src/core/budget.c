@@ -13,6 +13,7 @@
 #define LANE_BYTES (16 * MIB)
 #define ALL_LANES_BYTES (1 * GIB)
 #define HISTORY_BYTES (32 * MIB)
+#define WAIT_STACK_BYTES (64 * MIB)
 #define SHARE_OF_MEMORY_LIMIT 4 /* for the buffers; the task table may have as much again */
 #define TASK_BYTES 512		/* about, with its place in the table */
 
@@ -84,6 +85,7 @@ int budget_plan(struct budget *out, const struct budget_needs *needs, struct err
 		fit(out, needs, asked_bytes ? asked_bytes : max_u64(share_bytes, least_bytes));
 	out->total_bytes = sum_up(out, needs->lane_count);
 	out->task_limits.mapping_bytes = min_u64(out->task_limits.mapping_bytes, share_bytes / 2);
+	out->wait_stack_bytes = min_u64(WAIT_STACK_BYTES, share_bytes / 4);
 	out->task_limits.tasks = min_u64(out->task_limits.tasks, share_bytes / 2 / TASK_BYTES);
 	return 0;
 }

@@ -23,6 +23,7 @@ struct budget {
 	size_t batch_count;
 	size_t worker_count;
 	uint64_t total_bytes;
+	uint64_t wait_stack_bytes; /* for the stacks of waiting threads, with --off-cpu */
 	struct task_limits task_limits;
 };
 

@@ -23,6 +23,7 @@ struct pipeline {
 	struct doorbell bell; /* the merger's */
 	struct housekeeping_signal housekeeping;
 	struct rotation rotation;
+	struct wait_schedule *wait_schedule; /* or NULL */
 	struct reader **readers;
 	struct naming naming;
 	struct batch_queue *queue;
@@ -36,7 +37,7 @@ struct pipeline {
 	struct router *router;
 	struct merger *merger;
 
-	uint64_t start_ns, stop_ns; /* 0 until they come */
+	uint64_t tracked_ns, start_ns, stop_ns; /* 0 until they come */
 	_Atomic bool finished;
 	struct record_counts *lane_counts;
 	struct cpu_stats *cpu_stats;
@@ -84,13 +85,14 @@ static bool has_flight(const struct pipeline *pipeline)
 	return pipeline->config.sources[0].backward_ring.page;
 }
 
-/* Whether a flight recorder's forward stream is written whole. */
+/* Whether a flight recorder's forward stream is written whole. Waits age out of it, as samples do out of a ring. */
 static bool writes_history(const struct pipeline *pipeline)
 {
 	const struct pipeline_config *config = &pipeline->config;
 
 	for (const struct event *event = config->events; event < config->events + config->event_count; event++)
-		if (event->role == EVENT_SAMPLING && event->attr.sample_period && !event->attr.write_backward)
+		if (event->role == EVENT_SAMPLING && event->attr.sample_period && !event->attr.write_backward &&
+		    !event->is_off_cpu)
 			return true;
 	return pipeline->stream;
 }
@@ -124,6 +126,7 @@ static int create_readers(struct pipeline *pipeline, struct error *err)
 			.sample_type = pipeline->sample_type,
 			.tag_events = config->suspect_count > 0,
 			.never_shed = config->never_give_way,
+			.gaps = config->waits ? wait_schedule_gaps(pipeline->wait_schedule, i) : NULL,
 			.clock = config->clock,
 			.allowed_cpus = &pipeline->allowed_cpus,
 			.priority = { READER_BOOST, config->buffers.prefers_realtime,
@@ -263,7 +266,8 @@ static int build(struct pipeline *pipeline, struct error *err)
 	pipeline->readers = calloc(config->source_count, sizeof(struct reader *));
 	pipeline->lane_counts = calloc(config->source_count, sizeof(*pipeline->lane_counts));
 	pipeline->cpu_stats = calloc(config->source_count, sizeof(*pipeline->cpu_stats));
-	if (!pipeline->readers || !pipeline->lane_counts || !pipeline->cpu_stats)
+	if (!pipeline->readers || !pipeline->lane_counts || !pipeline->cpu_stats ||
+	    (config->waits && wait_schedule_create(&pipeline->wait_schedule, config->source_count) < 0))
 		return error_no_memory(err);
 	if (create_readers(pipeline, err) < 0 || start_output(pipeline, err) < 0)
 		return err->code;
@@ -309,7 +313,7 @@ static int start_housekeeper(struct pipeline *pipeline, struct error *err)
 		.reader_count = config->source_count,
 		.signal = &pipeline->housekeeping,
 		.loss_counters = config->loss_counters,
-		.rings_only_track = has_flight(pipeline) && !writes_history(pipeline),
+		.rings_only_track = has_flight(pipeline) && !writes_history(pipeline) && !config->waits,
 		.scan = config->scan,
 		.sample_type = pipeline->sample_type,
 		.clock = config->clock,
@@ -327,6 +331,17 @@ static int start_merger(struct pipeline *pipeline, struct error *err)
 {
 	const struct pipeline_config *config = &pipeline->config;
 	const uint64_t flush_period_ns = pipeline->stream ? STREAM_FLUSH_PERIOD_NS : FILE_FLUSH_PERIOD_NS;
+	const struct waits_config waits = {
+		.scope = config->waits,
+		.events = config->events,
+		.header_info = config->header_info,
+		.sources = config->sources,
+		.source_count = config->source_count,
+		.tracked_ns = pipeline->tracked_ns,
+		.most_threads = pipeline->budget.task_limits.tasks,
+		.most_stack_bytes = pipeline->budget.wait_stack_bytes,
+		.notifier = config->notifier,
+	};
 	const struct router_config router = {
 		.contents = pipeline->contents,
 		.batcher = pipeline->batcher,
@@ -335,6 +350,8 @@ static int start_merger(struct pipeline *pipeline, struct error *err)
 		.flight = pipeline->flight,
 		.writes_history = writes_history(pipeline),
 		.stream = pipeline->stream,
+		.waits = config->waits ? &waits : NULL,
+		.wait_schedule = pipeline->wait_schedule,
 		.limits = { .file_bytes = config->rotation.file_bytes,
 			    .raw_bytes = config->rotation.raw_bytes,
 			    .run_bytes = config->output.max_bytes,
@@ -369,6 +386,7 @@ static int start_merger(struct pipeline *pipeline, struct error *err)
 
 int pipeline_run(struct pipeline *pipeline, struct error *err)
 {
+	pipeline->tracked_ns = record_clock_now(pipeline->config.clock);
 	for (size_t i = 0; i < pipeline->config.source_count; i++)
 		if (reader_start(pipeline->readers[i], err) < 0)
 			return err->code;
@@ -408,6 +426,31 @@ void pipeline_flush(void *context)
 void pipeline_rescan(struct pipeline *pipeline)
 {
 	housekeeper_want_repair(pipeline->housekeeper);
+}
+
+int pipeline_count_waits(struct pipeline *pipeline, bool counts, struct error *err)
+{
+	const uint64_t now_ns = record_clock_now(pipeline->config.clock);
+
+	if (wait_schedule_order(pipeline->wait_schedule, counts ? WAITS_RESUME : WAITS_PAUSE, now_ns) < 0)
+		return error_no_memory(err);
+	/* Only a scan can tell which of the threads that have begun to wait meanwhile are the target's. */
+	if (counts && pipeline->config.waits->per_cpu && pipeline->config.waits->tracks_others)
+		pipeline_rescan(pipeline);
+	return 0;
+}
+
+void pipeline_end_waits(struct pipeline *pipeline)
+{
+	if (pipeline->wait_schedule)
+		wait_schedule_order_end(pipeline->wait_schedule, record_clock_now(pipeline->config.clock));
+}
+
+void pipeline_note_gap(struct pipeline *pipeline)
+{
+	if (pipeline->wait_schedule)
+		wait_schedule_order_gap(pipeline->wait_schedule, record_clock_now(pipeline->config.clock));
+	pipeline_rescan(pipeline);
 }
 
 void pipeline_check_modules(struct pipeline *pipeline)
@@ -518,6 +561,7 @@ bool pipeline_destroy(struct pipeline *pipeline)
 	naming_free(&pipeline->naming);
 	for (size_t i = 0; pipeline->readers && i < pipeline->config.source_count; i++)
 		reader_destroy(pipeline->readers[i]);
+	wait_schedule_destroy(pipeline->wait_schedule);
 	rotation_free(&pipeline->rotation);
 	free(pipeline->readers);
 	free(pipeline->lane_counts);

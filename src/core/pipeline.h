@@ -11,6 +11,8 @@
 #include "core/common/settings.h"
 #include "core/common/stats.h"
 #include "core/housekeeping/scan_job.h"
+#include "core/merge/waits/schedule.h"
+#include "core/merge/waits/waits.h"
 #include "core/ring/reader.h"
 #include "io/write/writer.h"
 #include "symbol/live/binaries.h"
@@ -36,7 +38,8 @@ struct pipeline_config {
 	bool unbuffered;  /* each record is to be readable within milliseconds */
 	bool samples_lag; /* the hardware may hold samples back until a task switch */
 
-	const struct scan_scope *scan; /* NULL to leave /proc and /sys alone */
+	const struct scan_scope *scan;	/* NULL to leave /proc and /sys alone */
+	const struct wait_scope *waits; /* for events of --off-cpu; else NULL */
 	struct loss_counters loss_counters;
 	const uint32_t *suspects; /* threads that may hold an event twice */
 	size_t suspect_count;
@@ -84,6 +87,15 @@ void pipeline_flush(void *context);
 
 /* Tracking had a gap: read /proc again. */
 void pipeline_rescan(struct pipeline *pipeline);
+
+/* Says just before the events of --off-cpu are disabled, or just after they are enabled, that they are. */
+int pipeline_count_waits(struct pipeline *pipeline, bool counts, struct error *err);
+
+/* Says that all events are about to be disabled for good, so that the waits end while their switches are still seen. */
+void pipeline_end_waits(struct pipeline *pipeline);
+
+/* A CPU has run tasks unseen until now. It includes a rescan. */
+void pipeline_note_gap(struct pipeline *pipeline);
 
 /* The kernel has announced a device, which may be a module. */
 void pipeline_check_modules(struct pipeline *pipeline);

@@ -6,6 +6,7 @@
 #include "core/mailbox.h"
 #include "core/pipeline.h"
 #include "core/target/attach.h"
+#include "core/target/cgroup.h"
 #include "core/target/counts.h"
 #include "core/target/early_maps.h"
 #include "core/target/exit_watch.h"
@@ -26,6 +27,7 @@ struct recorder {
 	struct attachment attachment;
 	struct header_events header_events;
 	struct scan_scope scan;
+	struct wait_scope waits;
 	struct pipeline *pipeline;
 	struct early_maps *early_maps;
 
@@ -131,7 +133,8 @@ static void plan_scan(struct recorder *recorder)
 			     .data_maps = tracking->mmap_data,
 			     .namespaces = tracking->namespaces,
 			     .cgroups = config->scan_cgroups && tracking->cgroup,
-			     .bpf_programs = tracking->bpf_event },
+			     .bpf_programs = tracking->bpf_event,
+			     .states = event_list_off_cpu(config->events) && proc_is_ours },
 		.held = !whole_system && !attaches(&config->target),
 		.whole_system = whole_system,
 		.pids = (const void *)recorder->attachment.pids.data,
@@ -144,6 +147,34 @@ static void plan_scan(struct recorder *recorder)
 		notify(&config->notifier, NOTE_WARNING,
 		       "/proc belongs to another pid namespace, so processes that are already running get no names; "
 		       "mount a fresh /proc");
+}
+
+static int plan_waits(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_config *config = &recorder->config;
+	const struct event *tracker = &config->events->events[recorder->header_events.header_info.event_count - 1];
+	const struct event *first = event_list_off_cpu(config->events);
+	const bool per_cpu = config->target.per_cpu && !attaches(&config->target);
+	char folder[CGROUP_PATH_BYTES];
+
+	if (!first)
+		return 0;
+	recorder->waits = (struct wait_scope){
+		.threshold_ns = config->off_cpu_threshold_ns,
+		.starts_paused = config->delayed,
+		.per_cpu = per_cpu,
+		.tracks_others = per_cpu ? first->cgroup != NULL
+					 : tracker->cpu_wide || tracker->attr.inherit != first->attr.inherit,
+		.cpus = config->target.cpus,
+		.tids = (const void *)recorder->attachment.tids.data,
+		.tid_count = recorder->attachment.tids.size / sizeof(uint32_t),
+	};
+	for (const struct event *event = first; event->is_off_cpu && event->cgroup; event++) {
+		if (cgroup_find(event->cgroup, folder, err) < 0)
+			return err->code;
+		buf_append(&recorder->scan.cgroups, folder, strlen(folder) + 1);
+	}
+	return recorder->scan.cgroups.failed ? error_no_memory(err) : 0;
 }
 
 static int introduce_ids(struct recorder *recorder, size_t lane, struct error *err)
@@ -175,6 +206,7 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 		.unbuffered = config->unbuffered,
 		.samples_lag = event_list_may_batch_samples(config->events),
 		.scan = &recorder->scan,
+		.waits = event_list_off_cpu(config->events) ? &recorder->waits : NULL,
 		.last_records = &recorder->thread_counts,
 		.loss_counters = event_fds_loss_counters(recorder->fds),
 		.suspects = (const void *)recorder->attachment.suspects.data,
@@ -185,7 +217,7 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 	};
 
 	plan_scan(recorder);
-	if (pipeline_create(&recorder->pipeline, &pipeline, err) < 0)
+	if (plan_waits(recorder, err) < 0 || pipeline_create(&recorder->pipeline, &pipeline, err) < 0)
 		return err->code;
 	for (size_t lane = 0; lane < recorder->rings.count; lane++)
 		if (introduce_ids(recorder, lane, err) < 0)
@@ -273,6 +305,11 @@ static bool is_other_to_enable(const struct event *event, const void *argument)
 	return !config->events->events[event->leader].attr.enable_on_exec;
 }
 
+static bool is_off_cpu_to_enable(const struct event *event, const void *config)
+{
+	return event->is_off_cpu && is_other_to_enable(event, config);
+}
+
 static bool is_sampling_named(const struct event *event, const void *name)
 {
 	return event->role == EVENT_SAMPLING && (!name || strcmp(event->name, name) == 0);
@@ -310,6 +347,8 @@ int recorder_start(struct recorder *recorder, struct error *err)
 	watch_maps_early(recorder);
 	if (attaches(&config->target))
 		event_fds_forget_losses(recorder->fds);
+	/* So that each wait that begins after the start has its stack. */
+	event_fds_set_enabled(recorder->fds, true, is_off_cpu_to_enable, config);
 	pipeline_mark_start(recorder->pipeline);
 	event_fds_set_enabled(recorder->fds, true, is_other_to_enable, config);
 	pipeline_begin(recorder->pipeline);
@@ -346,7 +385,7 @@ static bool resume_cpu(struct recorder *recorder, size_t lane)
 		return false;
 	}
 	event_fds_restore_cpu(recorder->fds, lane);
-	pipeline_rescan(recorder->pipeline);
+	pipeline_note_gap(recorder->pipeline);
 	return true;
 }
 
@@ -428,6 +467,8 @@ void recorder_rotate(struct recorder *recorder)
 int recorder_set_enabled(struct recorder *recorder, const char *name, bool enabled, struct error *err)
 {
 	const struct event_list *events = recorder->config.events;
+	const struct event *off_cpu = event_list_off_cpu(events);
+	const bool concerns_waits = off_cpu && is_sampling_named(off_cpu, name);
 	bool known = false;
 
 	for (size_t i = 0; i < events->count; i++)
@@ -436,10 +477,12 @@ int recorder_set_enabled(struct recorder *recorder, const char *name, bool enabl
 		return error_set(err, -ENOENT, "no event is called '%s'; the evlist command lists their names", name);
 	if (recorder->stopped)
 		return 0;
+	if (concerns_waits && !enabled && pipeline_count_waits(recorder->pipeline, false, err) < 0)
+		return err->code;
 	event_fds_set_enabled(recorder->fds, enabled, is_sampling_named, name);
 	if (enabled && event_fds_share_tracking(recorder->fds))
 		pipeline_rescan(recorder->pipeline);
-	return 0;
+	return concerns_waits && enabled ? pipeline_count_waits(recorder->pipeline, true, err) : 0;
 }
 
 static int keep_record(void *records, const struct perf_event_header *record)
@@ -465,6 +508,7 @@ void recorder_stop(struct recorder *recorder)
 	if (recorder->stopped)
 		return;
 	recorder->stopped = true;
+	pipeline_end_waits(recorder->pipeline);
 	event_fds_set_enabled(recorder->fds, false, is_sampling_named, NULL);
 	event_fds_set_enabled(recorder->fds, false, is_not_sampling, NULL);
 	if (recorder->config.thread_counts)
@@ -506,6 +550,7 @@ void recorder_close(struct recorder *recorder)
 	hotplug_close(&recorder->hotplug);
 	mailbox_close(&recorder->mailbox);
 	file_close(&recorder->epoll_fd);
+	buf_free(&recorder->scan.cgroups);
 	buf_free(&recorder->thread_counts);
 	free(recorder->shares);
 	free(recorder);

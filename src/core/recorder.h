@@ -21,6 +21,7 @@ struct recorder_config {
 	struct rotation_settings rotation;
 	bool delayed;			/* sampling waits for recorder_set_enabled() */
 	bool unbuffered, thread_counts; /* --no-buffering, -s */
+	uint64_t off_cpu_threshold_ns;	/* shorter waits are summed */
 
 	/* --synth: what to describe of all that existed before the start. */
 	bool scan_tasks, scan_maps, scan_cgroups;

@@ -10,6 +10,7 @@
 #define FASTREC_TASK_SCAN_H
 
 #include "base/container/buf.h"
+#include "base/container/map64.h"
 #include "base/error.h"
 #include "base/system/resource_error.h"
 #include "io/format/record.h"
@@ -17,12 +18,31 @@
 #include <sys/types.h>
 
 struct scan_options {
-	bool tasks;	   /* FORK and COMM */
-	bool maps;	   /* MMAP2 of executable mappings */
-	bool data_maps;	   /* and of the others */
-	bool namespaces;   /* NAMESPACES */
-	bool cgroups;	   /* CGROUP */
-	bool bpf_programs; /* KSYMBOL */
+	bool tasks;		     /* FORK and COMM */
+	bool maps;		     /* MMAP2 of executable mappings */
+	bool data_maps;		     /* and of the others */
+	bool namespaces;	     /* NAMESPACES */
+	bool cgroups;		     /* CGROUP */
+	bool bpf_programs;	     /* KSYMBOL */
+	bool states;		     /* RECORD_THREAD_STATE */
+	const struct map64 *members; /* the only threads whose states are wanted, each with its `cgroup`; or NULL */
+};
+
+/* No kernel sends this record, and it belongs in no file. Its trailer names the thread. */
+#define RECORD_THREAD_STATE (RECORD_USER_TYPE_START - 1)
+
+enum scanned_state {
+	SCANNED_RUNNABLE, /* on a CPU, or waiting for one */
+	SCANNED_ASLEEP,
+	SCANNED_UNINTERRUPTIBLE,
+	SCANNED_EXITING,
+};
+
+struct record_thread_state {
+	struct perf_event_header header;
+	uint16_t state, cgroup;
+	uint32_t cpu;	  /* on which it last ran */
+	uint64_t user_ip; /* at which it waits; 0 if that is not known */
 };
 
 /* Whether the pids in /proc are those that the kernel's records will hold: it may belong to another namespace. */
@@ -32,6 +52,9 @@ bool scan_proc_is_ours(void);
 int scan_list_processes(struct buf *out);
 int scan_list_threads(uint32_t pid, struct buf *out);
 int scan_list_user_processes(uid_t uid, struct buf *out);
+
+/* Adds the threads of the cgroup in that folder, and of those below it, to the map: each tid with that number. */
+int scan_list_cgroup_threads(const char *folder, uint64_t number, struct map64 *out);
 
 /* Adds to a list of pids every live descendant of its members. */
 int scan_add_descendants(struct buf *pids);

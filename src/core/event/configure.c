@@ -5,6 +5,7 @@
 #include "core/event/kernel/attr.h"
 #include "core/event/kernel/intel.h"
 #include "core/event/kernel/ratio.h"
+#include "core/event/off_cpu.h"
 #include "core/event/source/pmu.h"
 #include "core/event/weak_group.h"
 
@@ -122,6 +123,8 @@ static int complete_event(struct event_list *list, struct event *event, uint64_t
 		attr_complete_tracking(list, event);
 	else if (event->role == EVENT_TRIGGER)
 		attr_complete_trigger(list, event, top_frequency);
+	else if (event->is_off_cpu)
+		return attr_complete_off_cpu(list, event, err);
 	else if (attr_complete_sampling(list, event, top_frequency, err) < 0)
 		return err->code;
 	event->attr.inherit = leader->attr.inherit; /* the kernel copies a group to a child as a whole */
@@ -193,7 +196,8 @@ int event_list_configure(struct event_list *list, const struct event_options *op
 	list->details->options = *options;
 	list->details->completing = true;
 	if (check_period(options, err) < 0 || limit_frequency(list, top_frequency, err) < 0 ||
-	    bpf_objects_load(list, err) < 0 || add_default_event(list, err) < 0 || add_tracking_event(list, err) < 0 ||
+	    bpf_objects_load(list, err) < 0 || add_default_event(list, err) < 0 ||
+	    (options->off_cpu && off_cpu_add_events(list, err) < 0) || add_tracking_event(list, err) < 0 ||
 	    sort_by_role(list, err) < 0)
 		return err->code;
 	for (size_t leader = 0; leader < list->count; leader = event_list_group_end(list, leader))

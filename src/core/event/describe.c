@@ -136,9 +136,11 @@ static size_t print_group(const struct event_list *list, size_t leader, struct b
 
 static void print_event(const struct event *event, enum event_listing listing, struct buf *out)
 {
+	const struct perf_event_attr attr = event_attr_in_files(event);
+
 	buf_printf(out, "%s", event->name);
 	if (listing == EVENT_LISTING_VERBOSE)
-		print_attr(&event->attr, out);
+		print_attr(&attr, out);
 	else if (listing == EVENT_LISTING_FREQUENCY)
 		buf_printf(out, ": sample_%s=%" PRIu64, event->attr.freq ? "freq" : "period",
 			   (uint64_t)event->attr.sample_period);

@@ -17,11 +17,17 @@
 #define EVENT_LIMIT 16384
 #define EVENT_TEXT_LIMIT 100000 /* bytes in one -e */
 #define EVENT_TERM_LIMIT 64	/* terms of one event */
+#define OFF_CPU_EVENT_NAME "offcpu-time"
 
 enum event_role {
 	EVENT_SAMPLING, /* asked for with -e */
 	EVENT_TRACKING, /* the dummy that reports forks, execs and mappings */
 	EVENT_TRIGGER,	/* --switch-output-event: each hit rotates, and it is not recorded */
+};
+
+/* A number in a tracepoint's raw data. */
+struct raw_field {
+	uint16_t offset, size;
 };
 
 struct event_details;
@@ -30,18 +36,21 @@ struct event {
 	char *name; /* as perf would name it */
 	enum event_role role;
 	struct perf_event_attr attr;
-	size_t leader;		       /* index of its group's leader, never above its own; its own if it leads */
-	char *group_name;	       /* on the leader of a {group}, "{anon_group}" unless named; else NULL */
-	char *cgroup;		       /* as given to -G, or NULL */
-	struct cpu_set *cpus;	       /* the only CPUs that its PMU or its cpu= terms allow, or NULL for any */
-	bool cpu_wide;		       /* opened once on each CPU whatever the target, as BPF output is */
-	pid_t excluded_pid;	       /* --exclude-perf: the caller drops this process's samples; else 0 */
+	size_t leader;	      /* index of its group's leader, never above its own; its own if it leads */
+	char *group_name;     /* on the leader of a {group}, "{anon_group}" unless named; else NULL */
+	char *cgroup;	      /* as given to -G, or NULL */
+	struct cpu_set *cpus; /* the only CPUs that its PMU or its cpu= terms allow, or NULL for any */
+	bool cpu_wide;	      /* opened once on each CPU whatever the target, as BPF output is */
+	pid_t excluded_pid;   /* --exclude-perf: the caller drops this process's samples; else 0 */
+	bool is_off_cpu;      /* it samples each switch away from a thread; the caller turns those into offcpu-time */
+	struct raw_field thread_state; /* then, if attr has RAW: sched_switch's prev_state */
+	bool hides_switches;	       /* its switch records are only for --off-cpu, and the caller drops them */
 	struct event_details *details; /* private to this module */
 };
 
 struct event_list_details;
 
-/* After event_list_configure(): the sampling events, then exactly one tracking event, then any triggers. */
+/* After event_list_configure(): the sampling events, with those of --off-cpu last; one tracking event; any triggers. */
 struct event_list {
 	struct event *events;
 	size_t count;
@@ -90,6 +99,7 @@ struct event_options {
 	bool with_data_maps, without_data_maps; /* --data-mmap and its opposite; else as data addresses need */
 	bool switch_events, namespaces, all_cgroups, no_bpf_event, build_id_mmap;
 	bool overwrite;
+	bool off_cpu;
 	bool thread_counts; /* -s: the caller writes each thread's counts, as PERF_RECORD_READ, at the end */
 	bool no_buffering;  /* the caller passes every record on as soon as it can */
 
@@ -132,9 +142,16 @@ int event_list_set_cgroups(struct event_list *list, const char *text, struct err
  *  - ID, both times and, where the kernel has it, LOST in read_format.
  * The tracking event takes no samples, but lists every field that the others' samples have, as old readers demand.
  * Leaders are disabled, with enable_on_exec as `launched` and `delayed` require, but never if they are cpu_wide. Only
- * sampling events are ever write_backward. A trigger has period 1 unless it says otherwise, and wakeup_events 1.
+ * sampling events, other than those of --off-cpu, are ever write_backward. A trigger has period 1 unless it says
+ * otherwise, and wakeup_events 1.
  */
 int event_list_configure(struct event_list *list, const struct event_options *options, struct error *err);
+
+/* The first event of --off-cpu, or NULL. Any others follow it, each with a cgroup of its own. */
+const struct event *event_list_off_cpu(const struct event_list *list);
+
+/* How files describe the event. It differs from `attr`, which is the kernel's, only with --off-cpu. */
+struct perf_event_attr event_attr_in_files(const struct event *event);
 
 /* Makes a sampling event that is not yet open do all that the tracking event does. */
 void event_copy_tracking(struct event *event, const struct event *tracking);

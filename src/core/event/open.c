@@ -8,6 +8,7 @@
 #include "core/event/kernel/fallback.h"
 #include "core/event/kernel/features.h"
 #include "core/event/kernel/refusal.h"
+#include "core/event/off_cpu.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -138,6 +139,8 @@ int event_open(struct event_list *list, size_t index, const struct event_site *s
 
 		if (event->role == EVENT_TRACKING)
 			snprintf(name, sizeof(name), "the event that follows processes");
+		else if (event->is_off_cpu)
+			snprintf(name, sizeof(name), "the event for --off-cpu");
 		else
 			snprintf(name, sizeof(name), "the event '%.180s'", event->name);
 		attr = attr_for_kernel(event, &attr);
@@ -147,6 +150,8 @@ int event_open(struct event_list *list, size_t index, const struct event_site *s
 		close(fd);
 		return err->code;
 	}
+	if (event->is_off_cpu && site->tid < 0)
+		off_cpu_leave_out_idle(event, fd);
 	return fd;
 }
 

@@ -16,6 +16,7 @@ struct scan_thread {
 	struct scan_job *job;
 	struct thread thread;
 	struct buf pids, records;
+	struct map64 members; /* of the scope's cgroups */
 	bool repairing, wants_kernel;
 	bool busy;    /* under the lock: it may still use the job */
 	uint32_t pid; /* under the lock: the last that it began to read */
@@ -43,7 +44,13 @@ int scan_job_create(struct scan_job **out, const struct scan_job_config *config)
 		return -ENOMEM;
 	(*out)->config = *config;
 	pthread_mutex_init(&(*out)->lock, NULL);
-	return 0;
+
+	/* A copy, for a thread that is left behind. */
+	struct buf *cgroups = &(*out)->config.scope.cgroups;
+	*cgroups = (struct buf){ 0 };
+	if (config->scope.cgroups.size)
+		buf_append(cgroups, config->scope.cgroups.data, config->scope.cgroups.size);
+	return cgroups->failed ? -ENOMEM : 0;
 }
 
 /* With the lock held: sleeps without it. */
@@ -82,6 +89,7 @@ void scan_job_destroy(struct scan_job *job)
 		return;
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		thread_join(&job->threads[i].thread);
+	buf_free(&job->config.scope.cgroups);
 	buf_free(&job->seed);
 	buf_free(&job->records);
 	map64_free(&job->begun);
@@ -161,6 +169,7 @@ static bool scan_one(struct scan_thread *self, uint32_t pid)
 	struct scan_options options = config->scope.options;
 
 	options.maps &= self->repairing || !config->scope.held;
+	options.members = config->scope.cgroups.size ? &self->members : NULL;
 	if (!begin_read(self, pid, &sink.trailer.time_ns))
 		return false;
 	hand_in(self, pid == MACHINE ? scan_machine(self, &sink) : scan_process(pid, &options, &sink));
@@ -187,14 +196,25 @@ static void scan_processes(struct scan_thread *self)
 	}
 }
 
+static void list_members(struct scan_thread *self)
+{
+	const struct buf *cgroups = &self->job->config.scope.cgroups;
+
+	for (size_t at = 0, number = 0; at < cgroups->size; at += strlen(buf_text(cgroups) + at) + 1)
+		hand_in(self, scan_list_cgroup_threads(buf_text(cgroups) + at, number++, &self->members));
+}
+
 static void run_scan(void *argument)
 {
 	struct scan_thread *self = argument;
 	struct scan_job *job = self->job;
+	const struct scan_options *options = &job->config.scope.options;
 
 	scan_one(self, MACHINE);
-	if (job->config.scope.options.tasks || job->config.scope.options.maps)
+	list_members(self);
+	if (options->tasks || options->maps || options->states)
 		scan_processes(self);
+	map64_free(&self->members);
 	buf_free(&self->pids);
 	buf_free(&self->records);
 

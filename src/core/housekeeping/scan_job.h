@@ -19,7 +19,8 @@ struct scan_scope {
 	bool whole_system;
 	const uint32_t *pids; /* otherwise, the processes to start from */
 	size_t pid_count;
-	bool held; /* they have yet to exec, so they have no children, and only our own mappings */
+	struct buf cgroups; /* folders, each with its NUL; if there are any, only their threads' states are read */
+	bool held;	    /* they have yet to exec, so they have no children, and only our own mappings */
 };
 
 /* What it points to must outlive the job. */
@@ -40,7 +41,7 @@ struct scan_progress {
 
 struct scan_job;
 
-/* Returns 0 or -ENOMEM. */
+/* Returns 0 or -ENOMEM. scan_job_destroy() is due either way. */
 int scan_job_create(struct scan_job **out, const struct scan_job_config *config);
 
 /* NULL is fine. If a read is stuck, its thread and a little memory are left behind. */

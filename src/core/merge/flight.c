@@ -69,6 +69,15 @@ const struct lane_entry *flight_take_oldest(struct flight *flight, uint64_t befo
 	return entry;
 }
 
+const struct lane_entry *flight_take_unneeded(struct flight *flight, uint64_t *start_ns)
+{
+	const struct lane_entry *entry = lane_peek(flight->history);
+
+	if (entry && !(entry->tag & TAG_SIDE_BAND))
+		*start_ns = min_u64(*start_ns, entry->time_ns);
+	return flight_take_oldest(flight, *start_ns);
+}
+
 static void await_snapshot(const struct flight *flight, struct reader *reader, uint64_t until_ns)
 {
 	uint64_t deadline_ns = record_clock_now(flight->config.clock) + HORIZON_ANSWER_NS;

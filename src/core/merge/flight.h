@@ -37,6 +37,12 @@ bool flight_remember(struct flight *flight, const struct perf_event_header *reco
 /* Takes the history's oldest record out, if that is older than before_ns. It is valid until the next call. */
 const struct lane_entry *flight_take_oldest(struct flight *flight, uint64_t before_ns);
 
+/*
+ * Before a dump that starts at *start_ns: takes the oldest record out, if that is older and no sample. A sample is the
+ * dump's first, so it moves the start.
+ */
+const struct lane_entry *flight_take_unneeded(struct flight *flight, uint64_t *start_ns);
+
 /* Has each reader copy what its backward ring holds from from_ns up to until_ns, and waits for that. */
 struct dump_start flight_begin_dump(struct flight *flight, uint64_t from_ns, uint64_t until_ns);
 

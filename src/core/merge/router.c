@@ -1,6 +1,7 @@
 #include "core/merge/router.h"
 
 #include "core/merge/dedup.h"
+#include "core/merge/waits/frames.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,31 +19,11 @@ struct router {
 	uint64_t newest_ns; /* of the records taken, or the last cut */
 	uint64_t cut_ns;    /* the next that the rotation plans */
 	uint64_t file_from_ns, horizon_ns;
+
+	struct waits *waits; /* or NULL */
+	uint64_t step_ns;    /* the next of their schedule */
+	struct frame_naming frame_naming;
 };
-
-int router_create(struct router **out, const struct router_config *config)
-{
-	struct router *router = calloc(1, sizeof(*router));
-
-	if (!router)
-		return -ENOMEM;
-	*router = (struct router){ .config = *config, .dedup.sample_type = config->sample_type, .cut_ns = TIME_NEVER };
-	for (size_t i = 0; i < config->suspect_count; i++) {
-		if (dedup_suspect(&router->dedup, config->suspects[i]) < 0) {
-			router_destroy(router);
-			return -ENOMEM;
-		}
-	}
-	*out = router;
-	return 0;
-}
-
-void router_destroy(struct router *router)
-{
-	if (router)
-		dedup_free(&router->dedup);
-	free(router);
-}
 
 static struct item item_of(const struct lane_entry *entry, bool in_lane)
 {
@@ -69,7 +50,8 @@ static void end_at_size_limit(struct router *router)
 static bool is_writing(struct router *router)
 {
 	const struct output_listener *listener = router->config.listener;
-	const int status = router->dedup.failed ? -ENOMEM : contents_status(router->config.contents);
+	const bool lacks_memory = router->dedup.failed || (router->waits && waits_failed(router->waits));
+	const int status = lacks_memory ? -ENOMEM : contents_status(router->config.contents);
 	struct error err;
 
 	if (UNLIKELY(status < 0) && router->state != ROUTER_ENDED) {
@@ -87,6 +69,7 @@ static void synthesize(struct router *router, uint64_t time_ns)
 
 	if (!is_writing(router) || (config->stream && contents_raw_bytes(config->contents)))
 		return;
+	router->frame_naming = (struct frame_naming){ 0 };
 	contents_synthesize(config->contents, time_ns);
 	size_limits_begin_file(&config->limits, config->batcher, contents_raw_bytes(config->contents));
 }
@@ -112,8 +95,37 @@ static void end_file(struct router *router)
 		contents_submit(config->contents, config->stream ? STEP_CHECKPOINT : STEP_ROTATE);
 }
 
+static bool is_wait(const struct router *router, uint32_t tag)
+{
+	return router->waits && waits_own(router->waits, tag);
+}
+
+static int take_frame_name(void *context, const struct perf_event_header *record)
+{
+	struct router *router = context;
+	struct record_trailer trailer;
+
+	record_trailer_read(record, router->config.sample_type, &trailer);
+
+	const struct item item = { record, trailer.time_ns, TAG_SIDE_BAND, false };
+	if (router->state == ROUTER_WAITING)
+		contents_learn(router->config.contents, item);
+	else
+		contents_add(router->config.contents, item);
+	return 0;
+}
+
+static void name_frames(struct router *router, uint64_t time_ns)
+{
+	wait_frames_name(
+		&(struct record_sink){ take_frame_name, router, router->config.sample_type, { .time_ns = time_ns } });
+}
+
 static void add_or_count(struct router *router, struct item item)
 {
+	if (is_wait(router, item.tag) && is_writing(router) &&
+	    wait_frames_need_names(&router->frame_naming, waits_attr(router->waits, item.tag), item.record))
+		name_frames(router, item.time_ns);
 	if (is_writing(router))
 		contents_add(router->config.contents, item);
 	else
@@ -123,27 +135,44 @@ static void add_or_count(struct router *router, struct item item)
 /* NOLINTBEGIN(misc-no-recursion): see take_notice() */
 static void take_notices(struct router *router, bool wait);
 
-/* Writes a record, in the next file if this one is full. Files never part between records of one time. */
-static void write_item(struct router *router, struct item item)
+/* Before a file ends for its size, just before time_ns. With a history, the waits are far ahead of the files. */
+static void settle_file(struct router *router, uint64_t time_ns)
+{
+	if (router->config.flight)
+		return;
+	take_notices(router, true);
+	if (router->waits)
+		waits_split(router->waits, max_u64(time_ns - 1, contents_newest_ns(router->config.contents)));
+}
+
+/* With `may_cut`, that is in the next file if this one is full. Files never part between records of one time. */
+static void make_room(struct router *router, uint64_t time_ns, size_t record_bytes, bool may_cut)
 {
 	struct contents *contents = router->config.contents;
 
-	if (is_writing(router) && !contents_has_room(contents, item.record->size)) {
-		struct size_verdict verdict = judge_sizes(router, item.record->size);
+	if (!is_writing(router) || contents_has_room(contents, record_bytes))
+		return;
 
-		if (verdict.file_is_full && !verdict.run_is_full && item.time_ns > contents_newest_ns(contents)) {
-			if (!router->config.flight)
-				take_notices(router, true);
-			end_file(router);
-			synthesize(router, item.time_ns);
-			verdict = judge_sizes(router, item.record->size);
-			verdict.run_is_full = false; /* end_file() has just said so */
-		}
-		if (is_writing(router) && verdict.run_is_full)
-			end_at_size_limit(router);
-		if (is_writing(router))
-			contents_open_batch(contents, verdict.room_bytes);
+	struct size_verdict verdict = judge_sizes(router, record_bytes);
+	if (may_cut && verdict.file_is_full && !verdict.run_is_full && time_ns > contents_newest_ns(contents)) {
+		settle_file(router, time_ns);
+		end_file(router);
+		synthesize(router, time_ns);
+		verdict = judge_sizes(router, record_bytes);
+		verdict.run_is_full = false; /* end_file() has just said so */
 	}
+	if (may_cut && is_writing(router) && verdict.run_is_full) {
+		if (router->waits)
+			settle_file(router, time_ns);
+		end_at_size_limit(router);
+	}
+	if (is_writing(router))
+		contents_open_batch(contents, verdict.room_bytes);
+}
+
+static void write_item(struct router *router, struct item item)
+{
+	make_room(router, item.time_ns, item.record->size, true);
 	add_or_count(router, item);
 }
 
@@ -152,7 +181,7 @@ static void write_held(struct router *router, const struct lane_entry *entry, bo
 {
 	const struct item item = item_of(entry, false);
 
-	if (dedup_drops(&router->dedup, entry))
+	if (!is_wait(router, item.tag) && dedup_drops(&router->dedup, entry))
 		return;
 	if (is_needed)
 		write_item(router, item);
@@ -199,12 +228,12 @@ static void take_notices(struct router *router, bool wait)
 static void dump(struct router *router, uint64_t until_ns)
 {
 	const struct router_config *config = &router->config;
-	const struct dump_start start = flight_begin_dump(config->flight, router->file_from_ns, until_ns);
+	struct dump_start start = flight_begin_dump(config->flight, router->file_from_ns, until_ns);
 	const struct lane_entry **entries;
 
 	contents_count_expired(config->contents, start.expired_samples);
 	if (!config->writes_history) {
-		for (const struct lane_entry *entry; (entry = flight_take_oldest(config->flight, start.oldest_ns));)
+		for (const struct lane_entry *entry; (entry = flight_take_unneeded(config->flight, &start.oldest_ns));)
 			write_held(router, entry, false);
 		synthesize(router, start.oldest_ns);
 	}
@@ -219,10 +248,16 @@ static void cut(struct router *router, uint64_t time_ns)
 
 	if (router->state != ROUTER_WAITING) {
 		take_notices(router, true);
+		if (router->waits)
+			waits_split(router->waits, time_ns - 1);
 		if (config->flight)
 			dump(router, time_ns);
 		end_file(router);
 	} else {
+		if (router->waits) {
+			name_frames(router, 0);
+			waits_start(router->waits, time_ns);
+		}
 		router->state = ROUTER_WRITING;
 		housekeeper_begin(config->housekeeper);
 	}
@@ -250,11 +285,23 @@ static void make_due_cuts(struct router *router, uint64_t time_ns)
 	}
 }
 
+/* Takes the steps of the waits' schedule that are due, each after the cuts before it. */
+static void take_due_steps(struct router *router, uint64_t time_ns)
+{
+	while (router->step_ns != TIME_NEVER && router->step_ns <= time_ns) {
+		make_due_cuts(router, router->step_ns);
+		waits_step(router->waits, wait_schedule_take(router->config.wait_schedule),
+			   max_u64(router->step_ns, router->newest_ns));
+		router->step_ns = wait_schedule_next_ns(router->config.wait_schedule);
+	}
+}
+
 static void route(struct router *router, const struct lane_entry *entry)
 {
 	const struct router_config *config = &router->config;
 	struct item item = item_of(entry, entry->tag != TAG_SYNTHESIZED);
 
+	take_due_steps(router, item.time_ns);
 	make_due_cuts(router, item.time_ns);
 	/* Nothing waits for a later scan of /proc, so its records may come after their time. */
 	if (item.tag == TAG_SYNTHESIZED)
@@ -263,6 +310,10 @@ static void route(struct router *router, const struct lane_entry *entry)
 		rotation_note_trigger(config->rotation, item.time_ns);
 		router->cut_ns = rotation_next_cut(config->rotation);
 	}
+	if (router->waits)
+		waits_take(router->waits, entry, max_u64(item.time_ns, router->newest_ns));
+	if (item.tag == TAG_SYNTHESIZED && item.record->type == RECORD_THREAD_STATE)
+		item.tag |= TAG_UNRECORDED;
 	if (!(item.tag & TAG_UNRECORDED)) {
 		if (item.tag & TAG_SIDE_BAND)
 			contents_preview(config->contents, item);
@@ -280,11 +331,71 @@ static void route(struct router *router, const struct lane_entry *entry)
 	router->newest_ns = max_u64(router->newest_ns, item.time_ns);
 }
 
+static void prepare_for_wait(void *context, uint64_t time_ns, size_t record_bytes)
+{
+	struct router *router = context;
+
+	if (!router->config.flight)
+		make_room(router, time_ns, record_bytes, true);
+}
+
+static void take_wait(void *context, const struct perf_event_header *sample, uint64_t time_ns, uint32_t tag)
+{
+	struct router *router = context;
+	const struct item item = { sample, time_ns, tag, false };
+
+	if (router->config.flight) {
+		remember(router, item);
+	} else {
+		make_room(router, time_ns, sample->size, false);
+		add_or_count(router, item);
+	}
+	router->newest_ns = max_u64(router->newest_ns, time_ns);
+}
+
+int router_create(struct router **out, const struct router_config *config)
+{
+	struct router *router = calloc(1, sizeof(*router));
+
+	if (!router)
+		return -ENOMEM;
+	*router = (struct router){
+		.config = *config, .dedup.sample_type = config->sample_type, .cut_ns = TIME_NEVER, .step_ns = TIME_NEVER
+	};
+
+	const struct wait_sink sink = { prepare_for_wait, take_wait, router };
+	int rc = config->waits ? waits_create(&router->waits, config->waits, sink) : 0;
+
+	for (size_t i = 0; rc == 0 && i < config->suspect_count; i++)
+		rc = dedup_suspect(&router->dedup, config->suspects[i]);
+	if (rc < 0) {
+		router_destroy(router);
+		return rc;
+	}
+	*out = router;
+	return 0;
+}
+
+void router_destroy(struct router *router)
+{
+	if (!router)
+		return;
+	dedup_free(&router->dedup);
+	waits_destroy(router->waits);
+	free(router);
+}
+
 struct rotation_orders router_begin_round(struct router *router)
 {
 	const struct rotation_orders orders = rotation_refresh(router->config.rotation);
 
 	router->cut_ns = rotation_next_cut(router->config.rotation);
+	if (router->waits) {
+		/* The scan brings back the threads that sleep on after a gap. */
+		if (wait_schedule_refresh(router->config.wait_schedule))
+			housekeeper_want_repair(router->config.housekeeper);
+		router->step_ns = wait_schedule_next_ns(router->config.wait_schedule);
+	}
 	housekeeper_lend_table(router->config.housekeeper, contents_table(router->config.contents));
 	take_notices(router, false);
 	return orders;
@@ -299,17 +410,21 @@ void router_take(struct router *router, const struct lane_entry **entries, size_
 		count = dedup_filter(&router->dedup, entries, count);
 	for (size_t done = 0; done < count;) {
 		if (!router->config.flight && router->state == ROUTER_WRITING) {
-			done += contents_add_samples(contents, entries + done, count - done, router->cut_ns);
+			done += contents_add_samples(contents, entries + done, count - done,
+						     min_u64(router->cut_ns, router->step_ns));
 			router->newest_ns = max_u64(router->newest_ns, contents_newest_ns(contents));
 		}
 		if (done < count)
 			route(router, entries[done++]);
 	}
+	if (router->waits)
+		waits_keep_stacks(router->waits);
 }
 
 void router_end_round(struct router *router, uint64_t horizon_ns)
 {
 	router->horizon_ns = horizon_ns;
+	take_due_steps(router, horizon_ns);
 	make_due_cuts(router, horizon_ns);
 	is_writing(router);
 }

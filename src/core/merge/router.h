@@ -3,6 +3,7 @@
  *
  * Before the start a record only teaches the task table. After it, it goes to the file or to the flight recorder's
  * history. The start, the end, and rotations by time, request, trigger or size are all cuts between two times.
+ * With --off-cpu, the waits are shown every record, and their samples join the stream.
  * Threads: the merger's.
  */
 #ifndef FASTREC_CORE_MERGE_ROUTER_H
@@ -13,6 +14,8 @@
 #include "core/merge/flight.h"
 #include "core/merge/rotation.h"
 #include "core/merge/size_limits.h"
+#include "core/merge/waits/schedule.h"
+#include "core/merge/waits/waits.h"
 
 /* What it points to must outlive the router. */
 struct router_config {
@@ -23,6 +26,8 @@ struct router_config {
 	struct flight *flight; /* or NULL */
 	bool writes_history;   /* all of it, as it has samples or goes to a stream; else only what a dump needs */
 	bool stream;	       /* there is one output, so a cut only flushes it */
+	const struct waits_config *waits; /* NULL without --off-cpu; it is copied */
+	struct wait_schedule *wait_schedule;
 	struct size_limits limits;
 	uint64_t sample_type;
 	const uint32_t *suspects; /* threads that may hold an event twice */

@@ -6,6 +6,7 @@
 
 #define HOLD_BACK_RECORDS 256
 #define WORTH_TRIMMING_BYTES (4 * KIB)
+#define GAP_ROOM_BYTES 256   /* for a LOST record and a SWITCH, FORK, COMM or EXIT behind it */
 #define SLAB_BYTES (2 * KIB) /* checked, and then copied at one go while it is in the cache */
 
 struct pass {
@@ -227,6 +228,25 @@ static uint64_t shed_above_bytes(const struct ring *ring)
 	return ring->size - max_u64(ring->size / 4, ring_wakeup_bytes(ring) * 3 / 2);
 }
 
+static bool lacks_room(const struct ring *ring, uint64_t tail, uint64_t head)
+{
+	return head - tail + GAP_ROOM_BYTES > ring->size;
+}
+
+/* A gap begins with the first record that left too little room above that tail. It lies between position and head. */
+static void look_for_gap(struct drain *drain, uint64_t tail, uint64_t position, uint64_t head)
+{
+	struct indexed_record record = { .time_ns = drain->newest_ns };
+
+	if (!drain->gaps || drain->in_gap || !lacks_room(&drain->ring, tail, head))
+		return;
+	while (!lacks_room(&drain->ring, tail, position) &&
+	       ring_index_read_record(&drain->ring, drain->index.trailer_bytes, position, head, &record))
+		position += record.size;
+	drain->in_gap = true;
+	gap_begin(drain->gaps, record.time_ns);
+}
+
 struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 {
 	struct ring_index *index = &drain->index;
@@ -236,6 +256,7 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 	const bool owed_report = drain->shed_ids;
 	struct pass pass = { .drain = drain };
 
+	look_for_gap(drain, tail, index->end, head);
 	drain->id_map = id_handover_take(drain->ids);
 	pass.result.moved = copy_in_ring_order(drain, order, head);
 	pass.result.damaged = !ring_index_extend(index, &drain->ring, head);
@@ -270,6 +291,11 @@ struct drain_result drain_pass(struct drain *drain, struct drain_order order)
 	lane_publish(drain->lane, pass.result.watermark_ns);
 	ring_set_tail(&drain->ring, ring_index_drop(index, done));
 	/* Judged last, as the ring may have filled during the pass. */
-	pass.result.ring_was_full = ring_head(&drain->ring) - tail + LANE_RECORD_MAX_BYTES > drain->ring.size;
+	const uint64_t last_head = ring_head(&drain->ring);
+	pass.result.ring_was_full = last_head - tail + LANE_RECORD_MAX_BYTES > drain->ring.size;
+	/* What was written since `head` is newer than the watermark, so this is still in time. */
+	look_for_gap(drain, tail, head, last_head);
+	pass.result.ends_gap = drain->in_gap && !lacks_room(&drain->ring, ring_tail(&drain->ring), last_head);
+	drain->in_gap &= !pass.result.ends_gap;
 	return pass.result;
 }

@@ -8,6 +8,7 @@
 #ifndef FASTREC_CORE_RING_DRAIN_H
 #define FASTREC_CORE_RING_DRAIN_H
 
+#include "core/ring/gap.h"
 #include "core/ring/id_map.h"
 #include "core/ring/ring_index.h"
 #include "sort/lane.h"
@@ -22,11 +23,13 @@ struct drain {
 	uint64_t sample_type; /* of trailers */
 	struct id_handover *ids;
 	struct ring_index index;
+	struct gap_report *gaps; /* told when the ring has no room even for a switch record; or NULL */
 
 	const struct id_map *id_map; /* of this pass */
 	uint64_t newest_ns;	     /* of the records that have left the ring */
 	bool was_shuffled;	     /* the last pass found records out of order */
-	bool congested;		     /* a sample found no room, so samples keep out of the reserve's segments too */
+	bool in_gap;
+	bool congested; /* a sample found no room, so samples keep out of the reserve's segments too */
 	struct {
 		uint64_t id, count;
 	} shed[DRAIN_SHED_IDS]; /* not yet reported */
@@ -47,6 +50,7 @@ struct drain_result {
 	bool moved;	    /* something was published */
 	bool needs_room;    /* the lane was too full to finish */
 	bool ring_was_full; /* so the kernel may have dropped records */
+	bool ends_gap;	    /* it has room again: the caller reads the clock, and calls gap_end() */
 	bool damaged;	    /* the ring held bytes that were not records */
 };
 

@@ -29,7 +29,8 @@ static int put(struct map64 *map, uint64_t key, uint64_t number)
 int id_map_add(struct id_map *id_map, uint64_t id, size_t event, uint64_t file_id)
 {
 	id_map->wanted |= id != file_id || id_map->events[event].role == EVENT_TRIGGER ||
-			  id_map->events[event].excluded_pid ||
+			  id_map->events[event].excluded_pid || id_map->events[event].is_off_cpu ||
+			  id_map->events[event].hides_switches ||
 			  (id_map->events[event].attr.sample_type & PERF_SAMPLE_STACK_USER);
 	if (id != file_id && put(&id_map->aliases, id, file_id) < 0)
 		return -ENOMEM;
@@ -161,6 +162,8 @@ uint32_t id_map_refine(const struct id_map *id_map, struct perf_event_header *re
 	case PERF_RECORD_SAMPLE:
 		if (event->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_READ))
 			refine_sample(id_map, &event->attr, bytes);
+		if (event->is_off_cpu)
+			return tag | TAG_UNRECORDED;
 		if (event->excluded_pid && load_u32(bytes + SAMPLE_PID_OFFSET) == (uint32_t)event->excluded_pid)
 			return tag | TAG_UNRECORDED;
 		if (event->role == EVENT_TRIGGER)
@@ -172,6 +175,9 @@ uint32_t id_map_refine(const struct id_map *id_map, struct perf_event_header *re
 			store_u64(id, 0);
 		store_u64(bytes + offsetof(struct record_lost, id), load_u64(id));
 		return tag;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		return event->hides_switches ? tag | TAG_UNRECORDED : tag;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
 		rename_id(id_map, bytes + offsetof(struct record_throttle, id));

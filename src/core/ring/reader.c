@@ -141,6 +141,8 @@ static uint64_t make_pass(struct reader *reader)
 		order = (struct drain_order){ .complete_ns = DRAINED_NS };
 
 	const struct drain_result result = drain_pass(&reader->drain, order);
+	if (result.ends_gap)
+		gap_end(reader->config.gaps, record_clock_now(reader->config.clock));
 	show_result(reader, &result);
 	tell_merger(reader, &result, requested_ns);
 	if (stop_ns == TIME_NEVER)
@@ -215,7 +217,8 @@ static int prepare(struct reader *reader, struct error *err)
 					.lane_index = config->lane_index,
 					.cpu = source->cpu,
 					.sample_type = config->sample_type,
-					.ids = &reader->ids };
+					.ids = &reader->ids,
+					.gaps = config->gaps };
 	if (lane_create(&reader->drain.lane, config->lane_bytes) < 0 ||
 	    ring_index_init(&reader->drain.index, source->ring.size, config->sample_type) < 0)
 		return error_no_memory(err);

@@ -13,6 +13,7 @@
 #include "base/time/record_clock.h"
 #include "core/event/event.h"
 #include "core/ring/counters.h"
+#include "core/ring/gap.h"
 #include "core/ring/ring.h"
 #include "sort/lane.h"
 
@@ -38,6 +39,7 @@ struct reader_config {
 	uint64_t sample_type;
 	bool tag_events; /* look up every record's event, even if nothing else requires it */
 	bool never_shed;
+	struct gap_report *gaps; /* or NULL */
 	const struct record_clock *clock;
 	const struct cpu_set *allowed_cpus;
 	struct thread_priority priority;

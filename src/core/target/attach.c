@@ -32,6 +32,7 @@ struct attacher {
 
 void attachment_free(struct attachment *attachment)
 {
+	buf_free(&attachment->tids);
 	buf_free(&attachment->pids);
 	buf_free(&attachment->suspects);
 }
@@ -50,11 +51,14 @@ static int note_attached(struct attacher *attacher, uint32_t pid, uint32_t tid)
 	const int new_process = meet(&attacher->pids, pid);
 
 	attacher->attached++;
+	buf_append_u32(&result->tids, tid);
 	if (new_process > 0)
 		buf_append_u32(&result->pids, pid);
 	if (attacher->round > 0)
 		buf_append_u32(&result->suspects, tid);
-	return new_process < 0 || result->pids.failed || result->suspects.failed ? error_no_memory(attacher->err) : 0;
+	if (new_process < 0 || result->tids.failed || result->pids.failed || result->suspects.failed)
+		return error_no_memory(attacher->err);
+	return 0;
 }
 
 /* With `optional`, a thread that may not be watched is passed over. */

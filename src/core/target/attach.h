@@ -11,7 +11,8 @@
 
 /* Lists of uint32_t. Zeroed memory is empty. */
 struct attachment {
-	struct buf pids;     /* the processes of all attached threads */
+	struct buf tids;     /* the attached threads */
+	struct buf pids;     /* their processes */
 	struct buf suspects; /* threads found late, which may have inherited an event and been given it as well */
 };
 

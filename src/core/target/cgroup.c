@@ -7,9 +7,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-int cgroup_open(const char *name, struct error *err)
+static int find_below(char mount[static PATH_MAX], const char *name, char path[static CGROUP_PATH_BYTES],
+		      struct error *err)
 {
-	char mount[PATH_MAX], path[2 * PATH_MAX];
 	const int rc = cgroup_tree_find_mount(mount);
 
 	if (is_resource_error(rc))
@@ -20,7 +20,23 @@ int cgroup_open(const char *name, struct error *err)
 	const size_t length = strlen(mount);
 	if (strncmp(name, mount, length) == 0 && (!name[length] || name[length] == '/'))
 		name += length;
-	snprintf(path, sizeof(path), "%s/%s", mount, name + (*name == '/'));
+	snprintf(path, CGROUP_PATH_BYTES, "%s/%s", mount, name + (*name == '/'));
+	return 0;
+}
+
+int cgroup_find(const char *name, char path[static CGROUP_PATH_BYTES], struct error *err)
+{
+	char mount[PATH_MAX];
+
+	return find_below(mount, name, path, err);
+}
+
+int cgroup_open(const char *name, struct error *err)
+{
+	char mount[PATH_MAX], path[CGROUP_PATH_BYTES];
+
+	if (find_below(mount, name, path, err) < 0)
+		return err->code;
 
 	const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)

@@ -6,7 +6,14 @@
 
 #include "base/error.h"
 
-/* Returns a descriptor of the cgroup's folder. name is a path below the hierarchy's mount, with or without that. */
+#include <limits.h>
+
+#define CGROUP_PATH_BYTES (2 * PATH_MAX)
+
+/* The path of the cgroup's folder. name is a path below the hierarchy's mount, with or without that. */
+int cgroup_find(const char *name, char path[static CGROUP_PATH_BYTES], struct error *err);
+
+/* Returns a descriptor of that folder. */
 int cgroup_open(const char *name, struct error *err);
 
 #endif

@@ -152,7 +152,8 @@ static uint64_t count_needed(const struct event_fds *fds, size_t task_count)
 	return needed;
 }
 
-/* Tracking must reach the forward rings, and follow the tasks that it would have followed. */
+/* Tracking must reach the forward rings, follow the tasks that it would have followed, and for --off-cpu never pause.
+ */
 static void share_tracking(struct event_fds *fds)
 {
 	struct event *first = fds->events->events, *tracker = first;
@@ -160,7 +161,7 @@ static void share_tracking(struct event_fds *fds)
 	while (tracker->role != EVENT_TRACKING)
 		tracker++;
 	if (first->cpu_wide || tracker->cpu_wide || first->attr.write_backward ||
-	    first->attr.inherit != tracker->attr.inherit)
+	    first->attr.inherit != tracker->attr.inherit || event_list_off_cpu(fds->events))
 		return;
 	event_copy_tracking(first, tracker);
 	fds->shares_tracking = true;

@@ -22,7 +22,8 @@ int header_events_build(struct header_events *listed, const struct event_list *e
 
 	listed->events = calloc(events->count, sizeof(*listed->events));
 	listed->ids = calloc(events->count, sizeof(*listed->ids));
-	if (!listed->events || !listed->ids)
+	listed->attrs = calloc(events->count, sizeof(*listed->attrs));
+	if (!listed->events || !listed->ids || !listed->attrs)
 		return error_no_memory(err);
 	while (count < events->count && events->events[count].role != EVENT_TRIGGER)
 		count++;
@@ -34,8 +35,9 @@ int header_events_build(struct header_events *listed, const struct event_list *e
 
 		if (listed->ids[i].failed)
 			return error_no_memory(err);
+		listed->attrs[i] = event_attr_in_files(event);
 		listed->events[i] = (struct header_event){ .name = event->name,
-							   .attr = &event->attr,
+							   .attr = &listed->attrs[i],
 							   .ids = (const void *)listed->ids[i].data,
 							   .id_count = listed->ids[i].size / sizeof(uint64_t),
 							   .group_name = event->group_name };
@@ -49,6 +51,7 @@ void header_events_free(struct header_events *listed)
 	for (size_t i = 0; i < listed->header_info.event_count; i++)
 		buf_free(&listed->ids[i]);
 	buf_free(&listed->tracing_data);
+	free(listed->attrs);
 	free(listed->ids);
 	free(listed->events);
 }

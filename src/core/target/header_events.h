@@ -11,6 +11,7 @@
 struct header_events {
 	struct header_info header_info;
 	struct header_event *events;
+	struct perf_event_attr *attrs;
 	struct buf *ids; /* of each event */
 	struct buf tracing_data;
 };

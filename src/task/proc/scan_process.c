@@ -1,4 +1,5 @@
 #include "task/proc/task_file.h"
+#include "task/proc/thread_state.h"
 #include "task/scan.h"
 
 #include <signal.h>
@@ -112,9 +113,17 @@ static int emit_thread(struct process_scan *scan, uint32_t tid, const struct pro
 	return rc;
 }
 
+static int emit_wanted(struct process_scan *scan, uint32_t tid, const struct proc_stat *stat)
+{
+	const struct record_sink sink = sink_for_task(scan->sink, scan->pid, tid);
+	const int rc = scan->options->tasks ? emit_thread(scan, tid, stat) : 0;
+
+	return rc == 0 && scan->options->states ? thread_state_emit(stat, scan->options, &scan->scratch, &sink) : rc;
+}
+
 static int emit_threads(struct process_scan *scan)
 {
-	int rc = emit_thread(scan, scan->pid, &scan->leader);
+	int rc = emit_wanted(scan, scan->pid, &scan->leader);
 
 	for (size_t i = 0; i < thread_count(scan) && rc == 0; i++) {
 		const uint32_t tid = thread_at(scan, i);
@@ -125,7 +134,7 @@ static int emit_threads(struct process_scan *scan)
 
 		const int code = task_file_read_stat(scan->pid, tid, &scan->scratch, &stat);
 		if (code == 0)
-			rc = emit_thread(scan, tid, &stat);
+			rc = emit_wanted(scan, tid, &stat);
 		else
 			leave_out(scan, code);
 	}
@@ -159,7 +168,7 @@ static int emit_process(struct process_scan *scan)
 	const struct record_sink sink = sink_for_task(scan->sink, scan->pid, scan->pid);
 	char *cursor = (char *)scan->maps.data;
 	struct proc_map map;
-	int rc = scan->options->tasks ? emit_threads(scan) : 0;
+	int rc = scan->options->tasks || scan->options->states ? emit_threads(scan) : 0;
 
 	for (char *line; rc == 0 && (line = proc_next_line(&cursor));)
 		if (proc_parse_map(line, &map))

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#define STAT_FLAG_EXITING 0x00000004	   /* PF_EXITING */
 #define STAT_FLAG_KERNEL_THREAD 0x00200000 /* PF_KTHREAD */
 
 /* Reads from left to right. After a mismatch `ok` stays false, so a parser checks once, at its end. */
@@ -102,17 +103,33 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 
 	struct scanner in = { name_end, true };
 	expect(&in, ") ");
-	const char state = take_char(&in);
-	out->is_dead = state == 'Z' || state == 'X';
+	out->state = take_char(&in);
+	out->is_dead = out->state == 'Z' || out->state == 'X';
 	expect(&in, " ");
 	out->parent_pid = take_u32(&in, 10);
 	expect(&in, " ");
 	skip_fields(&in, 4);
-	out->is_kernel_thread = take_number(&in, 10) & STAT_FLAG_KERNEL_THREAD;
+	const uint64_t flags = take_number(&in, 10);
+	out->is_kernel_thread = flags & STAT_FLAG_KERNEL_THREAD;
+	out->is_exiting = flags & STAT_FLAG_EXITING;
 	expect(&in, " ");
 	skip_fields(&in, 10);
 	out->thread_count = take_u32(&in, 10);
+
+	struct scanner rest = in;
+	skip_fields(&rest, 19);
+	out->cpu = take_u32(&rest, 10);
 	return in.ok;
+}
+
+bool proc_parse_syscall(const char *text, uint64_t *user_ip)
+{
+	const char *last_field = strrchr(text, ' ');
+	struct scanner in = { last_field ? last_field : text, true };
+
+	expect(&in, " 0x");
+	*user_ip = take_number(&in, 16);
+	return in.ok && (!*in.at || *in.at == '\n');
 }
 
 size_t proc_parse_status(const char *text, const char *key, uint32_t *first)

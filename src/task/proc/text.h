@@ -19,12 +19,18 @@ bool proc_parse_pid(const char *name, uint32_t *out);
 struct proc_stat {
 	char name[TASK_NAME_BYTES];
 	uint32_t parent_pid, thread_count;
+	uint32_t cpu; /* on which it last ran; 0 if the text ends before that */
+	char state;   /* the letter that ps shows */
 	bool is_dead; /* a zombie */
+	bool is_exiting;
 	bool is_kernel_thread;
 };
 
 /* The whole of /proc/PID/stat. */
 bool proc_parse_stat(const char *text, struct proc_stat *out);
+
+/* The whole of /proc/PID/syscall: where in user space the thread has stopped. It fails for one that is running. */
+bool proc_parse_syscall(const char *text, uint64_t *user_ip);
 
 /* Finds "KEY:" in /proc/PID/status. Returns how many numbers follow it, and puts the first in *first. */
 size_t proc_parse_status(const char *text, const char *key, uint32_t *first);

@@ -287,6 +287,32 @@ int attr_complete_sampling(const struct event_list *list, struct event *event, u
 	return rc;
 }
 
+int attr_complete_off_cpu(const struct event_list *list, struct event *event, struct error *err)
+{
+	const struct event_options *options = &list->details->options;
+	struct perf_event_attr *attr = &event->attr;
+
+	set_common(list, event);
+	attr->sample_period = 1;
+	attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (options->per_cpu || options->sample_cpu)
+		attr->sample_type |= PERF_SAMPLE_CPU;
+	if (options->all_cgroups)
+		attr->sample_type |= PERF_SAMPLE_CGROUP;
+
+	const int rc = set_call_graph(list, event, err);
+
+	/* Deferred frames would come only after the wait. */
+	attr_drop_flags(attr, ATTR_DEFER_CALLCHAIN);
+	/* Every switch happens in the kernel, so exclude_kernel would leave no sample. */
+	attr->exclude_callchain_kernel |= options->all_user;
+	if (attr->sample_regs_user)
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	return rc;
+}
+
 void attr_complete_trigger(const struct event_list *list, struct event *event, uint64_t top_frequency)
 {
 	const struct event_overrides *own = &event->details->overrides;
@@ -336,15 +362,16 @@ void attr_complete_tracking(const struct event_list *list, struct event *event)
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
 	attr->bpf_event = !options->no_bpf_event;
 	attr->build_id = options->build_id_mmap;
-	attr->context_switch = options->switch_events;
+	attr->context_switch = options->switch_events || options->off_cpu;
+	event->hides_switches = options->off_cpu && !options->switch_events;
 	attr->namespaces = options->namespaces;
 	attr->cgroup = options->all_cgroups;
 	for (size_t i = 0; i < list->count && list->events[i].role == EVENT_SAMPLING; i++) {
-		const struct perf_event_attr *sampling = &list->events[i].attr;
+		const struct perf_event_attr sampling = event_attr_in_files(&list->events[i]);
 
-		attr->inherit |= sampling->inherit;
-		list_fields_of(attr, sampling);
-		if (attr_flags(sampling) & ATTR_DEFER_CALLCHAIN)
+		attr->inherit |= sampling.inherit;
+		list_fields_of(attr, &sampling);
+		if (attr_flags(&sampling) & ATTR_DEFER_CALLCHAIN)
 			attr_add_flags(attr, ATTR_DEFER_OUTPUT);
 	}
 	attr->mmap_data =

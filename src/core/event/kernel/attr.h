@@ -11,6 +11,9 @@ int attr_complete_sampling(const struct event_list *list, struct event *event, u
 			   struct error *err);
 void attr_complete_trigger(const struct event_list *list, struct event *event, uint64_t top_frequency);
 
+/* The options for the rate, and for fields that say nothing about a wait, do not apply to it. */
+int attr_complete_off_cpu(const struct event_list *list, struct event *event, struct error *err);
+
 /* The sampling events must be complete. */
 void attr_complete_tracking(const struct event_list *list, struct event *event);
 

@@ -81,10 +81,24 @@ bool fallback_lower_precision(const struct event *event, struct perf_event_attr 
 	return true;
 }
 
+/* `cs` needs less privilege than a tracepoint's fields, and takes any clock. In user space alone it would never fire.
+ */
+static bool count_switches_instead(struct perf_event_attr *attr)
+{
+	if (attr->type != PERF_TYPE_TRACEPOINT)
+		return false;
+	attr->type = PERF_TYPE_SOFTWARE;
+	attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+	attr->sample_type &= ~(uint64_t)PERF_SAMPLE_RAW;
+	return true;
+}
+
 bool fallback_next(const struct event_list *list, const struct event *event, struct perf_event_attr *attr, int code)
 {
 	if (code == -ESRCH || code == -EMFILE || code == -ENFILE || code == -ENOMEM)
 		return false;
+	if (event->is_off_cpu)
+		return count_switches_instead(attr);
 	if ((code == -EACCES || code == -EPERM) && stay_in_user_space(list, event, attr))
 		return true;
 	if (code == -EINVAL && attr->inherit && (attr->sample_type & PERF_SAMPLE_READ) &&
@@ -104,7 +118,7 @@ static int rename_to_match(struct event *event, const struct perf_event_attr *at
 {
 	char modifiers[16];
 
-	if (event->details->has_given_name)
+	if (event->details->has_given_name || event->is_off_cpu)
 		return 0;
 	if (attr->type != event->attr.type) {
 		modifiers_format(attr, modifiers);
@@ -124,7 +138,10 @@ int fallback_adopt(const struct event_list *list, struct event *event, const str
 {
 	const struct notifier *notifier = &list->details->notifier;
 
-	if (attr->type != event->attr.type)
+	if (event->is_off_cpu && attr->type != PERF_TYPE_TRACEPOINT)
+		notify(notifier, NOTE_DETAIL,
+		       "sleep and disk wait are both shown as [blocked]; telling them apart needs sched:sched_switch");
+	else if (attr->type != event->attr.type)
 		notify(notifier, NOTE_DETAIL, "no hardware counter can sample '%s'; using cpu-clock", event->name);
 	if (attr->precise_ip != event->attr.precise_ip)
 		notify(notifier, NOTE_DETAIL, "'%s' has precision %d of 3", event->name, (int)attr->precise_ip);
