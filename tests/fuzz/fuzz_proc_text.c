@@ -35,6 +35,8 @@ static void parse_line(char *line)
 		require(strtoull(line, NULL, 10) == pid);
 	if (proc_parse_symbol(line, &address, &symbol))
 		require(strtoull(line, NULL, 16) == address && symbol <= line + length);
+	if (proc_parse_syscall(line, &address))
+		require(strtoull(strrchr(line, ' '), NULL, 16) == address);
 	if (module_name_of(line, module_name))
 		require(module_name[0] && !strpbrk(module_name, "/.-"));
 	if (proc_parse_map(line, &map))

@@ -18,6 +18,19 @@ Test(proc_text, stat_survives_a_name_that_looks_like_fields)
 	cr_expect_not(proc_parse_stat(") (", &stat));
 }
 
+Test(proc_text, a_threads_state_its_cpu_and_where_it_waits)
+{
+	struct proc_stat stat;
+	uint64_t ip;
+
+	cr_assert(proc_parse_stat(
+		"7 (a) D 1 7 7 0 -1 4 0 0 0 0 0 0 0 0 20 0 1 0 9 1 2 3 4 5 6 0 0 0 0 0 0 0 0 0 17 35 0 0", &stat));
+	cr_expect(stat.state == 'D' && stat.is_exiting && stat.cpu == 35);
+	cr_expect(proc_parse_syscall("0 0x3 0x7f00 0x1 0x0 0x0 0x0 0x7ffc10 0x7f12ab\n", &ip) && ip == 0x7f12ab);
+	cr_expect(proc_parse_syscall("-1 0x7ffc10 0x401000\n", &ip) && ip == 0x401000);
+	cr_expect_not(proc_parse_syscall("running\n", &ip));
+}
+
 Test(proc_text, status_keys_start_a_line)
 {
 	const char *text = "Name:\tTgid: 1\nTgid:\t77\nNSpid:\t77\t1\nNSpgid:\t5\n";

@@ -272,3 +272,29 @@ Test(drain, a_reopened_event_keeps_its_id_and_unused_stack_is_cut)
 		cr_assert_arr_eq(record + 1, i ? none : some, record->size - 8U);
 	}
 }
+
+Test(drain, a_gap_begins_where_no_switch_record_fits_and_lasts_while_the_ring_stays_full)
+{
+	struct gap_report report = { 0 };
+	struct drain_result result = { 0 };
+	uint64_t time_ns = 0;
+
+	drain.gaps = &report;
+	while (page.data_head - page.data_tail < RING_BYTES - KIB)
+		write_sample(++time_ns);
+	result = drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns });
+	cr_assert(result.ring_was_full && !result.ends_gap && !gap_ask(&report).from_ns);
+	do {
+		while (write_sample(time_ns + 1))
+			time_ns++;
+		result = drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns });
+
+		const struct gap gap = gap_ask(&report);
+		cr_assert(gap.from_ns < time_ns && gap.from_ns > time_ns - 10 && gap.until_ns == TIME_NEVER);
+	} while (result.ends_gap);
+	cr_assert(result.needs_room);
+	while (next_entry())
+		continue;
+	lane_release(drain.lane);
+	cr_assert(drain_pass(&drain, (struct drain_order){ .complete_ns = time_ns }).ends_gap);
+}
