@@ -190,6 +190,17 @@ def test_each_file_adds_up_for_every_target(lab, cgroup, target):
         check_places(paths, tids)
 
 
+def test_files_keep_room_for_the_waits_of_many_threads(lab):
+    idle, (waiter, _) = lab.hold("storm", 400, 0), hold_asleep(lab)
+    flags = ("--switch-raw-size=160K", "--off-cpu-thresh=0")
+    recorder = lab.start(*ONLY_WAITS, *flags, "-p", f"{idle.pid},{waiter.pid}")
+    waiter.go()
+    recorder.wait_for(lambda: len(recorder.rotated()) >= 3, "three files")
+    for path in recorder.stop().rotated()[1:3]:
+        # The idle threads take more than 30 KiB of each split, and the others a share that varies.
+        assert len(totals(path)) > 400 and PerfData(path).note.raw_bytes <= (160 + 8) * 1024
+
+
 @pytest.mark.cpus(2)
 @pytest.mark.parametrize("with_pid", [False, True])
 def test_a_wait_that_begins_on_a_chosen_cpu_ends_on_any(lab, with_pid):

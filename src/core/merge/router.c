@@ -135,6 +135,17 @@ static void add_or_count(struct router *router, struct item item)
 /* NOLINTBEGIN(misc-no-recursion): see take_notice() */
 static void take_notices(struct router *router, bool wait);
 
+static void split_waits(struct router *router, uint64_t time_ns)
+{
+	struct router_config *config = &router->config;
+
+	contents_submit(config->contents, STEP_CONTINUE);
+	size_limits_begin_closing(&config->limits, config->batcher, contents_raw_bytes(config->contents));
+	waits_split(router->waits, time_ns);
+	contents_submit(config->contents, STEP_CONTINUE);
+	size_limits_end_closing(&config->limits, config->batcher, contents_raw_bytes(config->contents));
+}
+
 /* Before a file ends for its size, just before time_ns. With a history, the waits are far ahead of the files. */
 static void settle_file(struct router *router, uint64_t time_ns)
 {
@@ -142,7 +153,7 @@ static void settle_file(struct router *router, uint64_t time_ns)
 		return;
 	take_notices(router, true);
 	if (router->waits)
-		waits_split(router->waits, max_u64(time_ns - 1, contents_newest_ns(router->config.contents)));
+		split_waits(router, max_u64(time_ns - 1, contents_newest_ns(router->config.contents)));
 }
 
 /* With `may_cut`, that is in the next file if this one is full. Files never part between records of one time. */
@@ -248,8 +259,10 @@ static void cut(struct router *router, uint64_t time_ns)
 
 	if (router->state != ROUTER_WAITING) {
 		take_notices(router, true);
-		if (router->waits)
+		if (router->waits && config->flight)
 			waits_split(router->waits, time_ns - 1);
+		else if (router->waits)
+			split_waits(router, time_ns - 1);
 		if (config->flight)
 			dump(router, time_ns);
 		end_file(router);

@@ -24,12 +24,37 @@ static uint64_t workable_limit(struct size_limits *limits, uint64_t limit, uint6
 	return used + max_u64(limit / 2, SMALLEST_BATCH_BYTES);
 }
 
+static uint64_t keep_room(uint64_t limit, uint64_t used, uint64_t closing_bytes)
+{
+	return limit - min_u64(closing_bytes, sub_or_zero(limit, used) / 8 * 7);
+}
+
 void size_limits_begin_file(struct size_limits *limits, struct batcher *batcher, uint64_t raw_bytes)
 {
+	const uint64_t file_bytes = batcher_sizes(batcher, false).file_bytes;
+
 	limits->opening_bytes = raw_bytes;
 	limits->excess_bytes = 0;
 	limits->raw_limit = workable_limit(limits, limits->raw_bytes, raw_bytes);
-	limits->file_limit = workable_limit(limits, limits->file_bytes, batcher_sizes(batcher, false).file_bytes);
+	limits->raw_limit = keep_room(limits->raw_limit, raw_bytes, limits->closing_raw_bytes);
+	limits->file_limit = workable_limit(limits, limits->file_bytes, file_bytes);
+	limits->file_limit = keep_room(limits->file_limit, file_bytes, limits->closing_bytes);
+}
+
+void size_limits_begin_closing(struct size_limits *limits, struct batcher *batcher, uint64_t raw_bytes)
+{
+	const struct output_sizes sizes = batcher_sizes(batcher, limits->file_bytes || limits->raw_bytes);
+
+	limits->closing_bytes = sizes.file_bytes;
+	limits->closing_raw_bytes = raw_bytes - sizes.dropped_bytes;
+}
+
+void size_limits_end_closing(struct size_limits *limits, struct batcher *batcher, uint64_t raw_bytes)
+{
+	const struct output_sizes sizes = batcher_sizes(batcher, limits->file_bytes || limits->raw_bytes);
+
+	limits->closing_bytes = sub_or_zero(sizes.file_bytes, limits->closing_bytes);
+	limits->closing_raw_bytes = sub_or_zero(raw_bytes - sizes.dropped_bytes, limits->closing_raw_bytes);
 }
 
 /* Batches shrink as a limit comes near, so that it is overshot by an eighth at most. */

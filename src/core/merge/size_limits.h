@@ -16,11 +16,19 @@ struct size_limits {
 	uint64_t file_limit, raw_limit; /* this file's, which are higher if its synthesized records need it */
 	uint64_t opening_bytes;		/* of those records */
 	uint64_t excess_bytes;		/* the room given out since it passed a limit */
+	uint64_t closing_bytes, closing_raw_bytes; /* of the records that ended the last file */
 	bool warned;
 };
 
 /* A new file holds raw_bytes of synthesized records. */
 void size_limits_begin_file(struct size_limits *limits, struct batcher *batcher, uint64_t raw_bytes);
+
+/*
+ * Call the first before and the second after records that end a file whatever its size, so that the next file keeps
+ * room for as many. No batch is open. They wait for the workers.
+ */
+void size_limits_begin_closing(struct size_limits *limits, struct batcher *batcher, uint64_t raw_bytes);
+void size_limits_end_closing(struct size_limits *limits, struct batcher *batcher, uint64_t raw_bytes);
 
 struct size_verdict {
 	bool run_is_full;
