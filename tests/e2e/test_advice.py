@@ -40,7 +40,8 @@ def test_a_recording_without_a_sample_says_why(lab, arguments, cause):
 
 def test_a_target_that_sleeps_is_named_as_the_cause(lab):
     sleeper = lab.hold("storm", 1, 0)
-    assert "the target hardly ran" in lab.record("-e", "cpu-clock", "-p", sleeper.pid, "sleep", 0.1).stderr
+    stderr = lab.record("-e", "cpu-clock", "-p", sleeper.pid, "sleep", 0.1).stderr
+    assert "the target hardly ran; to see what it waits for, add --off-cpu" in stderr
 
 
 @pytest.mark.parametrize("arguments", ["-n", "-e dummy", "-e faults:u -c 1"])

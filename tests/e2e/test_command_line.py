@@ -155,7 +155,7 @@ def test_a_script_that_cannot_run_is_found_out_first(lab):
 
 def test_refused_flags_give_their_reason(lab):
     refused = [flag for flag in table(lab) if flag.standing == "refused"]
-    names = "group snapshot aux-sample kcore clang-path clang-opt off-cpu off-cpu-thresh setup-filter"
+    names = "group snapshot aux-sample kcore clang-path clang-opt setup-filter"
     assert [flag.name[2:] for flag in refused] == names.split()
     for flag in refused:
         assert lab.record(flag.name, status=129).stderr == f"fastrec: {flag.name} is not supported: {flag.help}\n"

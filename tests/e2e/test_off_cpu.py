@@ -148,12 +148,13 @@ def check_places(paths, tids):
     assert not any(frames[0] == "[disk wait]" and "sleep_long" in frames for _, _, frames in stacks)
 
 
-def record_files(recorder, tids, count):
-    """Lets it finish so many files after every thread has had its turns."""
+def record_files(recorder, tids):
+    """Lets it begin and finish three files after every thread has had its turns."""
     await_switches(tids["sleeper"], 3)
     await_switches(tids["stuck"], 3)
-    goal = len(recorder.rotated()) + count
-    recorder.wait_for(lambda: len(recorder.rotated()) >= goal, "more files")
+    now_ns = time.monotonic_ns()
+    recorder.wait_for(lambda: len(recorder.rotated()) >= 3, "three files")
+    recorder.wait_for(lambda: PerfData(recorder.rotated()[-3]).note.first_ns > now_ns, "three new files")
     return recorder.stop(signal.SIGTERM).rotated()
 
 
@@ -165,7 +166,7 @@ def record_files(recorder, tids, count):
 def test_each_file_of_a_command_adds_up_to_its_wall_time(lab, flags):
     recorder = lab.start("--off-cpu", "--switch-events", *flags, "--", lab.workload("waiter"), 0)
     tids = tids_of(recorder)
-    paths = record_files(recorder, tids, 4)
+    paths = record_files(recorder, tids)
     assert check_files_add_up(paths, tids) >= 2
     check_places(paths, tids)
 
@@ -183,7 +184,7 @@ def test_each_file_adds_up_for_every_target(lab, cgroup, target):
     }[target]
     recorder = lab.start("--off-cpu", "--switch-events", "--switch-output=100ms", *flags)
     waiter.go()
-    paths = record_files(recorder, tids, 4)
+    paths = record_files(recorder, tids)
     assert check_files_add_up(paths, tids) >= 2
     assert (outsider.pid in totals(*paths)) == (target == "-a")
     if target != "-a":
@@ -395,6 +396,10 @@ def test_cap_perfmon_alone_is_enough(lab):
     tids = tids_of(run)
     kinds = {frames[0] for tid, _, frames in stacks_in(lab.data) if "block_once" in frames or "compete" in frames}
     assert {"[blocked]", "[preempted]"} <= kinds and totals(lab.data)[tids["waiter"]] >= 199 * MS
+
+
+def test_a_threshold_alone_is_warned_of(lab):
+    assert "add --off-cpu" in lab.record("--off-cpu-thresh=5", "--dry-run").stderr
 
 
 def test_an_ordinary_user_is_refused_with_the_remedy(lab):

@@ -9,6 +9,7 @@
 #include "core/recorder.h"
 
 #define DEFAULT_OUTPUT "perf.data"
+#define DEFAULT_OFF_CPU_THRESHOLD_NS NS_PER_MS
 
 enum step_kind {
 	STEP_EVENTS,
@@ -63,7 +64,7 @@ struct options {
 
 	struct buf steps; /* of struct event_step, in the order given */
 	struct event_options events;
-	bool inherit_given, per_thread, latency;
+	bool inherit_given, per_thread, latency, has_off_cpu_threshold;
 
 	bool all_cpus, has_cpus;
 	struct cpu_set cpus;

@@ -2,6 +2,7 @@
 #include "fastrec/options/options.h"
 
 #include "base/system/file.h"
+#include "base/time/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -82,6 +83,10 @@ static int resolve_events(struct options *options, struct error *err)
 	if (options->wait_for_enable && !options->control.given)
 		notify(&options->recorder.notifier, NOTE_WARNING,
 		       "-D -1 waits for an enable command that nothing can send, so nothing is sampled; add --control");
+	if (options->has_off_cpu_threshold && !events->off_cpu)
+		notify(&options->recorder.notifier, NOTE_WARNING, "--off-cpu-thresh has no effect; add --off-cpu");
+	if (!options->has_off_cpu_threshold)
+		options->recorder.off_cpu_threshold_ns = DEFAULT_OFF_CPU_THRESHOLD_NS;
 	events->switch_events |= options->latency;
 	events->delayed = options->wait_for_enable || (first && first->start_ns > 0);
 	options->recorder.delayed = events->delayed;
@@ -279,9 +284,9 @@ static void resolve_terms(struct options *options)
 		       options->events.user_callchains ? "user" : "kernel");
 }
 
-static bool is_voluminous(const struct perf_event_attr *attr, bool unwinds)
+static bool is_voluminous(const struct perf_event_attr *attr)
 {
-	return attr->type == PERF_TYPE_TRACEPOINT || ((attr->sample_type & PERF_SAMPLE_STACK_USER) && !unwinds) ||
+	return attr->type == PERF_TYPE_TRACEPOINT ||
 	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT);
 }
 
@@ -294,8 +299,12 @@ static void resolve_compression(struct options *options)
 
 	if (output->compress != COMPRESS_AUTO)
 		return;
-	for (size_t i = 0; i < list->count; i++)
-		large |= is_voluminous(&list->events[i].attr, event_list_unwinds(list));
+	for (size_t i = 0; i < list->count; i++) {
+		const struct perf_event_attr *attr = &list->events[i].attr;
+
+		large |= (!list->events[i].is_off_cpu && is_voluminous(attr)) ||
+			 ((attr->sample_type & PERF_SAMPLE_STACK_USER) && !event_list_unwinds(list));
+	}
 	output->compress = large && !options->streaming ? COMPRESS_ALWAYS : COMPRESS_NEVER;
 }
 

@@ -2,6 +2,7 @@
 #include "fastrec/options/setters.h"
 
 #include "base/text/units.h"
+#include "base/time/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -70,6 +71,18 @@ int set_timeout(const struct option_use *use, struct error *err)
 	const int rc = units_parse_time(use->value, 0, use->field, err);
 
 	return rc < 0 || *(uint64_t *)use->field ? rc : refuse_zero(use->value, err);
+}
+
+int set_off_cpu_threshold(const struct option_use *use, struct error *err)
+{
+	use->options->has_off_cpu_threshold = true;
+	return units_parse_time(use->value, NS_PER_MS, &use->options->recorder.off_cpu_threshold_ns, err);
+}
+
+void unset_off_cpu_threshold(struct options *options)
+{
+	options->has_off_cpu_threshold = false;
+	options->recorder.off_cpu_threshold_ns = 0;
 }
 
 int set_interrupt_registers(const struct option_use *use, struct error *err)

@@ -26,11 +26,12 @@ option_setter add_events, add_trigger, add_filter, add_exclude_self, add_cgroups
 
 option_setter set_cpus, set_user, set_no_inherit;
 option_setter set_frequency, set_period, enable_call_graph, set_call_graph, set_sample_period, set_branches, set_clock;
-option_setter set_data_maps;
+option_setter set_data_maps, set_off_cpu_threshold;
 option_setter set_delay, set_control, set_switch_output, set_synth;
 option_setter set_compression, set_no_compression, set_ring_size, set_affinity, set_realtime, add_verbosity;
 
 option_unsetter unset_events, unset_triggers, unset_filters, unset_exclude_self, unset_cgroups, unset_pids, unset_tids;
 option_unsetter unset_call_graph, unset_clock, unset_delay, unset_control, unset_synth, unset_switch_output;
+option_unsetter unset_off_cpu_threshold;
 
 #endif

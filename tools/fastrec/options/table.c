@@ -4,7 +4,6 @@
 #define SWITCH(member) .set = set_switch, FIELD(member)
 #define NO_AUX "hardware traces (AUX areas) are not recorded; use perf record for them"
 #define NO_SCRIPTLETS "C sources are not compiled; build the BPF object with clang and pass it to -e"
-#define NO_OFF_CPU "perf's off-CPU BPF program is not included; use -e sched:sched_switch -g --switch-events"
 
 /* clang-format off */
 const struct option_spec option_table[] = {
@@ -45,6 +44,10 @@ const struct option_spec option_table[] = {
 	  .help = "record the events' counts at the end, for perf report -T" },
 	{ 0, "all-user", SWITCH(events.all_user), .group = GROUP_EVENTS, .help = "sample only user space" },
 	{ 0, "all-kernel", SWITCH(events.all_kernel), .group = GROUP_EVENTS, .help = "sample only the kernel" },
+	{ 0, "off-cpu", SWITCH(events.off_cpu), .group = GROUP_EVENTS,
+	  .help = "record where threads wait, and for how long, as offcpu-time" },
+	{ 0, "off-cpu-thresh", "MS", set_off_cpu_threshold, .unset = unset_off_cpu_threshold, .ours = true,
+	  .group = GROUP_EVENTS, .help = "sum shorter waits until they come to this; 1 by default" },
 	{ 0, "switch-events", SWITCH(events.switch_events), .group = GROUP_EVENTS, .help = "record context switches" },
 	{ 0, "latency", SWITCH(latency), .ours = true, .group = GROUP_EVENTS,
 	  .help = "record what perf report --latency needs; not with -a" },
@@ -199,8 +202,6 @@ const struct option_spec option_table[] = {
 	  .help = "a copy of the kernel needs a directory as output; use perf record for it" },
 	{ 0, "clang-path", "PATH", .group = GROUP_REFUSED, .help = NO_SCRIPTLETS },
 	{ 0, "clang-opt", "OPTS", .group = GROUP_REFUSED, .help = NO_SCRIPTLETS },
-	{ 0, "off-cpu", .group = GROUP_REFUSED, .help = NO_OFF_CPU },
-	{ 0, "off-cpu-thresh", "MS", .ours = true, .group = GROUP_REFUSED, .help = NO_OFF_CPU },
 	{ 0, "setup-filter", "ACTION", .ours = true, .group = GROUP_REFUSED,
 	  .help = "perf's BPF sample filters are not included; --filter takes tracepoint filters" },
 };

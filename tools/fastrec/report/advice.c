@@ -43,7 +43,7 @@ static bool has_step(const struct options *options, uint32_t kind)
 static const struct event *first_sampler(const struct event_list *list)
 {
 	for (const struct event *event = list->events; event->role == EVENT_SAMPLING; event++)
-		if (event->attr.sample_period &&
+		if (event->attr.sample_period && !event->is_off_cpu &&
 		    (event->attr.type != PERF_TYPE_SOFTWARE || event->attr.config != PERF_COUNT_SW_DUMMY))
 			return event;
 	return NULL;
@@ -83,7 +83,7 @@ static void append_cause_in_event(struct buf *out, const struct event *event, bo
 		buf_printf(out, "it lasted only %" PRIu64 " ms; record for longer, or raise -F",
 			   elapsed_ns / NS_PER_MS);
 	else
-		buf_printf(out, "the target hardly ran%s; to see what it waits for, record -e sched:sched_switch -g",
+		buf_printf(out, "the target hardly ran%s; to see what it waits for, add --off-cpu",
 			   attr->exclude_kernel ? " in user space"
 			   : attr->exclude_user ? " in the kernel"
 						: "");

@@ -13,7 +13,9 @@ static _Alignas(8) uint8_t data[RING_BYTES];
 static struct event event = { .attr.sample_type = RING_SAMPLE_TYPE };
 static struct id_map id_map = { .events = &event };
 static struct id_handover ids;
-static struct drain drain = { .ring = { &page, data, RING_BYTES, -1 }, .sample_type = RING_SAMPLE_TYPE, .ids = &ids };
+static struct drain drain = { .ring = { .page = &page, .data = data, .size = RING_BYTES, .fd = -1 },
+			      .sample_type = RING_SAMPLE_TYPE,
+			      .ids = &ids };
 
 static void create(void)
 {

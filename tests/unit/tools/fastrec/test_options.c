@@ -49,6 +49,26 @@ static void expect_accepted(const char *text)
 	cr_assert_eq(read_line(text), 0, "%s: %s", text, err.text);
 }
 
+Test(options, the_threshold_of_waits_is_in_milliseconds_unless_it_has_a_unit)
+{
+	const struct {
+		const char *line;
+		uint64_t ns;
+	} cases[] = {
+		{ "--off-cpu", NS_PER_MS },
+		{ "--off-cpu --off-cpu-thresh 500", 500 * NS_PER_MS },
+		{ "--off-cpu --off-cpu-thresh 0.25", 250 * NS_PER_US },
+		{ "--off-cpu --off-cpu-thresh=50us", 50 * NS_PER_US },
+		{ "--off-cpu --off-cpu-thresh=0", 0 },
+		{ "--off-cpu --off-cpu-thresh=9 --no-off-cpu-thresh", NS_PER_MS },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		expect_accepted(cases[i].line);
+		cr_expect(options.recorder.off_cpu_threshold_ns == cases[i].ns && !warnings.size, "%s", cases[i].line);
+	}
+}
+
 static void expect_refusal(const char *text, enum error_kind kind, const char *message)
 {
 	cr_expect_lt(read_line(text), 0, "%s", text);
