@@ -1,6 +1,6 @@
 # ringstress, and the comparison with perf. BENCH_ARGS='--help' shows how to choose workloads, recorders and rounds.
 
-BENCH_HELPERS := $(OUT)/bench/count $(OUT)/bench/stacks $(OUT)/bench/mappings
+BENCH_HELPERS := $(OUT)/bench/count $(OUT)/bench/chains $(OUT)/bench/stacks $(OUT)/bench/mappings
 PROGRAMS += $(OUT)/ringstress $(BENCH_HELPERS) $(if $(filter build,$(OUT)),bench/ringstress)
 TEST_TARGETS += test-ringstress
 
@@ -13,7 +13,7 @@ $(OUT)/ringstress: $(call objects,bench/stress) $(LIBRARY)
 bench/ringstress: $(OUT)/ringstress
 	$(call say,COPY)rm -f $@ && cp $< $@
 
-$(OUT)/bench/count: $(OUT)/obj/bench/helpers/count.o $(LIBRARY)
+$(OUT)/bench/count $(OUT)/bench/chains: $(OUT)/bench/%: $(OUT)/obj/bench/helpers/%.o $(LIBRARY)
 	$(LINK)
 
 $(OUT)/bench/stacks $(OUT)/bench/mappings: $(OUT)/bench/%: bench/helpers/%.c bench/stress/dice.h

@@ -58,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="where the programs are (build)")
     add("-o", "--output", type=Path, metavar="DIR", help="where the results go (bench/results in the build folder)")
     add("--scratch", type=Path, metavar="DIR", help="where recordings go meanwhile, up to 3 GB (TMPDIR)")
+    add("--new-perf", metavar="PATH", help="a perf 7, to read stack dumps with besides the one on PATH")
     add("--load", type=Path, metavar="JSON", help="measure nothing: make the tables and chart from earlier results")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not 0 < arguments.scale <= 1000:
@@ -117,7 +118,8 @@ def measure(arguments: argparse.Namespace) -> Results:
         "failures": [],
     }
     with tempfile.TemporaryDirectory(prefix="fastrec-bench-", dir=arguments.scratch) as scratch:
-        site = Site(build, baseline_build, Path(scratch).resolve())
+        perfs = ("perf", arguments.new_perf) if arguments.new_perf else ("perf",)
+        site = Site(build, baseline_build, Path(scratch).resolve(), perfs)
         check_room(site.scratch, arguments.scale)
         for done, (index, workload, recorder) in enumerate(runs):
             label, start = f"round {index + 1}, {workload.name}, {recorder}", time.monotonic()

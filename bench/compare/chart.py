@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 
 from results import Results, Spread, find, number
-from workloads import BUSY, FASTREC, PERF, TUNED
+from workloads import BUSY, FASTREC, PERF, TUNED, UNWOUND
 
 SERIES = {
     FASTREC: ("fastrec", "#0b6fb8"),
@@ -22,7 +22,9 @@ CAPTIONS = {
     "compile": "syscalls and sched",
     "callgraph-z": "-g -z at 25 kHz",
     "callgraph": "-g at 25 kHz, plain",
-    "dwarf": "16 KiB at 20 kHz",
+    "python": "dwarf, -z",
+    "cc1": "dwarf, -z",
+    "clang-format": "dwarf, -z",
     "rotation": "storm, each 100 ms",
 }
 INK, FAINT, RULE = "#1f2328", "#59636e", "#d8dee4"
@@ -64,7 +66,7 @@ def heading() -> Iterator[str]:
 
 
 def charted_workloads(results: Results) -> list[str]:
-    return [name for name in BUSY if any(find(results, name, recorder, "steady_cpu_ns") for recorder in SERIES)]
+    return [name for name in (*BUSY, *UNWOUND) if any(find(results, name, recorder, "steady_cpu_ns") for recorder in SERIES)]
 
 
 def draw(results: Results) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from probes import Failure
 from processes import Figures, Site, run_for_json
-from workloads import BUSY, STORM_THREADS, Recorded
+from workloads import BUSY, STORM_THREADS, UNWOUND, Recorded
 
 
 def split_by_thread(recording: Path) -> Iterator[Path]:
@@ -29,7 +29,7 @@ def count_events(site: Site, workload: Recorded, program_pid: int, recorder_pid:
     parts = [str(part) for recording in recordings for part in split_by_thread(recording)]
     pid = recorder_pid if workload.hides_recorder else program_pid
     counts = run_for_json(site, [str(site.build / "bench/count"), str(pid), str(workload.numbered_calls), *parts])
-    if not counts["samples"] and workload.name in BUSY:
+    if not counts["samples"] and workload.name in (*BUSY, *UNWOUND, "build"):
         raise Failure("the recording holds no sample")
     if workload.hides_recorder and counts["of_pid"]:
         raise Failure(f"the filter let {counts['of_pid']:.0f} of the recorder's own events through")

@@ -24,6 +24,7 @@ class Site:
     build: Path
     baseline_build: Path | None
     scratch: Path
+    perfs: tuple[str, ...] = ("perf",)  # that read recordings; the newest is last
 
     @property
     def output(self) -> Path:
@@ -38,7 +39,7 @@ class Site:
 def running(site: Site, argv: list[str], **options: Any) -> Iterator[Process]:
     """If the block leaves the process unfinished, it is killed with its children."""
     # perf's settings and each recorder's copies of binaries are in HOME. Neither may find the other's copies.
-    home = site.scratch / ("perf-home" if argv[0] == "perf" else "home")
+    home = site.scratch / ("perf-home" if argv[0] in site.perfs else "home")
     home.mkdir(exist_ok=True)
     env = {**os.environ, "HOME": str(home), "TMPDIR": str(site.scratch), "DEBUGINFOD_URLS": ""}
     with site.log.open("ab") as log:
@@ -50,6 +51,28 @@ def running(site: Site, argv: list[str], **options: Any) -> Iterator[Process]:
                 if process.returncode is None:
                     with suppress(ProcessLookupError):
                         os.killpg(process.pid, signal.SIGKILL)
+
+
+def cgroup_name() -> str:
+    return f"fastrec-bench-{os.getpid()}"
+
+
+@contextmanager
+def own_cgroup(pid: int) -> Iterator[None]:
+    """Puts the process into a new cgroup, which goes once all in it have ended."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = [words[1] for words in mounts if words[2] == "cgroup" and "perf_event" in words[3].split(",")]
+    roots += [words[1] for words in mounts if words[2] == "cgroup2"]
+    if not roots:
+        raise Failure("no cgroup file system is mounted")
+    folder = Path(roots[0], cgroup_name())
+    folder.mkdir(exist_ok=True)
+    try:
+        (folder / "cgroup.procs").write_text(str(pid))
+        yield
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def check_status(process: Process, *allowed: int) -> None:

@@ -91,4 +91,4 @@ def describe_machine(build: Path) -> dict[str, str]:
 
 def number(value: float) -> str:
     """Three significant digits, and all of a whole part that is longer."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}" if value > 99.9 else f"{value:.3g}"

@@ -19,6 +19,8 @@ RECORDER_COLUMNS = {
     "own_memory_mib": "less rings",
     "finish_ms": "INT to file, ms",
     "stop_ms": "to exit",
+    "stacks_ms": "to stacks",
+    "agreeing_percent": "% as perf unwinds",
     "elapsed_ms": "start to exit, ms",
     "record_few_ms": "record few, ms",
     "record_many_ms": "record many",
@@ -47,6 +49,7 @@ Each figure is the median of the rounds, with half their range as a share of it.
   workload runs.
 - slowdown: the workload's time over its time unrecorded. bytes/event: on disk, over the events kept.
 - INT to file: until the last output file is closed or renamed.
+- to stacks: from INT until `fastread report --folded` or the faster `perf script --no-inline` has printed all.
 - Recorders are started apart from the workload, which waits until they answer on a --control pipe; perf is started
   with `-D -1` and enabled there. Those that are shown only for comparison run in the first round alone."""
 

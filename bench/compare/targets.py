@@ -7,7 +7,7 @@ from typing import TypedDict
 import baseline
 from results import Results, by_round, find
 from verdicts import Goal, Rule, goal
-from workloads import BASELINE, BUSY, FASTREC, KERNEL, PERF, RINGSTRESS, TUNED
+from workloads import BASELINE, BUSY, DUMPS, FASTREC, KERNEL, PERF, RINGSTRESS, TUNED, UNWOUND
 
 OF_BASELINE = f"x {baseline.NAME}"
 
@@ -37,8 +37,23 @@ def against(results: Results, workload: str, figure: str, peer: str, recorder: s
 
 def cpu_targets(results: Results) -> Iterator[Target]:
     for name, peer in BUSY.items():
-        cpu, must = against(results, name, "steady_cpu_ns", peer), 1 if name == "dwarf" else 0.9
-        yield target(f"steady CPU per event, {name}", goal(cpu, must, f"x {peer}"), goal(cpu, 0.6, f"x {peer}"))
+        cpu = against(results, name, "steady_cpu_ns", peer)
+        yield target(f"steady CPU per event, {name}", goal(cpu, 0.9, f"x {peer}"), goal(cpu, 0.6, f"x {peer}"))
+
+
+def unwinding_targets(results: Results) -> Iterator[Target]:
+    for name in UNWOUND:
+        cpu, size = (against(results, name, figure, TUNED) for figure in ("steady_cpu_ns", "bytes_per_event"))
+        speed = against(results, name, "stacks_ms", FASTREC, TUNED)
+        yield target(f"steady CPU per event, {name}", goal(cpu, 0.5, "x tuned"), goal(cpu, 0.2, "x tuned"))
+        yield target(f"bytes per event, {name}", goal(size, 0.15, "x tuned"), goal(size, 0.05, "x tuned"))
+        yield target(
+            f"speed from INT to stacks, {name}",
+            goal(speed, 10, "x tuned", at_least=True),
+            goal(speed, 50, "x tuned", at_least=True),
+        )
+        agreeing = rounds(results, name, "agreeing_percent", DUMPS)
+        yield target(f"chains that are perf's or longer, {name}", goal(agreeing, 99.9, "%", Rule.WORST, at_least=True))
 
 
 def merger_targets(results: Results) -> Iterator[Target]:
@@ -72,7 +87,7 @@ def footprint_targets(results: Results) -> Iterator[Target]:
         return Rule.WORST if name == "long" else Rule.BOUND  # it runs once
 
     yield target("idle: CPU", goal(rounds(results, "idle", "core_percent"), 0.08, "% of a core"))
-    for name in (*BUSY, "idle", "long", "mappings"):
+    for name in (*BUSY, *UNWOUND, "build", "idle", "long", "mappings"):
         yield target(f"events lost in any round, {name}", goal(rounds(results, name, "missing"), 0, "", Rule.WORST))
     yield target("idle: resident, with rings", goal(rounds(results, "idle", "memory_mib"), 16, " MiB"))
     for name in ("storm", "long"):
@@ -83,7 +98,7 @@ def footprint_targets(results: Results) -> Iterator[Target]:
         goal(against(results, "startup", "elapsed_ms", PERF), 0.25, "x perf"),
         goal(rounds(results, "startup", "elapsed_ms"), 15, " ms"),
     )
-    for name in (*BUSY, "idle", "long"):
+    for name in (*BUSY, *UNWOUND, "idle", "long"):
         yield target(f"INT to finished file, {name}", goal(rounds(results, name, "finish_ms"), 50, " ms", rule(name)))
 
 
@@ -117,6 +132,7 @@ def ringstress_targets(results: Results) -> Iterator[Target]:
 
 GROUPS = (
     cpu_targets,
+    unwinding_targets,
     merger_targets,
     size_targets,
     mapping_targets,

@@ -8,13 +8,28 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import probes
+import stacks
 from counting import count_events
 from probes import MIB, PATIENCE_SECONDS, Failure
-from processes import Figures, Process, Site, await_line, check_status, run_for_json, running
-from workloads import BARE, BASELINE, FASTREC, KERNEL, PERF, PERF_FLAGS, Mappings, Recorded, Startup, Stress, Workload
+from processes import Figures, Process, Site, await_line, cgroup_name, check_status, own_cgroup, run_for_json, running
+from workloads import (
+    BARE,
+    BASELINE,
+    DUMPS,
+    FASTREC,
+    KERNEL,
+    PERF,
+    PERF_FLAGS,
+    UNWOUND,
+    Mappings,
+    Recorded,
+    Startup,
+    Stress,
+    Workload,
+)
 
 SETTLE_SECONDS = 0.2  # for work that a recorder does just after it says that it is ready
 REPEATS = 3  # of a measurement that takes milliseconds
@@ -41,7 +56,10 @@ def command_line(workload: Recorded | Startup, recorder: str, pid: str, fastrec:
         return [*(["perf", "record", *workload.perf_flags] if is_perf(recorder) else [fastrec]), "-a", "--", "true"]
     start = ["perf", "record", *PERF_FLAGS[recorder]] if is_perf(recorder) else [fastrec, *workload.fastrec_flags]
     target = ["-p", pid] if workload.attach else ["-a"]
-    return [*start, *target, *workload.flags, *(["--switch-output"] if rotates(workload, recorder) else [])]
+    more = ["--switch-output"] if rotates(workload, recorder) else []
+    more += ["-G", cgroup_name()] if workload.own_cgroup else []
+    more += ["--no-unwind", "--call-graph", "dwarf,65528"] if recorder == DUMPS else []
+    return [*start, *target, *workload.flags, *more]
 
 
 def clear_output(site: Site) -> None:
@@ -106,7 +124,7 @@ def merger_cpu_seconds(process: Process, recorder: str) -> float:
 
 def record(site: Site, workload: Recorded, recorder: str, program: Process) -> Figures:
     argv = command_line(workload, recorder, str(program.pid), program_of(site, recorder, FASTREC))
-    shows_steady = workload.steady and recorder not in (BASELINE, KERNEL)
+    shows_steady = workload.steady and recorder not in (BASELINE, KERNEL, DUMPS)
     empty_stop = empty_stop_cpu_seconds(site, recorder, argv) if shows_steady else 0
     with recording(site, recorder, argv) as process:
         cpu_at_start, merger_at_start = probes.cpu_seconds(process.pid), merger_cpu_seconds(process, recorder)
@@ -116,8 +134,13 @@ def record(site: Site, workload: Recorded, recorder: str, program: Process) -> F
         ending = stop(site, process)
     if recorder == KERNEL:
         return {"workload_s": seconds}
+    if recorder == DUMPS:
+        return {"workload_s": seconds, **stacks.agreement(site)}
 
+    reading_seconds = stacks.reading_seconds(site, is_perf(recorder)) if workload.name in UNWOUND else 0
     figures = count_events(site, workload, program.pid, process.pid)
+    if reading_seconds:
+        figures["stacks_ms"] = (ending.exit_seconds + reading_seconds) * 1e3
     events, working = max(figures["events"], 1), cpu_at_end - cpu_at_start
     own_bytes = ending.peak_resident_bytes - rings.resident_bytes
     if shows_steady:
@@ -141,8 +164,9 @@ def run_recorded(site: Site, workload: Recorded, recorder: str) -> Figures:
     """The workload is never the recorder's child, so neither is charged with the other's CPU time."""
     with running(site, workload.program, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         await_line(program.stdout, workload.name)
-        figures = {"workload_s": work(program)} if recorder == BARE else record(site, workload, recorder, program)
-        program.communicate()
+        with own_cgroup(program.pid) if workload.own_cgroup else nullcontext():
+            figures = {"workload_s": work(program)} if recorder == BARE else record(site, workload, recorder, program)
+            program.communicate()
         check_status(program, 0)
     return figures
 

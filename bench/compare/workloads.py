@@ -16,9 +16,13 @@ STACK_WALKS = 60_000
 PLAIN_STACK_WALKS = 150_000  # more, as default perf's stop has a large fixed cost, whose noise must not decide
 FEW_MAPPINGS = 15_000  # four times as many still fit the usual vm.max_map_count
 COMPILES = 24
+PYTHON_ROUNDS = 80
+CC1_RUNS = 6
+FORMATTED_FILES = 400
 IDLE_SECONDS = 5
 RING_RECORDS = 20_000_000
 
+DUMPS = "dumps"
 FASTREC, BASELINE, PERF, TUNED, KERNEL, BARE = "fastrec", "baseline", "perf", "tuned", "kernel", "bare"
 RINGSTRESS = "ringstress"
 
@@ -31,6 +35,7 @@ PERF_FLAGS: dict[str, list[str]] = {
 }
 RECORDERS = {
     FASTREC: "fastrec with its defaults",
+    DUMPS: "fastrec --no-unwind, with dumps of the default size, to compare its unwinding with perf's",
     BASELINE: f"fastrec as of commit {baseline.NAME}, built from the history",
     PERF: "perf record with its defaults",
     TUNED: "perf record " + " ".join(PERF_FLAGS[TUNED]),
@@ -39,7 +44,9 @@ RECORDERS = {
 }
 
 # Those for which the targets on CPU, slowdown and size hold, each with the perf that does the same job.
-BUSY = {"storm": TUNED, "rotation": TUNED, "compile": TUNED, "callgraph-z": TUNED, "callgraph": PERF, "dwarf": TUNED}
+BUSY = {"storm": TUNED, "rotation": TUNED, "compile": TUNED, "callgraph-z": TUNED, "callgraph": PERF}
+# Real programs without frame pointers, as the distribution builds them.
+UNWOUND = ("python", "cc1", "clang-format")
 
 # --exclude-perf hides only the main thread, so it would leave in the events of `perf record --threads`.
 NOT_A_RECORDER = '!(COMM ~ "perf*") && !(COMM ~ "fastrec*") && !(COMM ~ "iou-wrk*")'
@@ -61,6 +68,7 @@ class Recorded:
     hides_recorder: bool = False  # its filter must keep the recorder's own events out
     numbered_calls: int = 0  # in each thread, if it is the storm
     mappings: int = 0
+    own_cgroup: bool = False  # -a is confined to it, so that nobody else's stacks are dumped
     rotation_seconds: float = 0
 
 
@@ -138,12 +146,42 @@ def sampled_stacks(build: Path, scale: float) -> list[Workload]:
     return [
         Recorded("callgraph-z", f"{about}; fastrec has -z", flags, stacks, once=(KERNEL, BARE), fastrec_flags=("-z",)),
         Recorded("callgraph", f"{about}; plain files", flags, longer, (FASTREC, PERF), once=(BARE,)),
+    ]
+
+
+def unwound(name: str, about: str, command: list[str], runs: int = 1) -> Recorded:
+    script = 'echo ready; read -r _; for _ in $(seq "$0"); do "$@" >/dev/null || exit; done; echo done; read -r _ || :'
+    return Recorded(
+        name,
+        f"{about}, at 10 kHz with each recorder's default size of dumps; fastrec has -z",
+        ["--call-graph", "dwarf", "-F", "10000"],
+        ["sh", "-c", script, str(runs), *command],
+        recorders=(FASTREC, TUNED),
+        once=(DUMPS, BARE),
+        fastrec_flags=("-z",),
+        attach=True,
+    )
+
+
+def unwound_programs(scale: float) -> list[Workload]:
+    python = ["/usr/bin/python3", str(ROOT / "bench/helpers/python_work.py"), str(scaled(PYTHON_ROUNDS, scale))]
+    compiler = ["/usr/bin/gcc", "-O2", "-g", "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", "-S", "-o", "-"]
+    sources = sorted(str(path) for path in (ROOT / "src").rglob("*.c"))
+    formatted = [sources[i % len(sources)] for i in range(scaled(FORMATTED_FILES, scale))]
+    build = compiles(scale)
+    return [
+        unwound("python", "python3 parses and compiles", python),
+        unwound("cc1", "gcc compiles", [*compiler, str(ROOT / "src/io/compress/matcher.c")], scaled(CC1_RUNS, scale)),
+        unwound("clang-format", "clang-format, a C++ program, lays out C", ["clang-format", *formatted]),
         Recorded(
-            "dwarf",
-            "16 KiB stack dumps at 20 kHz, of stacks that change; only that process",
-            ["--call-graph", "dwarf,16384", "-F", "20000"],
-            stacks,
-            attach=True,
+            "build",
+            f"`-F 999 --call-graph dwarf` on every CPU, over {scaled(COMPILES, scale)} parallel compiles",
+            ["-F", "999", "--call-graph", "dwarf", "-e", "cpu-clock"],
+            build.program,
+            recorders=(FASTREC,),
+            once=(),
+            steady=False,
+            own_cgroup=True,
         ),
     ]
 
@@ -171,6 +209,7 @@ def recorded_workloads(build: Path, scale: float) -> list[Workload]:
         rotation(build, scale),
         compiles(scale),
         *sampled_stacks(build, scale),
+        *unwound_programs(scale),
         idle(scale),
         replace(storm("long", build, scaled(LONG_CALLS, scale)), recorders=(), once=(FASTREC,)),
         mappings(build, scale),

@@ -164,11 +164,11 @@ def test_without_the_history_the_baseline_is_skipped(lab):
 
 @pytest.mark.root
 def test_rounds_are_interleaved_and_stacks_are_dumped_of_the_workload_alone(lab):
-    run = compare(lab, "-w", "dwarf,merge8", "-r", "fastrec", "-n", 2, "--scale", 0.005)
+    run = compare(lab, "-w", "python,merge8", "-r", "fastrec", "-n", 2, "--scale", 0.005)
     order = re.findall(r"round (\d), (\w+)", run.stderr)
-    assert order == [("1", "dwarf"), ("1", "merge8"), ("2", "dwarf"), ("2", "merge8")]
-    row = results_in(lab)["workloads"]["dwarf"]["recorders"]["fastrec"]
-    assert row["command"] == "fastrec -p PID --call-graph dwarf,16384 -F 20000"
+    assert order == [("1", "python"), ("1", "merge8"), ("2", "python"), ("2", "merge8")]
+    row = results_in(lab)["workloads"]["python"]["recorders"]["fastrec"]
+    assert row["command"] == "fastrec -z -p PID --call-graph dwarf -F 10000"
     assert len(row["figures"]["events"]["rounds"]) == 2 and row["figures"]["events"]["min"] > 0
 
 
