@@ -138,10 +138,25 @@ static bool add_register(struct draft *draft, const struct unwind_arch *arch, Dw
 	return false;
 }
 
-static struct rule rule_of(Dwarf_Frame *frame, const struct unwind_arch *arch)
+static struct rule with_depth(struct rule rule)
+{
+	bool is_shallow = true;
+
+	for (size_t i = 0; i < rule.saved_count; i++) {
+		const int32_t depth = -rule.saved.words[i];
+
+		rule.saved.mask |= 1U << rule.saved.registers[i];
+		is_shallow &= depth > 0 && depth <= UINT8_MAX;
+		rule.depth_words = depth > rule.depth_words ? (uint8_t)depth : rule.depth_words;
+	}
+	rule.depth_words = is_shallow ? rule.depth_words : 0;
+	return rule;
+}
+
+static struct rule rule_of(Dwarf_Frame *frame, const struct unwind_arch *arch, Dwarf_Addr *end)
 {
 	bool is_signal_frame = false;
-	const int return_address = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
+	const int return_address = dwarf_frame_info(frame, NULL, end, &is_signal_frame);
 	const uint64_t wanted = is_signal_frame ? REGISTER_BIT(arch->pc) - 1 : arch->preserved | REGISTER_BIT(arch->sp);
 	struct draft draft;
 
@@ -155,7 +170,7 @@ static struct rule rule_of(Dwarf_Frame *frame, const struct unwind_arch *arch)
 		if ((wanted & REGISTER_BIT(number)) && number != arch->return_address)
 			add_register(&draft, arch, frame, number);
 	if (!draft.failed && draft.simple.kind == RULE_SIMPLE && !is_signal_frame)
-		return draft.simple;
+		return with_depth(draft.simple);
 
 	const size_t bytes = draft.count * sizeof(draft.operations[0]);
 	struct general_rule *general = draft.failed ? NULL : malloc(sizeof(*general) + bytes);
@@ -166,14 +181,14 @@ static struct rule rule_of(Dwarf_Frame *frame, const struct unwind_arch *arch)
 	return (struct rule){ .kind = RULE_GENERAL, .general = general };
 }
 
-struct rule cfi_find(struct cfi *cfi, const struct unwind_arch *arch, uint64_t address)
+struct rule cfi_find(struct cfi *cfi, const struct unwind_arch *arch, uint64_t address, uint64_t *end)
 {
 	Dwarf_Frame *frame;
 
 	if (!cfi->handle || dwarf_cfi_addrframe(cfi->handle, address, &frame) != 0)
 		return (struct rule){ .kind = RULE_MISSING };
 
-	const struct rule rule = rule_of(frame, arch);
+	const struct rule rule = rule_of(frame, arch, end);
 	free(frame);
 	return rule;
 }

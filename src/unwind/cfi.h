@@ -24,7 +24,10 @@ struct cfi {
 bool cfi_open(struct cfi *cfi, const struct unwind_arch *arch, struct cfi_section frames, struct cfi_section *index);
 void cfi_close(struct cfi *cfi);
 
-/* The rule at an address of the binary; RULE_MISSING if there is none. The caller frees it. */
-struct rule cfi_find(struct cfi *cfi, const struct unwind_arch *arch, uint64_t address);
+/*
+ * The rule at an address of the binary, which the caller frees; or RULE_MISSING. Otherwise it holds up to *end. Where
+ * it starts is not known: libdw says too early an address after a DW_CFA_restore_state.
+ */
+struct rule cfi_find(struct cfi *cfi, const struct unwind_arch *arch, uint64_t address, uint64_t *end);
 
 #endif

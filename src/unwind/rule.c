@@ -33,27 +33,6 @@ static ALWAYS_INLINE enum step read_word(const struct stack_dump *stack, uint64_
 	return STEP_TAKEN;
 }
 
-static ALWAYS_INLINE bool is_known(const struct frame *frame, uint64_t number)
-{
-	return number < UNWIND_REGISTERS && (frame->known & REGISTER_BIT(number));
-}
-
-/* `restored` has the registers whose values are already the caller's. */
-static ALWAYS_INLINE enum step become_caller(const struct unwind_arch *arch, struct frame *frame, uint64_t restored,
-					     uint64_t sp)
-{
-	/* Only the innermost function can have left its return address in a register, and sp where the call did. */
-	const bool moves_up = sp > frame->values[arch->sp] || (sp == frame->values[arch->sp] && frame->pc_is_exact);
-	const bool has_return = (restored & REGISTER_BIT(arch->return_address)) ||
-				(arch->return_address != arch->pc && is_known(frame, arch->return_address));
-
-	frame->values[arch->pc] = frame->values[arch->return_address];
-	frame->values[arch->sp] = sp;
-	frame->known = ((frame->known | restored) & arch->preserved) | REGISTER_BIT(arch->pc) | REGISTER_BIT(arch->sp);
-	frame->pc_is_exact = frame->sp_is_low = false;
-	return moves_up && has_return ? STEP_TAKEN : STEP_FAILED;
-}
-
 /* The frame pointer points at where its caller's is saved. */
 static bool find_cfa_by_frame_record(const struct rule *rule, const struct unwind_arch *arch, const struct frame *frame,
 				     uint64_t *cfa)
@@ -72,7 +51,7 @@ static ALWAYS_INLINE enum step apply_simple(const struct rule *rule, const struc
 {
 	uint64_t cfa = frame->values[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset, restored = 0;
 
-	if (UNLIKELY(!is_known(frame, rule->cfa_register)) ||
+	if (UNLIKELY(!frame_knows(frame, rule->cfa_register)) ||
 	    (UNLIKELY(frame->sp_is_low) && rule->cfa_register == arch->sp &&
 	     !find_cfa_by_frame_record(rule, arch, frame, &cfa)))
 		return STEP_FAILED;
@@ -87,7 +66,7 @@ static ALWAYS_INLINE enum step apply_simple(const struct rule *rule, const struc
 		else if (read == STEP_PAST_DUMP || address >= stack->start)
 			return read;
 	}
-	return become_caller(arch, frame, restored, cfa);
+	return frame_become_caller(arch, frame, restored, cfa);
 }
 
 static void push(struct evaluation *state, uint64_t value)
@@ -107,7 +86,7 @@ static uint64_t pop(struct evaluation *state)
 
 static void push_register(struct evaluation *state, uint64_t number, uint64_t offset)
 {
-	if (is_known(state->frame, number))
+	if (frame_knows(state->frame, number))
 		push(state, state->frame->values[number] + offset);
 	else
 		state->result = STEP_FAILED;
@@ -217,7 +196,7 @@ static enum step apply_general(const struct general_rule *rule, const struct unw
 			return read;
 	}
 
-	const enum step result = become_caller(arch, frame, restored, sp);
+	const enum step result = frame_become_caller(arch, frame, restored, sp);
 	if (!rule->is_signal_frame || !(restored & REGISTER_BIT(arch->return_address)))
 		return result;
 	/* The handler may have had a stack of its own. */
@@ -243,8 +222,8 @@ static enum step return_from_signal(const struct unwind_arch *arch, const struct
 	return STEP_TAKEN;
 }
 
-enum step rule_apply(const struct rule *rule, const struct unwind_arch *arch, const struct stack_dump *stack,
-		     struct frame *frame)
+enum step rule_apply_any(const struct rule *rule, const struct unwind_arch *arch, const struct stack_dump *stack,
+			 struct frame *frame)
 {
 	if (LIKELY(rule->kind == RULE_SIMPLE))
 		return apply_simple(rule, arch, stack, frame);
@@ -257,7 +236,7 @@ enum step rule_follow_frame_pointer(const struct unwind_arch *arch, const struct
 {
 	const uint64_t record = frame->values[arch->fp];
 
-	if (!is_known(frame, arch->fp) || record % 8 || record < frame->values[arch->sp])
+	if (!frame_knows(frame, arch->fp) || record % 8 || record < frame->values[arch->sp])
 		return STEP_FAILED;
 
 	enum step step = read_word(stack, record + 8, &frame->values[arch->return_address]);
@@ -267,7 +246,8 @@ enum step rule_follow_frame_pointer(const struct unwind_arch *arch, const struct
 		return step;
 	/* Where the other registers were saved is not known. */
 	frame->known = 0;
-	step = become_caller(arch, frame, REGISTER_BIT(arch->fp) | REGISTER_BIT(arch->return_address), record + 16);
+	step = frame_become_caller(arch, frame, REGISTER_BIT(arch->fp) | REGISTER_BIT(arch->return_address),
+				   record + 16);
 	frame->sp_is_low = !arch->call_bytes;
 	return step;
 }

@@ -40,9 +40,11 @@ struct general_rule {
 struct rule {
 	uint8_t kind;
 	uint8_t cfa_register, saved_count;
+	uint8_t depth_words; /* every register is saved within so many below the CFA; or 0 */
 	int32_t cfa_offset;
 	union {
 		struct {
+			uint32_t mask; /* of the registers */
 			uint8_t registers[RULE_MAX_SAVED];
 			int16_t words[RULE_MAX_SAVED]; /* from the CFA to where each is saved */
 		} saved;
@@ -70,13 +72,50 @@ enum step {
 
 void rule_free(struct rule *rule);
 
+static ALWAYS_INLINE bool frame_knows(const struct frame *frame, uint64_t number)
+{
+	return number < UNWIND_REGISTERS && (frame->known & REGISTER_BIT(number));
+}
+
+/* The end of any step. `restored` has the registers whose values are already the caller's. */
+static ALWAYS_INLINE enum step frame_become_caller(const struct unwind_arch *arch, struct frame *frame,
+						   uint64_t restored, uint64_t sp)
+{
+	/* Only the innermost function can have left its return address in a register, and sp where the call did. */
+	const bool moves_up = sp > frame->values[arch->sp] || (sp == frame->values[arch->sp] && frame->pc_is_exact);
+	const bool has_return = (restored & REGISTER_BIT(arch->return_address)) ||
+				(arch->return_address != arch->pc && frame_knows(frame, arch->return_address));
+
+	frame->values[arch->pc] = frame->values[arch->return_address];
+	frame->values[arch->sp] = sp;
+	frame->known = ((frame->known | restored) & arch->preserved) | REGISTER_BIT(arch->pc) | REGISTER_BIT(arch->sp);
+	frame->pc_is_exact = frame->sp_is_low = false;
+	return moves_up && has_return ? STEP_TAKEN : STEP_FAILED;
+}
+
 /*
  * Both make the frame its caller's, whose pc may still be signed. After any other result, the frame is of no use.
  * The first takes a rule of the last three kinds.
  */
-enum step rule_apply(const struct rule *rule, const struct unwind_arch *arch, const struct stack_dump *stack,
-		     struct frame *frame);
+enum step rule_apply_any(const struct rule *rule, const struct unwind_arch *arch, const struct stack_dump *stack,
+			 struct frame *frame);
 enum step rule_follow_frame_pointer(const struct unwind_arch *arch, const struct stack_dump *stack,
 				    struct frame *frame);
+
+/* rule_apply_any(), with a short way for the usual frame, which lies within the dump. */
+static ALWAYS_INLINE enum step rule_apply(const struct rule *rule, const struct unwind_arch *arch,
+					  const struct stack_dump *stack, struct frame *frame)
+{
+	const uint64_t cfa = frame->values[rule->cfa_register] + (uint64_t)(int64_t)rule->cfa_offset;
+	const uint64_t offset = cfa - stack->start;
+
+	if (UNLIKELY(!rule->depth_words || offset > stack->size || offset < 8U * rule->depth_words ||
+		     frame->sp_is_low || !frame_knows(frame, rule->cfa_register)))
+		return rule_apply_any(rule, arch, stack, frame);
+	for (size_t i = 0, count = rule->saved_count; i < count; i++)
+		frame->values[rule->saved.registers[i]] =
+			load_u64(stack->bytes + offset + 8 * (ptrdiff_t)rule->saved.words[i]);
+	return frame_become_caller(arch, frame, rule->saved.mask, cfa);
+}
 
 #endif

@@ -171,7 +171,7 @@ static struct rule rule_of_stub(const struct unwind_arch *arch, const struct cod
 			      .cfa_register = arch->sp,
 			      .cfa_offset = arch->call_bytes,
 			      .saved_count = arch->call_bytes > 0,
-			      .saved = { { arch->return_address }, { -1 } } };
+			      .saved = { .registers = { arch->return_address }, .words = { -1 } } };
 }
 
 static struct rule rule_without_cfi(const struct unwind_rules *rules, uint64_t address)
@@ -188,20 +188,24 @@ static struct rule rule_without_cfi(const struct unwind_rules *rules, uint64_t a
 												: RULE_MISSING };
 }
 
-struct rule unwind_rules_find(struct unwind_rules *rules, uint64_t file_offset)
+struct rule unwind_rules_find(struct unwind_rules *rules, uint64_t file_offset, uint64_t *bytes)
 {
 	const struct code_range *segment = rules->segments, *end = segment + rules->segment_count;
 
+	*bytes = 1;
 	while (segment < end && file_offset - segment->file_offset >= segment->size)
 		segment++;
 	if (segment == end)
 		return (struct rule){ .kind = RULE_MISSING };
 
 	const uint64_t address = file_offset - segment->file_offset + segment->address;
+	uint64_t rule_end = 0;
+
 	pthread_mutex_lock(&rules->lock);
-	struct rule rule = cfi_find(&rules->eh_frame, rules->arch, address);
+	struct rule rule = cfi_find(&rules->eh_frame, rules->arch, address, &rule_end);
 	if (rule.kind == RULE_MISSING)
-		rule = cfi_find(&rules->debug_frame, rules->arch, address);
+		rule = cfi_find(&rules->debug_frame, rules->arch, address, &rule_end);
 	pthread_mutex_unlock(&rules->lock);
+	*bytes = max_u64(sub_or_zero(min_u64(rule_end, segment->address + segment->size), address), 1);
 	return rule.kind == RULE_MISSING ? rule_without_cfi(rules, address) : rule;
 }

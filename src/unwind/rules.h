@@ -29,7 +29,7 @@ size_t unwind_rules_bytes(const struct unwind_rules *rules);
 /* Never 0, and never the same for two in one process. */
 uint64_t unwind_rules_serial(const struct unwind_rules *rules);
 
-/* The rule for the byte at that offset in the file. The caller frees it. */
-struct rule unwind_rules_find(struct unwind_rules *rules, uint64_t file_offset);
+/* The rule for the byte at that offset in the file, and for *bytes from there on. The caller frees it. */
+struct rule unwind_rules_find(struct unwind_rules *rules, uint64_t file_offset, uint64_t *bytes);
 
 #endif

@@ -49,19 +49,19 @@ struct cursor {
 	bool failed;
 };
 
-static void skip(struct cursor *cursor, uint64_t bytes)
+static ALWAYS_INLINE void skip(struct cursor *cursor, uint64_t bytes)
 {
 	cursor->failed |= bytes > (uint64_t)(cursor->end - cursor->at);
 	cursor->at = cursor->failed ? cursor->end : cursor->at + bytes;
 }
 
-static uint8_t take_byte(struct cursor *cursor)
+static ALWAYS_INLINE uint8_t take_byte(struct cursor *cursor)
 {
 	skip(cursor, 1);
 	return cursor->failed ? 0 : cursor->at[-1];
 }
 
-static uint64_t take_number(struct cursor *cursor, uint64_t most)
+static ALWAYS_INLINE uint64_t take_number(struct cursor *cursor, uint64_t most)
 {
 	uint64_t number = 0;
 	uint8_t byte = 0x80;
@@ -78,10 +78,18 @@ static bool vet_instructions(struct cursor cursor, size_t remembered_max)
 {
 	for (size_t remembered = 0; cursor.at < cursor.end && !cursor.failed;) {
 		const uint8_t code = *cursor.at++;
-		const char *operand = code < ARRAY_SIZE(operands) ? operands[code] : NULL;
+		const bool has_number = (code & 0xc0) == DW_CFA_offset || code == DW_CFA_def_cfa_offset;
 
+		/* Nearly all are of these kinds, with a number of one byte or none. */
+		if ((code >= DW_CFA_advance_loc || code == DW_CFA_nop || has_number) && cursor.at < cursor.end &&
+		    !(has_number & *cursor.at >> 7)) {
+			cursor.at += has_number;
+			continue;
+		}
+
+		const char *operand = code < ARRAY_SIZE(operands) ? operands[code] : NULL;
 		if (code >= DW_CFA_advance_loc)
-			operand = (code & 0xc0) == DW_CFA_offset ? "n" : "";
+			operand = has_number ? "n" : "";
 		remembered += code == DW_CFA_remember_state;
 		remembered -= code == DW_CFA_restore_state && remembered;
 		if (!operand || remembered > remembered_max)

@@ -38,7 +38,7 @@ static void try_section(struct cfi_section section, struct cfi_section *index, c
 
 	cfi_open(&cfi, &unwind_x86_64, section, index);
 	for (uint64_t pc = MADE_UP_FUNCTION; pc < MADE_UP_FUNCTION + MADE_UP_FUNCTION_BYTES; pc += 63) {
-		struct rule rule = cfi_find(&cfi, &unwind_x86_64, pc);
+		struct rule rule = cfi_find(&cfi, &unwind_x86_64, pc, &(uint64_t){ 0 });
 		struct frame frame = { .known = REGISTER_BIT(UNWIND_REGISTERS) - 1 };
 
 		memcpy(frame.values, words, sizeof(frame.values));

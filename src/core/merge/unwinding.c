@@ -8,7 +8,7 @@
 
 /* While the workers hurry, a batch may take this long. That is more than compressing its dumps would. */
 #define HURRIED_BATCH_NS (10 * NS_PER_MS)
-#define PREFETCHED_BYTES 1024
+#define PREFETCHED_BYTES (3 * KIB)
 
 struct unwinding {
 	const struct naming *naming;
@@ -89,6 +89,16 @@ static void unwind_sample(struct unwinding *unwinding, struct batch *batch, stru
 	batch->dropped_bytes -= record->size;
 }
 
+/* It was written on another CPU, and each frame's place is known only from the one before. */
+static ALWAYS_INLINE void prefetch_dump(const struct perf_event_header *record)
+{
+	const uint8_t *bytes = (const void *)record;
+
+	for (size_t at = 64; at < min_u64(record->size, PREFETCHED_BYTES); at += 64)
+		__builtin_prefetch(bytes + at);
+	__builtin_prefetch(bytes + record->size - 16);
+}
+
 void unwinding_run(struct unwinding *unwinding, struct batch *batch)
 {
 	const struct batch_view *views = (const void *)batch->maps->views.data;
@@ -100,8 +110,10 @@ void unwinding_run(struct unwinding *unwinding, struct batch *batch)
 			unwinding->view = &views[next_view++].view;
 			unwinding->views++;
 		}
-		for (size_t at = 0; i + 1 < batch->count && at < PREFETCHED_BYTES; at += 64)
-			__builtin_prefetch((const uint8_t *)batch->records[i + 1] + at);
+		if (i + 2 < batch->count)
+			__builtin_prefetch(batch->records[i + 2]);
+		if (i + 1 < batch->count)
+			prefetch_dump(batch->records[i + 1]);
 		if (batch->records[i]->type == PERF_RECORD_SAMPLE)
 			unwind_sample(unwinding, batch, (struct perf_event_header *)batch->records[i], deadline_ns);
 	}

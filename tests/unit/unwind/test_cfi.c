@@ -38,7 +38,7 @@ static uint64_t caller_at(uint64_t pc)
 	struct frame frame = { .values = { [RSP] = STACK_START, [RIP] = pc },
 			       .known = REGISTER_BIT(RSP) | REGISTER_BIT(RIP),
 			       .pc_is_exact = true };
-	struct rule rule = cfi_find(&cfi, &unwind_x86_64, pc);
+	struct rule rule = cfi_find(&cfi, &unwind_x86_64, pc, &(uint64_t){ 0 });
 	const bool is_taken =
 		rule.kind >= RULE_SIMPLE && rule_apply(&rule, &unwind_x86_64, &stack, &frame) == STEP_TAKEN;
 
