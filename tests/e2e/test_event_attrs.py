@@ -210,8 +210,6 @@ def differences(spelling, ours, theirs, is_model):
     their_events, their_dummy = listing(theirs)
     if not has_events(words):
         their_events = [apply_default_difference(*event) for event in their_events]
-    if words == ["--call-graph", "dwarf"]:
-        their_events[0][1]["sample_stack_user"] = "65528"  # as the dumps are not stored
     tracking = apply_differences(their_events, their_dummy, "-k" in words and "--no-clockid" not in words)
     found, wanted = flatten(*listing(ours)), flatten(their_events, tracking)
     if not is_model:

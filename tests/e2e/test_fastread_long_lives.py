@@ -79,7 +79,7 @@ def test_a_thousand_files_of_short_processes_are_named_in_flat_memory(lab):
 @pytest.mark.parametrize("kind, options", [("anon", []), ("file", []), ("anon", ["-N"]), ("file", ["-B"])])
 def test_a_hot_mapping_outlasts_more_short_lived_ones_than_a_process_may_have(lab, kind, options):
     lab.require_user_recording()
-    command = [lab.workload("churn"), kind, 70_000]
+    command = [lab.workload("remapper"), kind, 70_000]
     recorder = lab.start("--switch-output", *options, "-e", "cpu-clock:u", "--", *command, stdin=subprocess.PIPE)
     for lines in (1, 2):
         recorder.wait_for(lambda: recorder.stdout.count("\n") == lines, "the workload to wait")
@@ -91,7 +91,7 @@ def test_a_hot_mapping_outlasts_more_short_lived_ones_than_a_process_may_have(la
     for inputs in (files, files[-1:]):
         found = rows(report(lab, "--sort", "dso", *inputs))
         assert "[unknown]" not in [row["dso"] for row in found]
-    assert found[0]["dso"].startswith("[JIT]" if kind == "anon" else "churn")
+    assert found[0]["dso"].startswith("[JIT]" if kind == "anon" else "remapper")
 
 
 def build_mover(lab, *flags):

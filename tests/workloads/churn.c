@@ -1,82 +1,116 @@
 /*
- * churn anon|file COUNT - runs a loop from a mapping of its own, before and after making COUNT short-lived ones like
- * it.
+ * churn - makes threads without pause, to be attached to.
  *
- * The loop's mapping comes after COUNT others too. It prints the loop's address after each run, and waits for a line.
+ * It keeps a crowd of waiting threads, and replaces the oldest again and again. Some replacements are made by the main
+ * thread and some by the newest of the crowd. Threads that exit at once come in between. For each byte on standard
+ * input, every thread of the crowd calls lseek(1000000 + its place, N) for N from 0 to CALLS - 1, and "done" is
+ * printed.
  */
-#include <fcntl.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
+#include "workload.h"
 
-#define STRIDE_BYTES (128 * 1024)
-#define CODE_BYTES 4096
-#define PAUSE_EVERY 500 /* so that the rings do not overflow */
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdbool.h>
 
-__attribute__((noinline, aligned(CODE_BYTES))) static void loop(void)
+enum {
+	FIRST_FD = 1000000,
+	CROWD = 24,
+	CALLS = 5
+};
+
+enum order {
+	ORDER_CALL,
+	ORDER_SPAWN,
+	ORDER_EXIT
+};
+
+struct member {
+	pthread_t thread;
+	sem_t ordered, done;
+	enum order order;
+	struct member *next;
+	int place;
+};
+
+static void *run_member(void *argument);
+
+static void spawn(struct member *member)
 {
-	for (volatile int i = 0; i < 1000000; i++)
-		;
+	if (pthread_create(&member->thread, NULL, run_member, member))
+		abort();
 }
 
-static char *next_place = (char *)(uintptr_t)0x1000000000;
-
-static void *map_next(int fd, int protection)
+static void await(sem_t *semaphore)
 {
-	void *place =
-		mmap(next_place, CODE_BYTES, protection, MAP_PRIVATE | MAP_FIXED | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
-
-	if (place == MAP_FAILED)
-		exit(1);
-	next_place += STRIDE_BYTES;
-	return place;
+	while (sem_wait(semaphore))
+		continue;
 }
 
-static void churn(int fd, long count)
+static void *run_member(void *argument)
 {
-	for (long i = 0; i < count; i++) {
-		munmap(map_next(fd, PROT_READ | PROT_EXEC), CODE_BYTES);
-		if (i % PAUSE_EVERY == 0)
-			usleep(1000);
+	struct member *member = argument;
+
+	for (bool leaving = false; !leaving; sem_post(&member->done)) {
+		await(&member->ordered);
+		leaving = member->order == ORDER_EXIT;
+		if (member->order == ORDER_SPAWN)
+			spawn(member->next);
+		for (off_t number = 0; member->order == ORDER_CALL && number < CALLS; number++)
+			lseek(FIRST_FD + member->place, number, SEEK_SET);
 	}
+	return NULL;
 }
 
-static void run(void *code)
+static void command(struct member *member, enum order order)
 {
-	for (const clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
-		((void (*)(void))(uintptr_t)code)();
+	member->order = order;
+	sem_post(&member->ordered);
+	await(&member->done);
 }
 
-static void say_and_wait(const void *code)
+static void *do_nothing(void *argument)
 {
-	printf("%p\n", code);
-	fflush(stdout);
-	for (int got = 0; got != '\n' && got != EOF;)
-		got = getchar();
+	return argument;
 }
 
-int main(int argc, char **argv)
+static void replace_next(struct member *newest, bool by_main)
 {
-	if (argc != 3)
-		return 2;
+	pthread_t passer_by;
 
-	const int fd = strcmp(argv[1], "file") == 0 ? open("/proc/self/exe", O_RDONLY) : -1;
-	const long count = strtol(argv[2], NULL, 10);
-	churn(fd, count);
+	command(newest->next, ORDER_EXIT);
+	pthread_join(newest->next->thread, NULL);
+	if (by_main)
+		spawn(newest->next);
+	else
+		command(newest, ORDER_SPAWN);
+	if (pthread_create(&passer_by, NULL, do_nothing, NULL))
+		abort();
+	pthread_join(passer_by, NULL);
+}
 
-	char *code = map_next(fd, PROT_READ | PROT_WRITE);
-	memcpy(code, (const void *)(uintptr_t)loop, 256);
-	__builtin___clear_cache(code, code + CODE_BYTES);
-	if (mprotect(code, CODE_BYTES, PROT_READ | PROT_EXEC) < 0)
-		return 1;
-	run(code);
-	say_and_wait(code);
-	churn(fd, count);
-	say_and_wait(code);
-	run(code);
-	return 0;
+int main(void)
+{
+	static struct member crowd[CROWD];
+	const struct timespec pause = { .tv_nsec = 500000 };
+
+	for (int i = 0; i < CROWD; i++) {
+		crowd[i] = (struct member){ .next = &crowd[(i + 1) % CROWD], .place = i };
+		sem_init(&crowd[i].ordered, 0, 0);
+		sem_init(&crowd[i].done, 0, 0);
+		spawn(&crowd[i]);
+	}
+	for (uint64_t step = 0;; step++) {
+		char byte;
+
+		replace_next(&crowd[step % CROWD], step % 8 == 0);
+		if (ppoll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, &pause, NULL) <= 0)
+			continue;
+		if (read(STDIN_FILENO, &byte, 1) != 1)
+			return 0;
+		for (int i = 0; i < CROWD; i++)
+			command(&crowd[i], ORDER_CALL);
+		puts("done");
+		fflush(stdout);
+	}
 }

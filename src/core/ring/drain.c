@@ -64,17 +64,22 @@ static bool shed(struct pass *pass, const struct indexed_record *record, uint64_
 	return true;
 }
 
-/* Leaves out the part of a stack dump that id_map_refine() is about to cut. */
-static void copy_used_parts(const struct drain *drain, uint8_t *to, const struct indexed_record *record)
+/* A large record, which may have a stack dump of which little is needed. */
+static void copy_large(struct drain *drain, void *to, const struct indexed_record *record)
 {
 	const struct ring *ring = &drain->ring;
 	const bool wraps = (record->position & (ring->size - 1)) + record->size > ring->size;
-	size_t start = record->size, end = record->size;
+	const struct perf_event_header *from = wraps ? to : ring_at(ring, record->position);
+	struct sample sample;
 
-	if (!wraps)
-		id_map_find_unused(drain->id_map, ring_at(ring, record->position), &start, &end);
-	ring_copy(ring, to, record->position, start);
-	ring_copy(ring, to + end, record->position + end, record->size - end);
+	if (wraps)
+		ring_copy(ring, to, record->position, record->size);
+	/* The next one's dump says at its very end how much of it is filled. */
+	__builtin_prefetch(ring_at(ring, record->position + 2 * (uint64_t)record->size - 16));
+	if (id_map_find_dump(drain->id_map, from, &sample))
+		dump_copy(ring->has_dumps ? &drain->dump_tops : NULL, from, &sample, to);
+	else if (!wraps)
+		memcpy(to, from, record->size);
 }
 
 static inline bool copy(struct pass *pass, const struct indexed_record *record, bool use_reserve)
@@ -86,7 +91,7 @@ static inline bool copy(struct pass *pass, const struct indexed_record *record, 
 	if (UNLIKELY(!to))
 		return false;
 	if (record->size >= WORTH_TRIMMING_BYTES && drain->id_map->wanted)
-		copy_used_parts(drain, to, record);
+		copy_large(drain, to, record);
 	else
 		ring_copy(&drain->ring, to, record->position, record->size);
 	if (drain->id_map->wanted) {

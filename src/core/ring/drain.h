@@ -8,6 +8,7 @@
 #ifndef FASTREC_CORE_RING_DRAIN_H
 #define FASTREC_CORE_RING_DRAIN_H
 
+#include "core/ring/dump.h"
 #include "core/ring/gap.h"
 #include "core/ring/id_map.h"
 #include "core/ring/ring_index.h"
@@ -28,6 +29,7 @@ struct drain {
 	const struct id_map *id_map; /* of this pass */
 	uint64_t newest_ns;	     /* of the records that have left the ring */
 	bool was_shuffled;	     /* the last pass found records out of order */
+	struct dump_tops dump_tops;
 	bool in_gap;
 	bool congested; /* a sample found no room, so samples keep out of the reserve's segments too */
 	struct {

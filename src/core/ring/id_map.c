@@ -1,5 +1,6 @@
 #include "core/ring/id_map.h"
 
+#include "core/ring/dump.h"
 #include "core/ring/ring.h"
 #include "core/ring/tag.h"
 #include "io/format/sample.h"
@@ -107,30 +108,13 @@ static void rename_id(const struct id_map *id_map, uint8_t *field)
 	store_u64(field, id_map_file_id(id_map, load_u64(field)));
 }
 
-void id_map_find_unused(const struct id_map *id_map, const struct perf_event_header *record, size_t *start, size_t *end)
+bool id_map_find_dump(const struct id_map *id_map, const struct perf_event_header *record, struct sample *out)
 {
-	const uint8_t *bytes = (const void *)record;
-	const struct map64_slot *index = map64_find(&id_map->indexes, load_u64(bytes + SAMPLE_ID_OFFSET));
-	struct sample sample;
+	const struct map64_slot *index =
+		map64_find(&id_map->indexes, load_u64((const uint8_t *)record + SAMPLE_ID_OFFSET));
 
-	if (record->type != PERF_RECORD_SAMPLE || !index ||
-	    !sample_parse(&id_map->events[index->number].attr, record, &sample) || !sample.stack_size)
-		return;
-	*start = (size_t)(sample.stack - bytes) + sample.stack_used;
-	*end = (size_t)(sample.stack - bytes) + sample.stack_size;
-}
-
-/* What lies beyond the used part is whatever the ring held before. A size of 0 would change the layout. */
-static void trim_stack(struct perf_event_header *record, const struct sample *sample)
-{
-	uint8_t *stack = (uint8_t *)record + (sample->stack - (uint8_t *)record);
-	const size_t cut = (sample->stack_size - max_u64(sample->stack_used, 1)) / 8 * 8,
-		     kept = sample->stack_size - cut;
-
-	memset(stack + sample->stack_used, 0, kept - sample->stack_used);
-	memmove(stack + kept, stack + kept + cut, record->size - (size_t)(stack - (uint8_t *)record) - kept - cut);
-	store_u64(stack - 8, kept);
-	record->size = (uint16_t)(record->size - cut);
+	return record->type == PERF_RECORD_SAMPLE && index &&
+	       sample_parse(&id_map->events[index->number].attr, record, out) && out->stack_size;
 }
 
 static void refine_sample(const struct id_map *id_map, const struct perf_event_attr *attr, uint8_t *bytes)
@@ -140,8 +124,8 @@ static void refine_sample(const struct id_map *id_map, const struct perf_event_a
 
 	if (!sample_parse(attr, (const void *)bytes, &sample))
 		return;
-	if (sample.stack_size)
-		trim_stack((void *)bytes, &sample);
+	if (sample.stack_size > sample.stack_used)
+		dump_copy(NULL, (const void *)bytes, &sample, (void *)bytes);
 	for (size_t at = layout.id; layout.id && at < sample.read_size; at += layout.stride)
 		rename_id(id_map, bytes + (sample.read_values - bytes) + at);
 }

@@ -8,6 +8,7 @@
 
 #include "base/container/map64.h"
 #include "core/event/event.h"
+#include "io/format/sample.h"
 
 #include <stdatomic.h>
 
@@ -41,9 +42,8 @@ int id_map_add(struct id_map *id_map, uint64_t id, size_t event, uint64_t file_i
 uint64_t id_map_file_id(const struct id_map *id_map, uint64_t id);
 bool id_map_is_trigger(const struct id_map *id_map, uint64_t id);
 
-/* Sets the offsets of the part of a stack dump that the kernel did not fill, if the record has one. */
-void id_map_find_unused(const struct id_map *id_map, const struct perf_event_header *record, size_t *start,
-			size_t *end);
+/* Returns whether it is a sample with a stack dump, which *out then describes. */
+bool id_map_find_dump(const struct id_map *id_map, const struct perf_event_header *record, struct sample *out);
 
 /*
  * Replaces ids by their aliases, and cuts a stack dump to the part that the kernel filled, which shortens the record.

@@ -25,8 +25,8 @@ struct ring {
 	struct perf_event_mmap_page *page; /* NULL if there is no ring */
 	const uint8_t *data;
 	uint64_t size;
-	int fd; /* polls as readable once for each so many bytes written; -1 if nothing does */
-	bool has_dumps;
+	int fd;		/* polls as readable once for each so many bytes written; -1 if nothing does */
+	bool has_dumps; /* that are to be unwound */
 };
 
 /*
@@ -35,7 +35,7 @@ struct ring {
  */
 static inline uint64_t ring_wakeup_bytes(const struct ring *ring)
 {
-	return min_u64(ring->size / 4, ring->has_dumps ? 4 * MIB : 1 * MIB);
+	return ring->has_dumps ? ring->size / 4 : min_u64(ring->size / 4, 1 * MIB);
 }
 
 static inline uint64_t ring_head(const struct ring *ring)

@@ -19,6 +19,7 @@
 #define DEFAULT_COVER_MS 250
 #define DEFAULT_LEAST_BYTES (2 * MIB)
 #define DEFAULT_MOST_BYTES (16 * MIB)
+#define DEFAULT_MOST_FOR_UNWINDING_BYTES (32 * MIB)
 #define DEFAULT_BACKWARD_BYTES (8 * MIB)
 #define DEFAULT_ALL_RINGS_BYTES (1 * GIB)
 #define SHRINK_LIMIT_BYTES (64 * KIB)
@@ -44,7 +45,7 @@ static uint64_t bytes_to_cover(const struct perf_event_attr *attr)
 				      attr->sample_stack_user;
 
 	if (!attr->freq)
-		return DEFAULT_MOST_BYTES; /* nothing bounds its rate */
+		return DEFAULT_MOST_FOR_UNWINDING_BYTES; /* the most, as nothing bounds its rate */
 	return min_u64(attr->sample_freq, NS_PER_S) * record_bytes * DEFAULT_COVER_MS / 1000;
 }
 
@@ -53,14 +54,16 @@ static uint64_t most_for_each(const struct buffer_settings *settings, uint64_t s
 	const uint64_t all_bytes = settings->memory_limit_bytes ? settings->memory_limit_bytes / share : UINT64_MAX;
 
 	return floor_pow2(clamp_u64(min_u64(all_bytes, DEFAULT_ALL_RINGS_BYTES) / cpu_count,
-				    max_u64(SHRINK_LIMIT_BYTES, page_bytes()), DEFAULT_MOST_BYTES));
+				    max_u64(SHRINK_LIMIT_BYTES, page_bytes()), DEFAULT_MOST_FOR_UNWINDING_BYTES));
 }
 
 static struct ring_plan plan_rings(const struct event_list *events, const struct buffer_settings *settings,
 				   size_t cpu_count)
 {
 	const uint64_t asked_bytes = settings->ring_bytes;
-	const uint64_t most_bytes = most_for_each(settings, FORWARD_SHARE_OF_MEMORY_LIMIT, cpu_count);
+	const uint64_t most_bytes =
+		min_u64(most_for_each(settings, FORWARD_SHARE_OF_MEMORY_LIMIT, cpu_count),
+			event_list_unwinds(events) ? DEFAULT_MOST_FOR_UNWINDING_BYTES : DEFAULT_MOST_BYTES);
 	uint64_t wanted_bytes = 0;
 	bool forward = false, backward = false;
 
