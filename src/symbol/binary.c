@@ -92,7 +92,7 @@ void binary_load_rules(struct binary *binary, struct search *search, const struc
 
 	binary->rules_arch = arch;
 	if (!open_main(&files, binary->dso, search) &&
-	    unwind_rules_create(&binary->rules, arch, files.main.elf, is_vdso) == 0 && !is_vdso &&
+	    unwind_rules_create(&binary->rules, arch, files.main.elf, files.main.fd, is_vdso) == 0 && !is_vdso &&
 	    !elf_find_section(files.main.elf, ".debug_frame", 0).scn &&
 	    search_debug_file(search, binary->dso, &files.main, NEED_NOTHING, &files.debug))
 		unwind_rules_add_debug_file(binary->rules, files.debug.elf);

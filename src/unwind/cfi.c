@@ -1,7 +1,10 @@
 #include "unwind/cfi.h"
 
+#include "base/container/arena.h"
+
 #include <dwarf.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define LIBDW_ENTRY_BYTES 80 /* an FDE and its place in a tree */
 
@@ -19,22 +22,29 @@ struct draft {
 	bool failed;
 };
 
-static Elf64_Shdr append_section(struct buf *image, uint32_t name, struct cfi_section section)
+/* Of size 0 if it cannot be read. */
+static struct cfi_section copy_section(uint8_t *to, struct cfi_source from)
 {
-	buf_pad(image, 8);
+	struct cfi_section copy = { to, from.section.size, from.section.address };
 
-	const Elf64_Shdr header = { .sh_name = section.size ? name : 0,
-				    .sh_type = SHT_PROGBITS,
-				    .sh_addr = section.address,
-				    .sh_offset = image->size,
-				    .sh_size = section.size };
-	buf_append(image, section.bytes, section.size);
-	return header;
+	if (from.section.bytes)
+		memcpy(to, from.section.bytes, copy.size);
+	else if (copy.size && pread(from.fd, to, copy.size, (off_t)from.offset) != (ssize_t)copy.size)
+		copy.size = 0;
+	return copy;
+}
+
+static Elf64_Shdr header_of(const struct cfi *cfi, uint32_t name, struct cfi_section section)
+{
+	return (Elf64_Shdr){ .sh_name = section.size ? name : 0,
+			     .sh_type = SHT_PROGBITS,
+			     .sh_addr = section.address,
+			     .sh_offset = (uint64_t)(section.bytes - cfi->image),
+			     .sh_size = section.size };
 }
 
 /* Given the binary itself, libdw would choose among its sections, read from it later, and inflate all its DWARF. */
-static void build_image(struct buf *image, const struct unwind_arch *arch, struct cfi_section frames,
-			const struct cfi_section *index)
+static void write_headers(struct cfi *cfi, const struct unwind_arch *arch, bool is_eh_frame)
 {
 	struct image_start start = {
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
@@ -51,27 +61,46 @@ static void build_image(struct buf *image, const struct unwind_arch *arch, struc
 		.names = "\0.eh_frame_hdr\0.eh_frame\0.debug_frame",
 	};
 
-	buf_extend(image, sizeof(start));
-	start.sections[2] = append_section(image, 1, index ? *index : (struct cfi_section){ 0 });
-	start.sections[3] = append_section(image, index ? 15 : 25, frames);
-	if (!image->failed)
-		memcpy(image->data, &start, sizeof(start));
+	start.sections[2] = header_of(cfi, 1, cfi->index);
+	start.sections[3] = header_of(cfi, is_eh_frame ? 15 : 25, cfi->frames);
+	memcpy(cfi->image, &start, sizeof(start));
 }
 
-bool cfi_open(struct cfi *cfi, const struct unwind_arch *arch, struct cfi_section frames, struct cfi_section *index)
+/* Returns the number of entries, or 0 if they are of no use. */
+static size_t copy_and_vet(struct cfi *cfi, struct cfi_source frames, const struct cfi_source *index)
 {
-	const size_t count = frames.size ? cfi_vet(frames, index) : 0;
+	const size_t frames_offset = align_up(sizeof(struct image_start) + (index ? index->section.size : 0), 8);
 
-	if (!count)
-		return false;
-	build_image(&cfi->image, arch, frames, index);
-	elf_version(EV_CURRENT);
-	cfi->elf = cfi->image.failed ? NULL : elf_memory((char *)cfi->image.data, cfi->image.size);
+	cfi->image_bytes = frames_offset + frames.section.size;
+	cfi->image = arena_reserve(cfi->image_bytes);
+	if (!cfi->image)
+		return 0;
+	arena_touch(cfi->image, cfi->image_bytes);
+	cfi->index = copy_section(cfi->image + sizeof(struct image_start), index ? *index : (struct cfi_source){ 0 });
+	cfi->frames = copy_section(cfi->image + frames_offset, frames);
+
+	const size_t count = cfi_vet_index(cfi->index, cfi->frames);
+	cfi->vetted = count ? calloc(count / 8 + 1, 1) : NULL;
+	if (cfi->vetted)
+		return count;
+	cfi->index.size = 0;
+	return cfi_vet_all(cfi->frames, index);
+}
+
+bool cfi_open(struct cfi *cfi, const struct unwind_arch *arch, struct cfi_source frames, const struct cfi_source *index)
+{
+	const size_t count = frames.section.size ? copy_and_vet(cfi, frames, index) : 0;
+
+	if (count) {
+		write_headers(cfi, arch, index);
+		elf_version(EV_CURRENT);
+		cfi->elf = elf_memory((char *)cfi->image, cfi->image_bytes);
+	}
 	if (cfi->elf && index)
 		cfi->handle = dwarf_getcfi_elf(cfi->elf);
 	else if (cfi->elf && (cfi->dwarf = dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL)))
 		cfi->handle = dwarf_getcfi(cfi->dwarf);
-	cfi->memory_bytes = cfi->image.size + count * LIBDW_ENTRY_BYTES;
+	cfi->memory_bytes = cfi->image_bytes + count * LIBDW_ENTRY_BYTES;
 	if (!cfi->handle)
 		cfi_close(cfi);
 	return cfi->handle;
@@ -84,7 +113,8 @@ void cfi_close(struct cfi *cfi)
 	else if (cfi->handle)
 		dwarf_cfi_end(cfi->handle);
 	elf_end(cfi->elf);
-	buf_free(&cfi->image);
+	arena_release(cfi->image, cfi->image_bytes);
+	free(cfi->vetted);
 	*cfi = (struct cfi){ 0 };
 }
 
@@ -181,11 +211,23 @@ static struct rule rule_of(Dwarf_Frame *frame, const struct unwind_arch *arch, D
 	return (struct rule){ .kind = RULE_GENERAL, .general = general };
 }
 
+static bool is_vetted(struct cfi *cfi, uint64_t address)
+{
+	const size_t number = cfi->vetted ? cfi_index_find(cfi->index, address) : SIZE_MAX;
+
+	if (number == SIZE_MAX)
+		return !cfi->vetted;
+	if (!(cfi->vetted[number / 8] >> number % 8 & 1) && !cfi_vet_indexed(cfi->index, cfi->frames, number))
+		return false;
+	cfi->vetted[number / 8] |= (uint8_t)(1U << number % 8);
+	return true;
+}
+
 struct rule cfi_find(struct cfi *cfi, const struct unwind_arch *arch, uint64_t address, uint64_t *end)
 {
 	Dwarf_Frame *frame;
 
-	if (!cfi->handle || dwarf_cfi_addrframe(cfi->handle, address, &frame) != 0)
+	if (!cfi->handle || !is_vetted(cfi, address) || dwarf_cfi_addrframe(cfi->handle, address, &frame) != 0)
 		return (struct rule){ .kind = RULE_MISSING };
 
 	const struct rule rule = rule_of(frame, arch, end);

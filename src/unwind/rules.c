@@ -73,24 +73,26 @@ static struct found_sections list_sections(struct unwind_rules *rules, Elf *elf)
 	return found;
 }
 
-/* Of size 0 if it is absent, unreadable or too large. */
-static struct cfi_section read_section(Elf_Scn *section)
+/* Of size 0 if it is absent, unreadable or too large. With a descriptor, it need not be read yet. */
+static struct cfi_source source_of(Elf_Scn *section, int fd)
 {
 	GElf_Shdr header;
 	GElf_Chdr packing;
 
-	if (!gelf_getshdr(section, &header) || header.sh_size > RULES_SECTION_MAX_BYTES)
-		return (struct cfi_section){ 0 };
-	if ((header.sh_flags & SHF_COMPRESSED) &&
-	    (!gelf_getchdr(section, &packing) || packing.ch_size > RULES_SECTION_MAX_BYTES ||
-	     elf_compress(section, 0, 0) < 0))
-		return (struct cfi_section){ 0 };
+	if (!gelf_getshdr(section, &header) || header.sh_size > RULES_SECTION_MAX_BYTES || header.sh_type == SHT_NOBITS)
+		return (struct cfi_source){ 0 };
 
-	const Elf_Data *data =
-		header.sh_flags & SHF_COMPRESSED ? elf_getdata(section, NULL) : elf_rawdata(section, NULL);
+	const bool is_compressed = header.sh_flags & SHF_COMPRESSED;
+	if (fd >= 0 && !is_compressed)
+		return (struct cfi_source){ { NULL, header.sh_size, header.sh_addr }, fd, header.sh_offset };
+	if (is_compressed && (!gelf_getchdr(section, &packing) || packing.ch_size > RULES_SECTION_MAX_BYTES ||
+			      elf_compress(section, 0, 0) < 0))
+		return (struct cfi_source){ 0 };
+
+	const Elf_Data *data = is_compressed ? elf_getdata(section, NULL) : elf_rawdata(section, NULL);
 	if (!data || !data->d_buf)
-		return (struct cfi_section){ 0 };
-	return (struct cfi_section){ data->d_buf, data->d_size, header.sh_addr };
+		return (struct cfi_source){ 0 };
+	return (struct cfi_source){ .section = { data->d_buf, data->d_size, header.sh_addr } };
 }
 
 static uint64_t find_code(struct cfi_section text, uint64_t code)
@@ -101,7 +103,7 @@ static uint64_t find_code(struct cfi_section text, uint64_t code)
 	return 0;
 }
 
-int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arch, Elf *elf, bool is_vdso)
+int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arch, Elf *elf, int fd, bool is_vdso)
 {
 	static _Atomic uint64_t last_serial; /* relaxed: it only has to differ */
 	GElf_Ehdr header;
@@ -121,13 +123,13 @@ int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arc
 
 	const struct found_sections found = list_sections(rules, elf);
 	if (is_vdso && arch->vdso_sigreturn_code) {
-		rules->sigreturn = find_code(read_section(found.text), arch->vdso_sigreturn_code);
+		rules->sigreturn = find_code(source_of(found.text, -1).section, arch->vdso_sigreturn_code);
 		rules->keeps_frame_pointers = true;
 	} else {
-		struct cfi_section index = read_section(found.index);
+		const struct cfi_source index = source_of(found.index, fd);
 
-		cfi_open(&rules->eh_frame, arch, read_section(found.eh_frame), &index);
-		cfi_open(&rules->debug_frame, arch, read_section(found.debug_frame), NULL);
+		cfi_open(&rules->eh_frame, arch, source_of(found.eh_frame, fd), &index);
+		cfi_open(&rules->debug_frame, arch, source_of(found.debug_frame, fd), NULL);
 	}
 	*out = rules;
 	return 0;
@@ -138,7 +140,8 @@ void unwind_rules_add_debug_file(struct unwind_rules *rules, Elf *elf)
 	struct unwind_rules unused = { 0 };
 
 	if (!rules->debug_frame.handle)
-		cfi_open(&rules->debug_frame, rules->arch, read_section(list_sections(&unused, elf).debug_frame), NULL);
+		cfi_open(&rules->debug_frame, rules->arch, source_of(list_sections(&unused, elf).debug_frame, -1),
+			 NULL);
 }
 
 void unwind_rules_destroy(struct unwind_rules *rules)

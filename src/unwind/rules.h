@@ -15,10 +15,11 @@
 struct unwind_rules;
 
 /*
- * Copies what it needs, so finding a rule reads no file. A binary without usable rules still gives some,
- * which know its entry point and its PLT. Returns 0, -ENOMEM, or -ENOEXEC if it is not for that architecture.
+ * fd is that of `elf`, or -1. It copies what it needs, so finding a rule reads no file. A binary without usable rules
+ * still gives some, which know its entry point and its PLT. Returns 0, -ENOMEM, or -ENOEXEC if it is not for that
+ * architecture.
  */
-int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arch, Elf *elf, bool is_vdso);
+int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arch, Elf *elf, int fd, bool is_vdso);
 void unwind_rules_destroy(struct unwind_rules *rules); /* NULL is fine. */
 
 /* Before any rule is asked for: takes .debug_frame from the binary's debug file, unless it has its own. */

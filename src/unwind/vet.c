@@ -1,14 +1,10 @@
 #include "unwind/vet.h"
 
-#include "base/container/map64.h"
-
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <stdlib.h>
 
 #define ENTRY_MAX_BYTES (128 * KIB)
 #define COMMON_MAX_BYTES 256
-#define COMMONS_MAX 65536
 #define REGISTER_MAX 255
 #define EXPRESSION_MAX_BYTES 64
 #define REMEMBERED_MAX 16
@@ -122,7 +118,7 @@ static uint64_t vet_common(const Dwarf_CIE *entry)
 	const char *letter = entry->augmentation;
 	uint64_t pointer_bytes = 8;
 
-	if (instructions.end - instructions.at > COMMON_MAX_BYTES || !vet_instructions(instructions, 0) ||
+	if (instructions.end - (const uint8_t *)letter > COMMON_MAX_BYTES || !vet_instructions(instructions, 0) ||
 	    entry->return_address_register > REGISTER_MAX || (*letter && *letter != 'z'))
 		return 0;
 	if (!*letter)
@@ -140,67 +136,94 @@ static uint64_t vet_common(const Dwarf_CIE *entry)
 	return data.failed ? 0 : pointer_bytes | HAS_AUGMENTATION;
 }
 
-static bool vet_function(const Dwarf_FDE *entry, const struct map64 *commons)
+static bool vet_function(const Dwarf_FDE *entry, uint64_t common)
 {
-	const struct map64_slot *common = map64_find(commons, entry->CIE_pointer);
 	struct cursor cursor = { entry->start, entry->end, false };
 
 	if (!common || entry->end - entry->start > (ptrdiff_t)ENTRY_MAX_BYTES)
 		return false;
-	skip(&cursor, 2 * (common->number % HAS_AUGMENTATION));
-	if (common->number & HAS_AUGMENTATION)
+	skip(&cursor, 2 * (common % HAS_AUGMENTATION));
+	if (common & HAS_AUGMENTATION)
 		skip(&cursor, take_number(&cursor, UINT64_MAX));
 	return vet_instructions(cursor, REMEMBERED_MAX);
 }
 
-/* `starts` has a bit for each byte of the section, set where an FDE starts. */
-static bool vet_index(const struct cfi_section *index, struct cfi_section frames, const uint8_t *starts)
+static int read_entry(struct cfi_section frames, bool is_eh_frame, Dwarf_Off offset, Dwarf_Off *next,
+		      Dwarf_CFI_Entry *out)
+{
+	static const unsigned char ident[EI_NIDENT] = { [EI_CLASS] = ELFCLASS64, [EI_DATA] = ELFDATA2LSB };
+	Elf_Data data = { .d_buf = (void *)frames.bytes, .d_size = frames.size };
+
+	return offset < frames.size ? dwarf_next_cfi(ident, &data, is_eh_frame, offset, next, out) : 1;
+}
+
+static bool vet_entry(struct cfi_section frames, bool is_eh_frame, const Dwarf_CFI_Entry *entry)
+{
+	Dwarf_CFI_Entry common;
+	Dwarf_Off next;
+
+	if (dwarf_cfi_cie_p(entry))
+		return vet_common(&entry->cie);
+	return read_entry(frames, is_eh_frame, entry->fde.CIE_pointer, &next, &common) == 0 &&
+	       dwarf_cfi_cie_p(&common) && vet_function(&entry->fde, vet_common(&common.cie));
+}
+
+size_t cfi_vet_all(struct cfi_section frames, bool is_eh_frame)
+{
+	Dwarf_CFI_Entry entry;
+	size_t count = 0;
+	int rc;
+
+	for (Dwarf_Off at = 0; (rc = read_entry(frames, is_eh_frame, at, &at, &entry)) == 0; count++)
+		if (!vet_entry(frames, is_eh_frame, &entry))
+			return 0;
+	return rc < 0 ? 0 : count;
+}
+
+/* Column 0 is the function's address, and column 1 its entry's. */
+static uint64_t index_address(struct cfi_section index, size_t number, size_t column)
+{
+	return index.address + (uint64_t)(int32_t)load_u32(index.bytes + INDEX_HEADER_BYTES + 8 * number + 4 * column);
+}
+
+size_t cfi_vet_index(struct cfi_section index, struct cfi_section frames)
 {
 	static const uint8_t usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					 DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 
-	if (index->size < INDEX_HEADER_BYTES || memcmp(index->bytes, usual, sizeof(usual)) != 0 ||
-	    index->address + 4 + (uint64_t)(int32_t)load_u32(index->bytes + 4) != frames.address)
-		return false;
+	if (index.size < INDEX_HEADER_BYTES || memcmp(index.bytes, usual, sizeof(usual)) != 0 ||
+	    index.address + 4 + (uint64_t)(int32_t)load_u32(index.bytes + 4) != frames.address)
+		return 0;
 
-	const uint64_t count = load_u32(index->bytes + 8);
-	if (count > (index->size - INDEX_HEADER_BYTES) / 8)
-		return false;
-	for (uint64_t i = 0; i < count; i++) {
-		const int32_t distance = (int32_t)load_u32(index->bytes + INDEX_HEADER_BYTES + 8 * i + 4);
-		const uint64_t offset = index->address + (uint64_t)distance - frames.address;
-
-		if (offset >= frames.size || !(starts[offset / 8] >> (offset % 8) & 1))
-			return false;
-	}
-	return true;
+	const size_t count = load_u32(index.bytes + 8);
+	if (count > (index.size - INDEX_HEADER_BYTES) / 8)
+		return 0;
+	for (size_t i = 1; i < count; i++)
+		if (index_address(index, i - 1, 0) > index_address(index, i, 0))
+			return 0;
+	return count;
 }
 
-size_t cfi_vet(struct cfi_section frames, struct cfi_section *index)
+size_t cfi_index_find(struct cfi_section index, uint64_t address)
 {
-	static const unsigned char ident[EI_NIDENT] = { [EI_CLASS] = ELFCLASS64, [EI_DATA] = ELFDATA2LSB };
-	Elf_Data data = { .d_buf = (void *)frames.bytes, .d_size = frames.size };
-	uint8_t *starts = calloc(frames.size / 8 + 1, 1);
-	struct map64 commons = { 0 };
-	Dwarf_CFI_Entry entry;
-	size_t count = 0;
-	int rc = starts ? 0 : -1;
+	size_t low = 0;
 
-	for (Dwarf_Off at = 0, next = 0; rc == 0 && (rc = dwarf_next_cfi(ident, &data, index, at, &next, &entry)) == 0;
-	     at = next) {
-		if (dwarf_cfi_cie_p(&entry)) {
-			struct map64_slot *slot = commons.count < COMMONS_MAX ? map64_insert(&commons, at) : NULL;
+	for (size_t high = load_u32(index.bytes + 8); low < high;) {
+		const size_t middle = low + (high - low) / 2;
 
-			rc = slot && (slot->number = vet_common(&entry.cie)) ? 0 : -1;
-		} else {
-			starts[at / 8] |= (uint8_t)(1U << at % 8);
-			rc = vet_function(&entry.fde, &commons) ? 0 : -1;
-			count++;
-		}
+		if (index_address(index, middle, 0) <= address)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	if (index && (rc < 0 || !vet_index(index, frames, starts)))
-		index->size = 0;
-	map64_free(&commons);
-	free(starts);
-	return rc < 0 ? 0 : count;
+	return low - 1;
+}
+
+bool cfi_vet_indexed(struct cfi_section index, struct cfi_section frames, size_t number)
+{
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+
+	return read_entry(frames, true, index_address(index, number, 1) - frames.address, &next, &entry) == 0 &&
+	       vet_entry(frames, true, &entry);
 }

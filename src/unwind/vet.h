@@ -16,10 +16,18 @@ struct cfi_section {
 	uint64_t address;
 };
 
+/* Returns the number of entries; 0 if any is malformed or past a limit. */
+size_t cfi_vet_all(struct cfi_section frames, bool is_eh_frame);
+
 /*
- * Returns the number of entries; 0 if any is malformed or past a limit. With `index`, the section is .eh_frame, and the
- * size of that .eh_frame_hdr is set to 0 unless it leads to nothing but those entries. With NULL, it is .debug_frame.
+ * Returns the number of entries in an .eh_frame_hdr; 0 unless it is the usual kind of sorted table, for that .eh_frame.
+ * With one, libdw looks only at the entry that the table gives, so the others need no vetting.
  */
-size_t cfi_vet(struct cfi_section frames, struct cfi_section *index);
+size_t cfi_vet_index(struct cfi_section index, struct cfi_section frames);
+
+/* The number of the last entry of such a table that starts at the address or before it, or SIZE_MAX. */
+size_t cfi_index_find(struct cfi_section index, uint64_t address);
+
+bool cfi_vet_indexed(struct cfi_section index, struct cfi_section frames, size_t number);
 
 #endif

@@ -31,12 +31,12 @@ static void fill(uint64_t *words, size_t count, const uint8_t *data, size_t size
 				: 0;
 }
 
-static void try_section(struct cfi_section section, struct cfi_section *index, const uint64_t *words, size_t count)
+static void try_section(struct cfi_section section, const struct cfi_source *index, const uint64_t *words, size_t count)
 {
 	const struct stack_dump stack = { (const void *)words, STACK_START, 8 * count };
 	struct cfi cfi = { 0 };
 
-	cfi_open(&cfi, &unwind_x86_64, section, index);
+	cfi_open(&cfi, &unwind_x86_64, (struct cfi_source){ .section = section }, index);
 	for (uint64_t pc = MADE_UP_FUNCTION; pc < MADE_UP_FUNCTION + MADE_UP_FUNCTION_BYTES; pc += 63) {
 		struct rule rule = cfi_find(&cfi, &unwind_x86_64, pc, &(uint64_t){ 0 });
 		struct frame frame = { .known = REGISTER_BIT(UNWIND_REGISTERS) - 1 };
@@ -62,7 +62,7 @@ static void try_binary(const struct unwind_arch *arch, Elf *elf, const uint64_t 
 	if (!unwinder && unwinder_create(&unwinder) < 0)
 		return;
 	if (elf)
-		unwind_rules_create(&rules, arch, elf, words[0] & 8);
+		unwind_rules_create(&rules, arch, elf, -1, words[0] & 8);
 
 	const struct unwind_result result =
 		unwinder_unwind(unwinder, &input, &(struct unwind_process){ find_code, rules, ++version, true });
@@ -74,15 +74,15 @@ static void try_binary(const struct unwind_arch *arch, Elf *elf, const uint64_t 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct cfi_section index = { data, size / 4, 0 };
+	const struct cfi_source index = { .section = { data, size / 4, 0 } };
 	struct buf made = { 0 }, copy = { 0 };
 	uint64_t words[2048];
 
 	fill(words, ARRAY_SIZE(words), data, size);
 	made_up_cfi(&made, data, size / 2);
 	try_section((struct cfi_section){ made.data, made.size, 0 }, NULL, words, ARRAY_SIZE(words));
-	try_section((struct cfi_section){ data + index.size, size - index.size, index.size }, &index, words,
-		    ARRAY_SIZE(words));
+	try_section((struct cfi_section){ data + index.section.size, size - index.section.size, index.section.size },
+		    &index, words, ARRAY_SIZE(words));
 
 	buf_append(&copy, data, size);
 	elf_version(EV_CURRENT);

@@ -262,7 +262,7 @@ static struct unwind_rules *load_rules(const struct binary_id *id, int fd)
 	Elf *elf = fd >= 0 ? elf_open(fd) : elf_memory((char *)vdso, size);
 
 	if (elf)
-		unwind_rules_create(&rules, unwind_host_arch(), elf, fd < 0);
+		unwind_rules_create(&rules, unwind_host_arch(), elf, fd, fd < 0);
 	elf_end(elf);
 	if (fd < 0 || binary_id_confirm(id, fd) == 0)
 		return rules;

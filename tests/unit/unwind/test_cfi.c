@@ -17,8 +17,8 @@ static bool open_with(const uint8_t *instructions, size_t size)
 	cfi_close(&cfi);
 	made_up_cfi(&section, instructions, size);
 
-	const bool is_open =
-		cfi_open(&cfi, &unwind_x86_64, (struct cfi_section){ section.data, section.size, 0 }, NULL);
+	const bool is_open = cfi_open(&cfi, &unwind_x86_64,
+				      (struct cfi_source){ .section = { section.data, section.size, 0 } }, NULL);
 	buf_free(&section);
 	return is_open;
 }

@@ -99,8 +99,8 @@ static struct replay open_replay(const struct unwind_arch *arch)
 	replay.end = replay.bytes + size;
 	elf_version(EV_CURRENT);
 	replay.elf = elf_memory((char *)replay.bytes + 8, load_u64(replay.bytes));
-	cr_assert_eq(unwind_rules_create(&replay.rules, arch, replay.elf, false), 0);
-	cr_assert_eq(unwind_rules_create(&replay.vdso_rules, arch, replay.elf, true), 0);
+	cr_assert_eq(unwind_rules_create(&replay.rules, arch, replay.elf, -1, false), 0);
+	cr_assert_eq(unwind_rules_create(&replay.vdso_rules, arch, replay.elf, -1, true), 0);
 	cr_assert_eq(unwinder_create(&replay.unwinder), 0);
 	function_at(&replay, 0, &replay.restorer);
 	return replay;
@@ -244,6 +244,6 @@ Test(replay, a_binary_of_the_other_architecture_gives_no_rules)
 	struct replay replay = open_replay(&unwind_arm64);
 	struct unwind_rules *rules;
 
-	cr_expect_eq(unwind_rules_create(&rules, &unwind_x86_64, replay.elf, false), -ENOEXEC);
+	cr_expect_eq(unwind_rules_create(&rules, &unwind_x86_64, replay.elf, -1, false), -ENOEXEC);
 	close_replay(&replay);
 }
