@@ -45,7 +45,8 @@ endif
 if_bpf = $(if $(filter 1,$(WITH_LIBBPF)),$(1))
 if_pfm = $(if $(filter 1,$(WITH_LIBPFM)),$(1))
 
-MODULES := liburing libzstd libxxhash libtracefs libtraceevent libelf libdw liblzma libseccomp $(call if_bpf,libbpf)
+MODULES := liburing libzstd libxxhash libtracefs libtraceevent libelf libdw liblzma libseccomp libarchive \
+	$(call if_bpf,libbpf)
 MODULE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)
 

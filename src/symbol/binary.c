@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* A binary's files while they are open. */
 struct files {
@@ -65,6 +66,18 @@ static void add_other_symbols(struct binary *binary, struct files *files, struct
 	binary->has_debug_symbols = elf_add_symbols(files->debug.elf, SHT_SYMTAB, &binary->symbols);
 }
 
+static struct build_id key_of(const struct elf_file *file)
+{
+	struct build_id key = file->id;
+	struct stat status;
+
+	if (key.size || fstat(file->fd, &status) < 0)
+		return key;
+
+	const struct binary_id id = binary_id_stamped(file->fd, &(union mapped_file_id){ .inode = status.st_ino });
+	return binary_id_key(&id, &key) ? key : file->id;
+}
+
 const char *binary_load(struct binary *binary, struct search *search)
 {
 	struct files files;
@@ -73,6 +86,8 @@ const char *binary_load(struct binary *binary, struct search *search)
 
 	binary->limit = files.main.limit;
 	if (!problem) {
+		if (!binary->key.size)
+			binary->key = key_of(&files.main);
 		binary->is_program = elf_is_program(elf);
 		elf_list_segments(elf, &binary->segments);
 		/* Among equal aliases the one added last wins, and that should be the full table's. */
@@ -94,8 +109,10 @@ void binary_load_rules(struct binary *binary, struct search *search, const struc
 	if (!open_main(&files, binary->dso, search) &&
 	    unwind_rules_create(&binary->rules, arch, files.main.elf, files.main.fd, is_vdso) == 0 && !is_vdso &&
 	    !elf_find_section(files.main.elf, ".debug_frame", 0).scn &&
-	    search_debug_file(search, binary->dso, &files.main, NEED_NOTHING, &files.debug))
+	    search_debug_file(search, binary->dso, &files.main, NEED_NOTHING, &files.debug)) {
 		unwind_rules_add_debug_file(binary->rules, files.debug.elf);
+		binary->has_debug_rules = elf_find_section(files.debug.elf, ".debug_frame", 0).scn;
+	}
 	close_files(&files);
 }
 
@@ -118,7 +135,7 @@ static int spend(uint64_t *budget_bytes, uint64_t bytes)
 static int load_dwarf(struct binary *binary, struct elf_file *file, struct elf_file *alt, struct search *search,
 		      uint64_t *budget_bytes)
 {
-	int rc = search_alt_file(search, file, alt);
+	int rc = search_alt_file(search, binary->dso, file, alt);
 
 	if (rc >= 0)
 		rc = spend(budget_bytes, elf_dwarf_bytes(file->elf, *budget_bytes) +
@@ -153,32 +170,22 @@ int binary_load_source(struct binary *binary, struct search *search, uint64_t *b
 	return rc;
 }
 
-int binary_visit_file(struct binary_file file, const struct build_id *id, const char *kind, binary_file_visitor *visit,
-		      void *context)
+static int visit_open_files(const struct files *files, const struct binary *binary, binary_file_visitor *visit,
+			    void *context)
 {
-	struct buf name = { 0 };
+	const struct dso *dso = binary->dso;
+	const struct binary_file list[] = {
+		{ dso, &binary->key, dso->kind == DSO_VDSO ? STORE_VDSO : STORE_ELF, files->main.fd, files->vdso.data,
+		  files->vdso.size },
+		{ dso, files->main.id.size ? &files->main.id : &binary->key, STORE_DEBUG, files->debug.fd, NULL, 0 },
+		{ dso, &files->alt.id, STORE_DEBUG, files->alt.fd, NULL, 0 },
+	};
+	int rc = 0;
 
-	store_append_name(id, &name);
-	buf_printf(&name, "/%s", kind);
-	file.name = id->size ? buf_text(&name) : NULL;
-
-	const int rc = name.failed ? -ENOMEM : visit(context, &file);
-	buf_free(&name);
-	return rc;
-}
-
-static int visit_open_files(const struct files *files, const struct dso *dso, binary_file_visitor *visit, void *context)
-{
-	const struct build_id *id = dso->id.size ? &dso->id : &files->main.id;
-	struct binary_file file = { dso, NULL, files->main.fd, files->vdso.data, files->vdso.size };
-	int rc = binary_visit_file(file, id, dso->kind == DSO_VDSO ? STORE_VDSO : STORE_ELF, visit, context);
-
-	file = (struct binary_file){ .dso = dso, .fd = files->debug.fd };
-	if (rc == 0 && file.fd >= 0)
-		rc = binary_visit_file(file, files->main.id.size ? &files->main.id : id, STORE_DEBUG, visit, context);
-	file.fd = files->alt.fd;
-	if (rc == 0 && file.fd >= 0)
-		rc = binary_visit_file(file, &files->alt.id, STORE_DEBUG, visit, context);
+	for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(list); i++) {
+		if (list[i].key->size && (list[i].fd >= 0 || list[i].size))
+			rc = visit(context, &list[i]);
+	}
 	return rc;
 }
 
@@ -192,10 +199,12 @@ int binary_list_files(const struct binary *binary, struct search *search, bool w
 		const struct elf_file *dwarf = with_dwarf ? open_dwarf(&files, binary->dso, search) : NULL;
 
 		if (dwarf)
-			search_alt_file(search, dwarf, &files.alt);
+			search_alt_file(search, binary->dso, dwarf, &files.alt);
 		if (binary->has_debug_symbols && !files.debug.elf)
 			open_debug(&files, binary->dso, search, NEED_SYMBOLS);
-		rc = visit_open_files(&files, binary->dso, visit, context);
+		if (binary->has_debug_rules && !files.debug.elf)
+			search_debug_file(search, binary->dso, &files.main, NEED_NOTHING, &files.debug);
+		rc = visit_open_files(&files, binary, visit, context);
 	}
 	close_files(&files);
 	return rc;

@@ -14,6 +14,7 @@
 /* Zeroed memory is an empty one. */
 struct binary {
 	const struct dso *dso; /* through which it was found */
+	struct build_id key;   /* its name in a store: the DSO's id or, without one, what its contents give */
 	const char *limit;     /* the one that its symbols are past, or NULL */
 	struct symbol_table symbols;
 	uint64_t anchor; /* where kallsyms has the kernel's reference symbol or the module's start; 0 if unknown */
@@ -23,7 +24,7 @@ struct binary {
 	bool is_program, has_debug_symbols;
 
 	/* Once a stack dump has led here. */
-	bool has_sought_rules;
+	bool has_sought_rules, has_debug_rules;
 	const struct unwind_arch *rules_arch;
 	struct unwind_rules *rules; /* or NULL */
 
@@ -38,8 +39,9 @@ struct binary {
 /* One of the files that give a binary its names. All is on loan. */
 struct binary_file {
 	const struct dso *dso;
-	const char *name; /* within a store, such as ".build-id/ab/cdef/elf". NULL if the binary has no id */
-	int fd;		  /* use pread(); or -1, and then it is these bytes */
+	const struct build_id *key; /* of its folder in a store */
+	const char *item;	    /* such as STORE_ELF */
+	int fd;			    /* use pread(); or -1, and then it is these bytes */
 	const void *bytes;
 	size_t size;
 };
@@ -65,10 +67,6 @@ void binary_load_rules(struct binary *binary, struct search *search, const struc
 
 /* Returns 0 or what the visitor did; -ENOENT if the binary has gone. with_dwarf adds what source lines need. */
 int binary_list_files(const struct binary *binary, struct search *search, bool with_dwarf, binary_file_visitor *visit,
-		      void *context);
-
-/* Gives `file` the name of `kind`, such as "elf", under that id, and visits it. Returns -ENOMEM or what that did. */
-int binary_visit_file(struct binary_file file, const struct build_id *id, const char *kind, binary_file_visitor *visit,
 		      void *context);
 
 #endif

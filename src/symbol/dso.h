@@ -1,7 +1,7 @@
 /*
  * dso.h - something that holds code: a program, a library, the vdso, the kernel, a module or a JIT's output.
  *
- * Two builds at one path are two DSOs. One build at two paths is two as well, with one struct binary.
+ * Two builds at one path are two DSOs. One build at two paths or in two packs is two as well, with one struct binary.
  */
 #ifndef FASTREC_SYMBOL_DSO_H
 #define FASTREC_SYMBOL_DSO_H
@@ -19,6 +19,7 @@ enum dso_kind {
 };
 
 struct binary;
+struct pack;
 
 struct dso {
 	enum dso_kind kind;
@@ -28,6 +29,7 @@ struct dso {
 	struct binary_id identity; /* of a file that has an `id` */
 	bool is_running;	   /* the kernel, a module or the vdso, if there is no `id`: it is this machine's */
 	struct mapped_place place; /* of a process that mapped it */
+	const struct pack *pack;   /* of its recording, or NULL. It takes the place of this machine and the stores */
 
 	uint64_t mapped_ns;    /* the wall-clock time at which it was first known to be mapped, or 0 */
 	uint32_t searches;     /* so far */

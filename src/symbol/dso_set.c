@@ -33,6 +33,7 @@ void dso_set_free(struct dso_set *set)
 	map64_free(&set->jits);
 	dictionary_free(&set->names);
 	identify_free(&set->identify);
+	identities_free(&set->noted);
 	buf_free(&set->scratch);
 }
 
@@ -55,10 +56,10 @@ static const char *name_of(struct dso_set *set, const struct dso *dso)
 static struct dso *find_or_add(struct dso_set *set, const struct dso *wanted, uint64_t variant)
 {
 	struct {
-		uint64_t variant;
+		uint64_t variant, pack;
 		struct build_id id;
 		uint8_t kind, is_running, unused;
-	} key = { variant, wanted->id, (uint8_t)wanted->kind, wanted->is_running, 0 };
+	} key = { variant, (uintptr_t)wanted->pack, wanted->id, (uint8_t)wanted->kind, wanted->is_running, 0 };
 
 	buf_truncate(&set->scratch, 0);
 	buf_append(&set->scratch, &key, sizeof(key));
@@ -80,18 +81,34 @@ static struct dso *find_or_add(struct dso_set *set, const struct dso *wanted, ui
 	return set->dsos.failed ? NULL : dso;
 }
 
+/* For a mapping that does not say which binary it holds. Returns the DSO. */
+static struct dso *note(struct dso_set *set, const struct task_mapping *mapping, uint64_t time_ns, struct dso *dso)
+{
+	if (dso && set->notes_identities)
+		identities_note(&set->noted, mapping, time_ns, dso);
+	return dso;
+}
+
 /* For the kernel, a module or the vdso. */
 static struct dso of_kernel(const struct dso_set *set, const struct task_mapping *mapping, enum dso_kind kind)
 {
 	const struct build_id *listed =
 		identify_listed(&set->identify, kind == DSO_KERNEL ? KERNEL_TEXT_NAME : mapping->path);
-	struct dso dso = { .kind = kind, .path = mapping->path };
+	struct dso dso = { .kind = kind, .path = mapping->path, .pack = set->identify.recording.pack };
 
+	if (!listed && dso.pack)
+		listed = identities_find(&set->identify.packed, mapping, 0);
 	if (!(mapping->has_build_id && build_id_from_record(&mapping->file, &dso.id)) && listed)
 		dso.id = *listed;
 	dso.identity = binary_id_of_build_id(&dso.id);
 	dso.is_running = !dso.id.size && set->identify.is_this_kernel;
 	return dso;
+}
+
+/* The same for what of_kernel() describes. */
+static struct dso *note_unlisted(struct dso_set *set, const struct task_mapping *mapping, struct dso *dso)
+{
+	return dso && (!dso->id.size || dso->pack) ? note(set, mapping, 0, dso) : dso;
 }
 
 struct dso *dso_set_user(struct dso_set *set, const struct task_mapping *mapping, uint32_t pid, uint64_t now_ns)
@@ -100,22 +117,25 @@ struct dso *dso_set_user(struct dso_set *set, const struct task_mapping *mapping
 	if (strcmp(mapping->path, "[vdso]") == 0 && (sizeof(void *) < 8 || mapping->start > UINT32_MAX)) {
 		const struct dso vdso = of_kernel(set, mapping, DSO_VDSO);
 
-		return find_or_add(set, &vdso, 0);
+		return note_unlisted(set, mapping, find_or_add(set, &vdso, 0));
 	}
 	if (mapping->path[0] != '/')
 		return dso_set_bare(set, mapping->path, NULL);
 
-	const struct identity identity =
-		identify_file(&set->identify, mapping, pid, mapping->mapped_ns ? mapping->mapped_ns : now_ns);
+	const uint64_t time_ns = mapping->mapped_ns ? mapping->mapped_ns : now_ns;
+	const struct identity identity = identify_file(&set->identify, mapping, pid, time_ns);
 	struct dso wanted = { .kind = DSO_FILE,
 			      .path = mapping->path,
 			      .identity = identity.id,
 			      .place = { .tid = pid, .start = mapping->start, .end = mapping->end },
+			      .pack = set->identify.recording.pack,
 			      .problem = identity.doubt,
 			      .is_refused = identity.is_limit };
 	if (!identity.doubt)
 		binary_id_key(&identity.id, &wanted.id);
-	return set->identify.failed ? NULL : find_or_add(set, &wanted, (uintptr_t)identity.doubt);
+
+	struct dso *dso = set->identify.failed ? NULL : find_or_add(set, &wanted, (uintptr_t)identity.doubt);
+	return identity.is_recorded ? dso : note(set, mapping, time_ns, dso);
 }
 
 struct dso *dso_set_kernel(struct dso_set *set, const struct task_mapping *mapping)
@@ -132,7 +152,7 @@ struct dso *dso_set_kernel(struct dso_set *set, const struct task_mapping *mappi
 
 	if (dso && needs_address && !dso->searches)
 		dso->is_running = kallsyms_module_address(dso->path) == mapping->start;
-	return dso;
+	return note_unlisted(set, mapping, dso);
 }
 
 struct dso *dso_set_jit(struct dso_set *set, uint32_t pid)

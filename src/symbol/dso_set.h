@@ -13,6 +13,8 @@ struct dso_set {
 	struct map64 jits;	  /* by pid; each points to one */
 	struct dictionary names;  /* the one copy of each name */
 	struct identify identify; /* the caller keeps it up with the recording */
+	bool notes_identities;
+	struct identities noted; /* if so; the caller empties it after each recording */
 	struct buf scratch;
 };
 

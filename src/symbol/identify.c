@@ -41,6 +41,7 @@ void identify_free(struct identify *identify)
 {
 	free_with_values(&identify->paths);
 	free_with_values(&identify->inodes);
+	identities_free(&identify->packed);
 	buf_free(&identify->scratch);
 }
 
@@ -88,6 +89,8 @@ static void compare_machines(struct identify *identify)
 	struct utsname machine = { 0 };
 	struct build_id running;
 
+	if (identify->recording.pack)
+		return;
 	uname(&machine);
 	identify->is_this_host = !*host || strcmp(machine.nodename, host) == 0;
 	identify->is_this_kernel = kernel && build_id_from_kernel(KERNEL_TEXT_NAME, &running) == 0
@@ -106,6 +109,9 @@ void identify_follow(struct identify *identify, const struct recording *recordin
 		*identify = (struct identify){ .recording = *recording,
 					       .clock = wall_time_of_recording(recording),
 					       .failed = identify->failed };
+		if (recording->pack)
+			identities_read(&identify->packed, recording);
+		identify->failed |= identify->packed.failed;
 	}
 	cursor_bytes(&cursor, identify->listed_bytes);
 	identify->listed_bytes = recording->info->features[FEATURE_BUILD_ID].size;
@@ -253,6 +259,14 @@ static bool is_listed(const struct listed_path *listed, const struct binary_id *
 	return binary_id_key(id, &key) && build_id_matches(&key, &listed->id);
 }
 
+static struct identity as_packed(const struct identify *identify, const struct task_mapping *mapping, uint64_t time_ns)
+{
+	const struct build_id *id = identities_find(&identify->packed, mapping, time_ns);
+
+	return id ? (struct identity){ .id = binary_id_of_build_id(id) }
+		  : doubt("neither the recording nor its pack says which binary it is" REMEDY);
+}
+
 struct identity identify_file(struct identify *identify, const struct task_mapping *mapping, uint32_t pid,
 			      uint64_t time_ns)
 {
@@ -260,7 +274,9 @@ struct identity identify_file(struct identify *identify, const struct task_mappi
 	struct build_id key;
 
 	if (binary_id_key(&own, &key))
-		return (struct identity){ .id = own };
+		return (struct identity){ .id = own, .is_recorded = true };
+	if (identify->recording.pack)
+		return as_packed(identify, mapping, time_ns);
 	if (own.has_build_id)
 		return doubt("the recorder could not read the file" REMEDY);
 

@@ -9,6 +9,7 @@
 #define FASTREC_SYMBOL_IDENTIFY_H
 
 #include "base/container/dictionary.h"
+#include "symbol/identities.h"
 #include "symbol/wall_time.h"
 #include "task/binary_id.h"
 #include "task/task_mapping.h"
@@ -17,6 +18,7 @@ struct identity {
 	struct binary_id id; /* binary_id_key() succeeds, unless there is a doubt */
 	const char *doubt;   /* a constant, or NULL */
 	bool is_limit;	     /* the doubt is one of elf_limits.h */
+	bool is_recorded;    /* the mapping says it itself */
 };
 
 /* Zeroed memory is ready for identify_follow(). */
@@ -25,6 +27,7 @@ struct identify {
 	size_t listed_bytes;	  /* of FEATURE_BUILD_ID */
 	struct dictionary paths;  /* those that the feature lists */
 	struct dictionary inodes; /* those that have been looked for on this machine, with their paths */
+	struct identities packed; /* of a recording in a pack */
 	struct wall_time clock;
 	bool is_this_host;
 	bool is_this_kernel; /* by its build id, or without one by its release */

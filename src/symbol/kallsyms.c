@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <xxhash.h>
 
 #define KERNEL_SYMBOL_MAX_BYTES MIB /* kallsyms gives no sizes, and the last symbol has no successor */
 
@@ -48,18 +48,24 @@ static int add_line(void *context, const char *line)
 	return kallsyms->owners.count > KALLSYMS_MAX_OWNERS ? -EFBIG : 0;
 }
 
+/* Takes over a descriptor, or takes a negative errno in its place. */
+static void kallsyms_adopt(struct kallsyms *kallsyms, int fd)
+{
+	kallsyms->is_read = true;
+	kallsyms->code = fd < 0 ? fd : read_lines(fd, KALLSYMS_MAX_BYTES, add_line, kallsyms);
+	file_close(&fd);
+	if (kallsyms->code)
+		kallsyms_free(kallsyms);
+}
+
 /* Reads the file, which may be a pipe, unless one has been read. Returns kallsyms->code. */
 static int kallsyms_read(struct kallsyms *kallsyms, const char *path)
 {
 	if (kallsyms->is_read)
 		return kallsyms->code;
 
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	kallsyms->is_read = true;
-	kallsyms->code = fd < 0 ? -errno : read_lines(fd, KALLSYMS_MAX_BYTES, add_line, kallsyms);
-	file_close(&fd);
-	if (kallsyms->code)
-		kallsyms_free(kallsyms);
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	kallsyms_adopt(kallsyms, fd < 0 ? -errno : fd);
 	return kallsyms->code;
 }
 
@@ -164,14 +170,15 @@ static bool take_lines(struct listing *listing, struct kallsyms *kallsyms, const
 
 static void take_from_stores(struct listing *listing, const struct dso *dso, const struct stores *stores)
 {
+	struct store_walk walk = { dso->pack, &dso->id, STORE_KALLSYMS, 0 };
 	struct buf path = { 0 };
-	struct stat status;
 
-	for (size_t i = 0; !listing->lines && stores_path(stores, i, &dso->id, STORE_KALLSYMS, &path); i++) {
-		if (stat(buf_text(&path), &status) < 0 || !S_ISREG(status.st_mode))
+	for (int fd; !listing->lines && stores_open_next(stores, &walk, &path, &fd);) {
+		if (fd < 0)
 			continue;
 		kallsyms_free(&listing->stored);
 		listing->stored = (struct kallsyms){ 0 };
+		kallsyms_adopt(&listing->stored, fd);
 		take_lines(listing, &listing->stored, buf_text(&path));
 	}
 	if (path.failed)
@@ -191,13 +198,24 @@ static void find_lines(struct listing *listing, const struct dso *dso, struct ka
 			listing->problem = "the --kallsyms file cannot be read";
 		return;
 	}
-	if (!is_running(dso))
+	if (dso->pack)
+		listing->problem = NOT_PACKED "; give --kallsyms";
+	else if (!is_running(dso))
 		listing->problem = "it is not the running kernel's build; give --kallsyms";
 	else if (!take_lines(listing, &cache->running, "/proc/kallsyms") && listing->code)
 		listing->problem = "/proc/kallsyms cannot be read";
 	else if (dso->kind == DSO_KERNEL)
 		listing->problem = "/proc/kallsyms hides the addresses; run as root, or give --kallsyms";
 	take_from_stores(listing, dso, stores);
+}
+
+static struct build_id key_of(const struct buf *lines, uint64_t anchor)
+{
+	const XXH128_hash_t hash = XXH3_128bits_withSeed(lines->data, lines->size, anchor);
+	struct build_id key = { .size = sizeof(hash) };
+
+	memcpy(key.bytes, &hash, sizeof(hash));
+	return key;
 }
 
 const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores)
@@ -212,6 +230,8 @@ const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, c
 		add_symbols(binary, listing.lines, bracket ? bracket + 1 : STORE_MODULE_BASE);
 	if (listing.lines && dso->kind == DSO_MODULE && listing.source == &cache->running)
 		binary->anchor = kallsyms_module_address(dso->path);
+	if (listing.lines && !binary->key.size)
+		binary->key = key_of(listing.lines, binary->anchor ? binary->anchor : dso->place.start);
 	binary->symbols.names.failed |= listing.code == -ENOMEM;
 	if (listing.code == -EFBIG)
 		binary->limit = "kallsyms has more than the limit of 128 MiB or 65,536 modules";

@@ -30,7 +30,7 @@ void kallsyms_preload(struct kallsyms_cache *cache);
 
 /*
  * Adds the symbols of binary->dso, the kernel or a module: from named_path, else from /proc if that is the recorded
- * build, else from a store. Returns NULL, or why it cannot.
+ * build, else from a store; a pack takes the place of those two. Returns NULL, or why it cannot.
  */
 const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores);
 

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Without an id, a DSO shares its binary with no other. Nor does the kernel, whose path names its anchor. */
+/* Without an id, a DSO shares its binary with no other. The kernel's path names its anchor. */
 struct binary_key {
 	const struct dso *owner;
+	const char *kernel_path;
+	uint64_t packed_files; /* 0 outside a pack */
 	struct build_id id;
 	enum dso_kind kind;
 };
@@ -53,6 +55,7 @@ static bool load_new(struct loader *loader, struct dso *dso, struct entry *entry
 	if (!binary)
 		return false;
 	binary->dso = dso;
+	binary->key = dso->id;
 
 	const char *problem = read_symbols(loader, binary);
 	if (binary->limit || (problem && dso->is_refused)) {
@@ -71,12 +74,30 @@ static bool load_new(struct loader *loader, struct dso *dso, struct entry *entry
 	return has_memory;
 }
 
+/* A run may be in a thousand packs, each with the same libc. */
+static uint64_t hash_packed_files(const struct dso *dso, struct buf *scratch)
+{
+	static const char *const items[] = { STORE_ELF, STORE_DEBUG, STORE_VDSO, STORE_KALLSYMS };
+	uint64_t hash = 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(items); i++) {
+		const struct pack_member *member = store_find_packed(dso->pack, &dso->id, items[i], scratch);
+
+		hash *= GOLDEN_RATIO;
+		if (member)
+			hash += member->has_checksum ? member->checksum : (uintptr_t)member;
+	}
+	return hash;
+}
+
 bool loader_load(struct loader *loader, struct dso *dso)
 {
 	struct binary_key key;
 
 	memset(&key, 0, sizeof(key));
-	key.owner = dso->id.size && dso->kind != DSO_KERNEL ? NULL : dso;
+	key.owner = dso->id.size ? NULL : dso;
+	key.kernel_path = dso->kind == DSO_KERNEL ? dso->path : NULL;
+	key.packed_files = dso->pack ? hash_packed_files(dso, &loader->search.path) : 0;
 	key.id = dso->id;
 	key.kind = dso->kind;
 	dso->searches++;
@@ -114,14 +135,20 @@ void loader_load_rules(struct loader *loader, struct binary *binary, const struc
 
 static int list_kallsyms(struct loader *loader, const struct binary *binary, binary_file_visitor *visit, void *context)
 {
+	const struct dso *dso = binary->dso;
+	struct elf_file module;
 	struct buf text = { 0 };
 	int rc = kallsyms_write(binary, &loader->kallsyms, &loader->search.stores, &text) ? 0 : -ENOENT;
 
 	if (text.failed)
 		rc = -ENOMEM;
 	if (rc == 0)
-		rc = binary_visit_file((struct binary_file){ binary->dso, NULL, -1, text.data, text.size },
-				       &binary->dso->id, STORE_KALLSYMS, visit, context);
+		rc = visit(context,
+			   &(struct binary_file){ dso, &binary->key, STORE_KALLSYMS, -1, text.data, text.size });
+	if (rc == 0 && dso->kind == DSO_MODULE && search_module(&loader->search, dso, &module)) {
+		rc = visit(context, &(struct binary_file){ dso, &binary->key, STORE_ELF, module.fd, NULL, 0 });
+		elf_file_close(&module);
+	}
 	buf_free(&text);
 	return rc;
 }

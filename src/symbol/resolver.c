@@ -110,6 +110,18 @@ int resolver_add_store(struct resolver *resolver, const char *folder)
 	return rc > 0 ? jit_names_add_store(resolver->jit, folder) : rc;
 }
 
+void resolver_remember_use(struct resolver *resolver)
+{
+	resolver->dsos.notes_identities = true;
+	jit_names_remember_use(resolver->jit);
+}
+
+void resolver_take_identities(struct resolver *resolver, struct buf *out)
+{
+	identities_write(&resolver->dsos.noted, out);
+	identities_free(&resolver->dsos.noted);
+}
+
 int resolver_list_files(struct resolver *resolver, bool with_dwarf, binary_file_visitor *visit, void *context)
 {
 	return loader_list_files(&resolver->loader, with_dwarf, visit, context);
@@ -243,8 +255,8 @@ static bool translate(const struct dso *dso, const struct task_mapping *mapping,
  */
 static struct binary *load(struct resolver *resolver, struct dso *dso, const struct task_mapping *mapping, uint32_t pid)
 {
-	const bool has_new_way = dso->kind == DSO_FILE && dso->id.size && !dso->is_refused && dso->place.tid != pid &&
-				 dso->searches < MAX_SEARCHES;
+	const bool has_new_way = dso->kind == DSO_FILE && dso->id.size && !dso->is_refused && !dso->pack &&
+				 dso->place.tid != pid && dso->searches < MAX_SEARCHES;
 
 	if (dso->binary || dso->kind == DSO_BARE || (dso->searches && !has_new_way))
 		return dso->binary;
@@ -393,6 +405,8 @@ static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_
 		location.dso =
 			dso_set_bare(&resolver->dsos, mode == PERF_RECORD_MISC_HYPERVISOR ? "[hypervisor]" : "[guest]",
 				     "it is outside the recorded system");
+	} else {
+		return location;
 	}
 	if (!location.dso) {
 		resolver->has_failed = true;

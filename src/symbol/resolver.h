@@ -83,9 +83,15 @@ bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t ad
 /* For a live pipe: reads the kernel's symbols now if wanted, and from now on rereads perf maps that have grown. */
 void resolver_go_live(struct resolver *resolver, bool wants_kernel);
 
+/* Call it before the first record, to use resolver_take_identities(), and the listings of jit/names.h. */
+void resolver_remember_use(struct resolver *resolver);
+
+/* Call it at the end of each recording. Appends what a pack needs to say of its mappings; see identities.h. */
+void resolver_take_identities(struct resolver *resolver, struct buf *out);
+
 /*
  * Visits the files with which a store would name the addresses asked about so far: binaries, debug files, the vdso and
- * kallsyms. with_dwarf adds what source lines need. A name may come twice. Returns 0 or a negative errno.
+ * kallsyms. with_dwarf adds what source lines need. An item may come twice. Returns 0 or a negative errno.
  */
 int resolver_list_files(struct resolver *resolver, bool with_dwarf, binary_file_visitor *visit, void *context);
 

@@ -23,6 +23,7 @@ struct debug_query {
 	struct build_id id;
 	uint32_t crc;
 	enum debug_need need;
+	const struct pack *pack;
 };
 
 void search_free(struct search *search)
@@ -65,8 +66,11 @@ static const char *take_binary(const struct dso *dso, int fd, bool is_copy, stru
 
 static bool take_from_stores(struct search *search, const struct dso *dso, const char *file, struct elf_file *out)
 {
-	for (size_t i = 0; stores_path(&search->stores, i, &dso->id, file, &search->path); i++) {
-		if (!take_binary(dso, open_regular(buf_text(&search->path)), true, out))
+	struct store_walk walk = { dso->pack, &dso->id, file, 0 };
+
+	*out = (struct elf_file){ .fd = -1 };
+	for (int fd; stores_open_next(&search->stores, &walk, &search->path, &fd);) {
+		if (!take_binary(dso, fd, true, out))
 			return true;
 	}
 	return false;
@@ -113,14 +117,16 @@ const char *search_binary(struct search *search, const struct dso *dso, struct e
 		return fd == -ENOENT ? dso->problem : problem;
 	}
 
-	const char *problem = take_binary(dso, open_regular(dso->path), false, out);
-	const char *limit = out->limit;
-	if (!problem || take_from_process(dso, out)) {
+	const char *problem = dso->pack ? NOT_PACKED : take_binary(dso, open_regular(dso->path), false, out);
+	const char *limit = dso->pack ? NULL : out->limit;
+	if (!dso->pack && (!problem || take_from_process(dso, out))) {
 		prefer_stored_names(search, dso, out);
 		return NULL;
 	}
 	if (take_from_stores(search, dso, STORE_ELF, out))
 		return NULL;
+	if (dso->pack)
+		limit = out->limit;
 
 	/* After the stores: without a build id, only the size of this copy can be compared. */
 	const int fd = open_under_symfs(search, dso->path);
@@ -140,6 +146,8 @@ const char *search_vdso(struct search *search, const struct dso *dso, struct buf
 	size_t size;
 	const void *own = own_vdso(&size);
 
+	if (dso->pack)
+		return take_from_stores(search, dso, STORE_VDSO, out) ? NULL : NOT_PACKED;
 	buf_append(memory, own, size);
 	if (!elf_file_from_memory(out, memory) &&
 	    (dso->id.size ? build_id_matches(&dso->id, &out->id) : dso->is_running))
@@ -147,6 +155,13 @@ const char *search_vdso(struct search *search, const struct dso *dso, struct buf
 	elf_file_close(out);
 	search->path.failed |= memory->failed;
 	return take_from_stores(search, dso, STORE_VDSO, out) ? NULL : "it is not the running kernel's";
+}
+
+bool search_module(struct search *search, const struct dso *dso, struct elf_file *out)
+{
+	return take_from_stores(search, dso, STORE_ELF, out) ||
+	       (!dso->pack && dso->id.size && is_file_path(dso->path) &&
+		!take_binary(dso, open_regular(dso->path), true, out));
 }
 
 bool elf_file_has(const struct elf_file *file, enum debug_need need)
@@ -195,7 +210,7 @@ static int open_under_root(const struct search *search, unsigned int root, uint3
 
 static bool take_under_roots(struct search *search, uint32_t pid, const struct debug_query *query, struct elf_file *out)
 {
-	for (unsigned int root = 0; root < ROOT_COUNT; root++) {
+	for (unsigned int root = 0; root < (query->pack ? 1 : ROOT_COUNT); root++) {
 		if (take_debug_file(query, open_under_root(search, root, pid, buf_text(&search->path)), out))
 			return true;
 	}
@@ -215,8 +230,10 @@ static bool take_by_name(struct search *search, uint32_t pid, const struct build
 	if (query->id.size && take_under_roots(search, pid, query, out))
 		return true;
 	for (size_t file = 0; file < ARRAY_SIZE(files); file++) {
-		for (size_t i = 0; stores_path(&search->stores, i, name, files[file], &search->path); i++) {
-			if (take_debug_file(query, open_regular(buf_text(&search->path)), out))
+		struct store_walk walk = { query->pack, name, files[file], 0 };
+
+		for (int fd; stores_open_next(&search->stores, &walk, &search->path, &fd);) {
+			if (take_debug_file(query, fd, out))
 				return true;
 		}
 	}
@@ -242,7 +259,7 @@ static bool take_by_link(struct search *search, const struct dso *dso, const cha
 bool search_debug_file(struct search *search, const struct dso *dso, const struct elf_file *binary,
 		       enum debug_need need, struct elf_file *out)
 {
-	struct debug_query query = { .id = binary->id, .need = need };
+	struct debug_query query = { .id = binary->id, .need = need, .pack = dso->pack };
 	const char *link = dwelf_elf_gnu_debuglink(binary->elf, &query.crc);
 
 	*out = (struct elf_file){ .fd = -1 };
@@ -273,13 +290,13 @@ static bool take_alt_by_link(struct search *search, const struct elf_file *debug
 	return take_under_roots(search, 0, query, out);
 }
 
-int search_alt_file(struct search *search, const struct elf_file *debug, struct elf_file *out)
+int search_alt_file(struct search *search, const struct dso *dso, const struct elf_file *debug, struct elf_file *out)
 {
 	/* It holds a path and a build id. libdwelf reads it only once all of the DWARF is loaded. */
 	const struct elf_section section = elf_find_section(debug->elf, ".gnu_debugaltlink", 0);
 	const Elf_Data *data = elf_section_data(&section);
 	const size_t length = data ? strnlen(data->d_buf, data->d_size) + 1 : 0;
-	struct debug_query query = { .need = NEED_NOTHING };
+	struct debug_query query = { .need = NEED_NOTHING, .pack = dso->pack };
 
 	*out = (struct elf_file){ .fd = -1 };
 	if (!data || length >= data->d_size)

@@ -1,6 +1,8 @@
 /*
  * search.h - finds a DSO's file and its debug files, and takes only one that is confirmed to belong to it.
  *
+ * For a DSO of a pack it looks only in that pack, under symfs and on debuginfod's servers.
+ *
  * libdwfl's own search is not used for local files. It would open a FIFO or a device that a binary names, and
  * decompress and map what it finds without a limit.
  */
@@ -13,6 +15,7 @@
 #include "symbol/stores.h"
 
 #define SEARCH_PROCESS_WAYS 3
+#define NOT_PACKED "the pack has no sound copy of it"
 
 /* Set the first two fields and zero the rest. */
 struct search {
@@ -40,6 +43,9 @@ int search_open_in_process(const struct mapped_place *place, const char *path, u
 const char *search_binary(struct search *search, const struct dso *dso, struct elf_file *out);
 const char *search_vdso(struct search *search, const struct dso *dso, struct buf *memory, struct elf_file *out);
 
+/* A module's .ko, from which perf takes its names. Returns whether *out is open. */
+bool search_module(struct search *search, const struct dso *dso, struct elf_file *out);
+
 bool elf_file_has(const struct elf_file *file, enum debug_need need);
 
 /* The binary's separate debug file: on this machine, or from debuginfod. Both return whether *out is open. */
@@ -50,6 +56,6 @@ bool search_fetch_debug_file(struct search *search, const struct elf_file *binar
 
 /* The file with the DWARF that dwz has moved out of `debug`. Returns 1 with *out open, 0 if none is needed, or -ENOENT.
  */
-int search_alt_file(struct search *search, const struct elf_file *debug, struct elf_file *out);
+int search_alt_file(struct search *search, const struct dso *dso, const struct elf_file *debug, struct elf_file *out);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * commands.h - the four things that fastread does. Each gives its results and its errors to the printer.
+ * commands.h - the things that fastread does. Each gives its results and its errors to the printer.
  */
 #ifndef FASTREAD_COMMANDS_H
 #define FASTREAD_COMMANDS_H
@@ -12,5 +12,6 @@ enum exit_status trace_run(const struct read_options *options, struct printer *p
 enum exit_status report_run(const struct read_options *options, struct printer *printer);
 enum exit_status check_run(const struct read_options *options, struct printer *printer);
 enum exit_status unpack_run(const struct read_options *options, struct printer *printer);
+enum exit_status pack_run(const struct read_options *options, struct printer *printer);
 
 #endif

@@ -46,10 +46,8 @@ static void outlive_the_writer(const struct read_options *options)
 static enum exit_status run(const struct read_options *options, struct printer *printer)
 {
 	static enum exit_status (*const commands[])(const struct read_options *, struct printer *) = {
-		[COMMAND_TRACE] = trace_run,
-		[COMMAND_REPORT] = report_run,
-		[COMMAND_CHECK] = check_run,
-		[COMMAND_UNPACK] = unpack_run,
+		[COMMAND_TRACE] = trace_run,   [COMMAND_REPORT] = report_run, [COMMAND_CHECK] = check_run,
+		[COMMAND_UNPACK] = unpack_run, [COMMAND_PACK] = pack_run,
 	};
 
 	if (options->help) {

@@ -27,6 +27,12 @@ static int compare_numbers(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+void data_dir_sort_parts(struct buf *numbers)
+{
+	if (numbers->size)
+		qsort(numbers->data, numbers->size / sizeof(uint32_t), sizeof(uint32_t), compare_numbers);
+}
+
 int data_dir_list_parts(const char *directory, struct buf *numbers, uint64_t *bytes)
 {
 	DIR *folder = opendir(directory);
@@ -45,7 +51,6 @@ int data_dir_list_parts(const char *directory, struct buf *numbers, uint64_t *by
 
 	const int rc = numbers->failed ? -ENOMEM : -errno;
 	closedir(folder);
-	if (numbers->size)
-		qsort(numbers->data, numbers->size / sizeof(number), sizeof(number), compare_numbers);
+	data_dir_sort_parts(numbers);
 	return rc;
 }

@@ -18,9 +18,10 @@
 struct data_reader {
 	struct splitter splitter;
 	struct data_info info;
-	struct buf name;      /* of the file being read */
-	struct buf directory; /* of the directory layout */
-	struct buf parts;     /* the N of each data.N, as uint32_t */
+	const struct pack *pack; /* or NULL */
+	struct buf name;	 /* of the file being read */
+	struct buf directory;	 /* of the directory layout */
+	struct buf parts;	 /* the N of each data.N, as uint32_t */
 	uint32_t part_count, next_part;
 	uint64_t earlier_parts_bytes;
 	bool has_records, has_samples;
@@ -32,7 +33,7 @@ struct data_reader {
 	} copy; /* of a record that cannot be used where it lies */
 };
 
-static int open_failure(struct error *err, int code, const char *name)
+int data_reader_explain(struct error *err, int code, const char *name)
 {
 	if (code == -ENOMEM)
 		return error_no_memory(err);
@@ -40,19 +41,38 @@ static int open_failure(struct error *err, int code, const char *name)
 			 code == -EACCES ? "; a recording can be read only by its owner" : "");
 }
 
-/* Starts on the file that reader->name names, or on fd unless it is negative. */
-static int open_input(struct data_reader *reader, int fd)
-{
-	const bool owns_fd = fd < 0;
+/* Where a recording is: at the path that is its name, unless one of the others is set. */
+struct source {
+	const char *name;
+	bool is_directory;
+	struct input *input;
+	const struct pack *pack;
+	const struct pack_member *member;
+};
 
+static int open_member(struct data_reader *reader)
+{
+	struct pack_member *member = pack_find(reader->pack, buf_text(&reader->name) + strlen(reader->pack->name) + 1);
+
+	if (!member || member->is_directory)
+		return -ENOENT;
+	pack_verify(reader->pack, member);
+	return input_open_extent(&reader->splitter.input, member->extent);
+}
+
+/* Starts on the file that reader->name names, unless it has an input. */
+static int open_input(struct data_reader *reader)
+{
 	if (reader->name.failed)
 		return -ENOMEM;
-	if (owns_fd)
-		fd = open(buf_text(&reader->name), O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
 	reader->splitter.name = buf_text(&reader->name);
-	return input_open(&reader->splitter.input, fd, owns_fd);
+	if (reader->splitter.input.window.memory)
+		return 0;
+	if (reader->pack)
+		return open_member(reader);
+
+	const int fd = open(buf_text(&reader->name), O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : input_open(&reader->splitter.input, fd, true);
 }
 
 static uint32_t part_at(const struct data_reader *reader, uint32_t index)
@@ -73,14 +93,23 @@ static void report_missing_part(struct data_reader *reader, uint32_t number)
 		  buf_text(&reader->directory), number);
 }
 
-static int find_parts(struct data_reader *reader, struct error *err)
+static int list_packed_parts(struct data_reader *reader, const struct pack_member *member)
+{
+	buf_append(&reader->parts, member->parts.data, member->parts.size);
+	data_dir_sort_parts(&reader->parts);
+	reader->info.input_bytes = member->extent.size;
+	return reader->parts.failed ? -ENOMEM : 0;
+}
+
+static int find_parts(struct data_reader *reader, const struct source *source, struct error *err)
 {
 	const char *directory = buf_text(&reader->directory);
-	const int rc = data_dir_list_parts(directory, &reader->parts, &reader->info.input_bytes);
+	const int rc = source->member ? list_packed_parts(reader, source->member)
+				      : data_dir_list_parts(directory, &reader->parts, &reader->info.input_bytes);
 	uint32_t unbroken = 0;
 
 	if (rc < 0)
-		return open_failure(err, rc, directory);
+		return data_reader_explain(err, rc, directory);
 	reader->part_count = (uint32_t)(reader->parts.size / sizeof(uint32_t));
 	/* Without parts, it is the directory of `perf record --kcore` or `perf inject`, with an ordinary file. */
 	if (!reader->part_count)
@@ -93,23 +122,28 @@ static int find_parts(struct data_reader *reader, struct error *err)
 	return 0;
 }
 
-static int open_reader(struct data_reader **out, int fd, const char *name, bool is_directory, struct error *err)
+static int open_reader(struct data_reader **out, const struct source *source, struct error *err)
 {
 	struct data_reader *reader = calloc(1, sizeof(*reader));
 
 	if (!reader)
 		return error_no_memory(err);
-	buf_printf(&reader->name, "%s%s", name, is_directory ? "/data" : "");
-	if (is_directory)
-		buf_printf(&reader->directory, "%s", name);
+	reader->pack = source->pack;
+	if (source->input) {
+		reader->splitter.input = *source->input;
+		*source->input = (struct input){ 0 };
+	}
+	buf_printf(&reader->name, "%s%s", source->name, source->is_directory ? "/data" : "");
+	if (source->is_directory)
+		buf_printf(&reader->directory, "%s", source->name);
 
-	int rc = reader->directory.failed ? -ENOMEM : open_input(reader, fd);
+	int rc = reader->directory.failed ? -ENOMEM : open_input(reader);
 	if (rc < 0)
-		open_failure(err, rc, buf_text(&reader->name));
+		data_reader_explain(err, rc, buf_text(&reader->name));
 	else
 		rc = header_read(&reader->splitter.input, reader->splitter.name, &reader->info, &reader->later, err);
-	if (rc == 0 && is_directory)
-		rc = find_parts(reader, err);
+	if (rc == 0 && source->is_directory)
+		rc = find_parts(reader, source, err);
 	if (rc < 0) {
 		data_reader_close(reader);
 		return rc;
@@ -123,13 +157,34 @@ static int open_reader(struct data_reader **out, int fd, const char *name, bool 
 int data_reader_open(struct data_reader **out, const char *path, struct error *err)
 {
 	struct stat status;
+	const bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 
-	return open_reader(out, -1, path, stat(path, &status) == 0 && S_ISDIR(status.st_mode), err);
+	return open_reader(out, &(struct source){ .name = path, .is_directory = is_directory }, err);
+}
+
+int data_reader_open_input(struct data_reader **out, struct input *input, const char *name, struct error *err)
+{
+	const int rc = open_reader(out, &(struct source){ .name = name, .input = input }, err);
+
+	input_close(input);
+	return rc;
 }
 
 int data_reader_open_fd(struct data_reader **out, int fd, const char *name, struct error *err)
 {
-	return fd < 0 ? open_failure(err, -EBADF, name) : open_reader(out, fd, name, false, err);
+	struct input input;
+	const int rc = input_open(&input, fd, false);
+
+	if (rc == 0)
+		return data_reader_open_input(out, &input, name, err);
+	input_close(&input);
+	return data_reader_explain(err, rc, name);
+}
+
+int data_reader_open_member(struct data_reader **out, const struct pack *pack, const struct pack_member *member,
+			    struct error *err)
+{
+	return open_reader(out, &(struct source){ member->label, member->is_directory, NULL, pack, member }, err);
 }
 
 void data_reader_close(struct data_reader *reader)
@@ -292,8 +347,8 @@ static int finish_part(struct data_reader *reader, struct error *err)
 		reader->splitter.swapped = reader->info.swapped;
 		name_part(reader, reader->next_part++, &reader->name);
 
-		const int rc = open_input(reader, -1);
-		return rc < 0 ? open_failure(err, rc, buf_text(&reader->name)) : 1;
+		const int rc = open_input(reader);
+		return rc < 0 ? data_reader_explain(err, rc, buf_text(&reader->name)) : 1;
 	}
 	if (!reader->info.event_count)
 		return read_error_cut(err, reader->splitter.name, reader->splitter.input.offset, "the list of events");

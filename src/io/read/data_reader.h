@@ -13,6 +13,7 @@
 #include "io/format/sample.h"
 #include "io/read/data_info.h"
 #include "io/read/input.h"
+#include "io/read/pack.h"
 
 /*
  * All of it is on loan until the next call. A kernel record is known to be long enough for its type and its
@@ -30,7 +31,7 @@ struct data_record {
 
 struct data_reader;
 
-/* Both return 0 or a negative errno; -EBADMSG means that the input is no recording, or a damaged one. */
+/* Each returns 0 or a negative errno; -EBADMSG means that the input is no recording, or a damaged one. */
 int data_reader_open(struct data_reader **out, const char *path, struct error *err);
 
 /*
@@ -38,6 +39,16 @@ int data_reader_open(struct data_reader **out, const char *path, struct error *e
  * be read in one pass, so if that arrives through a pipe, it is first copied to a temporary file.
  */
 int data_reader_open_fd(struct data_reader **out, int fd, const char *name, struct error *err);
+
+/* The same for an open input of which nothing has been used. It takes that over, whatever it returns. */
+int data_reader_open_input(struct data_reader **out, struct input *input, const char *name, struct error *err);
+
+/* Reads one of a pack's recordings in place. The pack reports a wrong checksum, and the records are still read. */
+int data_reader_open_member(struct data_reader **out, const struct pack *pack, const struct pack_member *member,
+			    struct error *err);
+
+/* Describes a negative errno that opening a recording gave, and returns it. */
+int data_reader_explain(struct error *err, int code, const char *name);
 
 void data_reader_close(struct data_reader *reader); /* NULL is fine. */
 

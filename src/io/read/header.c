@@ -43,6 +43,11 @@ static bool is_magic(uint64_t value)
 	return value == PERF_MAGIC || value == FIRST_MAGIC;
 }
 
+bool header_has_magic(const void *start)
+{
+	return is_magic(load_u64(start)) || is_magic(__builtin_bswap64(load_u64(start)));
+}
+
 /* Learns the byte order and the size of the header. */
 static int read_magic(struct header_reader *reader, struct error *err)
 {
@@ -56,8 +61,7 @@ static int read_magic(struct header_reader *reader, struct error *err)
 				 "%s is empty: there is nothing at offset 0; check that the recorder ran",
 				 reader->name);
 
-	const uint64_t magic = window_size(window) >= 8 ? load_u64(window->at) : 0;
-	if (!is_magic(magic) && !is_magic(__builtin_bswap64(magic)))
+	if (window_size(window) < 8 || !header_has_magic(window->at))
 		return error_set(err, -EBADMSG,
 				 "%s is not a recording: there is no perf.data signature at offset 0; "
 				 "name a file that fastrec or perf wrote",

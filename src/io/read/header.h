@@ -13,4 +13,7 @@
  */
 int header_read(struct input *input, const char *name, struct data_info *info, struct error *later, struct error *err);
 
+/* Whether 8 bytes are those that a recording begins with. */
+bool header_has_magic(const void *start);
+
 #endif

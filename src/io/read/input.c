@@ -1,9 +1,9 @@
 #include "io/read/input.h"
 
 #include "base/system/file.h"
+#include "io/read/temporary.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -43,6 +43,17 @@ int input_open(struct input *input, int fd, bool owns_fd)
 	return window_init(&input->window);
 }
 
+int input_open_extent(struct input *input, struct extent extent)
+{
+	*input = (struct input){ .fd = extent.fd,
+				 .seekable = true,
+				 .is_extent = true,
+				 .base = extent.offset,
+				 .size = extent.size,
+				 .limit = INPUT_NO_LIMIT };
+	return window_init(&input->window);
+}
+
 void input_close(struct input *input)
 {
 	if (input->owns_fd)
@@ -55,7 +66,7 @@ void input_measure(struct input *input)
 {
 	struct stat status;
 
-	if (input->seekable && fstat(input->fd, &status) == 0)
+	if (input->seekable && !input->is_extent && fstat(input->fd, &status) == 0)
 		input->size = sub_or_zero((uint64_t)status.st_size, input->base);
 }
 
@@ -70,6 +81,10 @@ static void wait_for_input(const struct input *input)
 
 static ssize_t read_some(const struct input *input, void *to, size_t size, uint64_t offset)
 {
+	if (input->is_extent)
+		size = min_u64(size, sub_or_zero(input->size, offset));
+	if (!size)
+		return 0;
 	for (;;) {
 		if (!input->seekable)
 			wait_for_input(input);
@@ -116,27 +131,9 @@ int input_take(struct input *input, uint64_t size, struct buf *out)
 	return out && out->failed ? -ENOMEM : 1;
 }
 
-static int open_temporary_file(void)
-{
-	const char *directory = getenv("TMPDIR");
-	struct buf path = { 0 };
-	int fd = -ENOMEM;
-
-	buf_printf(&path, "%s/perf.data.XXXXXX", directory && *directory ? directory : "/tmp");
-	if (!path.failed) {
-		fd = mkostemp((char *)path.data, O_CLOEXEC);
-		if (fd < 0)
-			fd = -errno;
-		else
-			unlink(buf_text(&path));
-	}
-	buf_free(&path);
-	return fd;
-}
-
 int input_make_seekable(struct input *input)
 {
-	const int fd = open_temporary_file();
+	const int fd = temporary_create();
 	int rc;
 
 	if (fd < 0)

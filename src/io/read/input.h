@@ -5,6 +5,7 @@
 #define FASTREC_IO_READ_INPUT_H
 
 #include "base/container/buf.h"
+#include "io/read/extent.h"
 
 #define INPUT_WINDOW_BYTES (256 * KIB)
 #define INPUT_NO_LIMIT UINT64_MAX
@@ -25,6 +26,7 @@ struct input {
 	int fd;
 	bool owns_fd;
 	bool seekable;
+	bool is_extent;	 /* it ends at `size`, though the file goes on */
 	uint64_t base;	 /* where offset 0 lies in the descriptor */
 	uint64_t size;	 /* 0 unless it is seekable */
 	uint64_t offset; /* of window.at */
@@ -43,8 +45,9 @@ static inline size_t window_size(const struct window *window)
 	return (size_t)(window->end - window->at);
 }
 
-/* Even if it fails, input_close() must follow. */
+/* Even if they fail, input_close() must follow. */
 int input_open(struct input *input, int fd, bool owns_fd);
+int input_open_extent(struct input *input, struct extent extent);
 void input_close(struct input *input);
 
 /* Brings `size` up to date. */

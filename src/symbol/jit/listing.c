@@ -217,7 +217,7 @@ static void search_machine(struct listing *listing)
 	struct search search = { .origin = &context->origin,
 				 .exits = &context->exits,
 				 .symfs = context->symfs,
-				 .only_symfs = is_settled(listing),
+				 .only_symfs = context->sources.packs || is_settled(listing),
 				 .life = &listing->life,
 				 .time_ns = listing->time_ns };
 

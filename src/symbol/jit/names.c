@@ -1,6 +1,7 @@
 #include "symbol/jit/names.h"
 
 #include "symbol/jit/listing.h"
+#include "symbol/jit/plain_maps.h"
 #include "task/binary_id.h"
 #include "task/mapping_path.h"
 
@@ -14,6 +15,7 @@
 struct jit_names {
 	struct jit_context context;
 	struct lives lives;
+	struct plain_maps given;
 	uint64_t held_bytes; /* of the data_info, when the origin was read from it */
 	uint64_t edition;    /* a listing of an earlier one is read again */
 	uint64_t now_ns, swept_ns;
@@ -44,6 +46,7 @@ void jit_names_destroy(struct jit_names *names)
 	if (!names)
 		return;
 	lives_clear(&names->lives);
+	plain_maps_free(&names->given);
 	sources_free(&names->context.sources);
 	exits_free(&names->context.exits);
 	origin_free(&names->context.origin);
@@ -86,6 +89,7 @@ void jit_names_begin(struct jit_names *names, const struct recording *recording)
 	const uint64_t last_ns = origin->last_ns;
 
 	origin_read(origin, recording);
+	names->context.sources.packs = recording->first_pack;
 	names->held_bytes = recording->info->held_bytes;
 	names->edition++;
 	/* Where files are missing, a pid may have changed hands unseen. perf numbers none, and announces tasks once. */
@@ -137,9 +141,19 @@ static struct listing *listing_of(struct jit_names *names, uint32_t pid, uint64_
 	return listing;
 }
 
-/* Asks the process, then its parent as of the fork, and so on. Returns why there is no name, if there is none. */
-static enum jit_problem look_up(struct listing *listing, const struct jit_query *query, struct jit_answer *out)
+/* perf looks in the map of the process that made the mapping, which may be an ancestor. */
+static void note_given(struct jit_names *names, const struct life *life, const struct jit_query *query,
+		       struct match match)
 {
+	for (; life; life = query->mapping->mapped_ns < life->fork_ns ? life->parent : NULL)
+		plain_maps_add(&names->given, life->pid, match.code, match.name);
+}
+
+/* Asks the process, then its parent as of the fork, and so on. Returns why there is no name, if there is none. */
+static enum jit_problem look_up(struct jit_names *names, struct listing *listing, const struct jit_query *query,
+				struct jit_answer *out)
+{
+	const struct life *life = &listing->life;
 	struct match later, unused;
 	struct match match = listing_find(listing, query->address, query->time_ns, &later, &out->last_ns);
 	enum jit_problem problem = listing_problem(listing);
@@ -155,6 +169,8 @@ static enum jit_problem look_up(struct listing *listing, const struct jit_query 
 		match = later;
 	if (!match.code || !match.name)
 		return problem;
+	if (names->context.sources.used.is_on)
+		note_given(names, life, query, match);
 	out->name = match.name;
 	out->shown = &match.code->shown;
 	out->start = match.code->start;
@@ -183,8 +199,9 @@ bool jit_names_find(struct jit_names *names, const struct jit_query *query, stru
 		return is_anonymous;
 	out->last_ns = listing->last_ns;
 
-	const enum jit_problem problem = look_up(listing, query, out);
-	out->problem = jit_problem_text(problem);
+	const enum jit_problem problem = look_up(names, listing, query, out);
+	const bool is_not_packed = names->context.sources.packs && (problem == JIT_NO_MAP || problem == JIT_NOT_STORED);
+	out->problem = jit_problem_text(is_not_packed ? JIT_NOT_PACKED : problem);
 	out->is_refused = jit_problem_is_limit(problem);
 	return is_anonymous || out->name || (path_is_memfd(path) && (problem == JIT_FINE || out->is_refused));
 }
@@ -197,4 +214,9 @@ void jit_names_remember_use(struct jit_names *names)
 int jit_names_list_used(struct jit_names *names, jit_item_visitor *visit, void *context)
 {
 	return used_list(&names->context.sources.used, visit, context);
+}
+
+int jit_names_list_perf_maps(struct jit_names *names, jit_item_visitor *visit, void *context)
+{
+	return plain_maps_list(&names->given, visit, context);
 }

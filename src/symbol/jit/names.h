@@ -59,7 +59,7 @@ void jit_names_go_live(struct jit_names *names);
  */
 bool jit_names_find(struct jit_names *names, const struct jit_query *query, struct jit_answer *out);
 
-/* Call it before the first query, to use jit_names_list_used(). Memory then grows with the number of maps. */
+/* Call it before the first query, to use the two listings below. Memory then grows with the number of maps. */
 void jit_names_remember_use(struct jit_names *names);
 
 /* `name` is a path within a store. All is on loan. Returns 0, or a negative errno that ends the listing. */
@@ -70,5 +70,8 @@ typedef int jit_item_visitor(void *context, const char *name, const void *bytes,
  * from. Returns 0 or a negative errno.
  */
 int jit_names_list_used(struct jit_names *names, jit_item_visitor *visit, void *context);
+
+/* Visits a "perf-PID.map" for perf with the names that each pid was given; see plain_maps.h. Returns the same. */
+int jit_names_list_perf_maps(struct jit_names *names, jit_item_visitor *visit, void *context);
 
 #endif

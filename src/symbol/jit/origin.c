@@ -55,7 +55,8 @@ void origin_read(struct origin *origin, const struct recording *recording)
 	origin->run_id = info->part_run_id ? info->part_run_id : derive_run_id(info);
 	origin->sequence = info->part_sequence;
 	origin->is_by_fastrec = info->by_fastrec;
-	origin->is_other_host = *host && uname(&machine) == 0 && strcmp(host, machine.nodename) != 0;
+	origin->is_other_host =
+		recording->pack || (*host && uname(&machine) == 0 && strcmp(host, machine.nodename) != 0);
 	buf_truncate(&origin->path, 0);
 	buf_printf(&origin->path, "%s", is_file ? recording->path : "");
 	origin->uid = is_file ? status.st_uid : geteuid();

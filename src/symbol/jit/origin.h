@@ -13,7 +13,8 @@
 struct origin {
 	uint64_t run_id; /* the note's, or else a hash of what the files of one run have in common */
 	uint32_t sequence;
-	bool is_other_host, is_by_fastrec;
+	bool is_other_host; /* or it is in a pack */
+	bool is_by_fastrec;
 	struct buf path; /* empty unless it is a regular file */
 	uint32_t uid;	 /* of the file */
 

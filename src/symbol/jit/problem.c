@@ -20,6 +20,7 @@ const char *jit_problem_text(enum jit_problem problem)
 		[JIT_NOT_STORED] = "the copy of its perf map or jitdump is no longer in the store",
 		[JIT_TOO_MANY_NAMES] = "its symbols take more than the limit of 1 GiB",
 		[JIT_NO_ROOM] = "the symbols of other JIT code have reached the limit of 4 GiB",
+		[JIT_NOT_PACKED] = "the pack has no sound copy of its perf map or jitdump" VOUCH,
 	};
 
 	return texts[problem];

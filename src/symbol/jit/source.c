@@ -49,46 +49,88 @@ void sources_free(struct sources *sources)
 	used_free(&sources->used);
 }
 
-/* `store` is an offset in sources->stores. Returns a descriptor of a regular file, or -1. */
-static int open_item(struct sources *sources, size_t store, uint64_t run_id, const char *name, uint64_t *size)
-{
-	struct buf path = { 0 };
-	struct stat status;
-	int fd = -1;
+/* Goes through the copies of one item. Set the first two fields, and zero the rest. */
+struct copy_walk {
+	uint64_t run_id;
+	const char *name;
+	size_t next_store; /* an offset in sources->stores */
+	const struct pack *pack;
 
-	store_jit_path(&path, buf_text(&sources->stores) + store, run_id, name);
-	sources->failed |= path.failed;
-	if (!path.failed && lstat(buf_text(&path), &status) == 0 && S_ISREG(status.st_mode)) {
-		fd = file_open_entry(AT_FDCWD, buf_text(&path));
-		*size = (uint64_t)status.st_size;
-	}
-	buf_free(&path);
-	return fd < 0 ? -1 : fd;
+	uint64_t place;	      /* tells the current store or pack from the others */
+	struct extent extent; /* the caller closes the descriptor */
+};
+
+static bool open_stored(struct copy_walk *walk, const char *path)
+{
+	struct stat status;
+
+	if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	walk->extent = (struct extent){ file_open_entry(AT_FDCWD, path), 0, (uint64_t)status.st_size };
+	return walk->extent.fd >= 0;
 }
 
-static size_t next_store(const struct sources *sources, size_t store)
+static bool open_packed(struct copy_walk *walk, const char *path)
 {
-	return store + strlen(buf_text(&sources->stores) + store) + 1;
+	struct pack_member *member = pack_find(walk->pack, path);
+
+	if (!member || !pack_verify(walk->pack, member))
+		return false;
+	walk->extent = member->extent;
+	walk->extent.fd = fcntl(member->extent.fd, F_DUPFD_CLOEXEC, 0);
+	return walk->extent.fd >= 0;
+}
+
+/* The folder that the next store has, on the machine or within its pack. NULL after the last. */
+static const char *next_folder(const struct sources *sources, struct copy_walk *walk)
+{
+	if (sources->packs) {
+		walk->pack = walk->pack ? walk->pack->next : sources->packs;
+		walk->place = (uintptr_t)walk->pack;
+		return walk->pack ? PACK_STORE : NULL;
+	}
+	if (walk->next_store >= sources->stores.size)
+		return NULL;
+
+	const char *folder = buf_text(&sources->stores) + walk->next_store;
+	walk->place = walk->next_store;
+	walk->next_store += strlen(folder) + 1;
+	return folder;
+}
+
+static bool open_next_copy(struct sources *sources, struct copy_walk *walk)
+{
+	struct buf path = { 0 };
+	bool is_open = false;
+
+	for (const char *folder; !is_open && (folder = next_folder(sources, walk));) {
+		buf_truncate(&path, 0);
+		store_jit_path(&path, folder, walk->run_id, walk->name);
+		is_open = !path.failed && (walk->pack ? open_packed : open_stored)(walk, buf_text(&path));
+	}
+	sources->failed |= path.failed;
+	buf_free(&path);
+	return is_open;
 }
 
 void sources_read_index(struct sources *sources, uint64_t run_id, uint32_t pid, struct buf *out)
 {
 	char name[ITEM_NAME_BYTES];
+	struct copy_walk walk = { .run_id = run_id, .name = name };
 
 	index_name(pid, name);
-	for (size_t store = 0; store < sources->stores.size; store = next_store(sources, store)) {
+	while (open_next_copy(sources, &walk)) {
 		const size_t start = out->size;
-		uint64_t size = 0;
-		int fd = open_item(sources, store, run_id, name, &size);
-		char *text = fd >= 0 && size && size <= INDEX_MAX_BYTES ? buf_extend(out, size) : NULL;
+		const uint64_t size = walk.extent.size;
+		char *text = size && size <= INDEX_MAX_BYTES ? buf_extend(out, size) : NULL;
 
 		if (text) {
-			const ssize_t got = pread(fd, text, size, 0);
+			const ssize_t got = pread(walk.extent.fd, text, size, (off_t)walk.extent.offset);
 			const char *newline = memrchr(text, '\n', strnlen(text, got < 0 ? 0 : (size_t)got));
 
 			buf_truncate(out, start + (newline ? (size_t)(newline + 1 - text) : 0));
 		}
-		file_close(&fd);
+		file_close(&walk.extent.fd);
 	}
 	sources->failed |= out->failed;
 }
@@ -112,12 +154,10 @@ static struct source *get(struct sources *sources, uint64_t run_id, const char *
 	return source;
 }
 
-static void feed(struct sources *sources, struct source *source, uint64_t run_id, const char *name, const char *text,
-		 size_t size)
+static void feed(struct sources *sources, struct source *source, const char *text, size_t size)
 {
 	const struct code_map *codes = &source->map.codes;
 
-	used_write(&sources->used, run_id, name, source->text_bytes, text, size);
 	source->text_bytes += size;
 	sources->bytes -= code_map_bytes(codes);
 	perf_map_feed(&source->map, text, size);
@@ -129,20 +169,23 @@ static void feed(struct sources *sources, struct source *source, uint64_t run_id
 		source->problem = JIT_NO_ROOM;
 }
 
-static void read_stored(struct sources *sources, struct source *source, uint64_t run_id, const char *name, int fd,
-			uint64_t size)
+static void read_stored(struct sources *sources, struct source *source, const struct copy_walk *copy)
 {
+	const struct extent *extent = &copy->extent;
 	char text[64 * KIB];
 
-	if (size > STORED_MAX_BYTES)
+	if (extent->size > STORED_MAX_BYTES)
 		source->problem = JIT_TOO_LARGE;
-	while (!source->problem && source->text_bytes < size) {
-		const ssize_t got = pread(fd, text, sizeof(text), (off_t)source->text_bytes);
+	while (!source->problem && source->text_bytes < extent->size) {
+		const ssize_t got = pread(extent->fd, text, min_u64(sizeof(text), extent->size - source->text_bytes),
+					  (off_t)(extent->offset + source->text_bytes));
 
-		if (got <= 0)
+		if (got <= 0) {
 			source->problem = JIT_UNREADABLE;
-		else
-			feed(sources, source, run_id, name, text, (size_t)got);
+			break;
+		}
+		used_extend(&sources->used, copy->run_id, copy->name, source->text_bytes, text, (size_t)got);
+		feed(sources, source, text, (size_t)got);
 	}
 	if (jit_problem_is_limit(source->problem))
 		empty(sources, source);
@@ -150,28 +193,21 @@ static void read_stored(struct sources *sources, struct source *source, uint64_t
 
 struct source *sources_get_stored(struct sources *sources, uint64_t run_id, const char *name)
 {
-	uint64_t best_store = NO_STORE, best_size = 0;
-	int best_fd = -1;
+	struct copy_walk walk = { .run_id = run_id, .name = name }, best = { .extent.fd = -1 };
 
 	/* An item only grows, so the longest copy is the latest. */
-	for (size_t store = 0; store < sources->stores.size; store = next_store(sources, store)) {
-		uint64_t size = 0;
-		int fd = open_item(sources, store, run_id, name, &size);
+	while (open_next_copy(sources, &walk)) {
+		const bool is_better = best.extent.fd < 0 || walk.extent.size > best.extent.size;
 
-		if (fd < 0 || (best_fd >= 0 && size <= best_size)) {
-			file_close(&fd);
-			continue;
-		}
-		file_close(&best_fd);
-		best_fd = fd;
-		best_store = store;
-		best_size = size;
+		file_close(is_better ? &best.extent.fd : &walk.extent.fd);
+		if (is_better)
+			best = walk;
 	}
 
-	struct source *source = best_fd < 0 ? NULL : get(sources, run_id, name, best_store);
+	struct source *source = best.extent.fd < 0 ? NULL : get(sources, run_id, name, best.place);
 	if (source)
-		read_stored(sources, source, run_id, name, best_fd, best_size);
-	file_close(&best_fd);
+		read_stored(sources, source, &best);
+	file_close(&best.extent.fd);
 	return source;
 }
 
@@ -191,7 +227,8 @@ struct source *sources_get_found(struct sources *sources, uint64_t run_id, const
 	for (bool has_more = true; has_more && !source->problem;) {
 		buf_truncate(&text, 0);
 		source->problem = follower_read(&source->follower, fd, clock, true, &text, &has_more);
-		feed(sources, source, run_id, name, buf_text(&text), text.size);
+		used_write(&sources->used, run_id, name, source->text_bytes, buf_text(&text), text.size);
+		feed(sources, source, buf_text(&text), text.size);
 	}
 	if (jit_problem_is_limit(source->problem))
 		empty(sources, source);

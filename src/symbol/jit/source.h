@@ -6,6 +6,7 @@
 #ifndef FASTREC_SYMBOL_JIT_SOURCE_H
 #define FASTREC_SYMBOL_JIT_SOURCE_H
 
+#include "io/read/pack.h"
 #include "symbol/jit/follower.h"
 #include "symbol/jit/used.h"
 
@@ -21,7 +22,8 @@ struct source {
 
 /* Zeroed memory is an empty set. */
 struct sources {
-	struct buf stores; /* their paths, each with its NUL */
+	struct buf stores;	  /* their paths, each with its NUL */
+	const struct pack *packs; /* while a recording in one is read: they take the place of the stores */
 	struct map64 by_key;
 	uint64_t bytes;
 	struct used used;

@@ -44,6 +44,14 @@ void used_write(struct used *used, uint64_t run_id, const char *name, uint64_t o
 	used->failed |= item->failed;
 }
 
+void used_extend(struct used *used, uint64_t run_id, const char *name, uint64_t offset, const void *bytes, size_t size)
+{
+	const struct buf *item = used->is_on ? item_of(used, run_id, name) : NULL;
+
+	if (item && item->size < offset + size)
+		used_write(used, run_id, name, offset, bytes, size);
+}
+
 void used_add_line(struct used *used, uint64_t run_id, uint32_t pid, struct index_line line)
 {
 	const uint64_t key[] = { run_id, pid, line.word, line.begin_ns, line.value };

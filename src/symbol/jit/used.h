@@ -19,6 +19,9 @@ void used_free(struct used *used);
 /* Replaces what the item has from that offset on. */
 void used_write(struct used *used, uint64_t run_id, const char *name, uint64_t offset, const void *bytes, size_t size);
 
+/* The same, unless the item is longer already: it only grows, and another store may have had a later copy. */
+void used_extend(struct used *used, uint64_t run_id, const char *name, uint64_t offset, const void *bytes, size_t size);
+
 /* Adds a line to the pid's index, unless it is there. */
 void used_add_line(struct used *used, uint64_t run_id, uint32_t pid, struct index_line line);
 

@@ -35,7 +35,7 @@ static void read_made_up_file(void)
 	cr_assert_eq(data_reader_open_fd(&reader, fd, "made up", &err), 0);
 	cr_assert_eq(resolver_create(&profile.resolver, &(struct resolver_config){ 0 }, &err), 0);
 
-	const struct recording recording = { data_reader_info(reader), "made up", 1, NULL };
+	const struct recording recording = { .info = data_reader_info(reader), .name = "made up", .number = 1 };
 	while (data_reader_next(reader, &record, &err) > 0) {
 		resolver_learn(profile.resolver, &recording, &record);
 		if (record.header->type == PERF_RECORD_SAMPLE)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static struct data_info info;
-static const struct recording recording = { &info, "this process", 1, NULL };
+static const struct recording recording = { .info = &info, .name = "this process", .number = 1 };
 static struct resolver *resolver;
 
 static int learn(void *context, const struct perf_event_header *record)
@@ -64,14 +64,11 @@ Test(resolver, a_location_has_a_build_id_and_a_mapping)
 
 static int check_file(void *context, const struct binary_file *file)
 {
-	struct buf name = { 0 };
 	struct build_id id;
 
-	store_append_name(&file->dso->id, &name);
-	buf_printf(&name, "/elf");
-	cr_expect_str_eq(file->name, buf_text(&name));
+	cr_expect(build_id_equal(file->key, &file->dso->id));
+	cr_expect_str_eq(file->item, "elf");
 	cr_expect(build_id_from_fd(file->fd, &id) == 0 && build_id_equal(&id, &file->dso->id));
-	buf_free(&name);
 	++*(size_t *)context;
 	return 0;
 }

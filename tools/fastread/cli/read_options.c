@@ -6,7 +6,8 @@
 
 #define IN(command) (1U << (command))
 #define IN_ANY (~0U)
-#define WITH_SYMBOLS (IN(COMMAND_TRACE) | IN(COMMAND_REPORT))
+#define WITH_SYMBOLS (IN(COMMAND_TRACE) | IN(COMMAND_REPORT) | IN(COMMAND_PACK))
+#define WITH_OUTPUT (IN(COMMAND_UNPACK) | IN(COMMAND_PACK))
 #define FIELD(name) offsetof(struct read_options, name)
 #define FIRST_LONG_CODE 256
 #define PLAIN_ARGUMENT 1 /* what getopt returns for one, given a leading '-' */
@@ -18,6 +19,7 @@ static const struct {
 	[COMMAND_REPORT] = { "report", "count the samples by process, image and symbol" },
 	[COMMAND_CHECK] = { "check", "verify a recording, and print its counts and losses" },
 	[COMMAND_UNPACK] = { "unpack", "write a plain, closed perf.data that every viewer opens" },
+	[COMMAND_PACK] = { "pack", "write one tar of recordings and their symbols, to read anywhere" },
 };
 
 static const struct option_spec {
@@ -29,7 +31,7 @@ static const struct option_spec {
 	const char *help;
 } specs[] = {
 	{ "input", 'i', "FILE", IN_ANY, FIELD(inputs), "read FILE (default perf.data), or - for standard input" },
-	{ "output", 'o', "FILE", IN(COMMAND_UNPACK), FIELD(output), "write FILE" },
+	{ "output", 'o', "FILE", WITH_OUTPUT, FIELD(output), "write FILE" },
 	{ "sort", 's', "KEYS", IN(COMMAND_REPORT), FIELD(sort),
 	  "group by comm, pid, tid, cpu, dso, sym, srcline (default comm,dso,sym)" },
 	{ "folded", 0, NULL, IN(COMMAND_REPORT), FIELD(folded), "print stacks for flame-graph tools" },
@@ -37,6 +39,7 @@ static const struct option_spec {
 	{ "json", 0, NULL, IN(COMMAND_REPORT) | IN(COMMAND_CHECK), FIELD(json), "print one JSON object" },
 	{ "strict", 0, NULL, IN(COMMAND_CHECK), FIELD(strict),
 	  "also fail for disorder, loss, holes in a run or unknown processes" },
+	{ "no-dwarf", 0, NULL, IN(COMMAND_PACK), FIELD(no_dwarf), "leave out source lines and inlined frames" },
 	{ "symfs", 0, "DIR", WITH_SYMBOLS, FIELD(symfs), "look for the recorded system's binaries under DIR" },
 	{ "buildid-dir", 0, "DIR", WITH_SYMBOLS, FIELD(buildid_dir), "use the store in DIR instead of ~/.debug" },
 	{ "kallsyms", 0, "FILE", WITH_SYMBOLS, FIELD(kallsyms),
@@ -72,7 +75,7 @@ static int set_command(struct read_options *options, const char *word, struct er
 			return 0;
 		}
 	}
-	return usage_error(err, "'", word, "' is not one of the commands trace, report, check and unpack");
+	return usage_error(err, "'", word, "' is not one of the commands trace, report, check, unpack and pack");
 }
 
 /* After the command, any plain word is an input, which is what a shell makes of `-i perf.data.*`. */
@@ -149,15 +152,15 @@ static int check_combination(const struct read_options *options, unsigned int us
 	size_t pipes = 0;
 
 	if (options->command == COMMAND_NONE)
-		return usage_error(err, "name a command: ", "trace, report, check or unpack", "");
+		return usage_error(err, "name a command: ", "trace, report, check, unpack or pack", "");
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
 		if ((used >> i & 1) && !(specs[i].commands & IN(options->command)))
 			return error_set_kind(err, ERROR_USAGE, -EINVAL,
 					      "--%s is not an option of %s; see `fastread --help`", specs[i].name,
 					      commands[options->command].name);
 	}
-	if (options->command == COMMAND_UNPACK && !options->output)
-		return usage_error(err, "unpack needs ", "-o FILE", "");
+	if ((IN(options->command) & WITH_OUTPUT) && !options->output)
+		return usage_error(err, commands[options->command].name, " needs ", "-o FILE");
 	if (options->folded && (options->json || options->sort))
 		return usage_error(err, "--folded cannot go with ", options->json ? "--json" : "--sort", "");
 	for (size_t i = 0; i < options->input_count; i++)
@@ -210,7 +213,9 @@ void read_options_help(enum command command, struct buf *out)
 	const bool all = command == COMMAND_NONE;
 
 	buf_printf(out, "Usage: fastread %s [OPTION]... [FILE]...\n", all ? "COMMAND" : commands[command].name);
-	buf_printf(out, "Reads what fastrec or perf recorded. Several files are read in turn, as one stream.\n\n");
+	buf_printf(
+		out,
+		"Reads what fastrec or perf recorded, or a pack. Several files are read in turn, as one stream.\n\n");
 	for (size_t i = COMMAND_TRACE; i < ARRAY_SIZE(commands); i++) {
 		if (all || i == command)
 			buf_printf(out, "  %-8s%s\n", commands[i].name, commands[i].help);

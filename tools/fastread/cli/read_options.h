@@ -13,6 +13,7 @@ enum command {
 	COMMAND_REPORT,
 	COMMAND_CHECK,
 	COMMAND_UNPACK,
+	COMMAND_PACK,
 };
 
 enum exit_status {
@@ -28,7 +29,7 @@ struct read_options {
 	const char **inputs; /* "-" is standard input */
 	size_t input_count;
 	const char *output, *sort, *symfs, *buildid_dir, *kallsyms;
-	bool folded, inlined, json, strict, help, version;
+	bool folded, inlined, json, strict, no_dwarf, help, version;
 };
 
 /* Returns 0, -EINVAL or -ENOMEM. Whichever it is, read_options_free() must follow. */

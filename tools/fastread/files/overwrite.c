@@ -1,6 +1,7 @@
 #include "fastread/files/overwrite.h"
 
 #include "base/system/file.h"
+#include "fastread/pack/tar_reader.h"
 #include "io/read/data_dir.h"
 #include "io/read/data_reader.h"
 
@@ -96,8 +97,19 @@ static bool is_recording(const struct read_options *options)
 	struct file_note note;
 
 	if (read_unpacked_note(options->output, &note))
-		return is_like_the_inputs(&note, options);
+		return options->command != COMMAND_UNPACK || is_like_the_inputs(&note, options);
 	return may_have_signature(options->output) || is_named_as_a_recording(options->output);
+}
+
+/* It may hold the only copy of its recordings. */
+static bool may_be_pack(const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct input input = { 0 };
+	const bool is_pack = fd >= 0 && input_open(&input, fd, true) == 0 && tar_is_at(&input);
+
+	input_close(&input);
+	return is_pack;
 }
 
 int overwrite_check(const struct read_options *options, struct error *err)
@@ -106,10 +118,12 @@ int overwrite_check(const struct read_options *options, struct error *err)
 
 	if (refuse_own_input(options, err) < 0)
 		return err->code;
-	if (lstat(options->output, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
-	    !is_recording(options))
+	if (lstat(options->output, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
 		return 0;
-	return error_set(err, -EEXIST,
-			 "-o would replace the recording %s; put a new name after -o, or remove that file first",
-			 options->output);
+
+	const char *kind = is_recording(options) ? "recording" : may_be_pack(options->output) ? "archive" : NULL;
+	if (!kind)
+		return 0;
+	return error_set(err, -EEXIST, "-o would replace the %s %s; put a new name after -o, or remove that file first",
+			 kind, options->output);
 }

@@ -1,5 +1,5 @@
 /*
- * overwrite.h - keeps unpack from writing over a recording, as `unpack -o perf.data.2*` would.
+ * overwrite.h - keeps pack and unpack from writing over a recording or a pack, as `unpack -o perf.data.2*` would.
  */
 #ifndef FASTREAD_FILES_OVERWRITE_H
 #define FASTREAD_FILES_OVERWRITE_H

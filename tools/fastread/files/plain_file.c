@@ -4,71 +4,27 @@
 #include "io/read/swap.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define WRITE_BYTES (256 * KIB)
 #define COMMON_ATTR_BYTES 128 /* those of Linux 5.13 to 6.2 */
 
-/* Replaces the temporary file with an O_TMPFILE, if the file system has those. */
-static void drop_name(struct plain_file *file)
-{
-	char folder[PATH_MAX];
-
-	file_folder_of(file->path, folder);
-
-	int fd = file_create_nameless(AT_FDCWD, folder);
-	file->is_nameless = fd >= 0 && unlink(buf_text(&file->temporary_path)) == 0;
-	file_close(file->is_nameless ? &file->fd : &fd);
-	if (file->is_nameless)
-		file->fd = fd;
-}
-
-static void restore_name(struct plain_file *file)
-{
-	if (file->code || !file->is_nameless)
-		return;
-	file->code = file_give_name(file->fd, AT_FDCWD, buf_text(&file->temporary_path));
-	file->is_nameless = file->code != 0;
-}
-
 int plain_file_open(struct plain_file *file, const char *path, struct error *err)
 {
-	struct stat status;
-
-	*file = (struct plain_file){ .path = path, .fd = -1 };
-	if (strcmp(path, "-") == 0 || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-		return error_set(err, -EINVAL,
-				 "cannot unpack to %s, which is not a regular file; give -o the name of one", path);
-	buf_printf(&file->temporary_path, "%s.XXXXXX", path);
-	errno = ENOMEM;
-	if (!file->temporary_path.failed)
-		file->fd = mkostemp((char *)file->temporary_path.data, O_CLOEXEC);
-	if (file->fd >= 0) {
-		drop_name(file);
-		return 0;
-	}
-	buf_truncate(&file->temporary_path, 0);
-	return error_set(err, -errno, "cannot create %s: %s; give -o another place", path, strerror(errno));
+	*file = (struct plain_file){ 0 };
+	return output_file_open(&file->output, path, "unpack", err);
 }
 
 void plain_file_close(struct plain_file *file)
 {
-	if (file->temporary_path.size && !file->is_nameless)
-		unlink(buf_text(&file->temporary_path));
-	file_close(&file->fd);
-	buf_free(&file->temporary_path);
+	output_file_close(&file->output);
 	buf_free(&file->pending);
 }
 
 static void flush(struct plain_file *file)
 {
 	if (!file->code)
-		file->code = file_write_all(file->fd, file->pending.data, file->pending.size);
+		file->code = file_write_all(file->output.fd, file->pending.data, file->pending.size);
 	buf_truncate(&file->pending, 0);
 }
 
@@ -184,7 +140,7 @@ static void add_features(struct plain_file *file, const struct data_info *info)
 static void rewrite_header(struct plain_file *file)
 {
 	flush(file);
-	if (!file->code && lseek(file->fd, 0, SEEK_SET) < 0)
+	if (!file->code && lseek(file->output.fd, 0, SEEK_SET) < 0)
 		file->code = -errno;
 	for (size_t at = 0; at < sizeof(file->header); at += 8)
 		add_u64(file, load_u64((const uint8_t *)&file->header + at));
@@ -196,17 +152,5 @@ int plain_file_finish(struct plain_file *file, const struct data_info *info, str
 	end_records(file);
 	add_features(file, info);
 	rewrite_header(file);
-	restore_name(file);
-	if (close(file->fd) < 0 && !file->code)
-		file->code = -errno;
-	file->fd = -1;
-	if (!file->code && rename(buf_text(&file->temporary_path), file->path) < 0)
-		file->code = -errno;
-	if (file->code == -ENOMEM)
-		return error_no_memory(err);
-	if (file->code)
-		return error_set(err, file->code, "cannot write %s: %s; give -o another place", file->path,
-				 strerror(-file->code));
-	buf_truncate(&file->temporary_path, 0);
-	return 0;
+	return output_file_finish(&file->output, file->code, err);
 }

@@ -6,13 +6,11 @@
 #ifndef FASTREAD_FILES_PLAIN_FILE_H
 #define FASTREAD_FILES_PLAIN_FILE_H
 
+#include "fastread/files/output_file.h"
 #include "io/read/data_info.h"
 
 struct plain_file {
-	const char *path;
-	struct buf temporary_path; /* empty unless the file has been created and not yet renamed */
-	bool is_nameless;	   /* that path is only reserved for it, so a kill leaves nothing behind */
-	int fd;
+	struct output_file output;
 	int code; /* the first failure */
 	struct buf pending;
 	uint64_t size; /* with what is pending */

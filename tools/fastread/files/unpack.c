@@ -256,14 +256,15 @@ static void finish(struct unpack *unpack, const struct read_options *options)
 		printer_error(printer, "%s", err.text);
 	else if (printer->failed)
 		printer_error(printer, "wrote what is sound, %" PRIu64 " sample%s, to %s", samples, plural(samples),
-			      unpack->file.path);
+			      options->output);
 }
 
 enum exit_status unpack_run(const struct read_options *options, struct printer *printer)
 {
-	struct unpack unpack = { .failures.printer = printer, .file.fd = -1 };
+	struct unpack unpack = { .failures.printer = printer, .file.output.fd = -1 };
 	const struct stream_config config = { .paths = options->inputs,
 					      .path_count = options->input_count,
+					      .pack_use = PACK_USE_RECORDINGS,
 					      .as_stored = true,
 					      .on_file_end = merge_features,
 					      .context = &unpack };

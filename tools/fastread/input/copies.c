@@ -1,89 +1,106 @@
 #include "fastread/input/copies.h"
 
 #include "base/system/file.h"
+#include "fastread/input/inputs.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <stdlib.h>
 #include <unistd.h>
-#include <xxhash.h>
-
-#define BLOCK_BYTES (64 * KIB)
 
 void copies_free(struct copies *copies)
 {
+	struct dictionary_walk walk = { 0 };
+
+	for (const struct entry *entry; (entry = dictionary_next(&copies->by_size, &walk));)
+		free(entry->pointer);
 	dictionary_free(&copies->by_size);
 	dictionary_free(&copies->by_content);
 }
 
-/* A directory of `perf record --threads` is known by its file named data. Negative for all but a regular file. */
-static int open_contents(const char *path, uint64_t *size)
+static bool open_member(const struct pack *pack, const char *path, struct extent *out)
 {
-	const bool is_standard_input = strcmp(path, "-") == 0;
+	const struct pack_member *member = pack_find(pack, path);
+
+	if (!member)
+		return false;
+	*out = member->extent;
+	out->fd = dup(out->fd);
+	return out->fd >= 0;
+}
+
+static bool open_regular_file(const char *path, struct extent *out)
+{
+	const bool is_standard_input = strcmp(path, STANDARD_INPUT_PATH) == 0;
+	struct stat status;
+
+	if ((is_standard_input ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	*out = (struct extent){ is_standard_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), 0,
+				(uint64_t)status.st_size };
+	return out->fd >= 0;
+}
+
+/* A directory of `perf record --threads` is known by its file named data. Fails for a pipe. */
+static bool open_contents(const struct recording *recording, struct extent *out)
+{
+	const char *path = recording->pack ? recording->member->path : recording->path;
 	struct buf name = { 0 };
 	struct stat status;
-	int fd = -1;
+	const bool is_directory =
+		recording->pack ? recording->member->is_directory : stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 
-	buf_printf(&name, "%s%s", path, stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? "/data" : "");
-	if ((is_standard_input ? fstat(STDIN_FILENO, &status) : stat(buf_text(&name), &status)) == 0 &&
-	    S_ISREG(status.st_mode)) {
-		fd = is_standard_input ? dup(STDIN_FILENO) : open(buf_text(&name), O_RDONLY | O_CLOEXEC);
-		*size = (uint64_t)status.st_size;
-	}
+	buf_printf(&name, "%s%s", path, is_directory ? "/data" : "");
+
+	const bool is_open = recording->pack ? open_member(recording->pack, buf_text(&name), out)
+					     : open_regular_file(buf_text(&name), out);
 	buf_free(&name);
-	return fd;
+	return is_open;
 }
 
-static bool hash_contents(const char *path, uint64_t *hash)
+/* Returns the name of the earlier input with the same bytes, or NULL. */
+static const char *add_contents(struct copies *copies, const struct recording *recording)
 {
-	uint8_t block[BLOCK_BYTES];
-	uint64_t size;
-	int fd = open_contents(path, &size);
-	ssize_t got;
-
-	*hash = 0;
-	if (fd < 0)
-		return false;
-	for (off_t at = 0; (got = pread(fd, block, sizeof(block), at)) > 0; at += got)
-		*hash = XXH3_64bits_withSeed(block, (size_t)got, *hash);
-	file_close(&fd);
-	return got == 0;
-}
-
-/* Returns the earlier path with the same bytes, or NULL. */
-static const char *add_contents(struct copies *copies, const char *path)
-{
+	struct extent contents;
 	uint64_t hash;
-	struct entry *entry =
-		hash_contents(path, &hash) ? dictionary_add(&copies->by_content, &hash, sizeof(hash)) : NULL;
-	const char *original = entry ? entry->pointer : NULL;
 
+	if (!open_contents(recording, &contents))
+		return NULL;
+
+	struct entry *entry = extent_read(contents, NULL, NULL, &hash) == 0
+				      ? dictionary_add(&copies->by_content, &hash, sizeof(hash))
+				      : NULL;
+	const char *original = entry ? entry->pointer : NULL;
 	if (entry && !original)
-		entry->pointer = (void *)path;
+		entry->pointer = (void *)recording->name;
+	file_close(&contents.fd);
 	return original;
 }
 
-int copies_add(struct copies *copies, const char *path, const char **original)
+int copies_add(struct copies *copies, const struct recording *recording, bool is_fleeting, const char **original)
 {
 	const size_t known_sizes = copies->by_size.count;
-	uint64_t size;
-	int fd = open_contents(path, &size);
+	struct extent contents;
 
 	*original = NULL;
-	if (fd < 0)
+	if (!open_contents(recording, &contents))
 		return 0;
-	file_close(&fd);
+	file_close(&contents.fd);
 
-	struct entry *same_size = dictionary_add(&copies->by_size, &size, sizeof(size));
+	struct entry *same_size = dictionary_add(&copies->by_size, &contents.size, sizeof(contents.size));
 	if (!same_size)
 		return -ENOMEM;
-	if (copies->by_size.count > known_sizes) {
-		same_size->pointer = (void *)path;
+	if (copies->by_size.count > known_sizes && !is_fleeting) {
+		same_size->pointer = malloc(sizeof(*recording));
+		if (!same_size->pointer)
+			return -ENOMEM;
+		memcpy(same_size->pointer, recording, sizeof(*recording));
 		return 0;
 	}
 	if (same_size->pointer)
 		add_contents(copies, same_size->pointer);
+	free(same_size->pointer);
 	same_size->pointer = NULL;
-	*original = add_contents(copies, path);
+	*original = add_contents(copies, recording);
 	return copies->by_content.failed ? -ENOMEM : 0;
 }

@@ -6,19 +6,20 @@
 #ifndef FASTREAD_INPUT_COPIES_H
 #define FASTREAD_INPUT_COPIES_H
 
-#include "base/container/dictionary.h"
+#include "io/read/recording.h"
 
 struct copies {
-	struct dictionary by_size;    /* each points to the path of the first of that size, until that is hashed */
-	struct dictionary by_content; /* each points to a path */
+	struct dictionary
+		by_size; /* each points to the struct recording of the first of that size, until that is hashed */
+	struct dictionary by_content; /* each points to a name */
 };
 
 void copies_free(struct copies *copies);
 
 /*
- * Sets *original to the path of the earlier input that this one repeats, or to NULL. The path must outlive `copies`;
- * "-" is standard input. A pipe repeats nothing. Returns 0 or -ENOMEM.
+ * Sets *original to the name of the earlier input that this one repeats, or to NULL. The name must outlive `copies`,
+ * and so must the path unless is_fleeting. A pipe repeats nothing. Returns 0 or -ENOMEM.
  */
-int copies_add(struct copies *copies, const char *path, const char **original);
+int copies_add(struct copies *copies, const struct recording *recording, bool is_fleeting, const char **original);
 
 #endif

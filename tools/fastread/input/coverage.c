@@ -33,11 +33,11 @@ enum admission coverage_admit(struct coverage *coverage, const struct inputs *in
 
 	if (runs_identify(&coverage->runs, recording->name, recording->info, &part))
 		overlap = runs_find_overlap(&coverage->runs, &part);
-	else if (copies_add(&coverage->copies, inputs_current_path(inputs), &original) < 0)
+	else if (copies_add(&coverage->copies, recording, recording->path == inputs->file_path, &original) < 0)
 		failures_no_memory(failures);
 	if (overlap || original) {
 		coverage->total.repeated_files++;
-		report_repeat(recording->name, overlap ? overlap->name : inputs_name_of(original),
+		report_repeat(recording->name, overlap ? overlap->name : original,
 			      !overlap || run_part_holds(overlap, &part), failures);
 		return ADMISSION_LEFT_OUT;
 	}

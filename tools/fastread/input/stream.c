@@ -4,10 +4,12 @@
 
 bool stream_open(struct stream *stream, const struct stream_config *config, struct failures *failures)
 {
+	const struct inputs_config inputs = { config->paths, config->path_count, config->pack_use,
+					      config->keeps_files };
 	struct error err;
 
 	*stream = (struct stream){ .failures = failures, .config = *config };
-	if (inputs_init(&stream->inputs, config->paths, config->path_count, &err) < 0)
+	if (inputs_init(&stream->inputs, &inputs, failures, &err) < 0)
 		failures_add_fatal(failures, &err);
 	else if (!config->as_stored && reorder_init(&stream->reorder) < 0)
 		failures_no_memory(failures);
@@ -16,7 +18,7 @@ bool stream_open(struct stream *stream, const struct stream_config *config, stru
 
 void stream_close(struct stream *stream)
 {
-	inputs_close_current(&stream->inputs);
+	inputs_free(&stream->inputs);
 	coverage_free(&stream->coverage);
 	events_free(&stream->events);
 	tracing_data_free(&stream->formats);
@@ -42,7 +44,7 @@ static void begin_input(struct stream *stream)
 	events_begin_input(&stream->events);
 	if (inputs_open_next(&stream->inputs, &err) < 0)
 		failures_add(stream->failures, &err);
-	else
+	else if (stream->inputs.reader)
 		data_reader_set_wait_hook(stream->inputs.reader,
 					  (struct wait_hook){ stream->config.on_wait, stream->config.context });
 }

@@ -14,6 +14,8 @@
 struct stream_config {
 	const char *const *paths;
 	size_t path_count;
+	enum pack_use pack_use;
+	bool keeps_files;		    /* see struct inputs_config */
 	bool as_stored;			    /* do not sort, and also yield the records that are not the kernel's */
 	bool states_extent;		    /* the command prints tally_describe_extent(), so do not warn of it */
 	int (*on_wait)(void *context);	    /* see struct wait_hook */
