@@ -23,6 +23,14 @@ void rule_free(struct rule *rule)
 	rule->kind = RULE_MISSING;
 }
 
+bool rule_equals(const struct rule *a, const struct rule *b)
+{
+	return a->kind != RULE_GENERAL && a->kind == b->kind && a->cfa_register == b->cfa_register &&
+	       a->cfa_offset == b->cfa_offset && a->saved_count == b->saved_count &&
+	       memcmp(a->saved.registers, b->saved.registers, a->saved_count) == 0 &&
+	       memcmp(a->saved.words, b->saved.words, a->saved_count * sizeof(a->saved.words[0])) == 0;
+}
+
 static ALWAYS_INLINE enum step read_word(const struct stack_dump *stack, uint64_t address, uint64_t *out)
 {
 	const uint64_t offset = address - stack->start;

@@ -72,6 +72,9 @@ enum step {
 
 void rule_free(struct rule *rule);
 
+/* Rules with expressions equal none. */
+bool rule_equals(const struct rule *a, const struct rule *b);
+
 static ALWAYS_INLINE bool frame_knows(const struct frame *frame, uint64_t number)
 {
 	return number < UNWIND_REGISTERS && (frame->known & REGISTER_BIT(number));

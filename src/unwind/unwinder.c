@@ -1,22 +1,13 @@
 #include "unwind/unwinder.h"
 
 #include "base/container/arena.h"
+#include "unwind/rule_cache.h"
 
 #include <errno.h>
 
-#define RULE_CACHE_BITS 14
-#define BLOCK_SHIFT \
-	7 /* the first rule that is wanted in a block of code has a slot for all of it; others go by address */
 #define MISSES_MAX 128 /* for one stack. Each can take libdw half a millisecond in a crafted binary */
 #define CODE_CACHE_BITS 10
 #define CODE_CACHE_SHIFT 20
-
-struct cached_rule {
-	uint64_t file_offset;
-	uint32_t bytes;
-	uint32_t serial; /* its low bits. A slot does not last for four billion binaries */
-	struct rule rule;
-};
 
 struct cached_code {
 	uint64_t version, serial;
@@ -24,10 +15,9 @@ struct cached_code {
 };
 
 struct unwinder {
-	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	struct rule_cache rules;
 	struct cached_code codes[1 << CODE_CACHE_BITS];
 	uint64_t frames[UNWIND_MAX_FRAMES];
-	bool has_general_rules;
 };
 
 struct walk {
@@ -49,9 +39,8 @@ int unwinder_create(struct unwinder **out)
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
-	for (size_t i = 0; unwinder && unwinder->has_general_rules && i < ARRAY_SIZE(unwinder->rules); i++)
-		if (unwinder->rules[i].rule.kind == RULE_GENERAL)
-			rule_free(&unwinder->rules[i].rule);
+	if (unwinder)
+		rule_cache_free_rules(&unwinder->rules);
 	arena_release(unwinder, sizeof(*unwinder));
 }
 
@@ -83,47 +72,21 @@ static ALWAYS_INLINE bool find_code(struct walk *walk, uint64_t address)
 	return true;
 }
 
-static ALWAYS_INLINE struct cached_rule *rule_slot(const struct walk *walk, uint64_t key)
-{
-	return &walk->unwinder->rules[(key + (walk->at.serial << 32)) * GOLDEN_RATIO >> (64 - RULE_CACHE_BITS)];
-}
-
-static ALWAYS_INLINE bool covers(const struct walk *walk, const struct cached_rule *slot, uint64_t file_offset)
-{
-	return file_offset - slot->file_offset < slot->bytes && slot->serial == (uint32_t)walk->at.serial;
-}
-
-static NEVER_INLINE const struct rule *look_up_rule(struct walk *walk, struct cached_rule *of_block,
-						    struct cached_rule *own, uint64_t file_offset)
+static NEVER_INLINE const struct rule *look_up_rule(struct walk *walk, uint64_t file_offset)
 {
 	uint64_t bytes;
 	const struct rule rule = unwind_rules_find(walk->at.code.rules, file_offset, &bytes);
-	const uint64_t taken_end = of_block->file_offset + of_block->bytes;
-	/* A rule with the same end is the same rule, known from further back. */
-	const bool is_taken = of_block->serial == (uint32_t)walk->at.serial && taken_end != file_offset + bytes &&
-			      of_block->file_offset >> BLOCK_SHIFT == file_offset >> BLOCK_SHIFT &&
-			      of_block->bytes >= bytes / 4;
-	struct cached_rule *slot = is_taken ? own : of_block;
 
-	if (slot->rule.kind == RULE_GENERAL)
-		rule_free(&slot->rule);
-	*slot = (struct cached_rule){ file_offset, (uint32_t)min_u64(bytes, UINT32_MAX), (uint32_t)walk->at.serial,
-				      rule };
-	walk->unwinder->has_general_rules |= rule.kind == RULE_GENERAL;
 	walk->misses++;
-	return &slot->rule;
+	return rule_cache_add(&walk->unwinder->rules, (uint32_t)walk->at.serial, file_offset, bytes, rule);
 }
 
 static ALWAYS_INLINE const struct rule *find_rule(struct walk *walk, uint64_t address)
 {
 	const uint64_t file_offset = address - walk->at.code.start + walk->at.code.file_offset;
-	struct cached_rule *of_block = rule_slot(walk, file_offset >> BLOCK_SHIFT);
+	const struct rule *rule = rule_cache_find(&walk->unwinder->rules, (uint32_t)walk->at.serial, file_offset);
 
-	if (LIKELY(covers(walk, of_block, file_offset)))
-		return &of_block->rule;
-
-	struct cached_rule *own = rule_slot(walk, ~file_offset);
-	return covers(walk, own, file_offset) ? &own->rule : look_up_rule(walk, of_block, own, file_offset);
+	return LIKELY(rule) ? rule : look_up_rule(walk, file_offset);
 }
 
 static void load_registers(struct frame *frame, const struct unwind_input *input)

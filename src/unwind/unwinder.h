@@ -4,7 +4,7 @@
  * It takes a step only by a rule or a frame pointer, and only to an address that holds code. Where the frame pointer
  * is a guess, the frames beyond it count only if they lead to the root or to the end of the dump.
  * Threads: one at a time for each unwinder.
- * Memory:  caches of 1.1 MiB, and up to 4 KiB for each rule in them that has expressions.
+ * Memory:  caches of 1.5 MiB, and up to 4 KiB for each of their 4,096 rules that has expressions.
  */
 #ifndef FASTREC_UNWIND_UNWINDER_H
 #define FASTREC_UNWIND_UNWINDER_H
