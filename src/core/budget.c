@@ -7,7 +7,8 @@
 #include <inttypes.h>
 
 #define BATCH_BYTES (1 * MIB)
-#define QUICK_LEVEL 3 /* above it, a whole batch could take a worker longer than a lane takes to fill */
+#define UNWOUND_BATCH_BYTES (4 * MIB) /* little of it is left, and each finds the worker's caches cold */
+#define QUICK_LEVEL 3		      /* above it, a whole batch could take a worker longer than a lane takes to fill */
 #define MIN_BATCHES 2
 #define MAX_WORKERS 24
 #define LANE_BYTES (16 * MIB)
@@ -71,7 +72,9 @@ int budget_plan(struct budget *out, const struct budget_needs *needs, struct err
 	*out = (struct budget){
 		.lane_bytes = clamp_u64(ALL_LANES_BYTES / needs->lane_count, LANE_MIN_BYTES, LANE_BYTES),
 		.history_bytes = needs->flight ? HISTORY_BYTES : 0,
-		.batch_bytes = needs->level > QUICK_LEVEL ? BATCH_MIN_BYTES : BATCH_BYTES,
+		.batch_bytes = needs->level > QUICK_LEVEL ? BATCH_MIN_BYTES
+			       : needs->unwinds		  ? UNWOUND_BATCH_BYTES
+							  : BATCH_BYTES,
 		.batch_count = 2 * workers + 4,
 		.worker_count = workers,
 		.task_limits = TASK_LIMITS_DEFAULT,

@@ -12,7 +12,7 @@ struct budget_needs {
 	struct buffer_settings buffers;
 	size_t lane_count;
 	size_t usable_cpus; /* that the recorder may run on */
-	bool flight;
+	bool flight, unwinds;
 	int32_t level; /* zstd's */
 };
 

@@ -253,9 +253,10 @@ static int build(struct pipeline *pipeline, struct error *err)
 
 	thread_get_cpus(&pipeline->allowed_cpus);
 
-	const struct budget_needs needs = { config->buffers, config->source_count,
-					    cpu_set_count(&pipeline->allowed_cpus), has_flight(pipeline),
-					    pipeline->level };
+	const struct budget_needs needs = {
+		config->buffers,      config->source_count, cpu_set_count(&pipeline->allowed_cpus),
+		has_flight(pipeline), config->unwinds,	    pipeline->level
+	};
 	if (budget_plan(&pipeline->budget, &needs, err) < 0)
 		return err->code;
 	notify(config->notifier, NOTE_DETAIL,

@@ -13,6 +13,8 @@
 
 #define MATCHER_MEMORY_BYTES (896 * KIB) /* of which a typical frame touches a quarter */
 
+#define MATCHER_MAX_BYTES (2 * MIB)
+
 struct matcher;
 
 /* NULL if there is no memory. `wide` needs arch_has_wide_vectors(), and changes only the speed. */
@@ -20,8 +22,8 @@ struct matcher *matcher_create(bool wide);
 void matcher_destroy(struct matcher *matcher); /* NULL is fine. */
 
 /*
- * Takes one record or more, of 2 MiB together at most, and reads no byte outside them. Returns the frame's size,
- * or 0 if room might be short. All the room may be written to.
+ * Takes one record or more, of MATCHER_MAX_BYTES together at most, and reads no byte outside them. Returns the frame's
+ * size, or 0 if room might be short. All the room may be written to.
  */
 size_t matcher_compress(struct matcher *matcher, struct record_list input, uint8_t *out, size_t room);
 

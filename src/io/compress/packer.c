@@ -96,7 +96,8 @@ static size_t pack_by_zstd(struct packer *packer, struct record_list batch, int3
  */
 size_t packer_pack(struct packer *packer, struct record_list batch, int32_t level, uint8_t *out)
 {
-	if (level > 1 || batch.bytes < SMALL_BATCH_BYTES || batch.bytes >= batch.count * STACK_DUMP_BYTES)
+	if (level > 1 || batch.bytes < SMALL_BATCH_BYTES || batch.bytes > MATCHER_MAX_BYTES ||
+	    batch.bytes >= batch.count * STACK_DUMP_BYTES)
 		return pack_by_zstd(packer, batch, level, out);
 
 	const bool is_settled = packer->bytes_until_trial;

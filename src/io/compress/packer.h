@@ -11,7 +11,7 @@
 
 struct packer;
 
-/* For batches of up to so many bytes, within the matcher's limits. Returns 0 or -ENOMEM. */
+/* For batches of up to so many bytes. Returns 0 or -ENOMEM. */
 int packer_create(struct packer **out, size_t batch_bytes);
 void packer_destroy(struct packer *packer); /* NULL is fine. */
 

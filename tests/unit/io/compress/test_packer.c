@@ -8,13 +8,15 @@
 static const struct record_mix interleaved = { 64, 1, 12, 12, 1, 0, false };
 static const struct record_mix shuffled = { 1, 40, 8, 200, 0, 0, true };
 
-static uint8_t gathered[MIB], unpacked[MIB], frame[2 * MIB];
+#define MOST_BYTES (4 * MIB)
+
+static uint8_t gathered[MOST_BYTES], unpacked[MOST_BYTES], frame[2 * MOST_BYTES];
 static struct packer *packer;
 static uint64_t dice;
 
 static void create(void)
 {
-	cr_assert_eq(packer_create(&packer, MIB), 0);
+	cr_assert_eq(packer_create(&packer, MOST_BYTES), 0);
 }
 
 static void destroy(void)
@@ -28,7 +30,7 @@ TestSuite(packer, .init = create, .fini = destroy);
 static size_t unpack_strictly(const uint8_t *packed, size_t size, void *out)
 {
 	ZSTD_DCtx *context = ZSTD_createDCtx();
-	ZSTD_outBuffer output = { out, MIB, 0 };
+	ZSTD_outBuffer output = { out, MOST_BYTES, 0 };
 
 	for (size_t at = 0; at < size;) {
 		const struct perf_event_header *header = (const void *)(packed + at);
@@ -134,4 +136,14 @@ Test(packer, small_batches_and_higher_levels_are_libzstds)
 	cr_assert(is_by_zstd(small, 1));
 	records_free(large);
 	records_free(small);
+}
+
+Test(packer, a_batch_beyond_the_matchers_reach_is_libzstds)
+{
+	const struct record_list list = records_make(interleaved, MOST_BYTES, MOST_RECORDS, &dice);
+
+	cr_assert_gt(list.bytes, MATCHER_MAX_BYTES);
+	cr_assert_gt(round_trip(list, 1), 0);
+	cr_assert_lt(round_trip(list, 1) - ZSTD_compress(frame, sizeof(frame), gathered, list.bytes, 1), KIB);
+	records_free(list);
 }
