@@ -22,7 +22,7 @@ $(OUT)/bench/stacks $(OUT)/bench/mappings: $(OUT)/bench/%: bench/helpers/%.c ben
 
 bench: ## compare fastrec with perf, as root, in about 9 minutes (BENCH_ARGS)
 	@scripts/install-packages build perf python
-	@$(MAKE) -s $(PARALLEL) all $(BUILD)/workloads/storm
+	@$(MAKE) -s $(PARALLEL) all $(BUILD)/workloads/storm $(BUILD)/workloads/switcher
 	$(PYTHON) bench/compare --build $(BUILD) $(BENCH_ARGS)
 
 test-ringstress: ## the whole pipeline on made-up rings, under TSan

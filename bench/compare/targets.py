@@ -87,7 +87,7 @@ def footprint_targets(results: Results) -> Iterator[Target]:
         return Rule.WORST if name == "long" else Rule.BOUND  # it runs once
 
     yield target("idle: CPU", goal(rounds(results, "idle", "core_percent"), 0.08, "% of a core"))
-    for name in (*BUSY, *UNWOUND, "build", "idle", "long", "mappings"):
+    for name in (*BUSY, *UNWOUND, "build", "waits", "waits-dwarf", "idle", "long", "mappings"):
         yield target(f"events lost in any round, {name}", goal(rounds(results, name, "missing"), 0, "", Rule.WORST))
     yield target("idle: resident, with rings", goal(rounds(results, "idle", "memory_mib"), 16, " MiB"))
     for name in ("storm", "long"):

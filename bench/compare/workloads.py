@@ -19,6 +19,7 @@ COMPILES = 24
 PYTHON_ROUNDS = 80
 CC1_RUNS = 6
 FORMATTED_FILES = 400
+SWITCHES = 200_000
 IDLE_SECONDS = 5
 RING_RECORDS = 20_000_000
 
@@ -186,6 +187,20 @@ def unwound_programs(scale: float) -> list[Workload]:
     ]
 
 
+def waits(name: str, stacks: str, build: Path, scale: float) -> Recorded:
+    switches = scaled(SWITCHES, scale)
+    return Recorded(
+        name,
+        f"--off-cpu with {stacks} stacks, as two threads on one CPU hand over to each other {switches:,} times",
+        ["--off-cpu", "--call-graph", stacks],
+        [str(build / "workloads/switcher"), "-w", "-r", "0", str(switches)],
+        recorders=(FASTREC, BARE),
+        once=(),
+        attach=True,
+        steady=False,
+    )
+
+
 def idle(scale: float) -> Recorded:
     wait = f"import time; print('ready', flush=True); input(); time.sleep({IDLE_SECONDS * scale}); print('done')"
     about = f"an idle machine for {IDLE_SECONDS * scale:g} s"
@@ -210,6 +225,8 @@ def recorded_workloads(build: Path, scale: float) -> list[Workload]:
         compiles(scale),
         *sampled_stacks(build, scale),
         *unwound_programs(scale),
+        waits("waits", "fp", build, scale),
+        waits("waits-dwarf", "dwarf", build, scale),
         idle(scale),
         replace(storm("long", build, scaled(LONG_CALLS, scale)), recorders=(), once=(FASTREC,)),
         mappings(build, scale),
