@@ -5,7 +5,7 @@
 #   SAMPLY     the path of samply
 
 VIEWER_TESTS := $(addprefix tests/viewers/test_other_viewers.py::test_, \
-	$(if $(ASLR_PERF),aslr) $(if $(HOTSPOT),hotspot) $(if $(SAMPLY),samply))
+	$(if $(ASLR_PERF),aslr) $(if $(HOTSPOT),hotspot hotspot_waits) $(if $(SAMPLY),samply samply_waits))
 VIEWER_BIN := $(abspath $(BUILD)/viewer-bin)
 
 test-viewers: ## our files in other viewers, given their paths (PERFS, ASLR_PERF, HOTSPOT, SAMPLY)
