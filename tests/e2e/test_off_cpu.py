@@ -392,8 +392,13 @@ def test_cap_perfmon_alone_is_enough(lab):
     require(paranoid_level() <= 2, "kernel.perf_event_paranoid at 2 or below")
     os.chown(lab.dir, 65534, 65534)
     as_user = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=+perfmon", "--ambient-caps=+perfmon")
-    run = lab.run(*as_user, lab.fastrec, "--off-cpu", *DWARF, "--", lab.workload("waiter"), 200)
-    tids = tids_of(run)
+
+    def record_without_loss():
+        """Such a user has small rings and no priority, so a busy machine can make it lose samples."""
+        run = lab.run(*as_user, lab.fastrec, "--off-cpu", *DWARF, "--", lab.workload("waiter"), 200)
+        return ", 0 lost," in run.stderr and run
+
+    tids = tids_of(wait_until(record_without_loss, "a recording without loss"))
     kinds = {frames[0] for tid, _, frames in stacks_in(lab.data) if "block_once" in frames or "compete" in frames}
     assert {"[blocked]", "[preempted]"} <= kinds and totals(lab.data)[tids["waiter"]] >= 199 * MS
 

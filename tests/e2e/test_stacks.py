@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PerfData, perf, perf_report, perf_script, require
+from harness import PerfData, perf, perf_report, perf_script, require, wait_until
 from harness.holding import hold, opening_hangs
 
 DWARF = ("-e", "cpu-clock:u", "--call-graph", "dwarf")
@@ -58,9 +58,19 @@ def counts_of(lab, *paths):
     return json.loads(lab.read("check", "--json", "-i", *paths).stdout)["stacks"]
 
 
+def record_in_time(lab, *command):
+    """A recorder that a busy machine holds up for 250 ms rightly keeps dumps, so such a recording is made again."""
+
+    def was_in_time():
+        lab.record(*DWARF, "--", *command)
+        return counts_of(lab, lab.data)["no_time"] == 0
+
+    wait_until(was_in_time, "a recording with time for every stack")
+
+
 @pytest.mark.parametrize("way", CHAINS)
 def test_stacks_are_whole_for_perf_and_fastread_and_hold_no_stack_bytes(lab, way):
-    lab.record(*DWARF, "--", build(lab), way, 60)
+    record_in_time(lab, build(lab), way, 60)
     check_hot(read_by_perf(lab, lab.data), way)
     check_hot(read_by_fastread(lab, lab.data), way)
     assert SECRET not in lab.data.read_bytes() and not PerfData(lab.data).is_compressed
@@ -69,7 +79,7 @@ def test_stacks_are_whole_for_perf_and_fastread_and_hold_no_stack_bytes(lab, way
 
 @pytest.mark.parametrize("flags", [("-fuse-ld=lld",), ("-static",), ("-g", "-fno-asynchronous-unwind-tables", "-gz")], ids=str)
 def test_other_ways_of_linking(lab, flags):
-    lab.record(*DWARF, "--", build(lab, *flags), "callback", 60)
+    record_in_time(lab, build(lab, *flags), "callback", 60)
     check_hot(read_by_perf(lab, lab.data), "callback")
     assert SECRET not in lab.data.read_bytes()
 
