@@ -34,7 +34,7 @@ int wait_frames_name(const struct record_sink *sink)
 	return rc;
 }
 
-/* Its chain starts with PERF_CONTEXT_KERNEL and the made-up frame. */
+/* A wait's chain starts with PERF_CONTEXT_KERNEL and the made-up frame. */
 static bool has_kernel_frames(const struct perf_event_attr *attr, const struct perf_event_header *record)
 {
 	struct sample sample;

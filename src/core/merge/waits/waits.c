@@ -172,7 +172,7 @@ static void prepare_sink(struct waits *waits, const struct wait_stack *stack, co
 			    max_u64(wait_sample_most_bytes(stack->sample), wait_sample_most_bytes(other->sample)));
 }
 
-/* Flushes them outside a split. */
+/* flush_sums() for use outside a split, where the sink may first end its file. */
 static void settle_sums(struct waits *waits, struct wait_thread *thread)
 {
 	for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++) {
@@ -233,7 +233,7 @@ static void begin_gap(struct waits *waits)
 {
 	struct wait_threads *threads = &waits->threads;
 
-	/* Their tids may be reused unseen. */
+	/* The tid of a thread that has exited may be reused during the gap, without a FORK record to say so. */
 	wait_threads_forget_exits(threads);
 	/* Backwards, as a removal moves the last slot. The next scan finds those of whole CPUs that are still alive. */
 	for (size_t i = threads->by_tid.count; i-- > 0;) {
@@ -313,7 +313,7 @@ static struct wait_thread *meet(struct waits *waits, uint32_t pid, uint32_t tid)
 	return wait_threads_has_exited(&waits->threads, tid) ? NULL : wait_threads_add(&waits->threads, pid, tid);
 }
 
-/* The same for a record that the thread itself has caused. NULL too if it says nothing of how the thread is now. */
+/* meet(), for a thread's own sample or switch. NULL too if that is from before or in a gap, or older than its last. */
 static struct wait_thread *follow(struct waits *waits, uint32_t pid, uint32_t tid, uint64_t time_ns)
 {
 	struct wait_thread *thread = meet(waits, pid, tid);
@@ -365,12 +365,12 @@ static void take_sample(struct waits *waits, const struct lane_entry *entry)
 	}
 }
 
-/* Its sample may have been lost, or taken before the start or in a pause; or the wait is not to be recorded. */
+/* A switch-out without a sample: that was lost, or sampling was off, or the thread or CPU is outside the target. */
 static void stop_unsampled(struct waits *waits, struct wait_thread *thread, uint32_t lane)
 {
 	const bool is_covered = covers_cpu(waits, waits->config.sources[lane].cpu);
 
-	/* It may have left the cgroup. */
+	/* With -G, a lost sample cannot be told from a thread that has left the cgroup. */
 	if (is_covered && waits->scope.per_cpu && waits->scope.tracks_others && is_counting(waits))
 		thread->is_target = false;
 	set_phase(waits, thread, is_covered && thread->is_target ? THREAD_WAITING : THREAD_IGNORED);
@@ -393,7 +393,7 @@ static void switch_out(struct waits *waits, struct wait_thread *thread, const st
 
 static void switch_in(struct waits *waits, struct wait_thread *thread, uint32_t lane, bool was_target)
 {
-	/* It has been off the CPU for as long as its switches have been seen. */
+	/* Its first record is a switch-in, so it has been off the CPU ever since switches have been tracked. */
 	if (thread->phase == THREAD_UNSEEN && was_target && !waits->scope.cpus) {
 		thread->phase = THREAD_WAITING;
 		thread->since_ns = waits->tracked_ns;
@@ -488,7 +488,7 @@ static uint32_t lane_of_cpu(const struct waits *waits, uint32_t cpu)
 	return lane;
 }
 
-/* The thread has had no record since the scan, nor between its last one and the scan, so its wait is that old. */
+/* For a thread that has had no record since the scan. If that found it asleep, it has slept since its last record. */
 static void take_state(struct waits *waits, struct wait_thread *thread, const struct record_thread_state *found)
 {
 	if (found->state == SCANNED_RUNNABLE) {
@@ -510,7 +510,7 @@ static void take_state(struct waits *waits, struct wait_thread *thread, const st
 	thread->stack.tag = make_tag(lane_of_cpu(waits, found->cpu), waits->first_event + found->cgroup);
 }
 
-/* Its time is from just before it was read. */
+/* Takes a record of a scan of /proc. Its time is from just before the thread's state was read. */
 static void take_scanned(struct waits *waits, const struct lane_entry *entry)
 {
 	const struct perf_event_header *record = lane_entry_data(entry);
