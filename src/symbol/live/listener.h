@@ -7,7 +7,7 @@
 #ifndef FASTREC_SYMBOL_LIVE_LISTENER_H
 #define FASTREC_SYMBOL_LIVE_LISTENER_H
 
-#include "task/binary_id.h"
+#include "task/proc/mapped_file.h"
 
 enum binary_kind {
 	BINARY_FILE,
@@ -21,6 +21,7 @@ struct sampled_binary {
 	struct binary_id id; /* binary_id_key() succeeds */
 	const char *path;    /* as a record gives it */
 	int fd; /* of a file that was that binary when it was opened, or -1. Its offset is shared, so use pread() */
+	struct mapped_place place; /* of a process that mapped it, and may have gone */
 };
 
 /* Any function may be NULL. Files are numbered as in their notes. */

@@ -300,7 +300,7 @@ static void report_sampled(struct opener *opener, struct mapped_binary *binary, 
 	const struct symbol_listener *listener = &opener->binaries->config.listener;
 	const int spare_fd = open_if_lacking(opener, binary);
 	const struct sampled_binary sampled = { binary->kind, binary->is_identified ? binary->id : binary->recorded,
-						binary->path, binary->fd >= 0 ? binary->fd : spare_fd };
+						binary->path, binary->fd >= 0 ? binary->fd : spare_fd, binary->place };
 	struct build_id key;
 
 	if (listener->on_sampled && !opener->binaries->stopping && binary_id_key(&sampled.id, &key))

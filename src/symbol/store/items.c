@@ -1,15 +1,12 @@
 #include "symbol/store/items.h"
 
 #include "base/system/file.h"
-#include "base/system/resource_error.h"
-#include "symbol/store/copy.h"
-#include "symbol/store/debug_file.h"
 #include "symbol/store/elf_parts.h"
 #include "symbol/store/folder.h"
 #include "symbol/store/kernel_symbols.h"
-#include "task/proc/mapped_file.h"
 #include "task/store_layout.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -81,18 +78,15 @@ static int copy_item(struct entry_work *work, const char *item, int from_fd)
 	const struct binary_id *id = &work->binary->id;
 	struct stat before;
 
-	if (fstat(from_fd, &before) < 0)
-		return -errno;
-
 	/* The copy is checked too. This saves deleting recordings to make room for the wrong file. */
-	const int rc = binary_id_confirm(id, from_fd);
-	if (rc < 0 || !elf_parts_read(from_fd).is_whole)
-		return resource_error_or(rc, -ESTALE);
+	const int rc = source_io_examine(&work->items->io, id, from_fd, &before);
+	if (rc < 0)
+		return rc;
 
 	const int fd = begin_item(work, item, (uint64_t)before.st_size);
 	return fd < 0 ? fd
 		      : end_item(work, item, (uint64_t)before.st_size, fd,
-				 copy_binary(id, from_fd, &before, fd, work->items->stopping));
+				 source_io_copy(&work->items->io, id, from_fd, &before, fd));
 }
 
 /* A crash can cut an item short, and perf's hard link changes with the file that it was made of. */
@@ -132,9 +126,9 @@ static int add_debug_file(struct entry_work *work, int copy_fd, int sampled_fd)
 	if (!may_add_extras(work) || has_sound_copy(work, STORE_DEBUG))
 		return 0;
 
-	int fd = debug_file_open(&work->binary->id, copy_fd, sampled_fd, work->binary->path);
-	const int rc = fd < 0 ? 0 : copy_item(work, STORE_DEBUG, fd);
-	file_close(&fd);
+	int fd = source_io_open_debug_file(&work->items->io, work->binary, copy_fd, sampled_fd);
+	const int rc = fd >= 0 ? copy_item(work, STORE_DEBUG, fd) : fd == -EINPROGRESS ? fd : 0;
+	source_io_close(&work->items->io, &fd);
 	return rc == -ENOBUFS ? 0 : rc;
 }
 
@@ -211,20 +205,18 @@ static int add_kallsyms(struct entry_work *work)
 	return items->kallsyms_is_hidden ? -ENODATA : rc;
 }
 
-/* perf names a module's samples from its file. The path is from modules.dep, and /lib is often a link. */
+/* perf names a module's samples from its file. */
 static int add_module(struct entry_work *work)
 {
-	const char *path = work->binary->path;
-	char resolved[PATH_MAX];
 	int rc = add_kallsyms(work);
 
 	if (rc < 0 && rc != -ENODATA)
 		return rc;
 
-	int fd = is_file_path(path) && realpath(path, resolved) ? mapped_file_open_path(0, resolved) : -1;
-	if (fd >= 0 && binary_id_confirm(&work->binary->id, fd) == 0)
-		rc = add_elf(work, fd);
-	file_close(&fd);
+	int fd = source_io_open_module(&work->items->io, work->binary);
+	if (fd >= 0 || fd == -EINPROGRESS)
+		rc = fd < 0 ? fd : add_elf(work, fd);
+	source_io_close(&work->items->io, &fd);
 	return rc;
 }
 

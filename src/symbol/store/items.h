@@ -4,14 +4,14 @@
  * Threads: one. Each function returns 0 or a negative errno, of which these have a meaning of their own:
  *   -ENOBUFS  there is no room under the cap      -ESTALE   the binary has been overwritten
  *   -E2BIG    it is above ITEM_MAX_BYTES          -ENODATA  there is nothing to copy it from
+ *   -EINPROGRESS  its file system hangs; see source_io.h
  */
 #ifndef FASTREC_SYMBOL_STORE_ITEMS_H
 #define FASTREC_SYMBOL_STORE_ITEMS_H
 
 #include "symbol/live/listener.h"
 #include "symbol/store/needs.h"
-
-#include <stdatomic.h>
+#include "symbol/store/source_io.h"
 
 #define ITEM_MAX_BYTES (4 * GIB)
 
@@ -23,7 +23,7 @@ struct items {
 	uint64_t share_bytes; /* the most that the needs may count; 0 for no limit */
 	bool (*make_room)(void *context, uint64_t bytes);
 	void *context;
-	const _Atomic bool *stopping;
+	struct source_io io;
 
 	uint64_t reserved_bytes; /* room has been made for them, and the needs do not count them yet */
 	uint64_t kallsyms_bytes; /* the room that the kernel's took when it was last read */

@@ -19,6 +19,7 @@
 #define JOBS_MAX 8192
 #define FINISHED_FILES_MAX 1024
 #define SPARED_DESCRIPTORS 24 /* for the recording's next file, and for a copy */
+#define REAP_NS (250 * NS_PER_MS)
 #define LAST_WAIT_NS (500 * NS_PER_MS)
 
 enum job_kind {
@@ -30,6 +31,7 @@ enum job_kind {
 struct job {
 	struct list_link in_queue;
 	enum job_kind kind;
+	bool is_parked;
 	uint64_t ended_files; /* when it was queued */
 	uint32_t sequence;
 	struct sampled_binary binary; /* its descriptor is the job's own */
@@ -65,7 +67,8 @@ struct store {
 	pthread_mutex_t lock; /* guards the rest; never held during I/O */
 	uint64_t run_id;
 	struct list jobs;
-	struct map64 queued_binaries; /* the newest job for each hash */
+	struct list parked;	      /* jobs that wait for a file system that hangs */
+	struct map64 queued_binaries; /* the newest job for each hash, parked or not */
 	uint64_t descriptor_limit;
 	bool lacks_descriptors, has_dropped;
 	uint64_t ended_files;
@@ -163,9 +166,28 @@ static void free_job(struct job *job)
 	free(job);
 }
 
+static void queue_job(struct store *store, struct job *job)
+{
+	job->ended_files = store->ended_files;
+	list_append(&store->jobs, &job->in_queue);
+	wake_thread(store);
+}
+
+static void unpark_jobs(struct store *store)
+{
+	while (store->parked.first) {
+		struct job *job = LIST_MEMBER(store->parked.first, struct job, in_queue);
+
+		list_remove(&store->parked, &job->in_queue);
+		job->is_parked = false;
+		queue_job(store, job);
+	}
+}
+
 /* With the lock held. */
 static void drop_jobs(struct store *store)
 {
+	unpark_jobs(store);
 	while (store->jobs.first) {
 		struct job *job = take_job(store);
 
@@ -220,13 +242,6 @@ static struct job *create_job(enum job_kind kind, const char *name, const void *
 	return job;
 }
 
-static void queue_job(struct store *store, struct job *job)
-{
-	job->ended_files = store->ended_files;
-	list_append(&store->jobs, &job->in_queue);
-	wake_thread(store);
-}
-
 static void take_descriptor(struct store *store, struct job *job, int fd)
 {
 	if (fd < 0 || job->binary.fd >= 0)
@@ -247,10 +262,10 @@ static struct job *job_for(struct store *store, const struct sampled_binary *bin
 	if (job && job->binary.kind == binary->kind &&
 	    memcmp(&job->binary.id.file, &binary->id.file, sizeof(binary->id.file)) == 0)
 		return job;
-	job = store->jobs.count < JOBS_MAX ? create_job(JOB_BINARY, binary->path, NULL, 0) : NULL;
+	job = store->jobs.count + store->parked.count < JOBS_MAX ? create_job(JOB_BINARY, binary->path, NULL, 0) : NULL;
 	if (!job)
 		return NULL;
-	job->binary = (struct sampled_binary){ binary->kind, binary->id, job->name, -1 };
+	job->binary = (struct sampled_binary){ .kind = binary->kind, .id = binary->id, .path = job->name, .fd = -1 };
 	job->hash = hash;
 	slot = map64_insert(&store->queued_binaries, hash);
 	if (slot)
@@ -267,6 +282,8 @@ static void on_sampled(void *context, const struct sampled_binary *binary, uint3
 	struct job *job = is_stopping(store) ? NULL : job_for(store, binary);
 	if (job) {
 		job->sequence = sequence > job->sequence ? sequence : job->sequence;
+		if (strcmp(job->name, binary->path) == 0)
+			job->binary.place = binary->place;
 		take_descriptor(store, job, binary->fd);
 	}
 	store->has_dropped |= !job;
@@ -382,6 +399,23 @@ static struct reply do_job(struct store *store, const struct job *job, uint64_t 
 	return reply;
 }
 
+/* Later samples of the binary join the parked job, so that they leave no further threads stuck. */
+static void park_job(struct store *store, struct job *job)
+{
+	struct map64_slot *slot = map64_insert(&store->queued_binaries, job->hash);
+	struct job *newer = slot ? slot->pointer : NULL;
+
+	list_append(&store->parked, &job->in_queue);
+	job->is_parked = true;
+	if (slot && !newer)
+		slot->pointer = job;
+	if (!newer || newer->is_parked)
+		return;
+	list_remove(&store->jobs, &newer->in_queue);
+	list_append(&store->parked, &newer->in_queue);
+	newer->is_parked = true;
+}
+
 /* This and the steps below are called with the lock held, and let go of it while they work. */
 static void run_job(struct store *store)
 {
@@ -396,13 +430,31 @@ static void run_job(struct store *store)
 		report(store, -EAGAIN, NULL);
 
 	const struct reply reply = do_job(store, job, run_id);
-	free_job(job);
+	const bool is_stuck = !is_awaited && reply.code == -EINPROGRESS && store->items.io.stuck;
+	if (!is_stuck) {
+		source_io_close(&store->items.io, &job->binary.fd);
+		free_job(job);
+	}
 	lock(store);
+	if (is_stuck)
+		park_job(store, job);
 	store->lacks_descriptors = false;
 	if (is_awaited) {
 		store->reply = reply;
 		doorbell_ring(&store->replied);
 	}
+}
+
+static void reap(struct store *store)
+{
+	if (!store->items.io.stuck)
+		return;
+	unlock(store);
+
+	const bool has_reaped = source_io_reap(&store->items.io);
+	lock(store);
+	if (has_reaped)
+		unpark_jobs(store);
 }
 
 static bool end_next_file(struct store *store)
@@ -477,7 +529,7 @@ static void run_store(void *argument)
 	if (store->bounds.all_runs)
 		load_earlier_needs(store);
 	lock(store);
-	while (!is_stopping(store)) {
+	for (; !is_stopping(store); reap(store)) {
 		update_status(store);
 		if (end_next_file(store) || collect(store))
 			continue;
@@ -488,9 +540,12 @@ static void run_store(void *argument)
 		if (store->status.is_busy)
 			waker_signal(store->waker);
 		store->status.is_busy = false;
-		sleep_on(store, &store->work, TIME_NEVER);
+		sleep_on(store, &store->work, store->items.io.stuck ? REAP_NS : TIME_NEVER);
 	}
 	drop_jobs(store);
+	unlock(store);
+	source_io_free(&store->items.io);
+	lock(store);
 	store->has_ended = true;
 	doorbell_ring(&store->ended);
 	unlock(store);
@@ -509,15 +564,14 @@ int store_start(struct store *store, const struct store_bounds *bounds, struct e
 	items->share_bytes = store->warnings.share_bytes = store->bounds.share_bytes;
 	items->make_room = make_room;
 	items->context = store;
-	items->stopping = &store->stopping;
+	items->io = (struct source_io){ .priority.boost = -NICENESS, .stopping = &store->stopping };
 	getrlimit(RLIMIT_NOFILE, &limit);
 	lock(store);
 	store->descriptor_limit = limit.rlim_cur;
 	store->status.is_busy |= store->bounds.all_runs;
 	unlock(store);
 
-	const int rc = thread_start(&store->thread, "fastrec-store", (struct thread_priority){ .boost = -NICENESS },
-				    run_store, store, err);
+	const int rc = thread_start(&store->thread, "fastrec-store", items->io.priority, run_store, store, err);
 	if (rc < 0)
 		store_stop(store);
 	return rc;

@@ -1,7 +1,7 @@
 /*
  * store.h - keeps the binaries that a recording samples, in the layout of perf's build-id cache (see store_layout.h).
  *
- * A thread of its own does all the I/O. Nothing that goes wrong there is more than a warning.
+ * Threads of its own do all the I/O. Nothing that goes wrong there is more than a warning.
  * Use: create; hand out the listener; start; call store_poll() whenever store_fd() is readable; stop; destroy.
  * Threads: one owner; the listener's callers; and one more thread for store_append() and store_need().
  */
@@ -72,7 +72,7 @@ void store_add_file(struct store *store, uint32_t sequence, uint64_t stamp);
 /* The files with lower stamps are gone. What the newest finished file needs is kept in any case. */
 void store_set_oldest_file(struct store *store, uint64_t stamp);
 
-/* The CPU time of its thread, which stands still while a file system hangs. Only between start and stop. */
+/* The CPU time of its thread, which stands still while the store's file system hangs. Only between start and stop. */
 uint64_t store_cpu_ns(const struct store *store);
 
 const char *store_dir(const struct store *store);

@@ -11,6 +11,7 @@ enum cause {
 	CAUSE_SIZE,
 	CAUSE_OVERWRITTEN,
 	CAUSE_QUEUE,
+	CAUSE_HANG,
 };
 
 static enum note_level level_of(struct store_warnings *warnings, enum cause cause)
@@ -79,6 +80,11 @@ void store_warn(struct store_warnings *warnings, int code, const char *what)
 		       "some binaries are not kept, as too many waited for %s; raise `ulimit -n`, or name a faster "
 		       "folder with --buildid-dir",
 		       warnings->dir);
+	else if (code == -EINPROGRESS)
+		notify(notifier, level_of(warnings, CAUSE_HANG),
+		       "%s is not kept whole in %s for now, as a file system does not answer; check its own, and "
+		       "that of its debug file",
+		       what, warnings->dir);
 	else if (code < 0 && code != -ECANCELED)
 		warn_of_folder(warnings, code);
 }

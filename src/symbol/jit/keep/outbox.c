@@ -4,7 +4,7 @@
 #include "base/threads/thread.h"
 #include "base/time/clock.h"
 #include "symbol/jit/index.h"
-#include "symbol/jit/keep/errand.h"
+#include "symbol/threads/errand.h"
 #include "task/state/list.h"
 
 #include <stdio.h>

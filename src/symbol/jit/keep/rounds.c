@@ -21,6 +21,11 @@ void rounds_init(struct rounds *rounds, const struct notifier *notifier)
 	condition_init(&rounds->changed);
 }
 
+static int start_errand(struct rounds *rounds, struct error *err)
+{
+	return errand_create(&rounds->errand, "fastrec-jit-in", (struct thread_priority){ 0 }, err);
+}
+
 static void drop_watch(struct member *member)
 {
 	if (member->watch)
@@ -285,7 +290,7 @@ static void make_look(struct rounds *rounds, struct member *member)
 	member->is_busy = true;
 	pthread_mutex_unlock(&rounds->lock);
 
-	const bool has_errand = rounds->errand || errand_create(&rounds->errand, &err) == 0;
+	const bool has_errand = rounds->errand || start_errand(rounds, &err) == 0;
 	if (has_errand)
 		errand_start(rounds->errand, look.identifies ? identify : look_at, watch);
 
@@ -423,7 +428,7 @@ int rounds_run(struct rounds *rounds, const struct outbox_config *config, struct
 {
 	struct rlimit limit = { 0 };
 
-	if (outbox_create(&rounds->cabinet.outbox, config, err) < 0 || errand_create(&rounds->errand, err) < 0)
+	if (outbox_create(&rounds->cabinet.outbox, config, err) < 0 || start_errand(rounds, err) < 0)
 		return err->code;
 	getrlimit(RLIMIT_NOFILE, &limit);
 	rounds->max_descriptors = min_u64(limit.rlim_cur / DESCRIPTOR_SHARE, MAX_DESCRIPTORS);

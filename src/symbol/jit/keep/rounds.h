@@ -6,8 +6,8 @@
 #ifndef FASTREC_SYMBOL_JIT_KEEP_ROUNDS_H
 #define FASTREC_SYMBOL_JIT_KEEP_ROUNDS_H
 
-#include "symbol/jit/keep/errand.h"
 #include "symbol/jit/keep/roster.h"
+#include "symbol/threads/errand.h"
 
 #define ROUNDS_MAX_LATE 8
 

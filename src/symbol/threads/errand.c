@@ -1,6 +1,5 @@
-#include "symbol/jit/keep/errand.h"
+#include "symbol/threads/errand.h"
 
-#include "base/threads/thread.h"
 #include "base/time/clock.h"
 
 #include <stdlib.h>
@@ -53,7 +52,7 @@ static void run(void *argument)
 	pthread_mutex_unlock(&errand->lock);
 }
 
-int errand_create(struct errand **out, struct error *err)
+int errand_create(struct errand **out, const char *name, struct thread_priority priority, struct error *err)
 {
 	struct errand *errand = calloc(1, sizeof(*errand));
 
@@ -61,7 +60,7 @@ int errand_create(struct errand **out, struct error *err)
 		return error_no_memory(err);
 	pthread_mutex_init(&errand->lock, NULL);
 	condition_init(&errand->changed);
-	if (thread_start(&errand->thread, "fastrec-jit-in", (struct thread_priority){ 0 }, run, errand, err) < 0) {
+	if (thread_start(&errand->thread, name, priority, run, errand, err) < 0) {
 		errand_destroy(errand);
 		return err->code;
 	}
@@ -87,6 +86,18 @@ void errand_destroy(struct errand *errand)
 	pthread_cond_destroy(&errand->changed);
 	pthread_mutex_destroy(&errand->lock);
 	free(errand);
+}
+
+void errand_abandon(struct errand *errand)
+{
+	pthread_detach(errand->thread.handle);
+}
+
+uint64_t errand_cpu_ns(const struct errand *errand)
+{
+	clockid_t clock;
+
+	return pthread_getcpuclockid(errand->thread.handle, &clock) == 0 ? clock_now_ns(clock) : 0;
 }
 
 void errand_start(struct errand *errand, void (*call)(void *), void *argument)

@@ -3,20 +3,26 @@
  *
  * Threads: one owner.
  */
-#ifndef FASTREC_SYMBOL_JIT_KEEP_ERRAND_H
-#define FASTREC_SYMBOL_JIT_KEEP_ERRAND_H
+#ifndef FASTREC_SYMBOL_THREADS_ERRAND_H
+#define FASTREC_SYMBOL_THREADS_ERRAND_H
 
-#include "base/error.h"
+#include "base/threads/thread.h"
 
 #include <pthread.h>
 #include <stdbool.h>
 
 struct errand;
 
-int errand_create(struct errand **out, struct error *err);
+int errand_create(struct errand **out, const char *name, struct thread_priority priority, struct error *err);
 
 /* NULL is fine. If a call is under way, the thread and its memory are left behind, and the argument must be too. */
 void errand_destroy(struct errand *errand);
+
+/* Leaves the thread behind with its memory and its argument, whether or not the call returns meanwhile. */
+void errand_abandon(struct errand *errand);
+
+/* The CPU time of its thread, which stands still while a call hangs. */
+uint64_t errand_cpu_ns(const struct errand *errand);
 
 /* The last call has returned. */
 void errand_start(struct errand *errand, void (*call)(void *), void *argument);
