@@ -3,8 +3,10 @@
 #include "task/state/map_set.h"
 #include "task/task_records.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LINGER_NS (2 * NS_PER_S) /* more than the stream lags behind the early records */
@@ -198,20 +200,48 @@ static uint64_t key_of(enum binary_kind kind, const struct map_description *map)
 	return hash_bytes(HASH_START + (kind == BINARY_MODULE ? map->start : 0), map->path, strlen(map->path));
 }
 
-/* Whether a mapping of that time is of this version, as far as can be told without reading the file. */
+/* When the inode was last changed in any way, on the records' clock. 0 if that is unknown, or if it was deleted. */
+static uint64_t last_change_of(int fd, uint64_t now_ns, uint64_t wall_ns)
+{
+	struct stat status;
+
+	if (fstatat(fd, "", &status, AT_EMPTY_PATH | AT_STATX_DONT_SYNC) < 0 || !status.st_nlink)
+		return 0;
+
+	const uint64_t changed_ns = (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
+	return changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
+}
+
+/*
+ * Extends the version's time, or ends it. `cp -p` can leave size and time of modification as they were, so any change
+ * to the inode ends it, and the file is read again.
+ */
+static void look_for_change(const struct binaries *binaries, struct mapped_binary *binary)
+{
+	const uint64_t now_ns = record_clock_now(binaries->config.clock);
+	uint64_t written_ns;
+	const struct file_version version = file_version_of(binary->fd, &written_ns);
+	const uint64_t wall_ns = clock_now_ns(CLOCK_REALTIME);
+	const uint64_t changed_ns = last_change_of(binary->fd, record_clock_now(binaries->config.clock), wall_ns);
+
+	if (memcmp(&version, &binary->version, sizeof(version)) == 0) {
+		binary->has_changed = changed_ns > binary->valid_until_ns;
+		binary->valid_until_ns = binary->has_changed ? changed_ns : now_ns;
+		return;
+	}
+	binary->has_changed = true;
+	/* Otherwise the reading of the next version tells when that began. */
+	if (sub_or_zero(wall_ns, written_ns) > now_ns - binary->valid_until_ns)
+		binary->backdated_ns = changed_ns;
+}
+
+/* Whether a mapping of that time may be of this version, as far as can be told without reading the file. */
 static bool is_version_at(const struct binaries *binaries, struct mapped_binary *binary, uint64_t time_ns)
 {
-	uint64_t changed_ns;
-
 	if (binary->state != BINARY_READ || binary->recorded.has_build_id || binary->kind == BINARY_VDSO)
 		return true;
-	if (time_ns > binary->valid_until_ns && binary->fd >= 0) {
-		const uint64_t now_ns = record_clock_now(binaries->config.clock);
-		const struct file_version version = file_version_of(binary->fd, &changed_ns);
-
-		if (memcmp(&version, &binary->version, sizeof(version)) == 0)
-			binary->valid_until_ns = now_ns;
-	}
+	if (time_ns > binary->valid_until_ns && binary->fd >= 0 && !binary->has_changed)
+		look_for_change(binaries, binary);
 	return time_ns >= binary->valid_from_ns && time_ns <= binary->valid_until_ns;
 }
 
@@ -240,14 +270,44 @@ static struct mapped_binary *add_version(struct binaries *binaries, uint64_t key
 	return binary;
 }
 
-static struct mapped_binary *find_version(const struct binaries *binaries, struct mapped_binary *binary,
+/* Stands for whatever the file held between the last look at a version and its overwriting. No file matches its id. */
+static struct mapped_binary *add_unknown_version(struct binaries *binaries, const struct mapped_binary *before,
+						 const struct map_description *map)
+{
+	struct mapped_binary *binary = add_version(binaries, before->key, before->kind, map);
+
+	if (!binary)
+		return NULL;
+	binary->state = BINARY_READ;
+	binary->failure = -ESTALE;
+	binary->is_identified = binary->has_changed = true;
+	binary->id = binary_id_stand_in(&binary->recorded);
+	binary->valid_from_ns = before->valid_until_ns;
+	binary->valid_until_ns = before->backdated_ns;
+	return binary;
+}
+
+/* A file can be given any time of modification, so an older version knows best until when it was there. */
+static struct mapped_binary *find_version(struct binaries *binaries, struct mapped_binary *binary,
 					  enum binary_kind kind, const struct map_description *map, uint64_t time_ns)
 {
-	for (size_t i = 0; binary && i < VERSIONS_SEARCHED; i++, binary = binary->older)
-		if (binary->kind == kind && memcmp(&binary->recorded.file, &map->file, sizeof(map->file)) == 0 &&
-		    is_version_at(binaries, binary, time_ns))
-			return binary;
-	return NULL;
+	struct mapped_binary *found = NULL;
+	const struct mapped_binary *before_gap = NULL;
+
+	for (size_t i = 0; binary && i < VERSIONS_SEARCHED; i++, binary = binary->older) {
+		if (binary->kind != kind || memcmp(&binary->recorded.file, &map->file, sizeof(map->file)) != 0)
+			continue;
+		if (is_version_at(binaries, binary, time_ns)) {
+			if (!found || binary->has_changed) {
+				found = binary;
+				before_gap = NULL;
+			}
+		} else if (time_ns > binary->valid_until_ns && time_ns <= binary->backdated_ns) {
+			before_gap = binary;
+		}
+	}
+	return before_gap && !(found && found->failure == -ESTALE) ? add_unknown_version(binaries, before_gap, map)
+								   : found;
 }
 
 static struct mapped_binary *hold(struct binaries *binaries, const struct perf_event_header *record, uint64_t time_ns,
@@ -263,12 +323,12 @@ static struct mapped_binary *hold(struct binaries *binaries, const struct perf_e
 	const uint64_t key = key_of(kind, &map);
 	const struct map64_slot *slot = map64_find(&binaries->by_key, key);
 	struct mapped_binary *binary = slot ? slot->pointer : NULL;
-	const bool is_known = binary && binary->state != BINARY_DORMANT;
+	const bool is_known = binary && binary->state != BINARY_DORMANT, was_opened = binary && binary->fd >= 0;
 	/* perf finds a library's base by its data mappings, so those must say the same as its code's. */
 	const bool is_wanted = !(map.misc & PERF_RECORD_MISC_MMAP_DATA) || (is_known && binary->is_identified);
 
 	binary = find_version(binaries, binary, kind, &map, time_ns);
-	*is_new = !binary && (!is_known || ((const struct mapped_binary *)slot->pointer)->fd >= 0);
+	*is_new = !binary && (!is_known || was_opened);
 	if (!binary)
 		binary = add_version(binaries, key, kind, &map);
 	if (!binary)

@@ -47,6 +47,8 @@ struct mapped_binary {
 	int fd; /* or -1 */
 	struct file_version version;
 	uint64_t valid_from_ns, valid_until_ns; /* a mapping between these times is of this version */
+	bool has_changed;			/* so valid_until_ns is final */
+	uint64_t backdated_ns; /* when the file was overwritten, if it was given an earlier time; else 0 */
 
 	_Atomic uint32_t rules_state; /* as `state` */
 	uint64_t rules_queued_ns;

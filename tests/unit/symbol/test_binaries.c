@@ -213,6 +213,58 @@ Test(binaries, a_file_overwritten_before_it_is_read_lends_its_id_to_no_earlier_m
 	cr_expect_eq(id_of(map(file, path)), 2);
 }
 
+/* As `cp -p` does. */
+static union mapped_file_id write_dated_binary(uint8_t fill, time_t seconds)
+{
+	const struct timespec times[] = { { .tv_sec = seconds }, { .tv_sec = seconds } };
+	const union mapped_file_id file = write_binary(path, fill);
+
+	cr_assert_eq(utimensat(AT_FDCWD, path, times, 0), 0);
+	return file;
+}
+
+Test(binaries, a_version_with_an_old_time_takes_no_mapping_from_before_it_was_written)
+{
+	const union mapped_file_id file = write_dated_binary(1, 1000);
+	const uint64_t first_ns = pause_between_writes();
+
+	cr_expect_eq(id_of(map(file, path)), 1);
+
+	const uint64_t unseen_ns = pause_between_writes();
+	write_dated_binary(2, 2000);
+	cr_expect_eq(id_of(map(file, path)), 2);
+	cr_expect_eq(id_of(map_at(first_ns, PERF_RECORD_MISC_USER, file, path)), 1);
+	cr_expect_eq(id_of(map_at(unseen_ns, PERF_RECORD_MISC_USER, file, path)), STAND_IN);
+	cr_expect_eq(id_of(map(file, path)), 2);
+}
+
+Test(binaries, an_overwrite_that_keeps_size_and_time_is_noticed)
+{
+	const union mapped_file_id file = write_dated_binary(1, 1000);
+
+	cr_expect_eq(id_of(map(file, path)), 1);
+
+	const uint64_t first_ns = pause_between_writes();
+	write_dated_binary(2, 1000);
+	cr_expect_eq(id_of(map(file, path)), 2);
+	cr_expect_eq(id_of(map_at(first_ns, PERF_RECORD_MISC_USER, file, path)), 1);
+}
+
+Test(binaries, a_file_keeps_its_id_through_a_new_mode_and_its_deletion)
+{
+	const union mapped_file_id file = write_binary(path, 1);
+
+	cr_expect_eq(id_of(map(file, path)), 1);
+
+	const uint64_t first_ns = pause_between_writes();
+	cr_assert_eq(chmod(path, 0700), 0);
+	cr_expect_eq(id_of(map_at(first_ns, PERF_RECORD_MISC_USER, file, path)), 1);
+	cr_expect_eq(id_of(map(file, path)), 1);
+	pause_between_writes();
+	cr_assert_eq(unlink(path), 0);
+	cr_expect_eq(id_of(map(file, path)), 1);
+}
+
 Test(binaries, one_without_a_build_id_is_told_from_a_rebuild_of_the_same_size)
 {
 	struct mapped_binary *binary = map(write_binary(path, 0), path);
