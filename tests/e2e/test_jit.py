@@ -443,3 +443,22 @@ def test_items_go_with_the_last_file_that_needs_them(lab, compiler):
     jit.remove_maps()
     assert names(lab, last) == ["lasting"]
     finish(recorder)
+
+
+def test_a_map_that_outgrows_the_store_leaves_no_names_of_replaced_code(lab, compiler):
+    jit = compiler().do("map anon", "name 0 first")
+    recorder = attach(lab, jit, *with_hook(lab), "--switch-max-bytes=16M")
+    jit.do("run 0")
+    before = rotate(lab, recorder)
+    with map_of(jit.pid).open("a") as perf_map:
+        perf_map.writelines(f"{address:x} 1 {'x' * 1000}\n" for address in range(1, 10_000))
+        perf_map.write(f"{BASE:x} 40 second\n")
+    rotate(lab, recorder)
+    jit.do("run 0")
+    after = rotate(lab, recorder)
+    jit.end()
+    finish(recorder)
+    jit.remove_maps()
+    assert "a map of JIT code is not kept" in recorder.stderr
+    assert names(lab, before) == ["first"]
+    assert names(lab, after) == [None]

@@ -54,6 +54,19 @@ static void begin_generation(struct filing *filing, struct cabinet *cabinet, enu
 		add_line(filing, cabinet, INDEX_BEGIN, 0);
 }
 
+/* Text that the store refuses may replace what it has. So the index then gets a generation that has no item. */
+static void guard_against_gap(const struct filing *filing, struct cabinet *cabinet, enum index_word series,
+			      uint64_t since_ns)
+{
+	const struct index_line line = { series, filing->begin_ns, max_u64(since_ns, filing->since_ns[series] + 1) };
+	char name[ITEM_NAME_BYTES];
+	struct buf text = { 0 };
+
+	index_print(&text, line);
+	index_name(filing->pid, name);
+	outbox_tell_gap(cabinet->outbox, filing->owner, series, name, &text);
+}
+
 static void take_text(struct filing *filing, struct cabinet *cabinet, enum index_word series, struct watched_file *file)
 {
 	const bool is_new = file->was_rewritten || !filing->is_open[series];
@@ -72,6 +85,7 @@ static void take_text(struct filing *filing, struct cabinet *cabinet, enum index
 	outbox_append(cabinet->outbox, filing->owner, name, is_new, &text);
 	if (is_new)
 		add_line(filing, cabinet, series, filing->since_ns[series]);
+	guard_against_gap(filing, cabinet, series, file->since_ns);
 }
 
 /* Only what was found while the process lived is certain. */

@@ -15,6 +15,7 @@
 
 enum job_kind {
 	JOB_APPEND,
+	JOB_TELL_GAP,
 	JOB_NEED,
 	JOB_END_FILE,
 	JOB_FORGET
@@ -25,6 +26,7 @@ struct job {
 	enum job_kind kind;
 	uint64_t number; /* the owner, or the file's */
 	bool is_new;
+	uint32_t topic;
 	char name[ITEM_NAME_BYTES];
 	struct buf text;
 };
@@ -36,7 +38,7 @@ struct outbox {
 	pthread_cond_t changed;
 	struct list jobs;
 	uint64_t bytes;
-	struct map64 failed_owners;
+	struct map64 failed_owners; /* each with a bit for every topic that has been told */
 	bool stopping;
 };
 
@@ -57,10 +59,23 @@ static bool call_store(const struct outbox_config *config, const struct job *job
 	if (job->kind == JOB_APPEND)
 		return store->append(store->context, job->name, job->text.data, job->text.size, &offset) == 0 &&
 		       (job->is_new || offset);
-	if (job->kind == JOB_NEED)
+	if (job->kind == JOB_TELL_GAP)
+		store->append(store->context, job->name, job->text.data, job->text.size, &offset);
+	else if (job->kind == JOB_NEED)
 		store->need(store->context, job->name, (uint32_t)job->number);
 	else
 		config->end_file(config->context, (uint32_t)job->number);
+	return true;
+}
+
+static bool is_new_gap(struct outbox *outbox, const struct job *job)
+{
+	struct map64_slot *slot = map64_find(&outbox->failed_owners, job->number);
+	const uint64_t bit = UINT64_C(1) << job->topic;
+
+	if (!slot || (slot->number & bit))
+		return false;
+	slot->number |= bit;
 	return true;
 }
 
@@ -71,6 +86,8 @@ static void do_job(struct outbox *outbox, const struct job *job)
 		return;
 	}
 	if (job->kind == JOB_APPEND && map64_find(&outbox->failed_owners, job->number))
+		return;
+	if (job->kind == JOB_TELL_GAP && !is_new_gap(outbox, job))
 		return;
 	pthread_mutex_unlock(&outbox->lock);
 
@@ -167,6 +184,13 @@ static bool queue(struct outbox *outbox, struct job wanted, const char *name)
 void outbox_append(struct outbox *outbox, uint64_t owner, const char *name, bool is_new, struct buf *text)
 {
 	if (!queue(outbox, (struct job){ .kind = JOB_APPEND, .number = owner, .is_new = is_new, .text = *text }, name))
+		buf_free(text);
+	*text = (struct buf){ 0 };
+}
+
+void outbox_tell_gap(struct outbox *outbox, uint64_t owner, uint32_t topic, const char *name, struct buf *text)
+{
+	if (!queue(outbox, (struct job){ .kind = JOB_TELL_GAP, .number = owner, .topic = topic, .text = *text }, name))
 		buf_free(text);
 	*text = (struct buf){ 0 };
 }

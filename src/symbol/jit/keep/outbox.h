@@ -36,6 +36,10 @@ bool outbox_is_full(struct outbox *outbox);
 /* Takes the text, and leaves it empty. It fails if the item, which `is_new` or else has been deleted, is not as left.
  */
 void outbox_append(struct outbox *outbox, uint64_t owner, const char *name, bool is_new, struct buf *text);
+
+/* Takes a text that tells of a gap. It is appended only if the owner has failed, and once for each topic below 64. */
+void outbox_tell_gap(struct outbox *outbox, uint64_t owner, uint32_t topic, const char *name, struct buf *text);
+
 void outbox_need(struct outbox *outbox, const char *name, uint32_t sequence);
 void outbox_end_file(struct outbox *outbox, uint32_t sequence);
 
