@@ -5,11 +5,12 @@ Then it kills and restarts a recorder under a cap: see restarts.py.
 
 import argparse
 import os
+import re
 import shutil
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
@@ -26,19 +27,35 @@ KEPT_FILES = 20
 # Growth allowed in the median period, and in all. A leak shows in most periods (at full length, 128 KiB is 13 bytes
 # for each process), while a burst of work that touches more of a bounded buffer shows in one.
 ALLOWED_GROWTH = {"resident KiB": (128, 8192), "descriptors": (0, 0), "threads": (0, 0), "mappings": (0, 4)}
+# The recorder starts more threads at the first process with JIT code, which may otherwise come at any time.
+MAP_JIT_CODE = "import mmap; mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC)"
 
 
-def usage(pid):
+def usage(lab, pid):
     proc = Path(f"/proc/{pid}")
     status = dict(line.split(":", 1) for line in (proc / "status").read_text().splitlines())
     # The kernel starts and ends io_uring's workers as it sees fit.
     threads = [name for name in thread_names(proc) if not name.startswith("iou-")]
     return {
         "resident KiB": int(status["VmRSS"].split()[0]),
-        "descriptors": len(os.listdir(proc / "fd")),
+        "descriptors": sum(not is_binary(lab, target) for target, _ in open_files(pid)),
         "threads": len(threads),
         "mappings": len((proc / "maps").read_text().splitlines()),
     }
+
+
+def open_files(pid):
+    """The target and inode of each descriptor. stat() would ask its file system, which may not answer."""
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            info = Path(f"/proc/{pid}/fdinfo/{link.name}").read_text()
+            yield os.readlink(link), int(re.search(r"^ino:\s+(\d+)", info, re.MULTILINE)[1])
+
+
+def is_binary(lab, target):
+    """The recorder holds the binaries of all that runs on the machine, and those come and go."""
+    is_own = target.startswith((str(lab.dir.parent), "/proc/", "/sys/", "/dev/")) and "/programs/" not in target
+    return target.startswith("/") and not is_own
 
 
 def thread_names(proc):
@@ -49,14 +66,23 @@ def thread_names(proc):
             continue
 
 
-def run_period(recorder, rotations, processes_each):
-    """Returns the median of each measure."""
-    program, readings = shutil.which("true"), []
-    for _ in range(rotations):
+def run_period(lab, recorder, rotations, processes_each):
+    """Returns the median of each measure. Each file has a new copy of the program, and none may stay open."""
+    readings, inodes = [], set()
+    for number in range(rotations):
+        program = lab.dir / "programs" / str(number) / "true"
+        program.parent.mkdir(parents=True)
+        inodes.add(shutil.copy(shutil.which("true"), program).stat().st_ino)
         for _ in range(processes_each):
             os.waitpid(os.posix_spawn(program, [program], {}), 0)
         recorder.rotate()
-        readings.append(usage(recorder.pid))
+        readings.append(usage(lab, recorder.pid))
+
+    def holds_a_program():
+        return any(inode in inodes and is_binary(lab, target) for target, inode in open_files(recorder.pid))
+
+    recorder.wait_for(lambda: not holds_a_program(), "the recorder to close the programs")
+    shutil.rmtree(lab.dir / "programs")
     return {name: int(median(reading[name] for reading in readings)) for name in ALLOWED_GROWTH}
 
 
@@ -69,11 +95,12 @@ def check_files(recorder, rotations):
 
 def soak(lab, rotations, processes):
     recorder = lab.start("-a", "-g", "--switch-output", f"--switch-max-files={KEPT_FILES}", "--on-file", "true")
+    lab.run(sys.executable, "-c", MAP_JIT_CODE)
     rotations_each, processes_each = rotations // PERIODS, processes // rotations
     start, periods = time.monotonic(), []
     print(*(f"{name:>13}" for name in ("seconds", "rotations", "processes", *ALLOWED_GROWTH)))
     for number in range(1, PERIODS + 1):
-        periods.append(run_period(recorder, rotations_each, processes_each))
+        periods.append(run_period(lab, recorder, rotations_each, processes_each))
         done = number * rotations_each
         row = (round(time.monotonic() - start), done, done * processes_each, *periods[-1].values())
         print(*(f"{value:>13}" for value in row), flush=True)
