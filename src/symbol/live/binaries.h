@@ -45,8 +45,8 @@ struct mapped_binary *binaries_hold(struct binaries *binaries, const struct perf
 				    uint64_t time_ns);
 
 /* These two take a struct binaries and a struct mapped_binary, as a task table's attachment_hooks. */
-void binaries_retain(void *binaries, void *binary);
-void binaries_release(void *binaries, void *binary);
+void binaries_retain(void *context, void *held);
+void binaries_release(void *context, void *binary);
 
 /*
  * What a record should say of the binary. Returns false if that is not known. It waits while the file is being
