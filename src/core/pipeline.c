@@ -435,8 +435,8 @@ int pipeline_count_waits(struct pipeline *pipeline, bool counts, struct error *e
 
 	if (wait_schedule_order(pipeline->wait_schedule, counts ? WAITS_RESUME : WAITS_PAUSE, now_ns) < 0)
 		return error_no_memory(err);
-	/* Only a scan can tell which of the threads that have begun to wait meanwhile are the target's. */
-	if (counts && pipeline->config.waits->per_cpu && pipeline->config.waits->tracks_others)
+	/* A wait that began in the pause has no sample, so only a scan can tell its kind, its place and its cgroup. */
+	if (counts)
 		pipeline_rescan(pipeline);
 	return 0;
 }

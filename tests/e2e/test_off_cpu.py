@@ -341,6 +341,24 @@ def test_a_pause_is_not_counted(lab, cgroup, in_cgroup):
     assert least_ns <= totals(lab.data)[waiter.pid] <= most_ns
 
 
+def test_a_wait_that_began_in_a_pause_has_its_kind_and_place(lab):
+    commands = os.pipe()
+    flags = ("-D", "-1", f"--control=fd:{commands[0]}", "--switch-output")
+    recorder = lab.start(*ONLY_WAITS, *flags, "--", lab.workload("waiter"), 0, pass_fds=commands[:1])
+    tid = tids_of(recorder)["waiter"]
+    wait_until(lambda: "nanosleep" in Path(f"/proc/{tid}/wchan").read_text(), "the first thread to block")
+    os.write(commands[1], b"enable\n")
+
+    def is_placed():
+        stacks = [frames for own, _, frames in stacks_in(recorder.rotate()) if own == tid]
+        return any(frames[0] == "[sleeping]" and "nanosleep" in frames[1] for frames in stacks)
+
+    wait_until(is_placed, "the wait's kind and place")
+    recorder.stop(signal.SIGTERM)
+    for end in commands:
+        os.close(end)
+
+
 @pytest.mark.cpus(2)
 def test_one_full_ring_makes_no_false_wait_and_sleepers_come_back(lab):
     full, other = sorted(os.sched_getaffinity(0))[:2]
