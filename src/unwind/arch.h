@@ -28,6 +28,9 @@ struct unwind_arch {
 	/* What a call pushes. With 0 the return address is in a register, and a frame record can lie anywhere. */
 	uint8_t call_bytes;
 
+	/* The length of a system call, and the registers that it leaves its next pc and its result in; or zeros. */
+	uint8_t syscall_bytes, syscall_pc, syscall_result;
+
 	/* In a .plt without rules: the size of its first entry, and how far into another the stack is as the call left
 	 * it. */
 	uint8_t plt_header_bytes, plt_unchanged_bytes;

@@ -28,7 +28,8 @@ struct walk {
 	struct frame frame;
 	struct cached_code at; /* what holds the frame's pc */
 	size_t count, misses;
-	size_t sure_count; /* the frames before the first guess; 0 if there was none */
+	bool has_left_dump; /* a signal handler had a stack of its own */
+	size_t sure_count;  /* the frames before the first guess; 0 if there was none */
 };
 
 int unwinder_create(struct unwinder **out)
@@ -136,35 +137,64 @@ static struct unwind_result stopping(const struct walk *walk, uint8_t kind, enum
 {
 	if (kind == RULE_ENTRY)
 		return ending(walk, STACK_WHOLE, false);
-	if (step == STEP_PAST_DUMP && walk->input->stack_goes_on)
+	if (walk->has_left_dump || (step == STEP_PAST_DUMP && walk->input->stack_goes_on))
 		return ending(walk, STACK_CUT, false);
 	/* No file has rules for generated code, so no other unwinder gets further. */
 	return ending(walk, STACK_NO_RULES, !is_generated && kind != RULE_FRAME_POINTER);
 }
 
+static const struct rule no_rule = { .kind = RULE_MISSING }, root_rule = { .kind = RULE_ROOT };
+
+/* For a frame of a binary that has no rule there. The C library leaves such gaps where a stack begins. */
+static NEVER_INLINE const struct rule *rule_in_gap(struct walk *walk, bool came_by_pointer)
+{
+	const struct unwind_arch *arch = walk->input->arch;
+	const struct frame *frame = &walk->frame;
+	const uint64_t pc = frame->values[arch->pc], before_syscall = pc - arch->syscall_bytes - 1;
+
+	if (!frame->pc_is_exact) {
+		/* makecontext() plants the start of a function as a return address. */
+		if (holds(&walk->at.code, pc) && find_rule(walk, pc)->kind >= RULE_ROOT)
+			return &root_rule;
+		/* A chain of frame records ends in 0. Anywhere else, that register may hold any value. */
+		return came_by_pointer && !frame->values[arch->fp] ? &root_rule : &no_rule;
+	}
+	if (!arch->syscall_bytes || frame->values[arch->syscall_pc] != pc || !holds(&walk->at.code, before_syscall))
+		return &no_rule;
+
+	/* The rules of clone() end at its system call, from which the new thread returns too. */
+	const struct rule *rule = find_rule(walk, before_syscall);
+	if (rule->kind != RULE_SIMPLE)
+		return &no_rule;
+	return frame->values[arch->syscall_result] ? rule : &root_rule;
+}
+
 static struct unwind_result unwind_frames(struct walk *walk)
 {
-	static const struct rule no_rule = { .kind = RULE_MISSING };
 	const struct unwind_arch *arch = walk->input->arch;
 	struct frame *frame = &walk->frame;
+	bool follows_pointer = false;
 
 	while (walk->count < walk->input->max_frames) {
 		const bool is_generated = walk->at.code.kind != CODE_BINARY;
 
 		if (UNLIKELY(!is_generated && !walk->at.code.rules))
 			return ending(walk, STACK_NO_BINARY, true);
-		if (UNLIKELY(walk->misses == MISSES_MAX) && walk->process->is_urgent)
+		if (UNLIKELY(walk->misses >= MISSES_MAX) && walk->process->is_urgent)
 			return ending(walk, STACK_NO_TIME, true);
 
 		const struct rule *rule =
 			is_generated ? &no_rule : find_rule(walk, walk->unwinder->frames[walk->count - 1]);
-		const bool follows_pointer = rule->kind < RULE_UNUSABLE;
+		if (UNLIKELY(rule->kind == RULE_MISSING) && !is_generated)
+			rule = rule_in_gap(walk, follows_pointer);
+		follows_pointer = rule->kind < RULE_UNUSABLE;
+
 		const bool is_guess = walk->at.code.is_guess || (follows_pointer && rule->kind != RULE_FRAME_POINTER);
 		const size_t count = walk->count;
 
-		/* An entry point and a new thread clear the frame pointer. Generated code may use it for anything. */
+		/* An entry point and a new goroutine clear the frame pointer. */
 		if (UNLIKELY(rule->kind == RULE_ROOT) ||
-		    (UNLIKELY(follows_pointer) && !is_generated && !frame->pc_is_exact &&
+		    (UNLIKELY(follows_pointer) && rule->kind != RULE_MISSING && !frame->pc_is_exact &&
 		     (frame->known & REGISTER_BIT(arch->fp)) && !frame->values[arch->fp]))
 			return ending(walk, STACK_WHOLE, false);
 
@@ -178,6 +208,8 @@ static struct unwind_result unwind_frames(struct walk *walk)
 			return stopping(walk, rule->kind, step, is_generated);
 		if (UNLIKELY(is_guess) && !walk->sure_count)
 			walk->sure_count = count;
+		if (UNLIKELY(frame->pc_is_exact))
+			walk->has_left_dump |= frame->values[arch->sp] - walk->stack.start > walk->stack.size;
 	}
 	return ending(walk, STACK_CUT, false);
 }
@@ -194,6 +226,7 @@ struct unwind_result unwinder_unwind(struct unwinder *unwinder, const struct unw
 	walk.process = process;
 	walk.at = (struct cached_code){ 0 };
 	walk.count = walk.misses = walk.sure_count = 0;
+	walk.has_left_dump = false;
 	load_registers(&walk.frame, input);
 	if ((walk.frame.known & needed) != needed)
 		return ending(&walk, STACK_NO_RULES, true);

@@ -38,6 +38,9 @@ const struct unwind_arch unwind_x86_64 = {
 	.perf_count = ARRAY_SIZE(from_perf),
 	.address_bits = { 64 },
 	.call_bytes = 8,
+	.syscall_bytes = 2,
+	.syscall_pc = RCX,
+	.syscall_result = RAX,
 	.plt_header_bytes = 16,
 	.plt_unchanged_bytes = 9, /* a push ends at 11, or at 9 after an endbr64 */
 };

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define FUNCTION __attribute__((noinline, used))
@@ -79,6 +80,38 @@ FUNCTION static void large(size_t size)
 	sink += (uint64_t)bytes[0];
 }
 
+FUNCTION static void on_signal_stack(void)
+{
+	static char stack[65536];
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK }, NULL);
+	raise(SIGUSR1);
+}
+
+FUNCTION static void in_coroutine(void)
+{
+	static char stack[65536];
+	static ucontext_t inner, outer;
+
+	getcontext(&inner);
+	inner.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	inner.uc_link = &outer;
+	makecontext(&inner, spin, 0);
+	swapcontext(&outer, &inner);
+}
+
+FUNCTION static void *does_nothing(void *result)
+{
+	return result;
+}
+
+FUNCTION static void starts_threads(void)
+{
+	for (pthread_t thread; clock() < until && pthread_create(&thread, NULL, does_nothing, NULL) == 0;)
+		pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	const char *way = argc > 2 ? argv[1] : "";
@@ -99,6 +132,12 @@ int main(int argc, char **argv)
 		realigned((size_t)argc);
 	if (strcmp(way, "large") == 0)
 		large(40000);
+	if (strcmp(way, "signal-stack") == 0)
+		on_signal_stack();
+	if (strcmp(way, "coroutine") == 0)
+		in_coroutine();
+	if (strcmp(way, "threads") == 0)
+		starts_threads();
 	if (strcmp(way, "clock") == 0)
 		reads_clock();
 	return 0;

@@ -21,6 +21,8 @@ CHAINS = {
     "signal": rf"{START}{LIBC};handler;spin;hot",
     "thread": r"[^;]+;[^;]+;in_thread;spin;hot",
     "realigned": rf"{START};realigned;spin;hot",
+    "coroutine": r"[^;]+;spin;hot",
+    "signal-stack": r"([^;]+;){2,3}handler;spin;hot",
     "large": rf"{START};large;spin;hot",
 }
 
@@ -149,6 +151,30 @@ def test_the_reader_finds_rules_in_a_debug_file_that_the_recorder_does_not_read(
     lab.run("objcopy", "--strip-debug", "--add-gnu-debuglink=stacks.debug", program)
     lab.record(*DWARF, "--", program, "callback", 60)
     check_hot(read_by_fastread(lab, lab.data), "callback")
+
+
+def test_a_zero_in_the_frame_pointers_register_is_not_taken_for_the_root(lab):
+    require(platform.machine() == "x86_64", "x86-64")
+    (lab.dir / "zero.c").write_text(
+        "#include <string.h>\n#include <time.h>\nchar bytes[1 << 22]; volatile int sink;\n"
+        '__attribute__((noinline)) void clears(void) { while (clock() < 60000) { __asm__ volatile("xor %%ebp, %%ebp" ::: "rbp");'
+        " memset(bytes, sink, sizeof(bytes)); } }\nint main(void) { clears(); return sink; }"
+    )
+    lab.run("gcc", "-g", "-O2", "-fno-asynchronous-unwind-tables", "-o", "zero", "zero.c")
+    lab.run("objcopy", "--only-keep-debug", "zero", "zero.debug")
+    lab.run("objcopy", "--strip-debug", "--add-gnu-debuglink=zero.debug", "zero")
+    lab.record(*DWARF, "--", "./zero")
+    inner = [stack for stack in read_by_fastread(lab, lab.data) if "clears;" in stack]
+    assert inner and all(re.match(rf"{START};clears;", stack) for stack in inner), inner
+
+
+@pytest.mark.root
+def test_stacks_lead_out_of_the_call_that_starts_a_thread(lab):
+    lab.record("-e", "cpu-clock", "--call-graph=dwarf", "-F", 10000, "--", build(lab), "threads", 200)
+    cloning = Counter({stack: count for stack, count in read_by_fastread(lab, lab.data).items() if "clone" in stack})
+    assert sum(count for stack, count in cloning.items() if ";starts_threads;" in stack) >= 20, cloning
+    counts = counts_of(lab, lab.data)
+    assert counts["no_rules"] <= counts["whole"] / 50, counts
 
 
 def test_a_32_bit_process_keeps_its_dumps(lab):

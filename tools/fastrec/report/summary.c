@@ -85,7 +85,8 @@ static void tell_of_stacks(struct console *console, const struct notifier *notif
 	if (!total)
 		return;
 	stack_counts_describe(stacks, &text);
-	console_say(console, "[ fastrec: %s, %" PRIu64 " dumps kept ]", buf_text(&text), stacks->kept_dumps);
+	console_say(console, "[ fastrec: %s, %" PRIu64 " dump%s kept ]", buf_text(&text), stacks->kept_dumps,
+		    stacks->kept_dumps == 1 ? "" : "s");
 	for (enum stack_end end = STACK_CUT; end < STACK_END_COUNT; end++) {
 		buf_truncate(&text, 0);
 		stack_counts_explain(stacks, end, &text);
