@@ -39,7 +39,11 @@ int main(int argc, char **argv)
 	while (rc >= 0 && (rc = data_reader_next(reader, &record, &err)) > 0) {
 		if (!record.event)
 			continue;
-		resolver_learn(resolver, &(struct recording){ data_reader_info(reader), argv[1], 1, argv[1] }, &record);
+
+		const struct recording recording = {
+			.info = data_reader_info(reader), .name = argv[1], .number = 1, .path = argv[1]
+		};
+		resolver_learn(resolver, &recording, &record);
 		if (record.header->type == PERF_RECORD_SAMPLE)
 			print_sample(resolver, &record);
 	}
