@@ -3,10 +3,8 @@
 #include "task/state/map_set.h"
 #include "task/task_records.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LINGER_NS (2 * NS_PER_S) /* more than the stream lags behind the early records */
@@ -200,18 +198,6 @@ static uint64_t key_of(enum binary_kind kind, const struct map_description *map)
 	return hash_bytes(HASH_START + (kind == BINARY_MODULE ? map->start : 0), map->path, strlen(map->path));
 }
 
-/* When the inode was last changed in any way, on the records' clock. 0 if that is unknown, or if it was deleted. */
-static uint64_t last_change_of(int fd, uint64_t now_ns, uint64_t wall_ns)
-{
-	struct stat status;
-
-	if (fstatat(fd, "", &status, AT_EMPTY_PATH | AT_STATX_DONT_SYNC) < 0 || !status.st_nlink)
-		return 0;
-
-	const uint64_t changed_ns = (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
-	return changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
-}
-
 /*
  * Extends the version's time, or ends it. `cp -p` can leave size and time of modification as they were, so any change
  * to the inode ends it, and the file is read again.
@@ -222,7 +208,7 @@ static void look_for_change(const struct binaries *binaries, struct mapped_binar
 	uint64_t written_ns;
 	const struct file_version version = file_version_of(binary->fd, &written_ns);
 	const uint64_t wall_ns = clock_now_ns(CLOCK_REALTIME);
-	const uint64_t changed_ns = last_change_of(binary->fd, record_clock_now(binaries->config.clock), wall_ns);
+	const uint64_t changed_ns = file_last_change(binary->fd, record_clock_now(binaries->config.clock), wall_ns);
 
 	if (memcmp(&version, &binary->version, sizeof(version)) == 0) {
 		binary->has_changed = changed_ns > binary->valid_until_ns;
@@ -262,7 +248,7 @@ static struct mapped_binary *add_version(struct binaries *binaries, uint64_t key
 	binary->older = slot->pointer;
 	if (binary->older)
 		binary->older->newer = binary;
-	binary->mapped_ns = TIME_NEVER;
+	binary->seen.first_ns = TIME_NEVER;
 	binary->fd = -1;
 	memcpy(binary->path, map->path, length);
 	make_idle(binaries, binary);
@@ -336,8 +322,9 @@ static struct mapped_binary *hold(struct binaries *binaries, const struct perf_e
 	retain(binaries, binary);
 	if (!is_wanted || (binary->state == BINARY_READ && binary->failure != -ENOENT))
 		return binary;
-	binary->place = place_of(binaries, ids->pid, ids->tid, map.start, map.end);
-	binary->mapped_ns = min_u64(binary->mapped_ns, time_ns);
+	binary->seen.place = place_of(binaries, ids->pid, ids->tid, map.start, map.end);
+	binary->seen.first_ns = min_u64(binary->seen.first_ns, time_ns);
+	binary->seen.latest_ns = time_ns;
 	if (binary->state != BINARY_QUEUED)
 		add_job(binaries, JOB_READ, binary, 0);
 	return binary;
@@ -422,7 +409,7 @@ int binaries_find_rules(struct binaries *binaries, const struct task_mapping *ma
 	if (!binary->rules && binary->rules_state != BINARY_QUEUED && binary->failure != -ENOEXEC &&
 	    clock_now_ns(CLOCK_MONOTONIC) > binary->rules_queued_ns + RULES_RETRY_NS) {
 		if (binary->fd < 0)
-			binary->place = place_of(binaries, pid, pid, mapping->start, mapping->end);
+			binary->seen.place = place_of(binaries, pid, pid, mapping->start, mapping->end);
 		add_job(binaries, JOB_READ_RULES, binary, 0);
 	}
 	await_reading(binaries, &binary->rules_state, binary->rules_queued_ns, hurry);
@@ -446,7 +433,7 @@ void binaries_note_sample(struct binaries *binaries, const struct task_mapping *
 	atomic_store_explicit(&binary->sampled_in, sequence + 1, memory_order_relaxed);
 	pthread_mutex_lock(&binaries->lock);
 	if (binary->fd < 0)
-		binary->place = place_of(binaries, pid, pid, mapping->start, mapping->end);
+		binary->seen.place = place_of(binaries, pid, pid, mapping->start, mapping->end);
 	add_job(binaries, JOB_REPORT_SAMPLED, binary, sequence);
 	pthread_mutex_unlock(&binaries->lock);
 }

@@ -6,6 +6,7 @@
 #include "task/symbol_names.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/mount.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,6 +58,17 @@ struct file_version file_version_of(int fd, uint64_t *changed_ns)
 	return (struct file_version){ (uint64_t)status.st_size, nanoseconds(status.st_mtim) };
 }
 
+uint64_t file_last_change(int fd, uint64_t now_ns, uint64_t wall_ns)
+{
+	struct stat status;
+
+	if (fstatat(fd, "", &status, AT_EMPTY_PATH | AT_STATX_DONT_SYNC) < 0 || !status.st_nlink)
+		return 0;
+
+	const uint64_t changed_ns = nanoseconds(status.st_ctim);
+	return changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
+}
+
 /*
  * An open file keeps its file system from being unmounted, unless it was opened through a private copy of the mount.
  * That takes privilege and an RCU grace period, which the root file system is not worth.
@@ -100,8 +112,19 @@ static bool has_rival(const struct mapped_binary *binary, const struct reading *
 	return differs;
 }
 
-static int identify_file(const struct binaries *binaries, const struct mapped_binary *binary, uint64_t mapped_ns,
-			 struct reading *reading)
+/* Unlike following the link, this takes no privilege. */
+static bool is_still_mapped(const struct mapped_place *place)
+{
+	struct stat status;
+	char link[80];
+
+	snprintf(link, sizeof(link), "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, place->tid, place->start,
+		 place->end);
+	return lstat(link, &status) == 0;
+}
+
+static int identify_file(const struct binaries *binaries, const struct mapped_binary *binary,
+			 const struct mappings_seen *seen, struct reading *reading)
 {
 	uint64_t changed_ns;
 	const int rc =
@@ -113,10 +136,15 @@ static int identify_file(const struct binaries *binaries, const struct mapped_bi
 	const uint64_t now_ns = record_clock_now(binaries->config.clock), wall_ns = clock_now_ns(CLOCK_REALTIME);
 	/* A time in the future is from another machine's clock, and says nothing. */
 	reading->valid_from_ns = changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
-	if (rc < 0 || binary->recorded.has_build_id || reading->valid_from_ns <= mapped_ns)
+
+	/* Any change to the inode may be `cp -p`, unless a process has had the file mapped throughout. */
+	const uint64_t touched_ns = file_last_change(reading->fd, now_ns, wall_ns);
+	if (touched_ns <= seen->latest_ns || !is_still_mapped(&seen->place))
+		reading->valid_from_ns = max_u64(reading->valid_from_ns, touched_ns);
+	if (rc < 0 || binary->recorded.has_build_id || reading->valid_from_ns <= seen->first_ns)
 		return rc;
 	reading->valid_until_ns = reading->valid_from_ns;
-	reading->valid_from_ns = mapped_ns;
+	reading->valid_from_ns = seen->first_ns;
 	return -ESTALE;
 }
 
@@ -160,7 +188,7 @@ static bool is_id_taken(struct binaries *binaries, const struct reading *reading
 }
 
 static struct reading read_binary(struct binaries *binaries, const struct mapped_binary *binary,
-				  const struct mapped_place *place, uint64_t mapped_ns)
+				  const struct mappings_seen *seen)
 {
 	struct reading reading = { .fd = -1,
 				   .id = binary->recorded,
@@ -174,8 +202,8 @@ static struct reading read_binary(struct binaries *binaries, const struct mapped
 		reading.is_identified = reading.failure == 0;
 		return reading;
 	}
-	reading.fd = mapped_file_open(&binary->recorded, binary->path, place);
-	reading.failure = reading.fd < 0 ? reading.fd : identify_file(binaries, binary, mapped_ns, &reading);
+	reading.fd = mapped_file_open(&binary->recorded, binary->path, &seen->place);
+	reading.failure = reading.fd < 0 ? reading.fd : identify_file(binaries, binary, seen, &reading);
 	reading.is_identified = reading.failure == 0;
 	if (reading.failure) {
 		file_close(&reading.fd);
@@ -218,11 +246,10 @@ static void close_file(struct opener *opener, int fd)
 static int open_binary(struct opener *opener, struct mapped_binary *binary)
 {
 	struct binaries *binaries = opener->binaries;
-	const struct mapped_place place = binary->place;
-	const uint64_t mapped_ns = binary->mapped_ns;
+	const struct mappings_seen seen = binary->seen;
 
 	begin_io(opener);
-	const struct reading reading = read_binary(binaries, binary, &place, mapped_ns);
+	const struct reading reading = read_binary(binaries, binary, &seen);
 	end_io(opener);
 
 	const bool was_read = binary->is_identified && !binary->failure;
@@ -300,7 +327,8 @@ static void report_sampled(struct opener *opener, struct mapped_binary *binary, 
 	const struct symbol_listener *listener = &opener->binaries->config.listener;
 	const int spare_fd = open_if_lacking(opener, binary);
 	const struct sampled_binary sampled = { binary->kind, binary->is_identified ? binary->id : binary->recorded,
-						binary->path, binary->fd >= 0 ? binary->fd : spare_fd, binary->place };
+						binary->path, binary->fd >= 0 ? binary->fd : spare_fd,
+						binary->seen.place };
 	struct build_id key;
 
 	if (listener->on_sampled && !opener->binaries->stopping && binary_id_key(&sampled.id, &key))

@@ -25,6 +25,12 @@ struct file_version {
 	uint64_t size, modified_ns;
 };
 
+/* What a reading needs to know of a binary's mappings. */
+struct mappings_seen {
+	uint64_t first_ns, latest_ns;
+	struct mapped_place place; /* of the latest */
+};
+
 /* One version of one file; or the vdso, the kernel or a module. The registry's lock guards what is not constant. */
 struct mapped_binary {
 	uint64_t key;
@@ -35,9 +41,7 @@ struct mapped_binary {
 	struct list_link in_idle; /* while there are none */
 	uint64_t idle_ns;
 
-	/* The first mapping's time, and the latest one's place. */
-	uint64_t mapped_ns;
-	struct mapped_place place;
+	struct mappings_seen seen;
 
 	_Atomic uint32_t state; /* atomic only for the futex */
 	uint64_t queued_ns;
@@ -102,5 +106,11 @@ void registry_release(struct binaries *binaries, struct mapped_binary *binary);
 
 /* Asks no server, so it cannot hang. Zeros on failure. *changed_ns is on CLOCK_REALTIME. */
 struct file_version file_version_of(int fd, uint64_t *changed_ns);
+
+/*
+ * When the inode was last changed in any way, on the clock of now_ns; wall_ns is that moment on CLOCK_REALTIME. 0 if it
+ * is unknown, or if the file was deleted. It cannot hang either.
+ */
+uint64_t file_last_change(int fd, uint64_t now_ns, uint64_t wall_ns);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -236,6 +237,40 @@ Test(binaries, a_version_with_an_old_time_takes_no_mapping_from_before_it_was_wr
 	cr_expect_eq(id_of(map_at(first_ns, PERF_RECORD_MISC_USER, file, path)), 1);
 	cr_expect_eq(id_of(map_at(unseen_ns, PERF_RECORD_MISC_USER, file, path)), STAND_IN);
 	cr_expect_eq(id_of(map(file, path)), 2);
+}
+
+Test(binaries, a_file_first_read_after_it_was_overwritten_and_dated_back_lends_its_id_to_no_earlier_mapping)
+{
+	const union mapped_file_id file = write_dated_binary(1, 2000);
+	const uint64_t first_ns = pause_between_writes();
+
+	write_dated_binary(2, 1000);
+	cr_expect_eq(id_of(map_at(first_ns, PERF_RECORD_MISC_USER, file, path)), STAND_IN);
+	cr_expect_eq(id_of(map(file, path)), 2);
+	cr_expect_eq(id_of(map_at(first_ns, PERF_RECORD_MISC_USER, file, path)), STAND_IN);
+}
+
+Test(binaries, a_file_that_is_still_mapped_is_read_in_spite_of_a_new_mode)
+{
+	const size_t size = (size_t)sysconf(_SC_PAGESIZE);
+	const union mapped_file_id file = write_binary(path, 1);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	void *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	uint64_t time_ns = pause_between_writes();
+	const struct record_sink sink = { .take = take_hold, .context = &time_ns };
+	const struct record_mmap2 record = { .header = { .type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER },
+					     .pid = (uint32_t)getpid(),
+					     .tid = (uint32_t)getpid(),
+					     .start = (uintptr_t)page,
+					     .length = size,
+					     .file = file };
+
+	cr_assert_neq(page, MAP_FAILED);
+	cr_assert_eq(chmod(path, 0700), 0);
+	cr_assert_eq(record_emit(&sink, &record.header, sizeof(record), path), 0);
+	cr_expect_eq(id_of(held[0]), 1);
+	munmap(page, size);
+	file_close(&fd);
 }
 
 Test(binaries, an_overwrite_that_keeps_size_and_time_is_noticed)
