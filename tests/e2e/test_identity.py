@@ -147,6 +147,19 @@ def test_a_file_system_can_be_unmounted_as_soon_as_its_programs_have_ended(lab):
     assert recorder.go().wait() == 0 and "unmounted" in recorder.stdout, repr(recorder)
 
 
+@pytest.mark.root
+def test_a_container_can_unmount_a_file_system_as_soon_as_its_programs_have_ended(lab):
+    expected = build(lab, "inner", "touch")
+    (lab.dir / "app").mkdir()
+    command = in_container(lab, "app/svc wait; umount app && echo unmounted")
+    recorder = lab.start("-N", *MARK_EVENT, "--", *command, stdin=subprocess.PIPE)
+    recorder.wait_for(lambda: "ready\n" in recorder.stdout, "the program")
+    recorder.wait_for(lambda: "/" in open_paths(recorder), "the program to be opened")
+    recorder.wait_for(lambda: str(lab.dir / "app/svc") not in open_paths(recorder), "its first descriptor to be closed")
+    assert recorder.go().wait() == 0 and "unmounted" in recorder.stdout, repr(recorder)
+    assert list(ids_mapped_at(lab.data, lab.dir / "app/svc").values()) == [expected]
+
+
 def test_a_binary_is_closed_soon_after_its_last_process(lab):
     stage = Stage(lab)
     shutil.copy(lab.dir / "two", lab.dir / "brief")

@@ -1,17 +1,16 @@
 /* The thread that opens and identifies binaries, and tells the listener of them. Its jobs are done in order. */
 #include "base/container/hash.h"
 #include "base/system/file.h"
+#include "symbol/live/mount_copy.h"
 #include "symbol/live/registry.h"
 #include "task/store_layout.h"
 #include "task/symbol_names.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/mount.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define STUCK_NS (100 * NS_PER_MS)
@@ -67,29 +66,6 @@ uint64_t file_last_change(int fd, uint64_t now_ns, uint64_t wall_ns)
 
 	const uint64_t changed_ns = nanoseconds(status.st_ctim);
 	return changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
-}
-
-/*
- * An open file keeps its file system from being unmounted, unless it was opened through a private copy of the mount.
- * That takes privilege and an RCU grace period, which the root file system is not worth.
- */
-static void let_go_of_mount(int *fd)
-{
-	struct stat root, status;
-	char link[32];
-
-	if (stat("/", &root) < 0 || fstat(*fd, &status) < 0 || root.st_dev == status.st_dev)
-		return;
-
-	int tree = (int)syscall(SYS_open_tree, *fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", tree);
-
-	const int copy = tree < 0 ? -1 : open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	file_close(&tree);
-	if (copy >= 0) {
-		file_close(fd);
-		*fd = copy;
-	}
 }
 
 /* Whether perf would find another file than the mapped one at the path. */
@@ -219,7 +195,7 @@ static struct reading read_binary(struct binaries *binaries, const struct mapped
 		reading.is_identified = true;
 	}
 	if (reading.fd >= 0)
-		let_go_of_mount(&reading.fd);
+		reopen_through_mount_copy(&reading.fd, &seen->place, binaries->config.priority);
 	return reading;
 }
 
