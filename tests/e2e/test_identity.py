@@ -170,6 +170,21 @@ def test_a_binary_is_closed_soon_after_its_last_process(lab):
     recorder.wait_for(lambda: not recorder.has_open(lab.dir / "brief"), "the binary to be closed")
 
 
+def test_a_binary_without_an_id_gets_no_names_of_the_one_with_an_id_before_it(lab):
+    build(lab, "svc", "with_id")
+    build(lab, "next", "without_id", "-Wl,--build-id=none")
+    script = "./svc wait; mv next svc; ./svc wait"
+    recorder = lab.start(*MARK_EVENT, "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    for count in (1, 2):
+        recorder.wait_for(lambda: recorder.stdout.count("ready") == count and recorder.has_open(lab.dir / "svc"), "svc")
+        os.write(recorder.popen.stdin.fileno(), b"\n")
+    assert recorder.wait() == 0
+    ids = ids_mapped_at(lab.data, lab.dir / "svc")
+    assert len(set(ids.values()) - {None}) == 2
+    assert "with_id" not in {sample.symbol for sample in named_samples(lab.data, [list(ids)[1]])}
+    assert re.findall(r"with(?:out)?_id\b", lab.read("trace", "-i", lab.data).stdout) == ["with_id", "without_id"]
+
+
 def test_a_rebuild_that_only_renames_a_function_keeps_its_id_but_not_its_names(lab):
     assert build(lab, "svc", "version_one") == build(lab, "next", "version_two"), "this linker hashes the names"
     shutil.copy(lab.dir / "next", lab.dir / "again")

@@ -95,6 +95,7 @@ void binaries_destroy(struct binaries *binaries)
 		return;
 	map64_free(&binaries->by_key);
 	map64_free(&binaries->first_names);
+	map64_free(&binaries->paths_with_id);
 	rule_store_free(&binaries->rules);
 	pthread_mutex_destroy(&binaries->lock);
 	free(binaries);

@@ -15,6 +15,7 @@
 
 #define STUCK_NS (100 * NS_PER_MS)
 #define FIRST_NAMES_MAX 65536
+#define PATHS_WITH_ID_MAX 65536
 #define STUCK_OPENERS_MAX 16
 #define LAST_WAIT_NS (500 * NS_PER_MS)
 
@@ -163,6 +164,29 @@ static bool is_id_taken(struct binaries *binaries, const struct reading *reading
 	return symbol_names_clash(own, first);
 }
 
+static uint64_t hash_path(const char *path)
+{
+	return hash_bytes(HASH_START, path, strlen(path));
+}
+
+static void note_id_at(struct binaries *binaries, const char *path)
+{
+	pthread_mutex_lock(&binaries->lock);
+	if (binaries->paths_with_id.count == PATHS_WITH_ID_MAX)
+		map64_free(&binaries->paths_with_id);
+	map64_insert(&binaries->paths_with_id, hash_path(path));
+	pthread_mutex_unlock(&binaries->lock);
+}
+
+/* perf takes a mapping without an id for the binary with one that it knows at that path. */
+static bool had_id_at(struct binaries *binaries, const char *path)
+{
+	pthread_mutex_lock(&binaries->lock);
+	const bool had_id = map64_find(&binaries->paths_with_id, hash_path(path)) != NULL;
+	pthread_mutex_unlock(&binaries->lock);
+	return had_id;
+}
+
 static struct reading read_binary(struct binaries *binaries, const struct mapped_binary *binary,
 				  const struct mappings_seen *seen)
 {
@@ -185,12 +209,15 @@ static struct reading read_binary(struct binaries *binaries, const struct mapped
 		file_close(&reading.fd);
 		reading.id = binary->recorded;
 	}
+	if (reading.id.has_build_id)
+		note_id_at(binaries, binary->path);
 	if (reading.fd >= 0 && reading.id.has_build_id && !binary->recorded.has_build_id &&
 	    is_id_taken(binaries, &reading)) {
 		reading.id = binary_id_stamped(reading.fd, &binary->recorded.file);
 		reading.id = binary_id_stand_in(&reading.id);
 	}
-	if (!reading.id.has_build_id && reading.failure != -ENOEXEC && has_rival(binary, &reading)) {
+	if (!reading.id.has_build_id && reading.failure != -ENOEXEC &&
+	    (had_id_at(binaries, binary->path) || has_rival(binary, &reading))) {
 		reading.id = binary_id_stand_in(&reading.id);
 		reading.is_identified = true;
 	}

@@ -73,8 +73,9 @@ struct binaries {
 	struct map64 by_key;  /* the newest versions */
 	struct list idle, jobs;
 	struct rule_store rules;
-	struct map64 first_names; /* from the hash of a build id to the struct symbol_names that it first had */
-	struct opener *opener;	  /* the one that takes jobs */
+	struct map64 first_names;   /* from the hash of a build id to the struct symbol_names that it first had */
+	struct map64 paths_with_id; /* the hashes of those at which a binary had a build id */
+	struct opener *opener;	    /* the one that takes jobs */
 	bool stopping;
 	struct resource_warning warning;
 	struct {

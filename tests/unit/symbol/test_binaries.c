@@ -175,6 +175,14 @@ Test(binaries, two_builds_at_one_path_stay_apart)
 	cr_expect_eq(id_of(old), 1);
 }
 
+Test(binaries, one_without_a_build_id_gets_a_stand_in_at_a_path_that_has_had_an_id)
+{
+	cr_expect_eq(id_of(map(write_binary(path, 1), path)), 1);
+	cr_expect_eq(id_of(map(write_binary(spare, 0), spare)), STAMPED);
+	cr_assert_eq(unlink(path), 0);
+	cr_expect_eq(id_of(map(write_binary(path, 0), path)), STAND_IN);
+}
+
 Test(binaries, another_file_at_the_path_is_not_taken_for_the_mapped_one)
 {
 	const union mapped_file_id mapped = write_binary(spare, 2);
