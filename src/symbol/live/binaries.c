@@ -1,4 +1,5 @@
 #include "base/container/hash.h"
+#include "base/threads/lock.h"
 #include "symbol/live/registry.h"
 #include "task/state/map_set.h"
 #include "task/task_records.h"
@@ -19,7 +20,6 @@ int binaries_create(struct binaries **out, const struct binaries_config *config,
 {
 	struct binaries *binaries = calloc(1, sizeof(*binaries));
 	struct rlimit limit = { 0 };
-	pthread_mutexattr_t attr;
 
 	if (!binaries)
 		return error_no_memory(err);
@@ -28,11 +28,7 @@ int binaries_create(struct binaries **out, const struct binaries_config *config,
 	binaries->fd_limit = (int)min_u64(limit.rlim_cur / 2, DESCRIPTORS_MAX);
 	binaries->rules.limit_bytes = config->rules_bytes;
 	binaries->warning.notifier = config->notifier;
-	/* The merger must not wait behind a holder that a crowd of tasks keeps from the CPU. */
-	pthread_mutexattr_init(&attr);
-	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
-	pthread_mutex_init(&binaries->lock, &attr);
-	pthread_mutexattr_destroy(&attr);
+	lock_init_inheriting(&binaries->lock);
 
 	pthread_mutex_lock(&binaries->lock);
 	const int rc = opener_start(binaries, err);

@@ -4,6 +4,7 @@
 #include "base/container/hash.h"
 #include "base/system/file.h"
 #include "base/threads/doorbell.h"
+#include "base/threads/lock.h"
 #include "base/time/clock.h"
 #include "symbol/store/items.h"
 #include "symbol/store/warnings.h"
@@ -113,7 +114,6 @@ static void wake_thread(struct store *store)
 int store_create(struct store **out, const char *dir, const struct notifier *notifier, struct error *err)
 {
 	const char *home = getenv("HOME");
-	pthread_mutexattr_t attr;
 
 	if (!dir && (!home || !*home))
 		return error_set(err, -ENOENT,
@@ -123,11 +123,7 @@ int store_create(struct store **out, const char *dir, const struct notifier *not
 	struct store *store = calloc(1, sizeof(*store));
 	if (!store)
 		return error_no_memory(err);
-	/* The merger must not wait behind this thread, which any other task can keep from the CPU. */
-	pthread_mutexattr_init(&attr);
-	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
-	pthread_mutex_init(&store->lock, &attr);
-	pthread_mutexattr_destroy(&attr);
+	lock_init_inheriting(&store->lock);
 	buf_printf(&store->dir, "%s%s", dir ? dir : home, dir ? "" : "/" STORE_DEFAULT_NAME);
 	store->items.cache = (struct cache){ buf_text(&store->dir), !dir, -1, -1 };
 	store->warnings = (struct store_warnings){ .notifier = *notifier, .dir = store_dir(store), .is_in_home = !dir };

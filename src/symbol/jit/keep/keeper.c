@@ -1,5 +1,6 @@
 #include "symbol/jit/keep/keeper.h"
 
+#include "base/threads/lock.h"
 #include "base/threads/thread.h"
 #include "symbol/jit/keep/rounds.h"
 
@@ -28,7 +29,7 @@ int keeper_create(struct keeper **out, const struct keeper_config *config)
 	if (!keeper)
 		return -ENOMEM;
 	keeper->config = *config;
-	pthread_mutex_init(&keeper->next_lock, NULL);
+	lock_init_inheriting(&keeper->next_lock);
 	thread_get_cpus(&keeper->cpus);
 	rounds_init(&keeper->rounds, &config->notifier);
 	*out = keeper;

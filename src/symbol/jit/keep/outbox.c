@@ -1,6 +1,7 @@
 #include "symbol/jit/keep/outbox.h"
 
 #include "base/container/map64.h"
+#include "base/threads/lock.h"
 #include "base/threads/thread.h"
 #include "base/time/clock.h"
 #include "symbol/jit/index.h"
@@ -122,7 +123,7 @@ int outbox_create(struct outbox **out, const struct outbox_config *config, struc
 	if (!outbox)
 		return error_no_memory(err);
 	outbox->config = *config;
-	pthread_mutex_init(&outbox->lock, NULL);
+	lock_init_inheriting(&outbox->lock);
 	condition_init(&outbox->changed);
 	if (thread_start(&outbox->thread, "fastrec-jit-out", (struct thread_priority){ 0 }, run, outbox, err) < 0) {
 		outbox_destroy(outbox);

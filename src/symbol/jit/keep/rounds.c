@@ -1,5 +1,7 @@
 #include "symbol/jit/keep/rounds.h"
 
+#include "base/threads/lock.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -17,7 +19,7 @@
 void rounds_init(struct rounds *rounds, const struct notifier *notifier)
 {
 	*rounds = (struct rounds){ .notifier = *notifier };
-	pthread_mutex_init(&rounds->lock, NULL);
+	lock_init_inheriting(&rounds->lock);
 	condition_init(&rounds->changed);
 }
 
