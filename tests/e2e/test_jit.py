@@ -462,3 +462,4 @@ def test_a_map_that_outgrows_the_store_leaves_no_names_of_replaced_code(lab, com
     assert "a map of JIT code is not kept" in recorder.stderr
     assert names(lab, before) == ["first"]
     assert names(lab, after) == [None]
+    assert "did not fit in the store" in reason(lab, after)

@@ -17,7 +17,8 @@ const char *jit_problem_text(enum jit_problem problem)
 		[JIT_OTHER_BOOT] = "the perf map or jitdump of that pid is from another boot" VOUCH,
 		[JIT_UNKNOWN_USER] =
 			"the process has gone, and the perf map or jitdump of that pid is another user's" VOUCH,
-		[JIT_NOT_STORED] = "the copy of its perf map or jitdump is no longer in the store",
+		[JIT_NOT_STORED] =
+			"the copy of its perf map or jitdump did not fit in the store, or is no longer there",
 		[JIT_TOO_MANY_NAMES] = "its symbols take more than the limit of 1 GiB",
 		[JIT_NO_ROOM] = "the symbols of other JIT code have reached the limit of 4 GiB",
 		[JIT_NOT_PACKED] = "the pack has no sound copy of its perf map or jitdump" VOUCH,
