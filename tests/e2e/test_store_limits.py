@@ -193,6 +193,7 @@ def test_files_and_store_stay_under_the_cap_together(lab, store):
     processes[1].signal(signal.SIGCONT)
     await_under_cap(recorder, lambda: store.has(build_id(large)))
     processes[2].signal(signal.SIGCONT)
+    await_under_cap(recorder, lambda: "is not kept" in recorder.stderr)
     await_a_turn_of_the_files(recorder)
     recorder.stop(signal.SIGKILL)
     assert recorder.stderr.count("warning") == 1 and f"{giant} is not kept" in recorder.stderr
