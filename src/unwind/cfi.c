@@ -231,6 +231,6 @@ struct rule cfi_find(struct cfi *cfi, const struct unwind_arch *arch, uint64_t a
 		return (struct rule){ .kind = RULE_MISSING };
 
 	const struct rule rule = rule_of(frame, arch, end);
-	free(frame);
+	free(frame); /* NOLINT(clang-analyzer-unix.Malloc): the rule, in its union, takes what rule_of() allocated */
 	return rule;
 }

@@ -30,7 +30,7 @@ FUNCTION static void spin(void)
 		secret[i] = (char)('z' - i);
 	do
 		hot();
-	while (clock() < until);
+	while (clock() < until); /* NOLINT(*-signal-handler,cert-sig30-c): a raised signal interrupts nothing */
 }
 
 FUNCTION static void reads_clock(void)
@@ -123,8 +123,7 @@ int main(int argc, char **argv)
 	until = clock() + strtol(argv[2], NULL, 10) * (CLOCKS_PER_SEC / 1000);
 	if (strcmp(way, "callback") == 0)
 		qsort(numbers, 2, sizeof(*numbers), compare);
-	if (strcmp(way, "signal") == 0 &&
-	    signal(SIGUSR1, handler) != SIG_ERR) /* NOLINT(*-signal-handler,cert-sig30-c) */
+	if (strcmp(way, "signal") == 0 && signal(SIGUSR1, handler) != SIG_ERR)
 		raise(SIGUSR1);
 	if (strcmp(way, "thread") == 0 && pthread_create(&thread, NULL, in_thread, NULL) == 0)
 		pthread_join(thread, NULL);

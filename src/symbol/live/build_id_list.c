@@ -129,7 +129,7 @@ void build_id_list_write(struct build_id_list *list, uint32_t sequence, bool fin
 	for (size_t i = list->paths.count; i-- > 0;) {
 		struct listed *listed = list->paths.slots[i].pointer;
 
-		if (listed != kernel && listed->sequence == sequence && (finished || listed->in_kernel))
+		if (listed->sequence == sequence && listed != kernel && (finished || listed->in_kernel))
 			append_entry(out, listed->path, listed->in_kernel, &listed->id);
 		if (finished && listed->sequence <= sequence) {
 			map64_remove(&list->paths, list->paths.slots[i].key);

@@ -277,9 +277,12 @@ static struct reader_source start_cpu(struct cpu *cpu, uint32_t number)
 		4 * GIB - 8 * random_scale(&world.random, 1, size);
 	cpu->data[0] = memory_reserve(2 * size);
 	cpu->data[1] = cpu->data[0] + size;
-	source.ring = (struct ring){ &cpu->pages[0], cpu->data[0], size, ring_descriptor(number) };
+	source.ring = (struct ring){
+		.page = &cpu->pages[0], .data = cpu->data[0], .size = size, .fd = ring_descriptor(number)
+	};
 	if (scenario->flight)
-		source.backward_ring = (struct ring){ &cpu->pages[1], cpu->data[1], size, -1 };
+		source.backward_ring =
+			(struct ring){ .page = &cpu->pages[1], .data = cpu->data[1], .size = size, .fd = -1 };
 	if (number == 0 || !random_one_in(&world.random, scenario->idle_cpu_odds))
 		cpu->task = task_start("kernel", false, run_cpu, cpu);
 	return source;

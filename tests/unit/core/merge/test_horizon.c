@@ -14,9 +14,11 @@ static struct horizon *horizon;
 
 static void create(void)
 {
-	const struct reader_config config = { .source.ring = { &page, data, RING_BYTES, -1 },
-					      .sample_type = RING_SAMPLE_TYPE,
-					      .clock = &clock_of_records };
+	const struct reader_config config = {
+		.source.ring = { .page = &page, .data = data, .size = RING_BYTES, .fd = -1 },
+		.sample_type = RING_SAMPLE_TYPE,
+		.clock = &clock_of_records
+	};
 	struct error err;
 
 	clock_of_records = record_clock_of(CLOCK_MONOTONIC);

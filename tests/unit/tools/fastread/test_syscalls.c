@@ -1,5 +1,6 @@
 #include "fastread/trace/syscalls.h"
 
+#include "base/time/clock.h"
 #include "fastread/trace/syscall_names.h"
 
 #include <criterion/criterion.h>
