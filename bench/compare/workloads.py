@@ -189,11 +189,12 @@ def unwound_programs(scale: float) -> list[Workload]:
 
 def waits(name: str, stacks: str, build: Path, scale: float) -> Recorded:
     switches = scaled(SWITCHES, scale)
+    script = 'echo ready; read -r _; "$@" || exit; read -r _ || :'  # it stays, or the recorder would end with it
     return Recorded(
         name,
         f"--off-cpu with {stacks} stacks, as two threads on one CPU hand over to each other {switches:,} times",
         ["--off-cpu", "--call-graph", stacks],
-        [str(build / "workloads/switcher"), "-w", "-r", "0", str(switches)],
+        ["sh", "-c", script, "sh", str(build / "workloads/switcher"), "-r", "0", str(switches)],
         recorders=(FASTREC, BARE),
         once=(),
         attach=True,

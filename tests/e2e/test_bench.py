@@ -112,6 +112,14 @@ def test_every_mapping_is_recorded_and_read(lab):
     assert figures.pop("missing") == 0 and len(figures) == 4 and all(figures.values())
 
 
+@pytest.mark.root
+def test_the_cost_of_waits_is_measured_against_the_workload_alone(lab):
+    compare(lab, "-w", "waits,waits-dwarf", "-n", 1, "--scale", 0.02)
+    for name in ("waits", "waits-dwarf"):
+        figures = medians(results_in(lab), name, "fastrec")
+        assert figures["events"] > 0 and figures["slowdown"] > 0
+
+
 def test_the_kernel_keeps_the_mappings_apart():
     with subprocess.Popen([BUILD / "bench/mappings", "500"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         os.write(program.stdin.fileno(), b"\n")
