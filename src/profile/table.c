@@ -1,6 +1,7 @@
 #include "profile/table.h"
 
 #include "base/text/escape.h"
+#include "base/text/units.h"
 
 #include <inttypes.h>
 
@@ -86,7 +87,7 @@ void table_write(const struct profile *profile, struct entry *const *rows, const
 			buf_printf(out, "\n# Event: ");
 			escape_terminal(out, event->name);
 			buf_printf(out, ", %" PRIu64 " sample%s\n#  Share    Samples", event->samples,
-				   event->samples == 1 ? "" : "s");
+				   plural(event->samples));
 			write_cells(&profile->keys, NULL, widths, out);
 		}
 

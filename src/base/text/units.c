@@ -260,3 +260,8 @@ void units_format_size(struct buf *out, uint64_t bytes)
 		value /= 1024;
 	buf_printf(out, "%.1f %s", value, names[index]);
 }
+
+const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

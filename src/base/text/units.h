@@ -37,4 +37,7 @@ int units_parse_size_or_time(const char *text, enum quantity *kind, uint64_t *ou
 /* Appends a size for people to read: "512 B", "1.5 MiB". */
 void units_format_size(struct buf *out, uint64_t bytes);
 
+/* "s", unless count is 1. */
+const char *plural(uint64_t count);
+
 #endif

@@ -1,6 +1,7 @@
 #include "core/target/attach.h"
 
 #include "base/container/map64.h"
+#include "base/text/units.h"
 #include "task/scan.h"
 
 #include <errno.h>
@@ -203,10 +204,10 @@ static int conclude(const struct attacher *attacher, const struct notifier *noti
 				      "the target has exited; name one that is running, or launch it after --");
 	if (attacher->gone)
 		notify(notifier, NOTE_WARNING, "skipped %zu thread%s that exited while attaching", attacher->gone,
-		       attacher->gone == 1 ? "" : "s");
+		       plural(attacher->gone));
 	if (attacher->refused)
 		notify(notifier, NOTE_WARNING, "skipped %zu thread%s that may not be watched: %s", attacher->refused,
-		       attacher->refused == 1 ? "" : "s", attacher->refusal.text);
+		       plural(attacher->refused), attacher->refusal.text);
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "core/target/event_fds.h"
 
 #include "base/system/file.h"
+#include "base/text/units.h"
 #include "core/target/cgroup.h"
 #include "io/format/sample.h"
 
@@ -192,8 +193,8 @@ int event_fds_make_room(struct event_fds *fds, size_t task_count, size_t other_c
 	return error_set(err, -EMFILE,
 			 "%zu event%s on %zu CPUs%s need %" PRIu64 " file descriptors, but the limit is %" PRIu64
 			 "; raise `ulimit -n`, or record fewer events or threads",
-			 event_count - fds->shares_tracking, event_count - fds->shares_tracking == 1 ? "" : "s",
-			 cpu_count, task_count > 1 ? " for each thread" : "", needed, (uint64_t)limit.rlim_max);
+			 event_count - fds->shares_tracking, plural(event_count - fds->shares_tracking), cpu_count,
+			 task_count > 1 ? " for each thread" : "", needed, (uint64_t)limit.rlim_max);
 }
 
 bool event_fds_share_tracking(const struct event_fds *fds)

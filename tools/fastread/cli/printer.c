@@ -129,8 +129,3 @@ bool printer_finish(struct printer *printer)
 	buf_free(&printer->errors);
 	return !printer->failed && !printer->write_error && !short_of_memory;
 }
-
-const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}

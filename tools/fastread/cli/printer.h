@@ -37,7 +37,4 @@ void printer_progress(struct printer *printer, uint64_t records, uint64_t done_b
 /* Writes what is left and frees everything. Returns false if the run failed. */
 bool printer_finish(struct printer *printer);
 
-/* "s", unless count is 1. */
-const char *plural(uint64_t count);
-
 #endif

@@ -6,6 +6,7 @@
 #include "fastread/commands.h"
 
 #include "base/text/escape.h"
+#include "base/text/units.h"
 #include "base/time/clock.h"
 #include "fastread/input/stream.h"
 #include "io/read/errors.h"

@@ -3,6 +3,7 @@
  */
 #include "fastread/commands.h"
 
+#include "base/text/units.h"
 #include "fastread/files/joined_ids.h"
 #include "fastread/files/overwrite.h"
 #include "fastread/files/plain_file.h"

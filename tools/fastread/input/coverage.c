@@ -1,5 +1,6 @@
 #include "fastread/input/coverage.h"
 
+#include "base/text/units.h"
 #include "io/read/errors.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 #include "fastread/input/runs.h"
 
+#include "base/text/units.h"
 #include "base/time/clock.h"
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 #include "fastread/input/tally.h"
 
+#include "base/text/units.h"
 #include "common/stack_json.h"
 #include "fastread/cli/printer.h"
 

@@ -1,6 +1,7 @@
 #include "fastread/report/preface.h"
 
 #include "base/text/escape.h"
+#include "base/text/units.h"
 #include "base/time/clock.h"
 #include "fastread/cli/printer.h"
 

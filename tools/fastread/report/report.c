@@ -3,6 +3,7 @@
  */
 #include "fastread/commands.h"
 
+#include "base/text/units.h"
 #include "fastread/input/counters.h"
 #include "fastread/input/symbols.h"
 #include "fastread/report/preface.h"

@@ -1,5 +1,7 @@
 #include "fastread/trace/backlog.h"
 
+#include "base/text/units.h"
+
 #include <stdlib.h>
 
 /* The lines of one record's frames, which all of its samples share. */

@@ -1,6 +1,7 @@
 #include "fastread/commands.h"
 
 #include "base/text/escape.h"
+#include "base/text/units.h"
 #include "fastread/input/counters.h"
 #include "fastread/input/symbols.h"
 #include "fastread/trace/backlog.h"

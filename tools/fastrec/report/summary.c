@@ -86,7 +86,7 @@ static void tell_of_stacks(struct console *console, const struct notifier *notif
 		return;
 	stack_counts_describe(stacks, &text);
 	console_say(console, "[ fastrec: %s, %" PRIu64 " dump%s kept ]", buf_text(&text), stacks->kept_dumps,
-		    stacks->kept_dumps == 1 ? "" : "s");
+		    plural(stacks->kept_dumps));
 	for (enum stack_end end = STACK_CUT; end < STACK_END_COUNT; end++) {
 		buf_truncate(&text, 0);
 		stack_counts_explain(stacks, end, &text);
@@ -107,8 +107,8 @@ void summary_print(struct console *console, const struct run_stats *stats, const
 	console_say(console,
 		    "[ fastrec: %" PRIu64 " file%s, %" PRIu64 " bytes, ratio %.2f, %" PRIu64 " lost, %" PRIu64
 		    " late, %" PRIu64 " throttled ]",
-		    stats->files, stats->files == 1 ? "" : "s", stats->bytes, summary_ratio(stats),
-		    counts->lost_samples, counts->late, counts->throttled);
+		    stats->files, plural(stats->files), stats->bytes, summary_ratio(stats), counts->lost_samples,
+		    counts->late, counts->throttled);
 	tell_of_stacks(console, &notifier, &stats->stacks);
 	warn_of_lost_samples(&notifier, stats);
 	warn_of_other_faults(&notifier, counts);

@@ -144,7 +144,7 @@ static void report_uncounted(const struct files *files)
 	notify(notifier_of(files), NOTE_WARNING,
 	       "earlier runs left %s in %" PRIu64 " file%s, which this run neither counts nor deletes; add "
 	       "--switch-max-all-runs to include them",
-	       buf_text(&size), count, count == 1 ? "" : "s");
+	       buf_text(&size), count, plural(count));
 	buf_free(&size);
 }
 

@@ -1,5 +1,6 @@
 #include "fastrec/run/loop.h"
 
+#include "base/text/units.h"
 #include "base/time/clock.h"
 #include "fastrec/report/stderr_queue.h"
 
@@ -254,7 +255,7 @@ static void check_last_hooks(struct loop *loop, uint64_t time_ns)
 	loop->told_of_store |= storing->is_waiting;
 	if (count && !loop->told_of_hooks)
 		console_say(loop->config.console, "[ fastrec: waiting for %zu hook%s; send INT or TERM %s to give up ]",
-			    count, count == 1 ? "" : "s", how_often);
+			    count, plural(count), how_often);
 	loop->told_of_hooks |= count > 0;
 	/* Hooks share standard error, so one that prints would wait for as long as it is blocked. */
 	if (loop->ending.stop.number && stderr_queue_is_blocked())
