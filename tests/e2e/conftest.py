@@ -1,9 +1,10 @@
-"""The `lab` fixture, and the markers that pyproject.toml lists."""
+"""The `lab` and `cgroup` fixtures, and the markers that pyproject.toml lists."""
 
 import fcntl
 import os
 import shutil
 import tempfile
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import machine
+from harness import machine, require, wait_until
 from harness.lab import Lab, Programs
 from harness.perf import OUR_PROGRAMS
 from harness.process import prepare_signals
@@ -80,3 +81,18 @@ def lab(programs, turn):
         lab = Lab(folder, programs)
         yield lab
         lab.close()
+
+
+@pytest.fixture
+def cgroup(lab):
+    """A cgroup of the test's own, with an empty one `below` it."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [Path(mount[1]) for mount in mounts if mount[2] == "cgroup2" and os.access(mount[1], os.W_OK)]
+    require(roots, "a writable cgroup2 mount")
+    folder = roots[0] / f"fastrec-test-{uuid.uuid4().hex}"
+    (folder / "below").mkdir(parents=True)
+    yield folder
+    lab.close()
+    wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text(), "the cgroup to empty")
+    (folder / "below").rmdir()
+    folder.rmdir()

@@ -7,7 +7,6 @@ import shutil
 import signal
 import struct
 import subprocess
-import uuid
 from collections import defaultdict
 from pathlib import Path
 
@@ -33,19 +32,6 @@ PLAY = [
 @pytest.fixture
 def stage(lab):
     return Stage(lab)
-
-
-@pytest.fixture
-def cgroup(lab):
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [Path(mount[1]) for mount in mounts if mount[2] == "cgroup2" and os.access(mount[1], os.W_OK)]
-    require(roots, "a writable cgroup2 mount")
-    folder = roots[0] / f"fastrec-test-{uuid.uuid4().hex}"
-    folder.mkdir()
-    yield folder
-    lab.close()
-    wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text(), "the cgroup to empty")
-    folder.rmdir()
 
 
 def steps_of(play):

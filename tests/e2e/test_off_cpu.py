@@ -5,7 +5,6 @@ import os
 import signal
 import struct
 import time
-import uuid
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 from pathlib import Path
@@ -88,20 +87,6 @@ def frozen(process):
     wait_until(lambda: all(") T " in (task / "stat").read_text() for task in tasks.iterdir()), "it to stop")
     yield
     process.signal(signal.SIGCONT)
-
-
-@pytest.fixture
-def cgroup(lab):
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [Path(mount[1]) for mount in mounts if mount[2] == "cgroup2" and os.access(mount[1], os.W_OK)]
-    require(roots, "a writable cgroup2 mount")
-    folder = roots[0] / f"fastrec-test-{uuid.uuid4().hex}"
-    (folder / "below").mkdir(parents=True)
-    yield folder
-    lab.close()
-    wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text(), "the cgroup to empty")
-    (folder / "below").rmdir()
-    folder.rmdir()
 
 
 class Account:

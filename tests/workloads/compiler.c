@@ -49,19 +49,6 @@ struct dump {
 	uint64_t shift_ns;
 };
 
-static void must(int succeeded, const char *what)
-{
-	if (succeeded)
-		return;
-	perror(what);
-	exit(1);
-}
-
-static void put(int fd, const void *bytes, size_t size)
-{
-	must(write(fd, bytes, size) == (ssize_t)size, "write");
-}
-
 static uint64_t address_of(const char *slot)
 {
 	return BASE + workload_number(slot) * SLOT_BYTES;
@@ -73,11 +60,12 @@ static void make_slots(const char *kind)
 	const int flags = MAP_FIXED | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
 	char *const base = (char *)BASE;
 
-	must(fd < 0 || ftruncate(fd, ALL_BYTES) == 0, "ftruncate");
-	must(mmap(base, ALL_BYTES, PROT_READ | PROT_EXEC | (fd < 0 ? PROT_WRITE : 0), flags, fd, 0) == base, "mmap");
+	workload_must(fd < 0 || ftruncate(fd, ALL_BYTES) == 0, "ftruncate");
+	workload_must(mmap(base, ALL_BYTES, PROT_READ | PROT_EXEC | (fd < 0 ? PROT_WRITE : 0), flags, fd, 0) == base,
+		      "mmap");
 
 	char *writable = fd < 0 ? base : mmap(NULL, ALL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	must(writable != MAP_FAILED, "mmap");
+	workload_must(writable != MAP_FAILED, "mmap");
 	for (size_t at = 0; at < ALL_BYTES; at += SLOT_BYTES)
 		memcpy(writable + at, code, sizeof(code));
 	__builtin___clear_cache(base, base + ALL_BYTES);
@@ -90,7 +78,7 @@ static void add_name(const char *slot, const char *name, int flags)
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 
 	const int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flags, 0644);
-	must(fd >= 0, path);
+	workload_must(fd >= 0, path);
 	dprintf(fd, "%" PRIx64 " %" PRIx64 " %s\n", address_of(slot), SLOT_BYTES, name);
 	close(fd);
 }
@@ -109,18 +97,19 @@ static void start_dump(struct dump *dump, const char *clock)
 	dump->fd = open(name, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 	dump->clock = strcmp(clock, "realtime") == 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
 	dump->shift_ns = strcmp(clock, "own") == 0 ? UINT64_C(1) << 58 : 0;
-	must(dump->fd >= 0 && mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump->fd, 0) != MAP_FAILED, name);
-	put(dump->fd, start, sizeof(start));
-	put(dump->fd, (const uint64_t[]){ time_of(dump), 0 }, 2 * sizeof(uint64_t));
+	workload_must(dump->fd >= 0 && mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump->fd, 0) != MAP_FAILED,
+		      name);
+	workload_put(dump->fd, start, sizeof(start));
+	workload_put(dump->fd, (const uint64_t[]){ time_of(dump), 0 }, 2 * sizeof(uint64_t));
 }
 
 static void put_record(const struct dump *dump, uint32_t type, const uint64_t *fields, size_t size, size_t more)
 {
 	const uint32_t start[] = { type, (uint32_t)(24 + size + more) };
 
-	put(dump->fd, start, sizeof(start));
-	put(dump->fd, (const uint64_t[]){ time_of(dump), 0 }, 2 * sizeof(uint64_t));
-	put(dump->fd, fields, size);
+	workload_put(dump->fd, start, sizeof(start));
+	workload_put(dump->fd, (const uint64_t[]){ time_of(dump), 0 }, 2 * sizeof(uint64_t));
+	workload_put(dump->fd, fields, size);
 }
 
 static void load(const struct dump *dump, const char *slot, const char *name)
@@ -128,8 +117,8 @@ static void load(const struct dump *dump, const char *slot, const char *name)
 	const uint64_t fields[] = { address_of(slot), address_of(slot), sizeof(code), 0 };
 
 	put_record(dump, 0, fields, sizeof(fields), strlen(name) + 1 + sizeof(code));
-	put(dump->fd, name, strlen(name) + 1);
-	put(dump->fd, code, sizeof(code));
+	workload_put(dump->fd, name, strlen(name) + 1);
+	workload_put(dump->fd, code, sizeof(code));
 }
 
 static void move(const struct dump *dump, const char *from, const char *to)
@@ -159,12 +148,12 @@ static void split(const char *command, const char *pid)
 {
 	const pid_t child = *pid ? fork_as((pid_t)workload_number(pid)) : fork();
 
-	must(child >= 0, "fork");
+	workload_must(child >= 0, "fork");
 	if (child && strcmp(command, "stay") == 0)
 		poll(&(struct pollfd){ .fd = STDIN_FILENO }, 1, -1);
 	if (child && strcmp(command, "fork") != 0)
 		_exit(0);
-	must(!child || waitpid(child, NULL, 0) == child, "waitpid");
+	workload_must(!child || waitpid(child, NULL, 0) == child, "waitpid");
 }
 
 static void mount_tmp(int hangs)
@@ -174,9 +163,9 @@ static void mount_tmp(int hangs)
 	if (hangs)
 		snprintf(options, sizeof(options), "fd=%d,rootmode=40000,user_id=0,group_id=0",
 			 open("/dev/fuse", O_RDWR));
-	must(unshare(CLONE_NEWNS) == 0 && mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) == 0 &&
-		     mount("none", "/tmp", hangs ? "fuse" : "tmpfs", 0, options) == 0,
-	     "mount");
+	workload_must(unshare(CLONE_NEWNS) == 0 && mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) == 0 &&
+			      mount("none", "/tmp", hangs ? "fuse" : "tmpfs", 0, options) == 0,
+		      "mount");
 }
 
 static void obey(struct dump *dump, const char *command, const char *first, const char *second)
@@ -196,11 +185,11 @@ static void obey(struct dump *dump, const char *command, const char *first, cons
 	else if (strcmp(command, "fork") == 0 || strcmp(command, "detach") == 0 || strcmp(command, "stay") == 0)
 		split(command, first);
 	else if (strcmp(command, "exec") == 0)
-		must(execl("/proc/self/exe", "compiler", NULL) == 0, "exec");
+		workload_must(execl("/proc/self/exe", "compiler", NULL) == 0, "exec");
 	else if (strcmp(command, "tmp") == 0 || strcmp(command, "hang") == 0)
 		mount_tmp(*command == 'h');
 	else if (strcmp(command, "user") == 0)
-		must(setuid((uid_t)workload_number(first)) == 0, "setuid");
+		workload_must(setuid((uid_t)workload_number(first)) == 0, "setuid");
 	else
 		exit(strcmp(command, "exit") == 0 ? 0 : 2);
 }
@@ -217,7 +206,7 @@ int main(void)
 			return 0;
 
 		char command[16] = "", first[16] = "", second[128] = "";
-		must(sscanf(line, "%15s %15s %127s", command, first, second) > 0, line);
+		workload_must(sscanf(line, "%15s %15s %127s", command, first, second) > 0, line);
 		obey(&dump, command, first, second);
 	} while (1);
 }

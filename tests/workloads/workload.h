@@ -13,6 +13,19 @@
 
 #define WORKLOAD_NS_PER_SECOND UINT64_C(1000000000)
 
+static inline void workload_must(int succeeded, const char *what)
+{
+	if (succeeded)
+		return;
+	perror(what);
+	exit(1);
+}
+
+static inline void workload_put(int fd, const void *bytes, size_t size)
+{
+	workload_must(write(fd, bytes, size) == (ssize_t)size, "write");
+}
+
 /* Exits unless all of the text is a decimal number. */
 static inline uint64_t workload_number(const char *text)
 {
