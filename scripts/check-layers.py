@@ -49,11 +49,12 @@ MAY_INCLUDE |= {
 SUBFOLDERS: dict[str, tuple[str, ...]] = {
     "src/base": ("container", "system", "text", "threads", "time"),
     "src/io/write": ("machine", "path"),
+    "src/profile": ("export", "flame"),
     "src/task": ("proc", "state"),
     "src/core/event": ("bpf", "kernel", "source", "syntax"),
     "src/core/merge": ("waits",),
     "tools/fastrec": ("options", "process", "report", "run"),
-    "tools/fastread": ("cli", "files", "input", "pack", "report", "trace"),
+    "tools/fastread": ("cli", "export", "files", "flame", "input", "list", "pack", "report", "trace"),
     "bench": ("helpers", "stress"),
 }
 LAYER_OF_FOLDER = {Path(layer, folder): layer for layer in MAY_INCLUDE for folder in (".", *SUBFOLDERS.get(layer, ()))}

@@ -7,7 +7,9 @@
 #include "profile/output.h"
 #include "profile/profile.h"
 
-/* The profile is by_stack. Returns 0 or -ENOMEM. */
-int folded_write(struct profile *profile, const struct profile_output *output);
+#define FOLDED_DETAILS (DETAIL_SYMBOL | DETAIL_CALLERS | DETAIL_COMMAND)
+
+/* The profile has FOLDED_DETAILS, and may have DETAIL_INLINED. Returns 0 or -ENOMEM. */
+int folded_write(const struct profile *profile, const struct profile_output *output);
 
 #endif

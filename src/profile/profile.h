@@ -1,77 +1,164 @@
 /*
- * profile.h - sums samples into rows: by the sort keys, or by whole stacks.
+ * profile.h - the one model behind every view: how many samples each stack had, in each thread and slice of time.
  *
- * Each output format is a file of its own that reads the rows.
+ * Frames, stacks and threads are each kept once, and known by their numbers. A view asks for the details that it shows;
+ * the others are 0 or NULL, so that memory follows what is told apart and not the number of samples. Names are the
+ * resolver's, so equal names have equal addresses. samples.h fills the model, and each view is a file that reads it.
  */
 #ifndef FASTREC_PROFILE_PROFILE_H
 #define FASTREC_PROFILE_PROFILE_H
 
-#include "profile/deferred.h"
-#include "profile/sort_keys.h"
-#include "symbol/resolver.h"
+#include "base/container/intern.h"
+#include "symbol/dso.h"
 
 #define NO_CPU UINT32_MAX
-#define RECENT_ROW_BITS 12
+#define NO_CALLER UINT32_MAX
 
-/* The key of a row. What is not sorted by is 0. Names are the resolver's, so their addresses identify them. */
-struct row_key {
-	const char *command, *process, *dso;
-	const char *symbol, *file; /* NULL if unknown */
-	uint32_t event, pid, tid, cpu, line;
-	uint16_t mode;
-	bool is_inlined;
+/* The slices are made twice as long while there are more than the first, or too many cells and more than the second. */
+#define PROFILE_MAX_SLICES 1024
+#define PROFILE_MIN_SLICES 64
+#define PROFILE_MANY_CELLS (1U << 20)
+
+enum profile_detail {
+	DETAIL_SYMBOL = 1 << 0,	 /* a frame's `symbol` and `mode`; with DETAIL_CALLERS, `dso` if it has no symbol */
+	DETAIL_DSO = 1 << 1,	 /* its `dso` and `is_jit` */
+	DETAIL_LINE = 1 << 2,	 /* its `file` and `line` */
+	DETAIL_ADDRESS = 1 << 3, /* its `image` and `address` */
+	DETAIL_INLINED = 1 << 4, /* inlined functions are frames */
+	DETAIL_CALLERS = 1 << 5, /* whole stacks. Without it, a stack is only the innermost frame */
+	DETAIL_CUTS = 1 << 6,	 /* a stack that is known to lack its outer part starts with a frame that `is_cut` */
+	DETAIL_COMMAND = 1 << 7,
+	DETAIL_PID = 1 << 8, /* with `process` */
+	DETAIL_TID = 1 << 9,
+	DETAIL_CPU = 1 << 10,
+	DETAIL_CGROUP = 1 << 11,
+	DETAIL_TIME = 1 << 12,
 };
 
-/*
- * The key of a stack is an array of uintptr_t: the event's index, the command, and the frames from the innermost.
- * A frame is the address of its name, which is aligned, with these in the low bits.
- */
-#define FIRST_FRAME 2
-#define FRAME_IN_KERNEL 1U
-#define FRAME_IS_DSO 2U /* the symbol is unknown, so the name is the DSO's */
-#define FRAME_IS_INLINED 4U
-#define FRAME_FLAGS 7U
-#define INLINED_FRAMES_DEPTH 8192 /* further out in a stack, they are left out */
+struct profile_frame {
+	const char *symbol; /* NULL if unknown */
+	const char *dso;
+	const char *file; /* NULL if unknown */
+	const struct dso *image;
+	uint64_t address; /* as an ELF file's symbols give it; else as it was recorded */
+	uint32_t line;
+	uint8_t mode;	 /* a PERF_RECORD_MISC_CPUMODE_MASK value */
+	bool is_inlined; /* into the frame of its caller, which has the same address */
+	bool is_jit;
+	bool is_cut; /* it stands for the callers that are missing, and has nothing else */
+};
+
+/* The stacks form a tree. */
+struct profile_stack {
+	uint32_t caller; /* the stack without its innermost frame, which has a lower number; or NO_CALLER */
+	uint32_t frame;
+};
+
+/* All that is known of a sample apart from its stack and time. */
+struct profile_thread {
+	const char *command;
+	const char *process; /* the main thread's command */
+	const char *cgroup;  /* NULL if unknown */
+	uint32_t event, pid, tid, cpu;
+};
+
+struct profile_cell {
+	uint32_t stack, thread;
+	uint64_t slice; /* it starts at slice * slice_ns */
+	/* A wait's period is spread over its slices, and its sample is in the last. So `samples` may be 0. */
+	uint64_t samples, period;
+};
 
 struct profile_event {
 	const char *name; /* NULL while it has no samples */
 	uint64_t samples, period;
 	uint64_t last_period;
 	bool periods_vary;
+	bool counts_ns; /* its periods are times: on the CPU, or if is_wait, off it */
+	bool is_wait;
+	bool is_baseline; /* it is of the first of two recordings that are compared */
 };
 
-/* Set the first four fields and zero the rest. */
+/* Set `details` and zero the rest. */
 struct profile {
-	struct resolver *resolver; /* the caller shows it each record first */
-	struct sort_keys keys;
-	bool by_stack;
-	bool with_inlined; /* inlined functions are frames, and the innermost is a sample's symbol */
+	uint32_t details;
 
-	struct dictionary rows;	      /* a stack's row is left empty if its samples get deferred frames */
-	struct profile_event *events; /* by index; some may be unused */
+	struct intern frames, stacks, threads, cells;
+	struct intern losses;	      /* cells of which only `slice` is set: records were lost in it */
+	struct profile_event *events; /* by number; some may be unused */
 	size_t event_count;
-	uint64_t unknown_command, unknown_symbol; /* samples */
-	bool failed;				  /* memory ran out, so the rows are incomplete */
 
-	struct deferred deferred;
-	struct entry *recent_rows[1 << RECENT_ROW_BITS];
-	uintptr_t stack[3 + INLINED_FRAMES_DEPTH +
-			2 * (UINT16_MAX / 8)]; /* more than a sample and its deferred frames have room for */
+	/* Times are since 1970, unless lacks_dates. They are then the recording's own. */
+	uint64_t first_ns, last_ns; /* of the samples, from the start of the first wait; 0 if none has a time */
+	uint64_t slice_ns;	    /* with DETAIL_TIME, once there is a cell */
+	bool lacks_dates;
+
+	uint64_t unknown_command, unknown_symbol; /* samples */
+	bool failed;				  /* memory ran out, or see profile_has_failed() */
 };
 
-void profile_free(struct profile *profile);
+/* Leaves an empty profile with the same details. */
+void profile_clear(struct profile *profile);
 
-/* Counts a sample for an event. The caller numbers the events from 0, and their names must outlive the profile. */
-void profile_add_sample(struct profile *profile, const struct data_record *record, uint32_t event,
-			const char *event_name, uint64_t period);
+/* Whether memory ran out. Nothing may be read then. */
+static inline bool profile_has_failed(const struct profile *profile)
+{
+	return profile->failed || profile->frames.failed || profile->stacks.failed || profile->threads.failed ||
+	       profile->cells.failed || profile->losses.failed;
+}
 
-/* Takes any record but a sample. */
-void profile_learn(struct profile *profile, const struct data_record *record);
+/* Each has numbers up to the `count` of its set. */
 
-/* Records are missing before the next one, so samples stop waiting for their deferred frames. */
-void profile_break(struct profile *profile);
+static inline const struct profile_frame *profile_frame(const struct profile *profile, uint32_t number)
+{
+	return (const struct profile_frame *)profile->frames.items + number;
+}
 
-/* The DSOs that have unresolved samples, most first, and then NULL. The caller frees it. NULL if out of memory. */
-const struct dso **profile_unresolved_dsos(const struct profile *profile);
+static inline const struct profile_stack *profile_stack(const struct profile *profile, uint32_t number)
+{
+	return (const struct profile_stack *)profile->stacks.items + number;
+}
+
+static inline const struct profile_thread *profile_thread(const struct profile *profile, uint32_t number)
+{
+	return (const struct profile_thread *)profile->threads.items + number;
+}
+
+static inline const struct profile_cell *profile_cell(const struct profile *profile, uint32_t number)
+{
+	return (const struct profile_cell *)profile->cells.items + number;
+}
+
+static inline const struct profile_cell *profile_loss(const struct profile *profile, uint32_t number)
+{
+	return (const struct profile_cell *)profile->losses.items + number;
+}
+
+/* Each returns the number of its argument, which may be new. */
+
+static inline uint32_t profile_add_frame(struct profile *profile, const struct profile_frame *frame)
+{
+	return intern_add(&profile->frames, frame, sizeof(*frame), sizeof(*frame));
+}
+
+static inline uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t frame)
+{
+	const struct profile_stack stack = { caller, frame };
+
+	return intern_add(&profile->stacks, &stack, sizeof(stack), sizeof(stack));
+}
+
+static inline uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread)
+{
+	return intern_add(&profile->threads, thread, sizeof(*thread), sizeof(*thread));
+}
+
+/* The event of that number, for the caller to describe if it has no name yet. NULL if out of memory. */
+struct profile_event *profile_add_event(struct profile *profile, uint32_t number);
+
+/* Counts one sample. Its thread's event has been added. A time of 0 is unknown. */
+void profile_count(struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns, uint64_t period);
+
+void profile_mark_loss(struct profile *profile, uint64_t time_ns);
 
 #endif

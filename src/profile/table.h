@@ -7,7 +7,6 @@
 #include "profile/output.h"
 #include "profile/rows.h"
 
-/* `rows` is from rows_sorted(). */
-void table_write(const struct profile *profile, struct entry *const *rows, const struct profile_output *output);
+void table_write(const struct profile *profile, const struct rows *rows, const struct profile_output *output);
 
 #endif

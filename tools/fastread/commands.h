@@ -13,5 +13,13 @@ enum exit_status report_run(const struct read_options *options, struct printer *
 enum exit_status check_run(const struct read_options *options, struct printer *printer);
 enum exit_status unpack_run(const struct read_options *options, struct printer *printer);
 enum exit_status pack_run(const struct read_options *options, struct printer *printer);
+enum exit_status list_run(const struct read_options *options, struct printer *printer);
+enum exit_status flame_run(const struct read_options *options, struct printer *printer);
+enum exit_status diff_run(const struct read_options *options, struct printer *printer);
+enum exit_status export_run(const struct read_options *options, struct printer *printer);
+enum exit_status push_run(const struct read_options *options, struct printer *printer);
+
+/* diff_run() with -o. */
+enum exit_status flame_diff_run(const struct read_options *options, struct printer *printer);
 
 #endif

@@ -34,8 +34,9 @@ static void outlive_the_writer(const struct read_options *options)
 	struct sigaction action;
 	struct stat status;
 
-	if (options->input_count != 1 || strcmp(options->inputs[0], "-") != 0 || fstat(STDIN_FILENO, &status) < 0 ||
-	    !S_ISFIFO(status.st_mode) || sigaction(SIGINT, NULL, &action) < 0 || action.sa_handler == SIG_IGN)
+	if (options->selection.inputs.count != 1 || strcmp(options->selection.inputs.list[0], "-") != 0 ||
+	    fstat(STDIN_FILENO, &status) < 0 || !S_ISFIFO(status.st_mode) || sigaction(SIGINT, NULL, &action) < 0 ||
+	    action.sa_handler == SIG_IGN)
 		return;
 	action = (struct sigaction){ .sa_handler = end_input, .sa_flags = SA_RESTART };
 	sigaction(SIGALRM, &action, NULL);
@@ -47,7 +48,9 @@ static enum exit_status run(const struct read_options *options, struct printer *
 {
 	static enum exit_status (*const commands[])(const struct read_options *, struct printer *) = {
 		[COMMAND_TRACE] = trace_run,   [COMMAND_REPORT] = report_run, [COMMAND_CHECK] = check_run,
-		[COMMAND_UNPACK] = unpack_run, [COMMAND_PACK] = pack_run,
+		[COMMAND_UNPACK] = unpack_run, [COMMAND_PACK] = pack_run,     [COMMAND_LIST] = list_run,
+		[COMMAND_FLAME] = flame_run,   [COMMAND_DIFF] = diff_run,     [COMMAND_EXPORT] = export_run,
+		[COMMAND_PUSH] = push_run,
 	};
 
 	if (options->help) {
@@ -76,6 +79,7 @@ int main(int argc, char **argv)
 		status = err.kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 	} else {
 		status = run(&options, &printer);
+		status = printer.is_misused ? EXIT_USAGE : status;
 	}
 	read_options_free(&options);
 	if (!printer_finish(&printer) && status != EXIT_USAGE)

@@ -2,6 +2,7 @@
  * From a recording to text with src/ alone: the reader, the resolver, the profile and its formats.
  */
 #include "profile/folded.h"
+#include "profile/samples.h"
 #include "profile/table.h"
 #include "support/made_up_file.h"
 
@@ -12,6 +13,7 @@
 #define SAMPLES 6
 
 static struct profile profile;
+static struct samples samples = { .profile = &profile };
 static struct buf text;
 
 static bool keep_text(void *context)
@@ -33,18 +35,21 @@ static void read_made_up_file(void)
 
 	const int fd = made_up_descriptor(file.data, file.size);
 	cr_assert_eq(data_reader_open_fd(&reader, fd, "made up", &err), 0);
-	cr_assert_eq(resolver_create(&profile.resolver, &(struct resolver_config){ 0 }, &err), 0);
+	cr_assert_eq(resolver_create(&samples.resolver, &(struct resolver_config){ 0 }, &err), 0);
 
 	const struct recording recording = { .info = data_reader_info(reader), .name = "made up", .number = 1 };
 	while (data_reader_next(reader, &record, &err) > 0) {
-		resolver_learn(profile.resolver, &recording, &record);
-		if (record.header->type == PERF_RECORD_SAMPLE)
-			profile_add_sample(&profile, &record, record.event->index, record.event->index ? "two" : "one",
-					   1);
-		else
-			profile_learn(&profile, &record);
+		resolver_learn(samples.resolver, &recording, &record);
+		if (record.header->type != PERF_RECORD_SAMPLE) {
+			samples_learn(&samples, &record);
+			continue;
+		}
+		profile_add_event(&profile, record.event->index)->name = record.event->index ? "two" : "one";
+		samples_add(&samples,
+			    &(struct placed_sample){ .record = &record, .event = record.event->index, .period = 1 });
 	}
-	cr_assert(!profile.failed && !resolver_has_failed(profile.resolver));
+	samples_flush(&samples);
+	cr_assert(!profile_has_failed(&profile) && !resolver_has_failed(samples.resolver));
 	data_reader_close(reader);
 	close(fd);
 	buf_free(&file);
@@ -52,22 +57,23 @@ static void read_made_up_file(void)
 
 static void free_all(void)
 {
-	profile_free(&profile);
-	resolver_destroy(profile.resolver);
+	profile_clear(&profile);
+	resolver_destroy(samples.resolver);
 	buf_free(&text);
 }
 
 Test(profile, a_table_has_a_heading_for_each_event, .fini = free_all)
 {
+	struct sort_keys keys;
 	struct error err;
+	struct rows rows;
 
-	cr_assert_eq(sort_keys_parse(&profile.keys, "cpu", &err), 0);
+	cr_assert_eq(sort_keys_parse(&keys, "cpu", &err), 0);
+	profile.details = rows_details(&keys);
 	read_made_up_file();
-
-	struct entry **rows = rows_sorted(&profile);
-	cr_assert_not_null(rows);
-	table_write(&profile, rows, &output);
-	free(rows);
+	cr_assert_eq(rows_sum(&rows, &profile, &keys), 0);
+	table_write(&profile, &rows, &output);
+	rows_free(&rows);
 	cr_expect_str_eq(buf_text(&text),
 			 "\n# Event: one, 3 samples\n#  Share    Samples  CPU\n 100.00%          3  3\n"
 			 "\n# Event: two, 3 samples\n#  Share    Samples  CPU\n 100.00%          3  3\n");
@@ -77,7 +83,7 @@ Test(profile, folded_stacks_start_with_the_event_and_weigh_all_samples, .fini = 
 {
 	uint64_t weight = 0;
 
-	profile.by_stack = true;
+	profile.details = FOLDED_DETAILS;
 	read_made_up_file();
 	cr_assert_eq(folded_write(&profile, &output), 0);
 

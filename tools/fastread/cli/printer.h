@@ -12,6 +12,7 @@ struct printer {
 	struct buf out;	   /* results not yet written */
 	struct buf errors; /* lines that wait for printer_finish() */
 	bool failed;
+	bool is_misused; /* the failure is of the command line */
 	int write_error; /* a negative errno; once set, results are discarded */
 	bool progress_off, progress_shown;
 	uint64_t next_progress_ns;

@@ -4,22 +4,29 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-#define IN(command) (1U << (command))
+#define IN(name) (1U << COMMAND_##name)
 #define IN_ANY (~0U)
-#define WITH_SYMBOLS (IN(COMMAND_TRACE) | IN(COMMAND_REPORT) | IN(COMMAND_PACK))
-#define WITH_OUTPUT (IN(COMMAND_UNPACK) | IN(COMMAND_PACK))
+#define WITH_STACKS (IN(REPORT) | IN(FLAME) | IN(DIFF) | IN(EXPORT) | IN(PUSH))
+#define WITH_SYMBOLS (WITH_STACKS | IN(TRACE) | IN(PACK))
+#define NEEDS_OUTPUT (IN(UNPACK) | IN(PACK))
 #define FIELD(name) offsetof(struct read_options, name)
 #define FIRST_LONG_CODE 256
 #define PLAIN_ARGUMENT 1 /* what getopt returns for one, given a leading '-' */
+#define HELP_COLUMN 28
 
 static const struct {
-	const char *name, *help;
+	const char *name, *arguments, *help;
 } commands[] = {
-	[COMMAND_TRACE] = { "trace", "print the events in time order, from a live pipe too" },
-	[COMMAND_REPORT] = { "report", "count the samples by process, image and symbol" },
-	[COMMAND_CHECK] = { "check", "verify a recording, and print its counts and losses" },
-	[COMMAND_UNPACK] = { "unpack", "write a plain, closed perf.data that every viewer opens" },
-	[COMMAND_PACK] = { "pack", "write one tar of recordings and their symbols, to read anywhere" },
+	[COMMAND_REPORT] = { "report", "[FILE]...", "count the samples by process, image and symbol, or show callers" },
+	[COMMAND_FLAME] = { "flame", "[FILE]...", "draw a flame graph, as a page or a picture" },
+	[COMMAND_DIFF] = { "diff", "A [B]", "show what grew and what shrank from A to B" },
+	[COMMAND_TRACE] = { "trace", "[FILE]...", "print the events in time order, from a live pipe too" },
+	[COMMAND_LIST] = { "list", "[FILE]...", "print each file's times, samples, losses and top process" },
+	[COMMAND_CHECK] = { "check", "[FILE]...", "verify a recording, and print its counts and losses" },
+	[COMMAND_EXPORT] = { "export", "[FILE]...", "write pprof, or the text of perf script" },
+	[COMMAND_PUSH] = { "push", "URL [FILE]...", "send profiles to Grafana Pyroscope" },
+	[COMMAND_UNPACK] = { "unpack", "[FILE]...", "write a plain, closed perf.data that every viewer opens" },
+	[COMMAND_PACK] = { "pack", "[FILE]...", "write one tar of recordings and their symbols, to read anywhere" },
 };
 
 static const struct option_spec {
@@ -29,24 +36,68 @@ static const struct option_spec {
 	unsigned int commands;
 	size_t field;
 	const char *help;
+	bool repeats; /* its field is a struct words */
 } specs[] = {
-	{ "input", 'i', "FILE", IN_ANY, FIELD(inputs), "read FILE (default perf.data), or - for standard input" },
-	{ "output", 'o', "FILE", WITH_OUTPUT, FIELD(output), "write FILE" },
-	{ "sort", 's', "KEYS", IN(COMMAND_REPORT), FIELD(sort),
-	  "group by comm, pid, tid, cpu, dso, sym, srcline (default comm,dso,sym)" },
-	{ "folded", 0, NULL, IN(COMMAND_REPORT), FIELD(folded), "print stacks for flame-graph tools" },
-	{ "inline", 0, NULL, IN(COMMAND_REPORT), FIELD(inlined), "count inlined functions as frames of their own" },
-	{ "json", 0, NULL, IN(COMMAND_REPORT) | IN(COMMAND_CHECK), FIELD(json), "print one JSON object" },
-	{ "strict", 0, NULL, IN(COMMAND_CHECK), FIELD(strict),
-	  "also fail for disorder, loss, holes in a run or unknown processes" },
-	{ "no-dwarf", 0, NULL, IN(COMMAND_PACK), FIELD(no_dwarf), "leave out source lines and inlined frames" },
-	{ "symfs", 0, "DIR", WITH_SYMBOLS, FIELD(symfs), "look for the recorded system's binaries under DIR" },
-	{ "buildid-dir", 0, "DIR", WITH_SYMBOLS, FIELD(buildid_dir), "use the store in DIR instead of ~/.debug" },
-	{ "kallsyms", 0, "FILE", WITH_SYMBOLS, FIELD(kallsyms),
-	  "take the kernel's symbols from this copy of kallsyms" },
-	{ "help", 'h', NULL, IN_ANY, FIELD(help), "print this help" },
-	{ "version", 0, NULL, IN_ANY, FIELD(version), "print the version" },
+	{ "input", 'i', "FILE", IN_ANY, FIELD(selection.inputs), "read a file, a folder or a pack; - is standard input",
+	  true },
+	{ "since", 0, "TIME", IN_ANY, FIELD(selection.since),
+	  "start at a time such as 10:12:05, 2026-03-01 10:12 or -5min", false },
+	{ "until", 0, "TIME", IN_ANY, FIELD(selection.until), "end at such a time", false },
+	{ "pid", 'p', "PIDS", IN_ANY, FIELD(selection.pids), "take only these processes", true },
+	{ "tid", 't', "TIDS", IN_ANY, FIELD(selection.tids), "take only these threads", true },
+	{ "comm", 0, "NAMES", IN_ANY, FIELD(selection.comms), "take only threads with these names", true },
+	{ "cgroup", 'G', "NAMES", IN_ANY, FIELD(selection.cgroups), "take only these cgroups, and those below them",
+	  true },
+	{ "cpu", 'C', "CPUS", IN_ANY, FIELD(selection.cpus), "take only these CPUs, such as 0,4-7", true },
+	{ "event", 'e', "EVENTS", IN_ANY, FIELD(selection.events), "take only these events", true },
+	{ "no-idle", 0, NULL, IN_ANY, FIELD(selection.no_idle), "leave out idle CPUs", false },
+	{ "since-a", 0, "TIME", IN(DIFF), FIELD(baseline.since), "--since for A alone", false },
+	{ "until-a", 0, "TIME", IN(DIFF), FIELD(baseline.until), "--until for A alone", false },
+	{ "since-b", 0, "TIME", IN(DIFF), FIELD(since_b), "--since for B alone", false },
+	{ "until-b", 0, "TIME", IN(DIFF), FIELD(until_b), "--until for B alone", false },
+	{ "output", 'o', "FILE", NEEDS_OUTPUT | IN(FLAME) | IN(DIFF) | IN(EXPORT), FIELD(output), "write FILE", false },
+	{ "sort", 's', "KEYS", IN(REPORT) | IN(DIFF), FIELD(sort),
+	  "group by comm, pid, tid, cpu, cgroup, dso, sym, srcline", false },
+	{ "children", 0, NULL, IN(REPORT) | IN(DIFF), FIELD(children), "also count for each function what it calls",
+	  false },
+	{ "callers", 0, "SYMBOL", IN(REPORT), FIELD(callers), "show who calls this function", false },
+	{ "callees", 0, "SYMBOL", IN(REPORT), FIELD(callees), "show what this function calls", false },
+	{ "limit", 'n', "ROWS", IN(REPORT) | IN(DIFF), FIELD(limit), "print at most ROWS for each event; 0 prints all",
+	  false },
+	{ "folded", 0, NULL, IN(REPORT), FIELD(folded), "print stacks for flame-graph tools", false },
+	{ "inline", 0, NULL, WITH_STACKS, FIELD(inlined), "count inlined functions as frames of their own", false },
+	{ "reverse", 0, NULL, IN(FLAME) | IN(DIFF), FIELD(reverse), "draw from the innermost frame to its callers",
+	  false },
+	{ "title", 0, "TEXT", IN(FLAME) | IN(DIFF), FIELD(title), "the flame graph's heading", false },
+	{ "summary", 0, NULL, IN(TRACE), FIELD(summary), "print each system call's count, errors and times", false },
+	{ "min-duration", 0, "TIME", IN(TRACE), FIELD(min_duration), "take only system calls that last this long",
+	  false },
+	{ "json", 0, NULL, IN(REPORT) | IN(DIFF) | IN(TRACE) | IN(LIST) | IN(CHECK), FIELD(json),
+	  "print one JSON object", false },
+	{ "strict", 0, NULL, IN(CHECK), FIELD(strict),
+	  "also fail for disorder, loss, holes in a run or unknown processes", false },
+	{ "format", 0, "FORMAT", IN(EXPORT), FIELD(format), "pprof or script", false },
+	{ "service", 0, "NAME", IN(PUSH), FIELD(service), "the service that all samples belong to", false },
+	{ "label", 0, "LABEL", IN(PUSH), FIELD(labels), "add NAME=VALUE to each profile", true },
+	{ "credentials", 0, "FILE", IN(PUSH), FIELD(credentials), "read the credentials from FILE, not the environment",
+	  false },
+	{ "timeout", 0, "TIME", IN(PUSH), FIELD(timeout), "give up on a request after this long", false },
+	{ "no-dwarf", 0, NULL, IN(PACK), FIELD(no_dwarf), "leave out source lines and inlined frames", false },
+	{ "symfs", 0, "DIR", WITH_SYMBOLS, FIELD(symfs), "look for the recorded system's binaries under DIR", false },
+	{ "buildid-dir", 0, "DIR", WITH_SYMBOLS, FIELD(buildid_dir), "use the store in DIR instead of ~/.debug",
+	  false },
+	{ "kallsyms", 0, "FILE", WITH_SYMBOLS, FIELD(kallsyms), "take the kernel's symbols from this copy of kallsyms",
+	  false },
+	{ "help", 'h', NULL, IN_ANY, FIELD(help), "print this help", false },
+	{ "version", 0, NULL, IN_ANY, FIELD(version), "print the version", false },
 };
+
+_Static_assert(ARRAY_SIZE(specs) <= 64, "the options that were given are the bits of one word");
+
+static bool is_for(const struct option_spec *spec, size_t command)
+{
+	return spec->commands >> command & 1;
+}
 
 static int usage_error(struct error *err, const char *before, const char *word, const char *after)
 {
@@ -69,13 +120,18 @@ static const struct option_spec *spec_of(int code)
 
 static int set_command(struct read_options *options, const char *word, struct error *err)
 {
-	for (size_t command = COMMAND_TRACE; command < ARRAY_SIZE(commands); command++) {
+	for (size_t command = COMMAND_REPORT; command < ARRAY_SIZE(commands); command++) {
 		if (strcmp(word, commands[command].name) == 0) {
 			options->command = (enum command)command;
 			return 0;
 		}
 	}
-	return usage_error(err, "'", word, "' is not one of the commands trace, report, check, unpack and pack");
+	return usage_error(err, "'", word, "' is not a command");
+}
+
+static void add_word(struct words *words, const char *word)
+{
+	words->list[words->count++] = word;
 }
 
 /* After the command, any plain word is an input, which is what a shell makes of `-i perf.data.*`. */
@@ -83,7 +139,10 @@ static int take_word(struct read_options *options, const char *word, struct erro
 {
 	if (options->command == COMMAND_NONE)
 		return set_command(options, word, err);
-	options->inputs[options->input_count++] = word;
+	if (options->command == COMMAND_PUSH && !options->url)
+		options->url = word;
+	else
+		add_word(&options->selection.inputs, word);
 	return 0;
 }
 
@@ -94,8 +153,8 @@ static int take_option(struct read_options *options, const struct option_spec *s
 
 	if (spec->value && !*value)
 		return usage_error(err, "--", spec->name, " needs a value");
-	if (spec->field == FIELD(inputs))
-		options->inputs[options->input_count++] = value;
+	if (spec->repeats)
+		add_word(field, value);
 	else if (spec->value)
 		*(const char **)field = value;
 	else
@@ -114,7 +173,7 @@ static int refuse_option(int code, const char *word, struct error *err)
 }
 
 /* Sets a bit in *used for each option given. */
-static int take_arguments(struct read_options *options, int argc, char **argv, unsigned int *used, struct error *err)
+static int take_arguments(struct read_options *options, int argc, char **argv, uint64_t *used, struct error *err)
 {
 	struct option longs[ARRAY_SIZE(specs) + 1] = { 0 };
 	char letters[2 * ARRAY_SIZE(specs) + 3] = "-:";
@@ -134,7 +193,7 @@ static int take_arguments(struct read_options *options, int argc, char **argv, u
 		const struct option_spec *spec = spec_of(code);
 
 		if (spec) {
-			*used |= 1U << (spec - specs);
+			*used |= UINT64_C(1) << (spec - specs);
 			rc = take_option(options, spec, optarg, err);
 		} else if (code == PLAIN_ARGUMENT) {
 			rc = take_word(options, optarg, err);
@@ -147,82 +206,107 @@ static int take_arguments(struct read_options *options, int argc, char **argv, u
 	return rc;
 }
 
-static int check_combination(const struct read_options *options, unsigned int used, struct error *err)
+static int check_combination(const struct read_options *options, uint64_t used, struct error *err)
 {
+	const struct words *inputs = &options->selection.inputs;
 	size_t pipes = 0;
 
 	if (options->command == COMMAND_NONE)
-		return usage_error(err, "name a command: ", "trace, report, check, unpack or pack", "");
+		return usage_error(err, "name a command, ", "such as report, flame or trace", "");
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
-		if ((used >> i & 1) && !(specs[i].commands & IN(options->command)))
+		if ((used >> i & 1) && !is_for(&specs[i], options->command))
 			return error_set_kind(err, ERROR_USAGE, -EINVAL,
 					      "--%s is not an option of %s; see `fastread --help`", specs[i].name,
 					      commands[options->command].name);
 	}
-	if ((IN(options->command) & WITH_OUTPUT) && !options->output)
+	if ((NEEDS_OUTPUT >> options->command & 1) && !options->output)
 		return usage_error(err, commands[options->command].name, " needs ", "-o FILE");
+	if (options->command == COMMAND_PUSH && !options->url)
+		return usage_error(err, "push needs ", "the server's URL", "");
 	if (options->folded && (options->json || options->sort))
 		return usage_error(err, "--folded cannot go with ", options->json ? "--json" : "--sort", "");
-	for (size_t i = 0; i < options->input_count; i++)
-		pipes += strcmp(options->inputs[i], "-") == 0;
-	return pipes > 1 ? usage_error(err, "", "standard input", " can be read only once") : 0;
+	for (size_t i = 0; i < inputs->count; i++)
+		pipes += strcmp(inputs->list[i], "-") == 0;
+	if (pipes > 1 || (pipes && options->command == COMMAND_DIFF && inputs->count == 1))
+		return usage_error(err, "", "standard input", " can be read only once");
+	return 0;
+}
+
+/* A is the first input and B the last, so one input is both. */
+static int part_sides(struct read_options *options, struct error *err)
+{
+	struct selection *a = &options->baseline, *b = &options->selection;
+	const char *since_a = a->since, *until_a = a->until;
+
+	if (b->inputs.count > 2)
+		return usage_error(err, "diff compares two inputs; ", "for several files, name their folder", "");
+	if (b->inputs.count == 1 && !since_a && !until_a && !options->since_b && !options->until_b)
+		return usage_error(err, "diff needs two inputs, ",
+				   "or one with two windows, such as --until-a and --since-b", "");
+	*a = *b;
+	a->inputs.count = 1;
+	a->since = since_a ? since_a : a->since;
+	a->until = until_a ? until_a : a->until;
+	b->inputs = (struct words){ b->inputs.list + b->inputs.count - 1, 1 };
+	b->since = options->since_b ? options->since_b : b->since;
+	b->until = options->until_b ? options->until_b : b->until;
+	return 0;
 }
 
 int read_options_parse(struct read_options *out, int argc, char **argv, struct error *err)
 {
-	unsigned int used = 0;
+	const size_t room = (size_t)argc + 1;
+	uint64_t used = 0;
 
-	*out = (struct read_options){ .inputs = calloc((size_t)argc + 1, sizeof(const char *)) };
-	if (!out->inputs)
+	*out = (struct read_options){ .words = calloc(room, ARRAY_SIZE(specs) * sizeof(const char *)) };
+	if (!out->words)
 		return error_no_memory(err);
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
+		if (specs[i].repeats)
+			((struct words *)(void *)((char *)out + specs[i].field))->list = out->words + i * room;
+	}
 
-	const int rc = take_arguments(out, argc, argv, &used, err);
+	int rc = take_arguments(out, argc, argv, &used, err);
 	if (rc < 0 || out->help || out->version)
 		return rc;
-	if (!out->input_count)
-		out->inputs[out->input_count++] = "perf.data";
-	return check_combination(out, used, err);
+	out->selection.is_default = !out->selection.inputs.count;
+	if (out->selection.is_default)
+		add_word(&out->selection.inputs, "perf.data");
+	rc = check_combination(out, used, err);
+	return rc == 0 && out->command == COMMAND_DIFF ? part_sides(out, err) : rc;
 }
 
 void read_options_free(struct read_options *options)
 {
-	free(options->inputs);
-	options->inputs = NULL;
+	free(options->words);
+	options->words = NULL;
 }
 
-static void describe_option(const struct option_spec *spec, bool with_commands, struct buf *out)
+static void describe_option(const struct option_spec *spec, struct buf *out)
 {
 	const size_t start = out->size;
-	const char *separator = "";
 
 	if (spec->letter)
 		buf_printf(out, "  -%c, ", spec->letter);
 	buf_printf(out, "%*s--%s %s", spec->letter ? 0 : 6, "", spec->name, spec->value ? spec->value : "");
-	buf_printf(out, "%*s", (int)sub_or_zero(start + 25, out->size), "");
-	for (size_t command = COMMAND_TRACE; command < ARRAY_SIZE(commands); command++) {
-		if (with_commands && spec->commands != IN_ANY && (spec->commands & IN(command))) {
-			buf_printf(out, "%s%s", separator, commands[command].name);
-			separator = ", ";
-		}
-	}
-	buf_printf(out, "%s%s\n", *separator ? ": " : "", spec->help);
+	buf_printf(out, "%*s%s\n", (int)sub_or_zero(start + HELP_COLUMN, out->size), "", spec->help);
 }
 
 void read_options_help(enum command command, struct buf *out)
 {
 	const bool all = command == COMMAND_NONE;
 
-	buf_printf(out, "Usage: fastread %s [OPTION]... [FILE]...\n", all ? "COMMAND" : commands[command].name);
-	buf_printf(
-		out,
-		"Reads what fastrec or perf recorded, or a pack. Several files are read in turn, as one stream.\n\n");
-	for (size_t i = COMMAND_TRACE; i < ARRAY_SIZE(commands); i++) {
+	buf_printf(out, "Usage: fastread %s [OPTION]... %s\n", all ? "COMMAND" : commands[command].name,
+		   all ? "[FILE]..." : commands[command].arguments);
+	buf_printf(out,
+		   "Reads what fastrec or perf recorded: by default perf.data, or else the rotated files here.\n\n");
+	for (size_t i = COMMAND_REPORT; i < ARRAY_SIZE(commands); i++) {
 		if (all || i == command)
 			buf_printf(out, "  %-8s%s\n", commands[i].name, commands[i].help);
 	}
-	buf_printf(out, "\nOptions:\n");
+	buf_printf(out, "\nOptions%s:\n", all ? " (`fastread COMMAND --help` has those of one command)" : "");
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
-		if (all || (specs[i].commands & IN(command)))
-			describe_option(&specs[i], all, out);
+		if (all || is_for(&specs[i], command))
+			describe_option(&specs[i], out);
 	}
 }

@@ -9,9 +9,14 @@
 
 enum command {
 	COMMAND_NONE,
-	COMMAND_TRACE,
 	COMMAND_REPORT,
+	COMMAND_FLAME,
+	COMMAND_DIFF,
+	COMMAND_TRACE,
+	COMMAND_LIST,
 	COMMAND_CHECK,
+	COMMAND_EXPORT,
+	COMMAND_PUSH,
 	COMMAND_UNPACK,
 	COMMAND_PACK,
 };
@@ -23,13 +28,34 @@ enum exit_status {
 	EXIT_NOT_STRICT = 3,
 };
 
+/* The values of an option that may be repeated, as they were typed. */
+struct words {
+	const char **list;
+	size_t count;
+};
+
+/* Which samples to read. */
+struct selection {
+	struct words inputs; /* "-" is standard input */
+	bool is_default;     /* none was named, and `inputs` is perf.data */
+	const char *since, *until;
+	struct words pids, tids, comms, cgroups, cpus, events;
+	bool no_idle;
+};
+
 /* Strings point into argv, and are NULL when the option is absent. */
 struct read_options {
 	enum command command;
-	const char **inputs; /* "-" is standard input */
-	size_t input_count;
-	const char *output, *sort, *symfs, *buildid_dir, *kallsyms;
-	bool folded, inlined, json, strict, no_dwarf, help, version;
+	struct selection selection;
+	struct selection baseline; /* diff's A, with the same filters; it has no inputs in any other command */
+	const char *output, *symfs, *buildid_dir, *kallsyms;
+	const char *sort, *callers, *callees, *limit, *title, *format, *min_duration;
+	const char *url, *service, *credentials, *timeout;
+	struct words labels;
+	bool children, folded, inlined, reverse, summary, json, strict, no_dwarf, help, version;
+
+	const char *since_b, *until_b; /* already copied to `selection` */
+	const char **words;	       /* the memory of all lists */
 };
 
 /* Returns 0, -EINVAL or -ENOMEM. Whichever it is, read_options_free() must follow. */

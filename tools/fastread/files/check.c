@@ -166,8 +166,7 @@ static bool is_flawless(const struct check *check)
 enum exit_status check_run(const struct read_options *options, struct printer *printer)
 {
 	struct check check = { .failures.printer = printer };
-	const struct stream_config config = { .paths = options->inputs,
-					      .path_count = options->input_count,
+	const struct stream_config config = { .selection = &options->selection,
 					      .pack_use = options->strict ? PACK_USE_VERIFIED : PACK_USE_RECORDINGS,
 					      .states_extent = true,
 					      .on_file_end = compare_with_note,

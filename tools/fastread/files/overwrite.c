@@ -35,8 +35,8 @@ static int refuse_own_input(const struct read_options *options, struct error *er
 	struct stat output, input;
 	const bool exists = stat(options->output, &output) == 0;
 
-	for (size_t i = 0; i < options->input_count; i++) {
-		const char *path = options->inputs[i];
+	for (size_t i = 0; i < options->selection.inputs.count; i++) {
+		const char *path = options->selection.inputs.list[i];
 
 		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) == 0 &&
 		    ((exists && is_same_file(&input, &output)) || is_part_of(options->output, &input)))
@@ -64,7 +64,7 @@ static bool is_like_the_inputs(const struct file_note *output, const struct read
 {
 	struct file_note input;
 
-	return read_unpacked_note(options->inputs[0], &input) &&
+	return read_unpacked_note(options->selection.inputs.list[0], &input) &&
 	       (input.run_id != output->run_id ||
 		(input.first_ns && (input.first_ns < output->first_ns || input.last_ns > output->last_ns)));
 }

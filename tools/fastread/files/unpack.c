@@ -263,8 +263,7 @@ static void finish(struct unpack *unpack, const struct read_options *options)
 enum exit_status unpack_run(const struct read_options *options, struct printer *printer)
 {
 	struct unpack unpack = { .failures.printer = printer, .file.output.fd = -1 };
-	const struct stream_config config = { .paths = options->inputs,
-					      .path_count = options->input_count,
+	const struct stream_config config = { .selection = &options->selection,
 					      .pack_use = PACK_USE_RECORDINGS,
 					      .as_stored = true,
 					      .on_file_end = merge_features,

@@ -6,6 +6,7 @@ void failures_add(struct failures *failures, const struct error *err)
 {
 	if (!failures->is_fatal)
 		printer_error(failures->printer, "%s", err->text);
+	failures->printer->is_misused |= err->kind == ERROR_USAGE;
 	if (!failures->first.code)
 		failures->first = *err;
 	failures->in_current_input = true;

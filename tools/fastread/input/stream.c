@@ -4,8 +4,8 @@
 
 bool stream_open(struct stream *stream, const struct stream_config *config, struct failures *failures)
 {
-	const struct inputs_config inputs = { config->paths, config->path_count, config->pack_use,
-					      config->keeps_files };
+	const struct inputs_config inputs = { config->selection->inputs.list, config->selection->inputs.count,
+					      config->pack_use, config->keeps_files };
 	struct error err;
 
 	*stream = (struct stream){ .failures = failures, .config = *config };
@@ -18,6 +18,8 @@ bool stream_open(struct stream *stream, const struct stream_config *config, stru
 
 void stream_close(struct stream *stream)
 {
+	if (!stream->failures)
+		return;
 	inputs_free(&stream->inputs);
 	coverage_free(&stream->coverage);
 	events_free(&stream->events);
@@ -153,4 +155,41 @@ bool stream_next(struct stream *stream, struct data_record *out)
 			return true;
 	}
 	return false;
+}
+
+bool stream_selects(struct stream *stream, const struct data_record *record, const struct stream_event *event,
+		    uint64_t *time_ns, uint64_t *period)
+{
+	(void)time_ns;
+	(void)period;
+	return stream_selects_event(stream, event) && stream_selects_task(stream, record);
+}
+
+bool stream_selects_task(struct stream *stream, const struct data_record *record)
+{
+	return stream && record;
+}
+
+bool stream_selects_event(struct stream *stream, const struct stream_event *event)
+{
+	return stream && event;
+}
+
+struct time_window stream_window(const struct stream *stream)
+{
+	(void)stream;
+	return (struct time_window){ 0, UINT64_MAX };
+}
+
+uint64_t stream_date_ns(const struct stream *stream, uint64_t time_ns)
+{
+	(void)stream;
+	return time_ns;
+}
+
+const char *stream_cgroup(struct stream *stream, const struct data_record *record)
+{
+	(void)stream;
+	(void)record;
+	return NULL;
 }

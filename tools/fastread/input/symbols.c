@@ -38,8 +38,9 @@ static int add_stores(struct resolver *resolver, const struct read_options *opti
 		rc = resolver_add_store(resolver, options->buildid_dir);
 	else if (home)
 		rc = add_store_in(resolver, home);
-	for (size_t i = 0; rc == 0 && i < options->input_count; i++) {
-		if (strcmp(options->inputs[i], "-") != 0 && file_folder_of(options->inputs[i], folder) == 0)
+	for (size_t i = 0; rc == 0 && i < options->selection.inputs.count; i++) {
+		if (strcmp(options->selection.inputs.list[i], "-") != 0 &&
+		    file_folder_of(options->selection.inputs.list[i], folder) == 0)
 			rc = add_store_in(resolver, folder);
 	}
 	return rc < 0 ? error_no_memory(err) : 0;

@@ -161,11 +161,9 @@ static void start(struct packing *packing, const struct read_options *options)
 enum exit_status pack_run(const struct read_options *options, struct printer *printer)
 {
 	struct packing packing = { .failures.printer = printer, .writer.output.fd = -1 };
-	const struct stream_config config = { .paths = options->inputs,
-					      .path_count = options->input_count,
-					      .keeps_files = true,
-					      .on_file_end = add_recording,
-					      .context = &packing };
+	const struct stream_config config = {
+		.selection = &options->selection, .keeps_files = true, .on_file_end = add_recording, .context = &packing
+	};
 
 	if (stream_open(&packing.stream, &config, &packing.failures))
 		start(&packing, options);

@@ -9,7 +9,7 @@
 
 void preface_write_counts(const struct tally *total, struct buf *out);
 
-/* `dsos` is from profile_unresolved_dsos(). */
+/* `dsos` is from samples_unresolved_dsos(). */
 void preface_write_unresolved(const struct profile *profile, const struct dso *const *dsos, struct buf *out);
 
 #endif

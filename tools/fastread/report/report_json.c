@@ -1,5 +1,7 @@
 #include "fastread/report/report_json.h"
 
+#include "symbol/dso.h"
+
 #define LIST_SPACING ((struct json_spacing){ "\n  ", ",\n  ", "" })
 #define ROW_SPACING ((struct json_spacing){ "\n    ", ",\n    ", "" })
 
@@ -18,44 +20,43 @@ static void add_unresolved(struct json *json, const struct dso *const *dsos)
 	json_end(&list);
 }
 
-static void add_row(struct json *list, const struct profile *profile, const struct entry *row)
+static void add_row(struct json *list, const struct profile *profile, const struct sort_keys *keys,
+		    const struct row *row)
 {
-	const struct sort_keys *keys = &profile->keys;
-	const struct row_key *key = row_key_of(row);
 	struct json item = json_begin_object(list, NULL, JSON_ONE_LINE);
 
 	json_u64(&item, "samples", row->samples);
 	json_u64(&item, "period", row->period);
-	if (key->command)
-		json_text(&item, "comm", key->command);
+	if (row->thread.command)
+		json_text(&item, "comm", row->thread.command);
 	if (keys->has[SORT_PID]) {
-		json_i64(&item, "pid", (int32_t)key->pid);
-		json_text(&item, "process", key->process);
+		json_i64(&item, "pid", (int32_t)row->thread.pid);
+		json_text(&item, "process", row->thread.process);
 	}
 	if (keys->has[SORT_TID])
-		json_i64(&item, "tid", (int32_t)key->tid);
+		json_i64(&item, "tid", (int32_t)row->thread.tid);
 	if (keys->has[SORT_CPU])
-		json_i64(&item, "cpu", (int32_t)key->cpu);
+		json_i64(&item, "cpu", (int32_t)row->thread.cpu);
 	if (keys->has[SORT_DSO])
-		json_text(&item, "dso", key->dso);
+		json_text(&item, "dso", row->frame.dso);
 	if (keys->has[SORT_SYM]) {
-		json_text(&item, "sym", key->symbol);
-		json_text(&item, "mode", row_mode_name(key));
+		json_text(&item, "sym", row->frame.symbol);
+		json_text(&item, "mode", row_mode_name(row));
 	}
-	if (keys->has[SORT_SYM] && profile->with_inlined)
-		json_bool(&item, "inlined", key->is_inlined);
+	if (keys->has[SORT_SYM] && (profile->details & DETAIL_INLINED))
+		json_bool(&item, "inlined", row->frame.is_inlined);
 	if (keys->has[SORT_SRCLINE]) {
-		json_text(&item, "file", key->file);
-		json_u64(&item, "line", key->line);
+		json_text(&item, "file", row->frame.file);
+		json_u64(&item, "line", row->frame.line);
 	}
 	json_end(&item);
 }
 
-/* Adds the event of rows[0], with its rows. Returns the first row that it did not add. */
-static struct entry *const *add_event(struct json *events, const struct profile *profile, struct entry *const *rows,
-				      struct printer *printer)
+/* Adds the event of the row `at`, with its rows. Returns the first row that it did not add. */
+static size_t add_event(struct json *events, const struct profile *profile, const struct rows *rows, size_t at,
+			struct printer *printer)
 {
-	const uint32_t index = row_key_of(*rows)->event;
+	const uint32_t index = rows->list[at].thread.event;
 	struct json item = json_begin_object(events, NULL, JSON_ONE_LINE);
 
 	json_u64(&item, "samples", profile->events[index].samples);
@@ -63,14 +64,14 @@ static struct entry *const *add_event(struct json *events, const struct profile 
 	json_text(&item, "name", profile->events[index].name);
 
 	struct json list = json_begin_array(&item, "rows", ROW_SPACING);
-	for (; *rows && row_key_of(*rows)->event == index && printer_drain(printer); rows++)
-		add_row(&list, profile, *rows);
+	for (; at < rows->count && rows->list[at].thread.event == index && printer_drain(printer); at++)
+		add_row(&list, profile, rows->keys, &rows->list[at]);
 	json_end(&list);
 	json_end(&item);
-	return rows;
+	return at;
 }
 
-void report_json_write(const struct profile *profile, struct entry *const *rows, const struct dso *const *dsos,
+void report_json_write(const struct profile *profile, const struct rows *rows, const struct dso *const *dsos,
 		       const struct tally *total, struct printer *printer)
 {
 	struct json json = json_begin(&printer->out, JSON_ONE_LINE);
@@ -82,8 +83,8 @@ void report_json_write(const struct profile *profile, struct entry *const *rows,
 	add_unresolved(&json, dsos);
 
 	struct json events = json_begin_array(&json, "events", LIST_SPACING);
-	while (*rows && printer_drain(printer))
-		rows = add_event(&events, profile, rows, printer);
+	for (size_t at = 0; at < rows->count && printer_drain(printer);)
+		at = add_event(&events, profile, rows, at, printer);
 	json_end(&events);
 	json_end(&json);
 	buf_append(&printer->out, "\n", 1);

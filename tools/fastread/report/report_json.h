@@ -8,8 +8,8 @@
 #include "fastread/input/tally.h"
 #include "profile/rows.h"
 
-/* `rows` is from rows_sorted(), and `dsos` from profile_unresolved_dsos(). */
-void report_json_write(const struct profile *profile, struct entry *const *rows, const struct dso *const *dsos,
+/* `dsos` is from samples_unresolved_dsos(). */
+void report_json_write(const struct profile *profile, const struct rows *rows, const struct dso *const *dsos,
 		       const struct tally *total, struct printer *printer);
 
 #endif

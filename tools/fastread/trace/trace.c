@@ -361,8 +361,7 @@ enum exit_status trace_run(const struct read_options *options, struct printer *p
 	struct trace trace = { .failures.printer = printer,
 			       .out = &trace.backlog.text,
 			       .syscalls.out = &trace.backlog.text };
-	const struct stream_config config = { .paths = options->inputs,
-					      .path_count = options->input_count,
+	const struct stream_config config = { .selection = &options->selection,
 					      .on_wait = on_wait,
 					      .on_break = on_break,
 					      .on_file_end = on_file_end,

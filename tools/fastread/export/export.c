@@ -1,0 +1,8 @@
+#include "fastread/commands.h"
+
+enum exit_status export_run(const struct read_options *options, struct printer *printer)
+{
+	(void)options;
+	printer_error(printer, "this command is not built yet");
+	return EXIT_FAILED;
+}

@@ -1,0 +1,8 @@
+#include "fastread/commands.h"
+
+enum exit_status push_run(const struct read_options *options, struct printer *printer)
+{
+	(void)options;
+	printer_error(printer, "this command is not built yet");
+	return EXIT_FAILED;
+}
