@@ -82,16 +82,21 @@ static bool append(struct deferred *deferred, struct buf *buf, const void *bytes
 	return !buf->failed;
 }
 
-bool deferred_wait(struct deferred *deferred, const struct sample *sample, const void *waiter, size_t size)
+bool deferred_wait_in(struct deferred *deferred, const struct stay_id *id, const void *waiter, size_t size)
 {
-	const uint64_t cookie = load_u64(sample->callchain + 8 * (sample->callchain_count - 1));
-	struct stay *stay = find_stay(deferred, sample->tid, cookie);
+	struct stay *stay = find_stay(deferred, id->tid, id->cookie);
 
 	if (!stay || !append(deferred, &stay->waiters, waiter, size))
 		return false;
 	if (stay->chain.size)
-		settle(deferred, stay, sample);
+		settle(deferred, stay, &(struct sample){ .pid = id->pid, .tid = id->tid });
 	return true;
+}
+
+bool deferred_wait(struct deferred *deferred, const struct sample *sample, const void *waiter, size_t size)
+{
+	return deferred_wait_in(deferred, &(struct stay_id){ sample->pid, sample->tid, cookie_of(sample) }, waiter,
+				size);
 }
 
 static bool learn_frames(struct deferred *deferred, const struct data_record *record)

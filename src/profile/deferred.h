@@ -32,10 +32,21 @@ static inline bool is_deferred(const struct sample *sample)
 	       load_u64(sample->callchain + 8 * (sample->callchain_count - 2)) == CONTEXT_USER_DEFERRED;
 }
 
+static inline uint64_t cookie_of(const struct sample *deferred_sample)
+{
+	return load_u64(deferred_sample->callchain + 8 * (deferred_sample->callchain_count - 1));
+}
+
+struct stay_id {
+	uint32_t pid, tid;
+	uint64_t cookie;
+};
+
 /* Each returns false if out of memory. */
 
 /* Keeps a copy of `waiter`, which stands for a deferred sample, until it can be settled. That may be at once. */
 bool deferred_wait(struct deferred *deferred, const struct sample *sample, const void *waiter, size_t size);
+bool deferred_wait_in(struct deferred *deferred, const struct stay_id *id, const void *waiter, size_t size);
 
 /* Takes any record but a sample. */
 bool deferred_learn(struct deferred *deferred, const struct data_record *record);

@@ -15,7 +15,7 @@ void profile_clear(struct profile *profile)
 	intern_free(&profile->cells);
 	intern_free(&profile->losses);
 	free(profile->events);
-	*profile = (struct profile){ .details = profile->details };
+	*profile = (struct profile){ .details = profile->details, .edition = profile->edition + 1 };
 }
 
 struct profile_event *profile_add_event(struct profile *profile, uint32_t number)
@@ -106,8 +106,12 @@ void profile_count(struct profile *profile, uint32_t stack, uint32_t thread, uin
 	event->last_period = period;
 	event->period += period;
 	if (LIKELY(time_ns)) {
-		profile->first_ns = profile->first_ns ? min_u64(profile->first_ns, start_ns) : start_ns;
+		event->last_ns = max_u64(event->last_ns, time_ns);
 		profile->last_ns = max_u64(profile->last_ns, time_ns);
+		if (UNLIKELY(start_ns <= event->first_ns - 1)) {
+			event->first_ns = start_ns;
+			profile->first_ns = profile->first_ns ? min_u64(profile->first_ns, start_ns) : start_ns;
+		}
 	}
 	if (profile->details & DETAIL_TIME) {
 		fit_slices(profile);

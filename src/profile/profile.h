@@ -33,6 +33,9 @@ enum profile_detail {
 	DETAIL_CPU = 1 << 10,
 	DETAIL_CGROUP = 1 << 11,
 	DETAIL_TIME = 1 << 12,
+	DETAIL_IDLE = 1 << 13, /* a thread's `is_idle` */
+	DETAIL_SELF =
+		1 << 14, /* a stack ends at the sample's own address, even where its call chain starts elsewhere */
 };
 
 struct profile_frame {
@@ -60,6 +63,7 @@ struct profile_thread {
 	const char *process; /* the main thread's command */
 	const char *cgroup;  /* NULL if unknown */
 	uint32_t event, pid, tid, cpu;
+	uint64_t is_idle; /* the CPU had nothing to run. A whole word, as a key has no padding */
 };
 
 struct profile_cell {
@@ -73,15 +77,28 @@ struct profile_event {
 	const char *name; /* NULL while it has no samples */
 	uint64_t samples, period;
 	uint64_t last_period;
+	uint64_t first_ns, last_ns; /* as the profile's */
+	uint64_t config;	    /* of its attr, with `type` */
+	uint32_t type;
+	bool has_callers;
+	bool is_switch;	 /* sched:sched_switch, which is_wait if the recording tells how long each wait was */
+	bool is_weighed; /* that has been decided */
 	bool periods_vary;
 	bool counts_ns; /* its periods are times: on the CPU, or if is_wait, off it */
 	bool is_wait;
 	bool is_baseline; /* it is of the first of two recordings that are compared */
 };
 
-/* Set `details` and zero the rest. */
+/* What is known of a recording apart from its samples. */
+struct profile_side {
+	uint64_t span_ns;      /* the time within the window that it covers, without the gaps between its runs */
+	bool is_whole_command; /* it is of one command from its start, and has no window */
+};
+
+/* Set `details` and zero the rest. A frame, stack or thread may be in no cell, and such a thread's event unused. */
 struct profile {
 	uint32_t details;
+	uint32_t edition; /* grows when the profile is cleared, which ends the meaning of all numbers */
 
 	struct intern frames, stacks, threads, cells;
 	struct intern losses;	      /* cells of which only `slice` is set: records were lost in it */
@@ -92,6 +109,7 @@ struct profile {
 	uint64_t first_ns, last_ns; /* of the samples, from the start of the first wait; 0 if none has a time */
 	uint64_t slice_ns;	    /* with DETAIL_TIME, once there is a cell */
 	bool lacks_dates;
+	struct profile_side side, baseline; /* once all inputs have been read */
 
 	uint64_t unknown_command, unknown_symbol; /* samples */
 	bool failed;				  /* memory ran out, or see profile_has_failed() */

@@ -52,13 +52,29 @@ static void add_source(struct samples *samples, const struct location *location,
 	}
 }
 
-static inline void add_location(struct samples *samples, const struct location *location, uint64_t address)
+static NEVER_INLINE void add_new_location(struct samples *samples, const struct location *location, uint64_t address)
 {
 	struct profile_frame frame = frame_at(samples->profile->details, location, address);
 
-	if (UNLIKELY(samples->profile->details & (DETAIL_LINE | DETAIL_INLINED)))
+	if (samples->profile->details & (DETAIL_LINE | DETAIL_INLINED))
 		add_source(samples, location, &frame);
 	samples->frames[samples->depth++] = profile_add_frame(samples->profile, &frame);
+}
+
+/* A frame that depends on a DSO keeps it, so a DSO's address is reused only where it does not matter. */
+static ALWAYS_INLINE void add_location(struct samples *samples, const struct location *location, uint64_t address)
+{
+	const uint64_t hash = ((uintptr_t)location->symbol + 8 * (uintptr_t)location->dso) * GOLDEN_RATIO;
+	struct cached_frame *slot = &samples->cache[hash >> (64 - FRAME_CACHE_BITS)];
+
+	if (LIKELY(slot->symbol == location->symbol && slot->dso == location->dso && slot->mode == location->mode)) {
+		samples->frames[samples->depth++] = slot->number;
+		return;
+	}
+	add_new_location(samples, location, address);
+	if (!(samples->profile->details & (DETAIL_LINE | DETAIL_INLINED | DETAIL_ADDRESS)))
+		*slot = (struct cached_frame){ location->symbol, location->dso, samples->frames[samples->depth - 1],
+					       location->mode };
 }
 
 static void add_walk(struct samples *samples, struct frame_walk *walk)
@@ -67,7 +83,7 @@ static void add_walk(struct samples *samples, struct frame_walk *walk)
 
 	while (resolver_next_frame(samples->resolver, walk, &location))
 		add_location(samples, &location, walk->address);
-	if ((samples->profile->details & DETAIL_CUTS) && walk->unwound.end != STACK_WHOLE)
+	if ((samples->profile->details & DETAIL_CUTS) && walk->is_cut)
 		samples->frames[samples->depth++] =
 			profile_add_frame(samples->profile, &(struct profile_frame){ .is_cut = true });
 }
@@ -103,32 +119,60 @@ static void count_waiters(void *context, const void *waiters, size_t size, const
 			      waiter->thread, waiter->time_ns, waiter->period);
 }
 
-static void add_with_callers(struct samples *samples, const struct placed_sample *sample, uint32_t thread)
+static void defer(struct samples *samples, const struct stay_id *stay, const struct waiter *waiter)
 {
-	struct frame_walk walk = { .record = sample->record };
-
-	add_walk(samples, &walk);
-
-	const struct waiter waiter = { take_stack(samples), thread, sample->time_ns, sample->period, walk.frames > 0 };
-	if (LIKELY(!is_deferred(&sample->record->sample))) {
-		profile_count(samples->profile, waiter.stack, thread, sample->time_ns, sample->period);
-		return;
-	}
 	samples->deferred.settle = count_waiters;
 	samples->deferred.context = samples;
-	samples->profile->failed |=
-		!deferred_wait(&samples->deferred, &sample->record->sample, &waiter, sizeof(waiter));
+	samples->profile->failed |= !deferred_wait_in(&samples->deferred, stay, waiter, sizeof(*waiter));
 }
 
-static uint32_t add_thread(struct samples *samples, const struct placed_sample *placed)
+/* The first entry of a call chain is a marker. */
+static bool starts_elsewhere(const struct sample *sample)
+{
+	return sample->callchain_count < 2 || load_u64(sample->callchain + 8) != sample->ip;
+}
+
+/* `own` is the location of the sample's address. */
+static ALWAYS_INLINE uint32_t add_stack(struct samples *samples, const struct data_record *record,
+					const struct location *own, bool *has_chain)
+{
+	const uint32_t details = samples->profile->details;
+
+	if (!(details & DETAIL_CALLERS)) {
+		add_location(samples, own, record->sample.ip);
+		samples->depth = 0;
+		return profile_add_stack(samples->profile, NO_CALLER, samples->frames[0]);
+	}
+
+	struct frame_walk walk = { .record = record };
+	if ((details & DETAIL_SELF) && starts_elsewhere(&record->sample))
+		add_location(samples, own, record->sample.ip);
+	add_walk(samples, &walk);
+	*has_chain = walk.frames > 0 || (details & DETAIL_SELF);
+	return take_stack(samples);
+}
+
+static ALWAYS_INLINE bool awaits_frames(const struct samples *samples, const struct sample *sample)
+{
+	return (samples->profile->details & DETAIL_CALLERS) && is_deferred(sample);
+}
+
+/* A tracepoint or a wait of the idle task is no idle time. Outside a pid namespace, other tasks have the pid 0 too. */
+static bool is_idle(const struct data_record *record, const struct profile_event *event)
+{
+	return !record->sample.pid && mode_of(record) == PERF_RECORD_MISC_KERNEL && !event->is_wait &&
+	       event->type != PERF_TYPE_TRACEPOINT && (event->type != PERF_TYPE_SOFTWARE || event->counts_ns);
+}
+
+static ALWAYS_INLINE uint32_t add_thread(struct samples *samples, const struct placed_sample *placed,
+					 bool *lacks_command)
 {
 	const struct sample *sample = &placed->record->sample;
 	const uint32_t details = samples->profile->details;
 	const char *command = resolver_command(samples->resolver, sample->pid, sample->tid);
 	struct profile_thread thread = { .event = placed->event };
 
-	if (UNLIKELY(command[0] == ':'))
-		samples->profile->unknown_command += !resolver_knows(samples->resolver, sample->pid, sample->tid);
+	*lacks_command = UNLIKELY(command[0] == ':') && !resolver_knows(samples->resolver, sample->pid, sample->tid);
 	if (details & DETAIL_COMMAND)
 		thread.command = command;
 	if (details & DETAIL_PID) {
@@ -141,37 +185,127 @@ static uint32_t add_thread(struct samples *samples, const struct placed_sample *
 		thread.cpu = placed->record->event->attr.sample_type & PERF_SAMPLE_CPU ? sample->cpu : NO_CPU;
 	if (details & DETAIL_CGROUP)
 		thread.cgroup = placed->cgroup;
-	return profile_add_thread(samples->profile, &thread);
+	if (details & DETAIL_IDLE)
+		thread.is_idle = is_idle(placed->record, &samples->profile->events[placed->event]);
+	if (!samples->thread_number || memcmp(&thread, &samples->thread, sizeof(thread)) != 0) {
+		samples->thread = thread;
+		samples->thread_number = profile_add_thread(samples->profile, &thread) + 1;
+	}
+	return samples->thread_number - 1;
+}
+
+static ALWAYS_INLINE struct location begin_sample(struct samples *samples, const struct data_record *record)
+{
+	if (UNLIKELY(samples->edition != samples->profile->edition)) {
+		samples->edition = samples->profile->edition;
+		samples->thread_number = 0;
+		memset(samples->cache, 0, sizeof(samples->cache));
+	}
+	return resolver_locate(samples->resolver, mode_of(record), record->sample.pid, record->sample.ip);
+}
+
+static ALWAYS_INLINE void count_unresolved(struct profile *profile, bool lacks_command, struct dso *unresolved)
+{
+	profile->unknown_command += lacks_command;
+	if (UNLIKELY(unresolved)) {
+		profile->unknown_symbol++;
+		unresolved->unresolved_samples++;
+	}
 }
 
 void samples_add(struct samples *samples, const struct placed_sample *sample)
 {
 	const struct data_record *record = sample->record;
-	const struct location location =
-		resolver_locate(samples->resolver, mode_of(record), record->sample.pid, record->sample.ip);
-	const uint32_t thread = add_thread(samples, sample);
+	const struct location own = begin_sample(samples, record);
+	bool lacks_command, has_chain = false;
+	const uint32_t thread = add_thread(samples, sample, &lacks_command);
+	const uint32_t stack = add_stack(samples, record, &own, &has_chain);
 
-	if (UNLIKELY(!location.symbol)) {
-		samples->profile->unknown_symbol++;
-		location.dso->unresolved_samples++;
+	samples_skip(samples, record);
+	count_unresolved(samples->profile, lacks_command, own.symbol ? NULL : own.dso);
+	if (UNLIKELY(awaits_frames(samples, &record->sample)))
+		defer(samples, &(struct stay_id){ record->sample.pid, record->sample.tid, cookie_of(&record->sample) },
+		      &(struct waiter){ stack, thread, sample->time_ns, sample->period, has_chain });
+	else
+		profile_count(samples->profile, stack, thread, sample->time_ns, sample->period);
+}
+
+/* If only some CPUs were recorded, a thread that runs on another would seem to wait on. */
+static void count_wait(void *context, const struct wait *wait)
+{
+	struct samples *samples = context;
+	const struct switch_setting *setting = &samples->setting;
+	struct profile_event *event = &samples->profile->events[wait->event];
+	/* Before the first switch record, only a recording of whole CPUs can have a wait that has ended. */
+	const bool is_partial = setting->asks_for_records && setting->lacks_cpus &&
+				(samples->switches.is_cpu_wide || !samples->switches.has_records);
+	const bool is_timed = setting->asks_for_records && !is_partial;
+
+	if (!event->is_weighed)
+		event->is_wait = event->counts_ns = is_timed;
+	event->is_weighed = true;
+
+	const uint64_t start_ns = max_u64(wait->start_ns, setting->since_ns),
+		       end_ns = is_timed && event->is_wait ? min_u64(wait->end_ns, setting->until_ns) : wait->start_ns;
+	if (wait->start_ns < setting->since_ns && end_ns <= start_ns)
+		return;
+
+	const struct waiter waiter = { wait->stack, wait->thread, end_ns ? end_ns + setting->date_offset_ns : 0,
+				       event->is_wait ? sub_or_zero(end_ns, start_ns) : wait->period, wait->has_chain };
+	samples->untimed_switches += !is_timed || !event->is_wait;
+	samples->has_partial_switches |= is_partial;
+	count_unresolved(samples->profile, wait->lacks_command, wait->unresolved);
+	if (wait->is_urgent && wait->has_resumed)
+		defer(samples, &(struct stay_id){ wait->pid, wait->tid, wait->cookie }, &waiter);
+	else
+		profile_count(samples->profile, waiter.stack, waiter.thread, waiter.time_ns, waiter.period);
+}
+
+void samples_add_switch(struct samples *samples, const struct placed_sample *sample,
+			const struct switch_setting *setting)
+{
+	const struct data_record *record = sample->record;
+	struct wait wait = { .start_ns = record->sample.time_ns,
+			     .event = sample->event,
+			     .pid = record->sample.pid,
+			     .tid = record->sample.tid,
+			     .is_urgent = awaits_frames(samples, &record->sample),
+			     .period = sample->period };
+
+	samples->setting = *setting;
+	samples->switches.settle = count_wait;
+	samples->switches.context = samples;
+	samples->profile->failed |= !switches_pass_time(&samples->switches, record);
+	if (wait.start_ns >= setting->until_ns)
+		return;
+
+	const struct location own = begin_sample(samples, record);
+	wait.thread = add_thread(samples, sample, &wait.lacks_command);
+	wait.stack = add_stack(samples, record, &own, &wait.has_chain);
+	wait.cookie = wait.is_urgent ? cookie_of(&record->sample) : 0;
+	if (!own.symbol) {
+		dso_keep_name(own.dso);
+		wait.unresolved = own.dso;
 	}
-	if (samples->profile->details & DETAIL_CALLERS) {
-		add_with_callers(samples, sample, thread);
+	if (setting->asks_for_records && !(setting->lacks_cpus && samples->switches.is_cpu_wide)) {
+		samples->profile->failed |= !switches_begin_wait(&samples->switches, &wait);
 		return;
 	}
-	add_location(samples, &location, record->sample.ip);
-	samples->depth = 1;
-	profile_count(samples->profile, take_stack(samples), thread, sample->time_ns, sample->period);
+	wait.end_ns = wait.start_ns;
+	wait.has_resumed = true;
+	count_wait(samples, &wait);
 }
 
 void samples_learn(struct samples *samples, const struct data_record *record)
 {
-	if ((samples->profile->details & DETAIL_CALLERS) && !deferred_learn(&samples->deferred, record))
+	if (!switches_learn(&samples->switches, record) ||
+	    ((samples->profile->details & DETAIL_CALLERS) && !deferred_learn(&samples->deferred, record)))
 		samples->profile->failed = true;
 }
 
 void samples_flush(struct samples *samples)
 {
+	switches_finish(&samples->switches);
 	deferred_give_up(&samples->deferred);
 }
 

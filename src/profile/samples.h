@@ -6,9 +6,28 @@
 
 #include "profile/deferred.h"
 #include "profile/profile.h"
+#include "profile/switches.h"
 #include "symbol/resolver.h"
 
 #define INLINED_FRAMES_DEPTH 8192 /* further out in a stack, they are left out */
+
+#define FRAME_CACHE_BITS 12
+
+/* What samples_add_switch() must know of the current recording. Times are the recording's own. */
+struct switch_setting {
+	uint64_t since_ns, until_ns; /* the part of a wait that lies between them counts */
+	uint64_t date_offset_ns;     /* added to a time, modulo 2^64, it gives the profile's */
+	bool asks_for_records;	     /* an event has context_switch */
+	bool lacks_cpus;	     /* each such event was opened fewer times than there are CPUs */
+};
+
+/* The number of the frame that a location has. */
+struct cached_frame {
+	const char *symbol;
+	const struct dso *dso;
+	uint32_t number;
+	uint16_t mode;
+};
 
 /* Set the first two fields and zero the rest. */
 struct samples {
@@ -16,9 +35,17 @@ struct samples {
 	struct resolver *resolver; /* the caller shows it each record first */
 
 	struct deferred deferred;
+	struct switches switches;
+	struct switch_setting setting;
+	uint64_t untimed_switches;    /* samples whose recording does not tell how long their thread waited */
+	bool has_partial_switches;    /* for some of them, that is because it has only some of the CPUs */
+	uint32_t edition;	      /* of the profile, for the next two */
+	struct profile_thread thread; /* of the last sample */
+	uint32_t thread_number;	      /* plus one; 0 if there was none */
+	struct cached_frame cache[1 << FRAME_CACHE_BITS];
 	size_t depth;
 	/* From the innermost. More than a sample and its deferred frames have room for. */
-	uint32_t frames[2 + INLINED_FRAMES_DEPTH + 2 * (UINT16_MAX / 8)];
+	uint32_t frames[4 + INLINED_FRAMES_DEPTH + 2 * (UINT16_MAX / 8)];
 };
 
 /* A sample, with what only the caller can know of it. */
@@ -32,12 +59,26 @@ struct placed_sample {
 
 void samples_add(struct samples *samples, const struct placed_sample *sample);
 
+/*
+ * For a sample of an event that is_switch, whatever its time; `time_ns` is not used. It is counted once its wait has
+ * ended. The event becomes is_wait if the length of its first wait is known.
+ */
+void samples_add_switch(struct samples *samples, const struct placed_sample *sample,
+			const struct switch_setting *setting);
+
+/* Takes each sample that is not selected. */
+static inline void samples_skip(struct samples *samples, const struct data_record *record)
+{
+	if (UNLIKELY(samples->switches.is_used))
+		samples->profile->failed |= !switches_pass_time(&samples->switches, record);
+}
+
 /* Takes any record but a sample. */
 void samples_learn(struct samples *samples, const struct data_record *record);
 
 /*
- * Counts the samples that wait for their deferred frames without them. Call it where records are missing, and before
- * the profile is read or cleared.
+ * Ends the waits that still last, and counts the samples that lack their deferred frames without them. Call it where
+ * records are missing, and before the profile is read or cleared.
  */
 void samples_flush(struct samples *samples);
 

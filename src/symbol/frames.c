@@ -39,7 +39,8 @@ static bool next_in_chain(struct resolver *resolver, struct frame_walk *walk, st
 		const uint64_t address = load_u64(sample->callchain + 8 * walk->next++);
 
 		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			walk->next += address == CONTEXT_USER_DEFERRED;
+			walk->is_deferred = address == CONTEXT_USER_DEFERRED;
+			walk->next += walk->is_deferred;
 			walk->mode = mode_after(address);
 			walk->frames_in_mode = 0;
 			continue;
@@ -58,18 +59,36 @@ static bool next_in_chain(struct resolver *resolver, struct frame_walk *walk, st
 	return false;
 }
 
+/* An attr gives no limit if it takes the kernel's. That is taken for the default until a chain is longer. */
+static bool fills_chain(struct stack_findings *findings, const struct frame_walk *walk)
+{
+	const struct perf_event_attr *attr = &walk->record->event->attr;
+	const bool is_wait = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT;
+	const uint64_t frames = walk->frames - (is_wait && walk->frames); /* less the one for the kind of wait */
+
+	if (attr->sample_max_stack)
+		return frames == attr->sample_max_stack;
+	findings->has_long_chains |= frames > PERF_MAX_STACK_DEPTH;
+	return frames == PERF_MAX_STACK_DEPTH && !findings->has_long_chains;
+}
+
 static void leave_chain(struct resolver *resolver, struct frame_walk *walk)
 {
 	const struct data_record *record = walk->record;
 	struct stack_findings *findings = resolver_findings(resolver);
 
 	walk->is_past_chain = true;
+	if (is_unwound(record))
+		walk->is_cut = record->header->misc & SAMPLE_MISC_CUT;
+	else if (record->event && !walk->is_deferred)
+		walk->is_cut = fills_chain(findings, walk);
 	if (walk->user_frames && !is_unwound(record)) {
 		findings->pointer_chains++;
 		findings->broken_chains += walk->mapped_user_frames < 2;
 	} else if (!walk->user_frames && record->event && sample_has_dump(&record->event->attr, &record->sample)) {
 		walk->unwound = resolver_unwind(resolver, record);
 		findings->dumps.ends[walk->unwound.end]++;
+		walk->is_cut = walk->unwound.end != STACK_WHOLE;
 	}
 }
 

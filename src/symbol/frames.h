@@ -16,7 +16,8 @@ struct frame_walk {
 	uint16_t mode;
 	uint64_t user_frames,
 		mapped_user_frames; /* of the chain; the second counts up to the first that is in no code */
-	bool is_past_chain;
+	bool is_past_chain, is_deferred;
+	bool is_cut;		      /* after the last frame: the stack is known to go on beyond it */
 	struct unwind_result unwound; /* the frames that are left of it */
 };
 

@@ -157,6 +157,13 @@ static void learn_recording(struct resolver *resolver, const struct recording *r
 	resolver->kernel_generation++;
 }
 
+void resolver_forget_tasks(struct resolver *resolver)
+{
+	tasks_forget(&resolver->tasks);
+	jit_names_forget(resolver->jit);
+	resolver->dsos.identify.recording.number = 0;
+}
+
 static void learn_time(struct resolver *resolver, uint64_t time_ns)
 {
 	/* A cached name of JIT code may not hold for a late record. */

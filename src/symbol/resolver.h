@@ -59,6 +59,9 @@ bool resolver_has_failed(const struct resolver *resolver);
 /* Show it every record in time order, samples too, before asking about that record. */
 void resolver_learn(struct resolver *resolver, const struct recording *recording, const struct data_record *record);
 
+/* The next recording is unrelated to those so far, even if it is the same file: no task of theirs lives on in it. */
+void resolver_forget_tasks(struct resolver *resolver);
+
 /* Whether the thread has a name. The id -1, of a task that has been reaped, needs none. */
 bool resolver_knows(const struct resolver *resolver, uint32_t pid, uint32_t tid);
 
@@ -105,6 +108,7 @@ struct unwind_result resolver_unwind(struct resolver *resolver, const struct dat
 struct stack_findings {
 	struct stack_counts dumps;
 	uint64_t pointer_chains, broken_chains; /* with user frames from the kernel; and those without a caller */
+	bool has_long_chains;			/* of more frames than the kernel allows by default */
 };
 
 struct stack_findings *resolver_findings(struct resolver *resolver);

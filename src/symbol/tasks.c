@@ -26,14 +26,21 @@ void tasks_free(struct tasks *tasks)
 	tasks->table = NULL;
 }
 
+void tasks_forget(struct tasks *tasks)
+{
+	tasks->recording_number = 0;
+	tasks->is_stale = true;
+}
+
 int tasks_begin(struct tasks *tasks, const struct recording *recording)
 {
-	const bool is_unused = !tasks->recording_number;
+	const bool keeps_table = !tasks->is_stale && (!tasks->recording_number || !recording->info->by_fastrec);
 	struct task_table *table;
 
 	tasks->recording_number = recording->number;
 	tasks->joins = recording->info->joins;
-	if (is_unused || !recording->info->by_fastrec)
+	tasks->is_stale = false;
+	if (keeps_table)
 		return 0;
 	if (create_table(&table) < 0)
 		return -ENOMEM;

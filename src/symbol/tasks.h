@@ -16,12 +16,16 @@ struct tasks {
 	struct notifier notifier;
 	uint32_t recording_number;
 	uint64_t joins;
+	bool is_stale; /* see tasks_forget() */
 	bool has_warned;
 };
 
 /* The notifier is warned once if the table overflows. Returns 0 or -ENOMEM. */
 int tasks_init(struct tasks *tasks, struct notifier notifier);
 void tasks_free(struct tasks *tasks); /* Zeroed memory is fine. */
+
+/* The next record starts a recording, whatever its number, and that gets a new table. */
+void tasks_forget(struct tasks *tasks);
 
 /* Whether the current record is the first of a recording or of a joined part. tasks_begin() must then follow. */
 static inline bool tasks_at_start(const struct tasks *tasks, const struct recording *recording)

@@ -7,6 +7,9 @@
 #include "io/format/sample.h"
 #include "unwind/unwinder.h"
 
+/* In the misc of a sample whose dump was replaced: its frames do not reach the root. No kernel or perf uses the bit. */
+#define SAMPLE_MISC_CUT (1U << 11)
+
 /* Whether a sample has registers and a dump that are meant for unwinding. */
 static inline bool sample_has_dump(const struct perf_event_attr *attr, const struct sample *sample)
 {

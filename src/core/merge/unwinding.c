@@ -87,6 +87,8 @@ static void unwind_sample(struct unwinding *unwinding, struct batch *batch, stru
 	batch->dropped_bytes += record->size;
 	sample_replace_dump(record, slot->pointer, &sample, result.frames, result.count);
 	batch->dropped_bytes -= record->size;
+	if (result.end != STACK_WHOLE)
+		record->misc |= SAMPLE_MISC_CUT;
 }
 
 /* It was written on another CPU, and each frame's place is known only from the one before. */

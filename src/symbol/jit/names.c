@@ -81,6 +81,12 @@ static void pass_time(struct jit_names *names, uint64_t time_ns)
 		sweep(names, 0);
 }
 
+void jit_names_forget(struct jit_names *names)
+{
+	lives_clear(&names->lives);
+	names->context.start_ns = names->now_ns = 0;
+}
+
 void jit_names_begin(struct jit_names *names, const struct recording *recording)
 {
 	struct origin *origin = &names->context.origin;
@@ -95,8 +101,7 @@ void jit_names_begin(struct jit_names *names, const struct recording *recording)
 	/* Where files are missing, a pid may have changed hands unseen. perf numbers none, and announces tasks once. */
 	if (origin->run_id != run_id ||
 	    (origin->is_by_fastrec ? origin->sequence != sequence + 1 : origin->last_ns < last_ns)) {
-		lives_clear(&names->lives);
-		names->context.start_ns = names->now_ns = 0;
+		jit_names_forget(names);
 	}
 	sweep(names, origin->is_by_fastrec ? names->lives.part : 0);
 	names->lives.part++;

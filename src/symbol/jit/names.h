@@ -44,6 +44,9 @@ void jit_names_destroy(struct jit_names *names); /* NULL is fine. */
 
 bool jit_names_has_failed(const struct jit_names *names);
 
+/* No process so far lives on in the next recording. */
+void jit_names_forget(struct jit_names *names);
+
 /* Call it before the first record of each recording, and of each part of a joined one. */
 void jit_names_begin(struct jit_names *names, const struct recording *recording);
 

@@ -7,23 +7,66 @@
 
 #include <inttypes.h>
 
+static void flush(struct collector *collector)
+{
+	struct profile *profile = &collector->profile;
+
+	samples_flush(&collector->samples);
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (!profile->events[i].samples)
+			profile->events[i] = (struct profile_event){ 0 };
+	}
+}
+
 static void on_break(void *context)
 {
 	struct collector *collector = context;
 
 	dictionary_free(&collector->counters);
 	samples_flush(&collector->samples);
+	collector->covered_until_ns = 0;
+}
+
+/* Adds the time that the current input covers to its side. */
+static void measure_input(struct collector *collector)
+{
+	const struct stream *stream = collector->current;
+	const struct data_info *info = stream->inputs.current.info;
+	const struct tally *file = &stream->coverage.file;
+	const struct time_window window = stream_window(stream);
+	const uint64_t start_ns = collector->covered_until_ns ? collector->covered_until_ns : file->oldest_ns;
+	struct profile_side *side =
+		stream == &collector->baseline ? &collector->profile.baseline : &collector->profile.side;
+	bool starts_at_exec = false;
+
+	for (uint32_t i = 0; i < info->event_count; i++)
+		starts_at_exec |=
+			info->events[i]->attr.enable_on_exec && info->events[i]->attr.config != PERF_COUNT_SW_DUMMY;
+	collector->follows_no_command |= !starts_at_exec;
+	collector->stretches += !collector->covered_until_ns;
+	side->span_ns += sub_or_zero(min_u64(file->newest_ns, window.until_ns), max_u64(start_ns, window.since_ns));
+	collector->covered_until_ns = max_u64(collector->covered_until_ns, file->newest_ns);
 }
 
 static void on_file_end(void *context)
 {
 	struct collector *collector = context;
 
+	if (collector->current->inputs.current.info)
+		measure_input(collector);
 	if (!collector->on_file_end)
 		return;
-	samples_flush(&collector->samples);
+	flush(collector);
 	if (!profile_has_failed(&collector->profile))
 		collector->on_file_end(collector->context);
+}
+
+static bool is_switch_event(const char *name, const struct perf_event_attr *attr)
+{
+	static const char prefix[] = "sched:sched_switch";
+
+	return attr->type == PERF_TYPE_TRACEPOINT && strncmp(name, prefix, strlen(prefix)) == 0 &&
+	       strchr(":/", name[strlen(prefix)]);
 }
 
 static void describe_event(struct profile_event *event, const char *name, const struct perf_event_attr *attr)
@@ -31,10 +74,42 @@ static void describe_event(struct profile_event *event, const char *name, const 
 	const bool is_software = attr->type == PERF_TYPE_SOFTWARE;
 
 	event->name = name;
+	event->type = attr->type;
+	event->config = attr->config;
+	event->has_callers = attr->sample_type & PERF_SAMPLE_CALLCHAIN;
+	event->is_switch = is_switch_event(name, attr);
 	event->is_wait = is_software && attr->config == PERF_COUNT_SW_BPF_OUTPUT && strcmp(name, "offcpu-time") == 0;
 	event->counts_ns =
 		event->is_wait ||
 		(is_software && (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK));
+}
+
+static const struct switch_setting *switch_setting(struct collector *collector, uint64_t time_ns)
+{
+	const struct stream *stream = collector->current;
+	const struct data_info *info = stream->inputs.current.info;
+	const struct time_window window = stream_window(stream);
+	struct switch_setting *setting = &collector->setting;
+
+	if (collector->setting_input != stream->inputs.current.number) {
+		struct data_cursor cpus = data_info_feature(info, FEATURE_NRCPUS);
+		uint64_t most_ids = 0;
+
+		collector->setting_input = stream->inputs.current.number;
+		setting->asks_for_records = false;
+		for (uint32_t i = 0; i < info->event_count; i++) {
+			if (!info->events[i]->attr.context_switch)
+				continue;
+			setting->asks_for_records = true;
+			most_ids = max_u64(most_ids, info->events[i]->stored_ids.size / 8);
+		}
+		cursor_u32(&cpus); /* those that the machine has room for; those online follow */
+		setting->lacks_cpus = most_ids < cursor_u32(&cpus);
+	}
+	setting->since_ns = window.since_ns;
+	setting->until_ns = window.until_ns;
+	setting->date_offset_ns = stream_date_ns(stream, time_ns) - time_ns;
+	return setting;
 }
 
 static void count(struct collector *collector, const struct data_record *record, const struct data_event *recorded,
@@ -42,17 +117,21 @@ static void count(struct collector *collector, const struct data_record *record,
 {
 	struct stream *stream = collector->current;
 	const struct stream_event *known = stream_event(stream, recorded);
+	struct profile_event *event =
+		known ? profile_add_event(&collector->profile, collector->first_event + known->index) : NULL;
 	uint64_t time_ns = record->sample.time_ns;
 
-	if (!known || !stream_selects(stream, record, known, &time_ns, &period))
-		return;
-
-	struct profile_event *event = profile_add_event(&collector->profile, collector->first_event + known->index);
 	if (!event)
 		return;
 	if (UNLIKELY(!event->name)) {
 		describe_event(event, known->name, &recorded->attr);
 		event->is_baseline = stream == &collector->baseline;
+	}
+	/* A wait that begins before the window may reach into it. */
+	if (UNLIKELY(event->is_switch) ? !stream_selects_event(stream, known) || !stream_selects_task(stream, record)
+				       : !stream_selects(stream, record, known, &time_ns, &period)) {
+		samples_skip(&collector->samples, record);
+		return;
 	}
 
 	const struct placed_sample sample = {
@@ -63,7 +142,10 @@ static void count(struct collector *collector, const struct data_record *record,
 		.cgroup = collector->profile.details & DETAIL_CGROUP ? stream_cgroup(stream, record) : NULL,
 	};
 	collector->profile.lacks_dates |= !stream->has_dates;
-	samples_add(&collector->samples, &sample);
+	if (UNLIKELY(event->is_switch))
+		samples_add_switch(&collector->samples, &sample, switch_setting(collector, time_ns));
+	else
+		samples_add(&collector->samples, &sample);
 }
 
 static void add_sample(struct collector *collector, const struct data_record *record)
@@ -83,15 +165,23 @@ static void learn(struct collector *collector, const struct data_record *record)
 	const uint32_t type = record->header->type;
 
 	samples_learn(&collector->samples, record);
-	if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
+	if (type != PERF_RECORD_LOST && type != PERF_RECORD_LOST_SAMPLES)
+		return;
+
+	const struct time_window window = stream_window(collector->current);
+	if (record->sample.time_ns >= window.since_ns && record->sample.time_ns < window.until_ns)
 		profile_mark_loss(&collector->profile, stream_date_ns(collector->current, record->sample.time_ns));
 }
 
-static void read_stream(struct collector *collector, struct stream *stream)
+static void read_stream(struct collector *collector, struct stream *stream, struct profile_side *side)
 {
+	const struct selection *selection = stream->config.selection;
+	const struct tally *total = &stream->coverage.total;
 	struct data_record record;
 
 	collector->current = stream;
+	collector->setting_input = collector->stretches = 0;
+	collector->follows_no_command = false;
 	while (stream_next(stream, &record)) {
 		resolver_learn(collector->resolver, &stream->inputs.current, &record);
 		if (LIKELY(record.header->type == PERF_RECORD_SAMPLE))
@@ -102,6 +192,9 @@ static void read_stream(struct collector *collector, struct stream *stream)
 			failures_no_memory(&collector->failures);
 	}
 	on_break(collector);
+	flush(collector);
+	side->is_whole_command = collector->stretches == 1 && !collector->follows_no_command && !selection->since &&
+				 !selection->until && !total->earlier_files && !total->continued_runs;
 	if (profile_has_failed(&collector->profile))
 		failures_no_memory(&collector->failures);
 }
@@ -127,15 +220,16 @@ bool collector_read(struct collector *collector, const struct read_options *opti
 	    !open_stream(collector, &collector->stream, &options->selection))
 		return false;
 	collector->resolver = symbols_open(options, &collector->failures);
+	if (!collector->resolver)
+		return false;
 	collector->samples.profile = &collector->profile;
 	collector->samples.resolver = collector->resolver;
 	if (compares) {
-		read_stream(collector, &collector->baseline);
+		read_stream(collector, &collector->baseline, &collector->profile.baseline);
 		collector->first_event = collector->baseline.events.count;
-		/* The resolver tells recordings apart by their numbers. */
-		collector->stream.inputs.current.number = collector->baseline.inputs.current.number;
+		resolver_forget_tasks(collector->resolver);
 	}
-	read_stream(collector, &collector->stream);
+	read_stream(collector, &collector->stream, &collector->profile.side);
 	return !collector->failures.is_fatal && collector->stream.coverage.total.files &&
 	       (!compares || collector->baseline.coverage.total.files);
 }
@@ -146,6 +240,20 @@ void collector_free(struct collector *collector)
 	resolver_destroy(collector->resolver);
 	stream_close(&collector->stream);
 	stream_close(&collector->baseline);
+}
+
+void collector_warn_of_switches(const struct collector *collector)
+{
+	const uint64_t count = collector->samples.untimed_switches;
+
+	if (count)
+		printer_warn(collector->failures.printer,
+			     "%" PRIu64
+			     " sample%s of sched:sched_switch tell%s how often threads waited, not how long; %s",
+			     count, plural(count), count == 1 ? "s" : "",
+			     collector->samples.has_partial_switches
+				     ? "for times, record all CPUs, or with --off-cpu"
+				     : "for times, record with --switch-events too, or with --off-cpu");
 }
 
 void collector_warn_of_gaps(const struct collector *collector)
@@ -163,6 +271,7 @@ void collector_warn_of_gaps(const struct collector *collector)
 	if (total.counts.throttled)
 		printer_warn(printer, "the kernel throttled sampling %" PRIu64 " time%s", total.counts.throttled,
 			     plural(total.counts.throttled));
+	collector_warn_of_switches(collector);
 	stack_advice_give(collector->resolver, &total, printer);
 }
 

@@ -24,6 +24,11 @@ struct collector {
 	struct stream *current;
 	uint32_t first_event; /* the profile's number for the current stream's first */
 	struct samples samples;
+	struct switch_setting setting;
+	uint32_t setting_input;	   /* the recording's number that `setting` is for, or 0 */
+	uint64_t covered_until_ns; /* the end of the last input, if the next may go on from it; else 0 */
+	uint32_t stretches;	   /* of inputs that go on from one another */
+	bool follows_no_command;
 	struct dictionary counters; /* for counter_next() */
 };
 
@@ -36,6 +41,9 @@ void collector_free(struct collector *collector);
 
 /* For a format that has no place for them: warns of losses, throttling and broken stacks. */
 void collector_warn_of_gaps(const struct collector *collector);
+
+/* Warns if samples of sched:sched_switch are not weighed by time. collector_warn_of_gaps() includes it. */
+void collector_warn_of_switches(const struct collector *collector);
 
 /* Standard output, for a view. */
 struct profile_output collector_output(struct printer *printer);
