@@ -14,6 +14,11 @@ struct place {
 	uint64_t offset; /* in the whole trace */
 	bool is_settled;
 	struct frames_text *frames; /* or NULL */
+
+	/* Of a doubtful line. */
+	bool is_retracted;
+	uint64_t time_ns, size;
+	uint64_t previous; /* what last_doubtful was before it */
 };
 
 static uint64_t place_count(const struct backlog *backlog)
@@ -52,7 +57,7 @@ static void print_late_frames(struct backlog *backlog, const struct frames_text 
 {
 	const struct actor actor = actor_of(backlog->resolver, backlog->record);
 
-	line_begin(&backlog->text, backlog->record->sample.time_ns, &actor);
+	line_begin(&backlog->text, &backlog->clock, backlog->record->sample.time_ns, &actor);
 	buf_printf(&backlog->text, "user frames of %zu earlier sample%s\n", samples, plural(samples));
 	buf_append(&backlog->text, frames->lines.data, frames->lines.size);
 }
@@ -96,14 +101,52 @@ void backlog_free(struct backlog *backlog)
 	buf_free(&backlog->text);
 }
 
+static uint64_t end_offset(const struct backlog *backlog)
+{
+	return backlog->dropped_bytes + backlog->text.size;
+}
+
 void backlog_await_frames(struct backlog *backlog, const struct sample *sample)
 {
-	const struct place place = { .offset = backlog->dropped_bytes + backlog->text.size };
+	const struct place place = { .offset = end_offset(backlog) };
 	const uint64_t number = place_count(backlog);
 
 	buf_append(&backlog->places, &place, sizeof(place));
 	if (backlog->places.failed || !deferred_wait(&backlog->deferred, sample, &number, sizeof(number)))
 		backlog->text.failed = true;
+}
+
+void backlog_begin_doubtful(struct backlog *backlog, uint64_t time_ns)
+{
+	const struct place place = { .offset = end_offset(backlog),
+				     .time_ns = time_ns,
+				     .previous = backlog->last_doubtful };
+
+	buf_append(&backlog->places, &place, sizeof(place));
+	backlog->text.failed |= backlog->places.failed;
+	backlog->last_doubtful = backlog->places.failed ? 0 : place_count(backlog);
+}
+
+/* NULL if none is held. */
+static struct place *last_doubtful(const struct backlog *backlog)
+{
+	return backlog->last_doubtful > backlog->next_place ? place_at(backlog, backlog->last_doubtful - 1) : NULL;
+}
+
+void backlog_end_doubtful(struct backlog *backlog)
+{
+	struct place *place = last_doubtful(backlog);
+
+	if (place)
+		place->size = end_offset(backlog) - place->offset;
+}
+
+void backlog_retract(struct backlog *backlog, uint64_t after_ns)
+{
+	for (struct place *place; (place = last_doubtful(backlog)) && place->time_ns > after_ns;) {
+		place->is_settled = place->is_retracted = true;
+		backlog->last_doubtful = place->previous;
+	}
 }
 
 void backlog_learn(struct backlog *backlog, const struct data_record *record)
@@ -116,6 +159,8 @@ void backlog_learn(struct backlog *backlog, const struct data_record *record)
 void backlog_give_up(struct backlog *backlog)
 {
 	deferred_give_up(&backlog->deferred);
+	for (struct place *place; (place = last_doubtful(backlog)); backlog->last_doubtful = place->previous)
+		place->is_settled = true;
 }
 
 static void pass_on_text(struct backlog *backlog, size_t end)
@@ -151,7 +196,11 @@ static bool drain(struct backlog *backlog, uint64_t overdue)
 		pass_on_text(backlog, (size_t)(place->offset - backlog->dropped_bytes));
 		if (!place->is_settled && backlog->next_place >= overdue && held_bytes(backlog) <= BACKLOG_MAX_BYTES)
 			break;
-		if (place->frames)
+		if (place->is_retracted) {
+			backlog->text_start += (size_t)place->size;
+			backlog->retracted_end = place->offset + place->size;
+		}
+		if (place->frames && place->offset > backlog->retracted_end)
 			buf_append(&printer->out, place->frames->lines.data, place->frames->lines.size);
 		release_frames(backlog, place->frames);
 		printer_drain(printer);

@@ -4,6 +4,7 @@
 
 #include "base/text/escape.h"
 #include "base/time/clock.h"
+#include "fastread/input/dates.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,21 +25,28 @@ struct actor actor_of(struct resolver *resolver, const struct data_record *recor
 	};
 }
 
-void line_add_time(struct buf *out, uint64_t time_ns)
+void line_add_seconds(struct buf *out, uint64_t ns)
 {
 	char text[32];
 
-	buf_append(
-		out, text,
-		(size_t)snprintf(text, sizeof(text), "%" PRIu64 ".%09" PRIu64, time_ns / NS_PER_S, time_ns % NS_PER_S));
+	buf_append(out, text,
+		   (size_t)snprintf(text, sizeof(text), "%" PRIu64 ".%09" PRIu64, ns / NS_PER_S, ns % NS_PER_S));
 }
 
-void line_begin(struct buf *out, uint64_t time_ns, const struct actor *actor)
+void line_add_time(struct buf *out, const struct line_clock *clock, uint64_t time_ns)
+{
+	if (clock->shows_dates)
+		date_format_iso(out, time_ns + clock->offset_ns, 9);
+	else
+		line_add_seconds(out, time_ns);
+}
+
+void line_begin(struct buf *out, const struct line_clock *clock, uint64_t time_ns, const struct actor *actor)
 {
 	const int padding = (int)sub_or_zero(COMMAND_COLUMNS, strlen(actor->command));
 	char text[64];
 
-	line_add_time(out, time_ns);
+	line_add_time(out, clock, time_ns);
 	if (actor->has_cpu)
 		snprintf(text, sizeof(text), " [%03" PRIu32 "] %*s", actor->cpu, padding, "");
 	else

@@ -15,11 +15,18 @@ struct actor {
 
 struct actor actor_of(struct resolver *resolver, const struct data_record *record);
 
-/* The columns that start every line: time, CPU, command, process and thread. */
-void line_begin(struct buf *out, uint64_t time_ns, const struct actor *actor);
+/* How the times of records are shown. Zeroed memory shows them as seconds. */
+struct line_clock {
+	bool shows_dates;
+	uint64_t offset_ns; /* added to a record's time, it gives the time since 1970 */
+};
 
-/* Seconds with nine decimals. */
-void line_add_time(struct buf *out, uint64_t time_ns);
+/* The columns that start every line: time, CPU, command, process and thread. */
+void line_begin(struct buf *out, const struct line_clock *clock, uint64_t time_ns, const struct actor *actor);
+
+/* As seconds, or as a date in one word. Both have nine decimals. */
+void line_add_time(struct buf *out, const struct line_clock *clock, uint64_t time_ns);
+void line_add_seconds(struct buf *out, uint64_t ns);
 
 /* "symbol+0x1a (libc.so.6)", or "0x401a (libc.so.6)". */
 void line_add_location(struct buf *out, const struct location *location);

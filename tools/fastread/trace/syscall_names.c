@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <seccomp.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_ERROR 4095
@@ -41,16 +42,34 @@ uint32_t syscall_architecture(const char *machine)
 	return seccomp_arch_resolve_name(machine);
 }
 
-void syscall_add_name(struct buf *out, uint32_t architecture, int64_t number)
+void syscall_names_free(struct syscall_names *names)
 {
-	const bool can_be_named = architecture && number >= 0 && number <= INT32_MAX;
-	char *name = can_be_named ? seccomp_syscall_resolve_num_arch(architecture, (int)number) : NULL;
+	dictionary_free(&names->texts);
+	dictionary_free(&names->by_number);
+}
 
-	if (name)
-		buf_append(out, name, strlen(name));
-	else
-		buf_printf(out, "syscall_%" PRId64, number);
-	free(name);
+const char *syscall_name(struct syscall_names *names, uint32_t architecture, int64_t number, const char *fallback)
+{
+	const int64_t key[] = { architecture, number };
+	struct entry *entry = dictionary_add(&names->by_number, key, sizeof(key));
+
+	names->texts.failed |= !entry;
+	if (!entry || entry->pointer)
+		return entry ? entry->pointer : "";
+
+	const bool can_be_named = architecture && number >= 0 && number <= INT32_MAX;
+	char *known = can_be_named ? seccomp_syscall_resolve_num_arch(architecture, (int)number) : NULL;
+	char numbered[32];
+
+	snprintf(numbered, sizeof(numbered), "syscall_%" PRId64, number);
+	entry->pointer = (void *)dictionary_text(&names->texts, known ? known : fallback ? fallback : numbered);
+	free(known);
+	return entry->pointer;
+}
+
+bool syscall_has_failed(int64_t result)
+{
+	return result < 0 && result >= -MAX_ERROR;
 }
 
 void syscall_add_result(struct buf *out, int64_t result)
