@@ -1,15 +1,186 @@
+/*
+ * fastread flame, and fastread diff -o: write a flame graph as a page or as a picture.
+ */
 #include "fastread/commands.h"
+
+#include "base/system/file.h"
+#include "fastread/files/output_file.h"
+#include "fastread/files/overwrite.h"
+#include "fastread/flame/captions.h"
+#include "profile/flame/page.h"
+#include "profile/flame/picture.h"
+
+#include <errno.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define DEFAULT_OUTPUT "flame.html"
+#define DRAIN_BYTES (256 * KIB)
+
+struct flame {
+	struct read_options options; /* with an output */
+	struct printer *printer;
+	bool is_picture, is_to_stdout;
+	struct collector collector;
+
+	struct output_file file;
+	struct buf text; /* not yet in the file */
+	int write_error;
+};
+
+static bool has_ending(const char *path, const char *ending)
+{
+	const char *dot = strrchr(file_name_of(path), '.');
+
+	return dot && strcasecmp(dot, ending) == 0;
+}
+
+/* A page under a name such as out.png would open in nothing. */
+static int choose_format(struct flame *flame, struct error *err)
+{
+	const char *path = flame->options.output;
+
+	flame->is_to_stdout = strcmp(path, "-") == 0;
+	flame->is_picture = has_ending(path, ".svg");
+	if (flame->is_to_stdout && isatty(STDOUT_FILENO))
+		return error_set_kind(err, ERROR_USAGE, -EINVAL,
+				      "-o - would print a page on the terminal; redirect it, or give -o a name");
+	if (flame->is_to_stdout || flame->is_picture || has_ending(path, ".html") || has_ending(path, ".htm"))
+		return 0;
+	return error_set_kind(
+		err, ERROR_USAGE, -EINVAL,
+		"cannot tell the format of -o %s; end the name in .html for a page, or in .svg for a picture", path);
+}
+
+static int open_output(struct flame *flame, struct error *err)
+{
+	if (flame->is_to_stdout)
+		return 0;
+	if (overwrite_check(&flame->options, err) < 0)
+		return err->code;
+	return output_file_open(&flame->file, flame->options.output, "write a flame graph", err);
+}
+
+static bool flush(struct flame *flame)
+{
+	if (!flame->write_error)
+		flame->write_error = flame->text.failed
+					     ? -ENOMEM
+					     : file_write_all(flame->file.fd, flame->text.data, flame->text.size);
+	buf_truncate(&flame->text, 0);
+	return !flame->write_error;
+}
+
+static bool drain(void *context)
+{
+	struct flame *flame = context;
+
+	return flame->text.size < DRAIN_BYTES || flush(flame);
+}
+
+static void warn_of_other_events(const struct flame_graph *graph, struct printer *printer)
+{
+	const struct measures *measures = &graph->measures;
+	const char *shown = measures->list[measures->first].name;
+
+	if (measures->count > 1 && shown)
+		printer_warn(printer, "the picture shows only %s; --event chooses another, such as %s", shown,
+			     measures->list[measures->first ? 0 : 1].name);
+}
+
+static void write_graph(struct flame *flame, const struct flame_graph *graph)
+{
+	struct printer *printer = flame->printer;
+	const struct profile_output output =
+		flame->is_to_stdout ? collector_output(printer) : (struct profile_output){ &flame->text, drain, flame };
+	struct error err;
+
+	collector_warn_of_gaps(&flame->collector);
+	if (graph->config.advice)
+		printer_warn(printer, "%s", graph->config.advice);
+	if (flame->is_picture)
+		warn_of_other_events(graph, printer);
+	if ((flame->is_picture ? flame_picture_write(graph, &output) : flame_page_write(graph, &output)) < 0) {
+		printer_no_memory(printer);
+		return;
+	}
+	if (flame->is_to_stdout)
+		return;
+	flush(flame);
+	if (output_file_finish(&flame->file, flame->write_error, &err) < 0)
+		printer_error(printer, "%s", err.text);
+	else
+		printer_warn(printer, "wrote %s; open it in a browser", flame->options.output);
+}
+
+static void explain_emptiness(const struct flame *flame)
+{
+	const struct profile *profile = &flame->collector.profile;
+	const char *names[SIDE_COUNT] = { NULL, NULL };
+
+	for (size_t i = profile->event_count; i--;) {
+		if (profile->events[i].samples)
+			names[profile->events[i].is_baseline ? SIDE_A : SIDE_B] = profile->events[i].name;
+	}
+	if (names[SIDE_A] && names[SIDE_B])
+		printer_error(flame->printer,
+			      "A has samples of %s and B of %s, which cannot be compared; record both with the same -e",
+			      names[SIDE_A], names[SIDE_B]);
+	else
+		printer_error(flame->printer,
+			      "%s no samples to draw; `fastread list` shows what was recorded, and when",
+			      names[SIDE_A]   ? "B has"
+			      : names[SIDE_B] ? "A has"
+					      : "there are");
+}
+
+static void draw(struct flame *flame)
+{
+	struct flame_graph graph = { .profile = &flame->collector.profile };
+	struct captions captions = { 0 };
+
+	graph.config.is_reversed = flame->options.reverse;
+	graph.config.prefers_sum = flame->options.selection.events.count;
+	if (!captions_write(&captions, &flame->options, &flame->collector, &graph.config) ||
+	    flame_graph_build(&graph) < 0)
+		printer_no_memory(flame->printer);
+	else if (!graph.measures.count)
+		explain_emptiness(flame);
+	else
+		write_graph(flame, &graph);
+	flame_graph_free(&graph);
+	captions_free(&captions);
+}
+
+static enum exit_status run(const struct read_options *options, struct printer *printer, bool has_timeline)
+{
+	struct flame flame = { .options = *options, .printer = printer, .file = { .fd = -1 } };
+	struct error err;
+
+	if (!options->output)
+		flame.options.output = DEFAULT_OUTPUT;
+	if (choose_format(&flame, &err) < 0) {
+		printer_error(printer, "%s", err.text);
+		return EXIT_USAGE;
+	}
+	flame.collector.profile.details = FLAME_DETAILS | (options->inlined ? DETAIL_INLINED : 0) |
+					  (has_timeline && !flame.is_picture ? DETAIL_TIME : 0);
+	if (open_output(&flame, &err) < 0)
+		printer_error(printer, "%s", err.text);
+	else if (collector_read(&flame.collector, &flame.options, printer))
+		draw(&flame);
+	collector_free(&flame.collector);
+	output_file_close(&flame.file);
+	buf_free(&flame.text);
+	return EXIT_SOUND;
+}
 
 enum exit_status flame_run(const struct read_options *options, struct printer *printer)
 {
-	(void)options;
-	printer_error(printer, "this command is not built yet");
-	return EXIT_FAILED;
+	return run(options, printer, true);
 }
 
 enum exit_status flame_diff_run(const struct read_options *options, struct printer *printer)
 {
-	(void)options;
-	printer_error(printer, "this command is not built yet");
-	return EXIT_FAILED;
+	return run(options, printer, false);
 }

@@ -1,0 +1,98 @@
+#include "fastread/flame/captions.h"
+
+#include "base/text/units.h"
+
+#include <inttypes.h>
+
+/* Without its folders, which would tell others of this machine. */
+static void add_input(struct buf *out, const char *path)
+{
+	size_t end = strlen(path), start;
+
+	while (end > 1 && path[end - 1] == '/')
+		end--;
+	for (start = end; start && path[start - 1] != '/';)
+		start--;
+	if (strcmp(path, "-") == 0)
+		buf_printf(out, "standard input");
+	else
+		buf_append(out, path + start, end - start);
+}
+
+static void add_filter(struct buf *out, const char *name, const struct words *values)
+{
+	for (size_t i = 0; i < values->count; i++)
+		buf_printf(out, ", %s%s%s", i ? "" : name, i ? "" : " ", values->list[i]);
+}
+
+static void add_selection(struct buf *out, const struct selection *selection, uint64_t files)
+{
+	if (selection->inputs.count > 1 || (selection->is_default && files > 1))
+		buf_printf(out, "%" PRIu64 " file%s", files, plural(files));
+	else
+		add_input(out, selection->inputs.list[0]);
+	if (selection->since)
+		buf_printf(out, ", since %s", selection->since);
+	if (selection->until)
+		buf_printf(out, ", until %s", selection->until);
+	add_filter(out, "pid", &selection->pids);
+	add_filter(out, "tid", &selection->tids);
+	add_filter(out, "comm", &selection->comms);
+	add_filter(out, "cgroup", &selection->cgroups);
+	add_filter(out, "CPU", &selection->cpus);
+}
+
+static void add_losses(struct buf *out, const char *subject, const struct tally *total)
+{
+	if (tally_has_loss(total) || tally_has_holes(total)) {
+		buf_printf(out, "%s%s lost ", out->size ? " " : "", subject);
+		tally_describe_lack(total, out);
+		buf_printf(out, ".");
+	}
+	if (total->counts.throttled)
+		buf_printf(out, "%s%s was throttled %" PRIu64 " time%s, so busy stretches have too few samples.",
+			   out->size ? " " : "", subject, total->counts.throttled, plural(total->counts.throttled));
+}
+
+static bool has_callers(const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->stacks.count; i++) {
+		const struct profile_stack *stack = profile_stack(profile, i);
+
+		if (stack->caller != NO_CALLER && !profile_frame(profile, stack->frame)->is_inlined)
+			return true;
+	}
+	return false;
+}
+
+bool captions_write(struct captions *captions, const struct read_options *options, const struct collector *collector,
+		    struct flame_config *config)
+{
+	const struct tally *a = &collector->baseline.coverage.total, *b = &collector->stream.coverage.total;
+	const bool is_diff = options->baseline.inputs.count;
+
+	add_selection(&captions->sides[SIDE_B], &options->selection, b->files);
+	if (is_diff) {
+		add_selection(&captions->sides[SIDE_A], &options->baseline, a->files);
+		config->sides[SIDE_A] = buf_text(&captions->sides[SIDE_A]);
+		config->sides[SIDE_B] = buf_text(&captions->sides[SIDE_B]);
+		buf_printf(&captions->title, "%s → ", config->sides[SIDE_A]);
+		add_losses(&captions->losses, "A", a);
+	}
+	buf_printf(&captions->title, "%s", buf_text(&captions->sides[SIDE_B]));
+	add_losses(&captions->losses, is_diff ? "B" : "The recording", b);
+	config->title = options->title ? options->title : buf_text(&captions->title);
+	config->losses = captions->losses.size ? buf_text(&captions->losses) : NULL;
+	if (!has_callers(&collector->profile))
+		config->advice = "no sample has callers, so the graph is flat; record with -g or --call-graph dwarf";
+	return !captions->title.failed && !captions->sides[SIDE_A].failed && !captions->sides[SIDE_B].failed &&
+	       !captions->losses.failed;
+}
+
+void captions_free(struct captions *captions)
+{
+	buf_free(&captions->title);
+	buf_free(&captions->sides[SIDE_A]);
+	buf_free(&captions->sides[SIDE_B]);
+	buf_free(&captions->losses);
+}
