@@ -18,6 +18,39 @@ def test_the_summary_gives_the_command_that_makes_a_file_plain(lab, name):
     assert len(list(lab.dir.iterdir())) == 2
 
 
+def run_next_command(lab, summary, *more):
+    command = re.search(r"to read it: (fastread .*) \]", summary)[1]
+    return command, lab.run("/bin/sh", "-c", " ".join([command, *more]), env={"PATH": lab.fastread.parent}).stdout
+
+
+@pytest.mark.parametrize("name", ["perf.data", "it's $(touch planted) here"])
+def test_the_summary_names_the_command_that_reads_the_recording(lab, name):
+    summary = lab.record("-e", "cpu-clock:u", "-o", name, "--", lab.workload("spin"), 50).stderr
+    assert "spin_hot" in run_next_command(lab, summary)[1] and len(list(lab.dir.iterdir())) == 1
+
+
+def test_the_next_command_draws_call_graphs(lab):
+    run_next_command(lab, lab.record("-g", "-e", "cpu-clock:u", "--", lab.workload("spin"), 50).stderr)
+    assert "spin_hot" in (lab.dir / "flame.html").read_text()
+
+
+@pytest.mark.tracefs
+def test_the_next_command_reads_all_files_of_its_own_run_and_no_others(lab):
+    for calls in (70, 30):
+        storm = lab.hold("storm", 1, calls)
+        recorder = lab.start("--switch-output", "--output=-run", "-p", storm.pid, "-e", STORM_EVENT)
+        recorder.rotate()
+        storm.go()
+        assert recorder.wait() == 0
+        assert run_next_command(lab, recorder.stderr)[1].count("lseek(") == calls
+
+
+def test_fastrec_report_points_to_fastread(lab):
+    lab.data.write_text("an earlier recording")
+    assert "run `fastread report`" in lab.record("report", "-i", "perf.data", status=None).stderr
+    assert [path.read_text() for path in lab.dir.iterdir()] == ["an earlier recording"]
+
+
 def test_a_plain_file_needs_no_such_command(lab):
     assert "unpack" not in lab.record("-e", "cpu-clock:u", "--", lab.workload("spin"), 50).stderr
 

@@ -281,9 +281,9 @@ def test_bad_command_lines_get_one_clear_line(lab):
     assert re.fullmatch(r"fastread \d+\.\d+\.\d+\n", lab.read("--version").stdout)
 
 
-def completions(*words):
-    script = 'source "$0"; COMP_WORDS=(fastread "$@"); COMP_CWORD=$#; _fastread; echo "${COMPREPLY[@]}"'
-    return subprocess.check_output(["bash", "-c", script, ROOT / "completion/fastread", *words], text=True).split()
+def completions(lab, *words):
+    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _fastread "$1"; echo "${COMPREPLY[@]}"'
+    return lab.run("bash", "-c", script, ROOT / "completion/fastread", lab.fastread, *words).stdout.split()
 
 
 def test_help_manual_and_completion_agree(lab):
@@ -294,11 +294,12 @@ def test_help_manual_and_completion_agree(lab):
     in_manual = re.findall(r"^\s*(?:(-\w)\s*,\s*)?(--[\w-]+) *([A-Z]*)", tags, re.MULTILINE)
     assert in_manual == re.findall(r"^ +(?:(-\w), )?(--[\w-]+) ([A-Z]*)", text, re.MULTILINE) != []
     commands = re.findall(r"^  ([a-z]+) ", text, re.MULTILINE)
-    assert commands == re.findall(r"^\.SS (\w+)", manual, re.MULTILINE) == completions("")
+    assert commands == re.findall(r"^\.SS (\w+)", manual, re.MULTILINE) == completions(lab, "")
     for command in commands:
         options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", lab.read(command, "-h").stdout, re.MULTILINE)
-        assert completions(command, "--") == options
-    assert completions("report", "--sort", "comm,s") == ["comm,sym", "comm,srcline"]
+        assert completions(lab, command, "--") == options
+    assert completions(lab, "report", "--sort", "comm,s") == ["comm,sym", "comm,srcline"]
+    assert completions(lab, "-i", "") == completions(lab, "report", "--since", "-") == []
 
 
 def record_with_perf(lab, *layout):

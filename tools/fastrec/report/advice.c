@@ -3,6 +3,7 @@
 #include "base/time/clock.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+/,:@%"
 #define SHORT_RUN_PERIODS 100 /* starting and ending take most of a run of fewer sampling periods */
@@ -47,6 +48,46 @@ static const struct event *first_sampler(const struct event_list *list)
 		    (event->attr.type != PERF_TYPE_SOFTWARE || event->attr.config != PERF_COUNT_SW_DUMMY))
 			return event;
 	return NULL;
+}
+
+static const char *next_command(const struct event_list *list)
+{
+	bool traces = false;
+
+	for (const struct event *event = list->events; event->role == EVENT_SAMPLING; event++) {
+		if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+			return "flame -o flame.html";
+		traces |= event->attr.type == PERF_TYPE_TRACEPOINT && !event->is_off_cpu;
+	}
+	return traces ? "trace" : "report";
+}
+
+static void append_date(struct buf *out, uint64_t date_ns)
+{
+	const time_t seconds = (time_t)(date_ns / NS_PER_S);
+	char text[32] = "";
+	struct tm parts;
+
+	if (gmtime_r(&seconds, &parts))
+		strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &parts);
+	buf_printf(out, "%s.%03" PRIu64 "Z", text, date_ns % NS_PER_S / NS_PER_MS);
+}
+
+void advice_append_next(struct buf *out, const struct options *options, const struct recorded_files *files)
+{
+	buf_printf(out, "fastread %s", next_command(options->recorder.events));
+	if (options->store.dir) {
+		buf_printf(out, " --buildid-dir ");
+		append_shell_word(out, options->store.dir);
+	}
+	if (files->has_stamps && files->since_ns) {
+		buf_printf(out, " --since ");
+		append_date(out, files->since_ns);
+	}
+	buf_printf(out, " -i %s", files->path[0] == '-' ? "./" : "");
+	append_shell_word(out, files->path);
+	if (files->has_stamps)
+		buf_printf(out, ".2*");
 }
 
 static bool is_explained(const struct run_stats *stats)

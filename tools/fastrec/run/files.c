@@ -1,6 +1,7 @@
 #include "fastrec/run/files.h"
 
 #include "base/text/units.h"
+#include "base/time/clock.h"
 #include "fastrec/run/leftover.h"
 
 #include <inttypes.h>
@@ -117,6 +118,7 @@ int files_take_over(struct files *files, struct error *err)
 		return err->code;
 	if (leftover.found && stamp_leftover(files, &leftover, err) < 0)
 		return err->code;
+	files->earlier_end_ns = stamps->size ? clock_now_ns(CLOCK_REALTIME) : 0;
 	files->series->marks_pending = options->hooks.on_file != NULL;
 	for (size_t at = 0; at < stamps->size; at += sizeof(uint64_t))
 		if (adopt(files, load_u64(stamps->data + at), err) < 0)

@@ -14,6 +14,7 @@ struct files {
 	struct hooks hooks;
 	struct retention retention;
 	struct series_listing earlier; /* until files_report_earlier() */
+	uint64_t earlier_end_ns;       /* on CLOCK_REALTIME: earlier runs' stamped files end before it; 0 if none */
 	bool has_last;		       /* this run has finished a file */
 	uint64_t last_stamp;
 };

@@ -92,7 +92,7 @@ bool progress_stats_miss_drops(const struct progress *progress)
 	return stderr_queue_dropped() != progress->dropped_messages;
 }
 
-static void advise(const struct progress *progress)
+static void advise(const struct progress *progress, const struct recorded_files *recorded)
 {
 	const struct options *options = progress->options;
 	struct buf text = { 0 };
@@ -105,6 +105,11 @@ static void advise(const struct progress *progress)
 		advice_append_unpack(&text, options->streaming ? NULL : path);
 		console_say(progress->console, "[ fastrec: for a viewer without zstd, make it plain: %s ]",
 			    buf_text(&text));
+	}
+	if (progress->totals.counts.samples && progress->totals.files && !options->streaming) {
+		buf_truncate(&text, 0);
+		advice_append_next(&text, options, recorded);
+		console_say(progress->console, "[ fastrec: to read it: %s ]", buf_text(&text));
 	}
 	buf_free(&text);
 }
@@ -130,6 +135,6 @@ int progress_sum_up(struct progress *progress, struct recorder *recorder, struct
 	console_set_status(NULL);
 	stderr_queue_open_reserve();
 	summary_print(progress->console, totals, shown);
-	advise(progress);
+	advise(progress, &(struct recorded_files){ path, totals->files > 1, progress->files->earlier_end_ns });
 	return progress->final_cpus.failed || progress->final_events.failed ? error_no_memory(err) : 0;
 }

@@ -25,6 +25,17 @@ struct run {
 	struct progress progress;
 };
 
+static bool is_fastread_command(const char *name)
+{
+	static const char *const commands[] = { "report", "flame", "trace",  "list", "check",
+						"export", "push",  "unpack", "pack" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(name, commands[i]) == 0)
+			return true;
+	return false;
+}
+
 /* "--switch-output 30s" runs a command called 30s, in perf too. */
 static int explain_missing_command(const struct options *options, struct error *err)
 {
@@ -36,6 +47,8 @@ static int explain_missing_command(const struct options *options, struct error *
 	if (strcmp(name, "record") == 0)
 		return error_set(err, err->code, "%s, or leave it out: fastrec stands for both words of 'perf record'",
 				 err->text);
+	if (is_fastread_command(name))
+		return error_set(err, err->code, "%s, or run `fastread %s`: fastrec only records", err->text, name);
 	return err->code;
 }
 
