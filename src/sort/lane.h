@@ -147,6 +147,12 @@ void lane_retract(struct lane *lane, struct lane_mark mark);
  * pages. */
 void lane_rewind(struct lane *lane);
 
+/* The bytes of all the segments that have ever been filled. */
+static inline uint64_t lane_filled(const struct lane *lane)
+{
+	return lane->opened * LANE_SEGMENT_BYTES;
+}
+
 /* Whether no more than the reserve is free. */
 bool lane_is_down_to_reserve(struct lane *lane);
 

@@ -8,13 +8,22 @@
 #define MISSES_MAX 128 /* for one stack. Each can take libdw half a millisecond in a crafted binary */
 #define CODE_CACHE_BITS 10
 #define CODE_CACHE_SHIFT 20
+#define TRAIL_BITS 6
+#define TRAIL_FRAMES 127
 
 struct cached_code {
 	uint64_t version, serial;
 	struct unwind_code code;
 };
 
+/* The low bits of each frame's stack pointer in the last walk of one stack. */
+struct trail {
+	uint32_t count;
+	uint32_t pointers[TRAIL_FRAMES];
+};
+
 struct unwinder {
+	struct trail trails[1 << TRAIL_BITS];
 	struct rule_cache rules;
 	struct cached_code codes[1 << CODE_CACHE_BITS];
 	uint64_t frames[UNWIND_MAX_FRAMES];
@@ -27,6 +36,7 @@ struct walk {
 	struct stack_dump stack;
 	struct frame frame;
 	struct cached_code at; /* what holds the frame's pc */
+	struct trail *trail;
 	size_t count, misses;
 	bool has_left_dump; /* a signal handler had a stack of its own */
 	size_t sure_count;  /* the frames before the first guess; 0 if there was none */
@@ -206,12 +216,28 @@ static struct unwind_result unwind_frames(struct walk *walk)
 			return ending(walk, STACK_WHOLE, false);
 		if (UNLIKELY(step != STEP_TAKEN) || UNLIKELY(!add_caller(walk)))
 			return stopping(walk, rule->kind, step, is_generated);
+		walk->trail->pointers[count % TRAIL_FRAMES] = (uint32_t)frame->values[arch->sp];
 		if (UNLIKELY(is_guess) && !walk->sure_count)
 			walk->sure_count = count;
 		if (UNLIKELY(frame->pc_is_exact))
 			walk->has_left_dump |= frame->values[arch->sp] - walk->stack.start > walk->stack.size;
 	}
 	return ending(walk, STACK_CUT, false);
+}
+
+/*
+ * The dump is in no cache, and each frame's place is known only from the one before. But most frames lie where they did
+ * in the thread's last sample, so those places are all asked for at once.
+ */
+static ALWAYS_INLINE void prefetch_frames(const struct trail *trail, const struct stack_dump *stack)
+{
+	for (uint32_t i = 1; i < trail->count; i++) {
+		const uint32_t offset = trail->pointers[i] - (uint32_t)stack->start;
+		const uint8_t *top = stack->bytes + (offset <= stack->size ? offset : 0);
+
+		__builtin_prefetch(top - 8);
+		__builtin_prefetch(top - 56);
+	}
 }
 
 struct unwind_result unwinder_unwind(struct unwinder *unwinder, const struct unwind_input *input,
@@ -233,8 +259,13 @@ struct unwind_result unwinder_unwind(struct unwinder *unwinder, const struct unw
 	if (!input->stack_bytes)
 		return ending(&walk, STACK_EMPTY, false);
 	walk.stack = (struct stack_dump){ input->stack, walk.frame.values[arch->sp], input->stack_bytes };
+	walk.trail = &unwinder->trails[((walk.stack.start >> CODE_CACHE_SHIFT) + (uint32_t)process->version) * GOLDEN_RATIO >> (64 - TRAIL_BITS)];
+	prefetch_frames(walk.trail, &walk.stack);
 	unwinder->frames[walk.count++] = walk.frame.values[arch->pc];
 	/* Where no mapping is known, as after an mremap, it is taken for generated code. */
 	find_code(&walk, walk.frame.values[arch->pc]);
-	return unwind_frames(&walk);
+
+	const struct unwind_result result = unwind_frames(&walk);
+	walk.trail->count = (uint32_t)min_u64(walk.count, TRAIL_FRAMES);
+	return result;
 }

@@ -13,6 +13,7 @@
 #define FIRST_RETURN_DELAY_NS (5 * NS_PER_S)
 #define LONGEST_RETURN_DELAY_NS (80 * NS_PER_S)
 #define TRIM_PERIOD_NS (2 * NS_PER_S)
+#define WORTH_TELLING_BYTES (1536 * KIB)
 #define HUNG_UP_REST_NS (10 * NS_PER_MS)
 
 struct reader {
@@ -27,6 +28,7 @@ struct reader {
 	struct snapshot snapshot;
 	uint64_t watermark_ns, snapshot_done_ns;
 	uint64_t answered_ns; /* the last request that the merger was told about */
+	uint64_t told_bytes;  /* lane_filled() when the merger was last woken */
 	uint64_t return_at_ns, return_delay_ns, away_ns;
 	uint64_t trim_ns; /* when to give unused memory back; TIME_NEVER if there is none */
 
@@ -112,14 +114,26 @@ static void trim_if_due(struct reader *reader, uint64_t now_ns)
 		plan_trim(reader, now_ns);
 }
 
+/* A pass gets little out of a ring of stack dumps. What the merger is not told of, it finds at its next flush or cut. */
+static bool is_worth_telling(const struct reader *reader, const struct drain_result *result)
+{
+	const struct lane *lane = reader->drain.lane;
+
+	return !reader->drain.ring.has_dumps || result->trigger_ns ||
+	       lane_filled(lane) - reader->told_bytes >= min_u64(WORTH_TELLING_BYTES, lane_capacity(lane) / 8);
+}
+
 static void tell_merger(struct reader *reader, const struct drain_result *result, uint64_t requested_ns)
 {
 	const bool answers = reader->answered_ns < requested_ns && requested_ns <= reader->watermark_ns;
 
 	if (answers)
 		reader->answered_ns = requested_ns;
-	if (answers || result->needs_room || result->moved || reader->watermark_ns == TIME_NEVER)
+	if (answers || result->needs_room || (result->moved && is_worth_telling(reader, result)) ||
+	    reader->watermark_ns == TIME_NEVER) {
+		reader->told_bytes = lane_filled(reader->drain.lane);
 		doorbell_ring(reader->config.merger_bell);
+	}
 }
 
 /* Makes one pass. Returns how long the thread may sleep before it must make another. */
