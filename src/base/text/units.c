@@ -22,9 +22,9 @@ static const struct unit size_units[] = {
 };
 
 static const struct unit time_units[] = {
-	{ "ns nsec", 1 },
-	{ "us usec", NS_PER_US },
-	{ "ms msec", NS_PER_MS },
+	{ "ns nsec nsecs nanosecond nanoseconds", 1 },
+	{ "us usec usecs microsecond microseconds µs μs", NS_PER_US },
+	{ "ms msec msecs millisecond milliseconds", NS_PER_MS },
 	{ "s sec secs second seconds", NS_PER_S },
 	{ "m min mins minute minutes", 60 * NS_PER_S },
 	{ "h hr hrs hour hours", 3600 * NS_PER_S },
@@ -109,7 +109,7 @@ static const char *take_term(const char *at, struct term *term)
 		return NULL;
 	term->digits_length = (int)(at - term->digits);
 	term->unit = at + strspn(at, BLANKS);
-	for (at = term->unit; isalpha((unsigned char)*at); at++)
+	for (at = term->unit; isalpha((unsigned char)*at) || (unsigned char)*at > 0x7f; at++)
 		term->unit_length++;
 	return at + strspn(at, BLANKS);
 }

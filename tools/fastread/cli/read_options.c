@@ -72,6 +72,7 @@ static const struct option_spec {
 	{ "summary", 0, NULL, IN(TRACE), FIELD(summary), "print each system call's count, errors and times", false },
 	{ "min-duration", 0, "TIME", IN(TRACE), FIELD(min_duration), "take only system calls that last this long",
 	  false },
+	{ "time", 0, "FORM", IN(TRACE), FIELD(time_form), "start each line with a date or with seconds", false },
 	{ "json", 0, NULL, IN(REPORT) | IN(DIFF) | IN(TRACE) | IN(LIST) | IN(CHECK), FIELD(json),
 	  "print one JSON object", false },
 	{ "strict", 0, NULL, IN(CHECK), FIELD(strict),

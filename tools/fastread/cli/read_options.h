@@ -49,7 +49,7 @@ struct read_options {
 	struct selection selection;
 	struct selection baseline; /* diff's A, with the same filters; it has no inputs in any other command */
 	const char *output, *symfs, *buildid_dir, *kallsyms;
-	const char *sort, *callers, *callees, *limit, *title, *format, *min_duration;
+	const char *sort, *callers, *callees, *limit, *title, *format, *min_duration, *time_form;
 	const char *url, *service, *credentials, *timeout;
 	struct words labels;
 	bool children, folded, inlined, reverse, summary, json, strict, no_dwarf, help, version;
