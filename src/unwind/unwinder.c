@@ -259,7 +259,9 @@ struct unwind_result unwinder_unwind(struct unwinder *unwinder, const struct unw
 	if (!input->stack_bytes)
 		return ending(&walk, STACK_EMPTY, false);
 	walk.stack = (struct stack_dump){ input->stack, walk.frame.values[arch->sp], input->stack_bytes };
-	walk.trail = &unwinder->trails[((walk.stack.start >> CODE_CACHE_SHIFT) + (uint32_t)process->version) * GOLDEN_RATIO >> (64 - TRAIL_BITS)];
+	walk.trail = &unwinder->trails[((walk.stack.start >> CODE_CACHE_SHIFT) + (uint32_t)process->version) *
+					       GOLDEN_RATIO >>
+				       (64 - TRAIL_BITS)];
 	prefetch_frames(walk.trail, &walk.stack);
 	unwinder->frames[walk.count++] = walk.frame.values[arch->pc];
 	/* Where no mapping is known, as after an mremap, it is taken for generated code. */

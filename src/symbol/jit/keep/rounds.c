@@ -345,8 +345,12 @@ static void serve(struct rounds *rounds, struct member *member)
 
 static void begin_round(struct rounds *rounds, bool is_for_files, uint64_t now_ns)
 {
+	const uint64_t record_ns = record_now(rounds), boot_ns = clock_now_ns(CLOCK_BOOTTIME);
+
 	for (struct member *member = first_in_stage(&rounds->roster.live); member; member = next_in_stage(member)) {
-		roster_ask(&rounds->roster, member);
+		if (is_for_files || member->is_busy || member->recorded.exit_ns || !member->watch ||
+		    !watch_may_rest(member->watch, record_ns, boot_ns))
+			roster_ask(&rounds->roster, member);
 		if (is_for_files) {
 			set_owing(rounds, member, true);
 			member->has_looked_for_file = false;

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define START_SLACK_NS (50 * NS_PER_MS)
+#define SETTLED_NS (60 * NS_PER_S) /* the age from which a process without a map is unlikely to get one */
+#define REST_NS (10 * NS_PER_S)
 #define TEXT_BYTES (256 * KIB) /* a look reads until it has this much, */
 #define MAX_PIECES 32	       /* or has read so many pieces */
 
@@ -37,6 +39,14 @@ void watch_free(struct watch *watch)
 		buf_free(&watch->files[i].text);
 	for (size_t i = 0; i < WATCH_DUMPS; i++)
 		free(watch->recorded.dumps[i].path);
+}
+
+bool watch_may_rest(const struct watch *watch, uint64_t record_ns, uint64_t boot_ns)
+{
+	for (size_t i = 0; i < WATCH_FILES; i++)
+		if (watch->files[i].problem != JIT_NO_MAP || record_ns >= watch->files[i].looked_ns + REST_NS)
+			return false;
+	return watch->was_seen_alive && !watch->has_gone && boot_ns >= watch->facts.start_ns + SETTLED_NS;
 }
 
 uint32_t watch_descriptors(const struct watch *watch)

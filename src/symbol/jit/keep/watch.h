@@ -74,6 +74,12 @@ void watch_look(struct watch *watch);
 /* Makes the next look read everything again. */
 void watch_restart(struct watch *watch);
 
+/*
+ * Whether a periodic look may be left out. Most runtimes on a host write no map, and a first one also names the code
+ * that ran before it. The time is given on the records' clock and on CLOCK_BOOTTIME.
+ */
+bool watch_may_rest(const struct watch *watch, uint64_t record_ns, uint64_t boot_ns);
+
 uint32_t watch_descriptors(const struct watch *watch);
 
 static inline bool watch_has_more(const struct watch *watch)
