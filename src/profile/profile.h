@@ -43,7 +43,7 @@ struct profile_frame {
 	const char *dso;
 	const char *file; /* NULL if unknown */
 	const struct dso *image;
-	uint64_t address; /* as an ELF file's symbols give it; else as it was recorded */
+	uint64_t address; /* in a file or the vdso, the offset in that; else as it was recorded */
 	uint32_t line;
 	uint8_t mode;	 /* a PERF_RECORD_MISC_CPUMODE_MASK value */
 	bool is_inlined; /* into the frame of its caller, which has the same address */
@@ -89,10 +89,29 @@ struct profile_event {
 	bool is_baseline; /* it is of the first of two recordings that are compared */
 };
 
+/* Some of an event's samples. */
+struct weight {
+	uint64_t samples, period;
+};
+
+static inline void weight_add(struct weight *sum, const struct profile_cell *cell)
+{
+	sum->samples += cell->samples;
+	sum->period += cell->period;
+}
+
+/* From 0 to 1: of the event's periods, or if it has none, of its samples. */
+static inline double weight_share(struct weight weight, const struct profile_event *event)
+{
+	return event->period ? (double)weight.period / (double)event->period
+			     : (double)weight.samples / (double)max_u64(event->samples, 1);
+}
+
 /* What is known of a recording apart from its samples. */
 struct profile_side {
 	uint64_t span_ns;      /* the time within the window that it covers, without the gaps between its runs */
 	bool is_whole_command; /* it is of one command from its start, and has no window */
+	bool lacks_dates;
 };
 
 /* Set `details` and zero the rest. A frame, stack or thread may be in no cell, and such a thread's event unused. */
@@ -107,7 +126,7 @@ struct profile {
 
 	/* Times are since 1970, unless lacks_dates. They are then the recording's own. */
 	uint64_t first_ns, last_ns; /* of the samples, from the start of the first wait; 0 if none has a time */
-	uint64_t slice_ns;	    /* with DETAIL_TIME, once there is a cell */
+	uint64_t slice_ns;	    /* with DETAIL_TIME. It may be set while there is no cell, and then only doubles */
 	bool lacks_dates;
 	struct profile_side side, baseline; /* once all inputs have been read */
 

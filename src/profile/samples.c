@@ -1,5 +1,6 @@
 #include "profile/samples.h"
 
+#include "symbol/elf_symbols.h"
 #include "symbol/frames.h"
 
 #include <stdlib.h>
@@ -25,7 +26,10 @@ static struct profile_frame frame_at(uint32_t details, const struct location *lo
 	}
 	if (UNLIKELY(details & DETAIL_ADDRESS)) {
 		frame.image = location->dso;
-		frame.address = location->address == NO_ADDRESS ? address : location->address;
+		frame.address = !dso_is_elf(location->dso) ? address
+				: location->address == NO_ADDRESS
+					? location->offset
+					: elf_offset_of(&location->dso->binary->segments, location->address);
 	}
 	return frame;
 }

@@ -9,7 +9,7 @@ static const char *const spellings[SORT_KEY_COUNT][2] = {
 	[SORT_COMM] = { "comm", "command" },	   [SORT_PID] = { "pid", "process" },
 	[SORT_TID] = { "tid", "thread" },	   [SORT_CPU] = { "cpu", "cpu" },
 	[SORT_DSO] = { "dso", "image" },	   [SORT_SYM] = { "sym", "symbol" },
-	[SORT_SRCLINE] = { "srcline", "srcline" },
+	[SORT_SRCLINE] = { "srcline", "srcline" }, [SORT_CGROUP] = { "cgroup", "cgroup" },
 };
 
 static bool is_spelled(const char *word, size_t length, const char *spelling)
@@ -38,7 +38,7 @@ int sort_keys_parse(struct sort_keys *out, const char *text, struct error *err)
 		if (key == SORT_KEY_COUNT)
 			return error_set_kind(
 				err, ERROR_USAGE, -EINVAL,
-				"cannot sort by '%.*s'; the keys are comm, pid, tid, cpu, dso, sym and srcline",
+				"cannot sort by '%.*s'; the keys are comm, pid, tid, cpu, cgroup, dso, sym and srcline",
 				(int)length, text);
 		if (!out->has[key])
 			out->list[out->count++] = key;

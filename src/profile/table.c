@@ -2,98 +2,95 @@
 
 #include "base/text/escape.h"
 #include "base/text/units.h"
+#include "profile/columns.h"
 
 #include <inttypes.h>
 
-#define MAX_COLUMN_WIDTH 40
-#define UNKNOWN "[unknown]"
+#define LINES_BESIDE_ROWS 4 /* an empty one, the event, the headings, and the count of the rest */
 
-static void write_cell(const struct row *row, enum sort_key column, struct buf *out)
+void table_write_event(const struct profile_event *event, struct buf *out)
 {
-	if (column == SORT_PID || column == SORT_TID)
-		buf_printf(out, "%" PRId32 ":", (int32_t)(column == SORT_PID ? row->thread.pid : row->thread.tid));
-	if (column == SORT_SYM) {
-		buf_printf(out, "[%c] ", row_mode_mark(row));
-		escape_terminal(out, row->frame.symbol ? row->frame.symbol : UNKNOWN);
-		buf_printf(out, "%s", row->frame.is_inlined ? " (inlined)" : "");
-	} else if (column == SORT_SRCLINE) {
-		escape_terminal(out, row->frame.file ? row->frame.file : UNKNOWN);
-		if (row->frame.file)
-			buf_printf(out, ":%" PRIu32, row->frame.line);
-	} else if (column == SORT_CPU) {
-		buf_printf(out, "%" PRId32, (int32_t)row->thread.cpu);
-	} else if (column == SORT_DSO) {
-		escape_terminal(out, row->frame.dso);
-	} else {
-		escape_terminal(out, column == SORT_PID ? row->thread.process : row->thread.command);
-	}
-}
-
-static size_t characters_from(const struct buf *text, size_t start)
-{
-	size_t count = 0;
-
-	for (size_t i = start; i < text->size; i++)
-		count += (text->data[i] & 0xc0) != 0x80;
-	return count;
-}
-
-/* The headings if row is NULL. */
-static void write_cells(const struct sort_keys *keys, const struct row *row, const size_t *widths, struct buf *out)
-{
-	static const char *const headings[SORT_KEY_COUNT] = { "Command", "Process", "Thread", "CPU",
-							      "Image",	 "Symbol",  "Source" };
-
-	for (size_t i = 0; i < keys->count; i++) {
-		buf_printf(out, "  ");
-
-		const size_t start = out->size;
-		if (row)
-			write_cell(row, keys->list[i], out);
-		else
-			buf_printf(out, "%s", headings[keys->list[i]]);
-		if (i + 1 < keys->count)
-			buf_printf(out, "%*s", (int)sub_or_zero(widths[i], characters_from(out, start)), "");
-	}
+	buf_printf(out, "\n# Event: ");
+	escape_terminal(out, event->name);
+	buf_printf(out, ", %" PRIu64 " sample%s", event->samples, plural(event->samples));
+	if (event->is_wait)
+		buf_printf(out, ", %s of waiting", amount_of_time((double)event->period).text);
 	buf_printf(out, "\n");
 }
 
-static void measure_columns(const struct rows *rows, size_t *widths, struct buf *scratch)
+size_t table_write_headings(const struct profile_event *event, bool with_self, struct buf *out)
 {
-	const struct sort_keys *keys = rows->keys;
-	const size_t start = scratch->size;
+	const size_t start = out->size;
 
-	for (size_t i = 0; i + 1 < keys->count; i++) {
-		widths[i] = strlen("Command");
-		for (const struct row *row = rows->list; row < rows->list + rows->count; row++) {
-			write_cell(row, keys->list[i], scratch);
-			widths[i] = clamp_u64(characters_from(scratch, start), widths[i], MAX_COLUMN_WIDTH);
-			buf_truncate(scratch, start);
-		}
-	}
+	buf_printf(out, "%s    Samples%s", with_self ? "# Children     Self" : "#  Share",
+		   event->is_wait ? "      Time" : "");
+	return out->size - start;
 }
 
-void table_write(const struct profile *profile, const struct rows *rows, const struct profile_output *output)
+size_t table_write_numbers(const struct profile_event *event, struct weight total, const struct weight *self,
+			   struct buf *out)
+{
+	const size_t start = out->size;
+
+	buf_printf(out, "%*.2f%%", self ? 9 : 7, 100 * weight_share(total, event));
+	if (self)
+		buf_printf(out, " %7.2f%%", 100 * weight_share(*self, event));
+	buf_printf(out, " %10" PRIu64, total.samples);
+	if (event->is_wait)
+		buf_printf(out, " %9s", amount_of_time((double)total.period).text);
+	return out->size - start;
+}
+
+static void write_heading(const struct profile_event *event, struct weight idle, const struct screen *screen,
+			  struct buf *out)
+{
+	const size_t start = out->size;
+
+	table_write_event(event, out);
+	if (idle.samples)
+		buf_printf(out, "# Idle: %.2f%%, not listed; --no-idle gives shares of the rest\n",
+			   100 * weight_share(idle, event));
+	screen_wrap(screen, out, start);
+}
+
+static size_t rows_for_each_event(const struct rows *rows, const struct screen *screen, const struct buf *before)
+{
+	size_t events = 0;
+	bool has_idle_line = false;
+
+	for (size_t at = 0; at < rows->count; at = rows_end_of_event(rows, at)) {
+		events++;
+		has_idle_line |= rows->idle[rows->list[at].thread.event].samples > 0;
+	}
+	return screen_rows(screen, before, events, LINES_BESIDE_ROWS + has_idle_line);
+}
+
+void table_write(const struct profile *profile, const struct rows *rows, const struct screen *screen,
+		 const struct profile_output *output)
 {
 	struct buf *out = output->text;
-	size_t widths[SORT_KEY_COUNT] = { 0 };
+	const size_t limit = rows_for_each_event(rows, screen, out);
+	const bool with_self = rows->grouping->with_children;
+	struct columns measured = { .keys = &rows->grouping->keys, .screen = screen };
 
-	measure_columns(rows, widths, out);
-	for (size_t i = 0; i < rows->count && output->drain(output->context); i++) {
-		const struct row *row = &rows->list[i];
-		const struct profile_event *event = &profile->events[row->thread.event];
+	for (size_t at = 0, end; at < rows->count; at = end) {
+		end = rows_end_of_event(rows, at);
+		for (size_t i = at; i < end && i - at < limit; i++)
+			columns_measure(&measured, &rows->list[i], out);
+	}
+	for (size_t at = 0, end; at < rows->count && output->drain(output->context); at = end) {
+		const uint32_t number = rows->list[at].thread.event;
+		const struct profile_event *event = &profile->events[number];
+		struct columns columns = measured;
 
-		if (!i || row->thread.event != row[-1].thread.event) {
-			buf_printf(out, "\n# Event: ");
-			escape_terminal(out, event->name);
-			buf_printf(out, ", %" PRIu64 " sample%s\n#  Share    Samples", event->samples,
-				   plural(event->samples));
-			write_cells(rows->keys, NULL, widths, out);
+		end = rows_end_of_event(rows, at);
+		write_heading(event, rows->idle[number], screen, out);
+		columns_fit(&columns, table_write_headings(event, with_self, out));
+		columns_write(&columns, NULL, out);
+		for (size_t i = at; i < end && i - at < limit && output->drain(output->context); i++) {
+			table_write_numbers(event, rows->list[i].total, with_self ? &rows->list[i].self : NULL, out);
+			columns_write(&columns, &rows->list[i], out);
 		}
-
-		const double share = event->period ? (double)row->period / (double)event->period
-						   : (double)row->samples / (double)event->samples;
-		buf_printf(out, "%7.2f%% %10" PRIu64, 100 * share, row->samples);
-		write_cells(rows->keys, row, widths, out);
+		screen_write_rest(screen, sub_or_zero(end - at, limit), out);
 	}
 }

@@ -190,6 +190,17 @@ bool elf_address_of(const struct buf *segments, uint64_t file_offset, uint64_t *
 	return false;
 }
 
+uint64_t elf_offset_of(const struct buf *segments, uint64_t address)
+{
+	const struct segment *list = (const void *)segments->data;
+
+	for (size_t i = 0; i < segments->size / sizeof(*list); i++) {
+		if (address - list[i].address < list[i].size)
+			return address - list[i].address + list[i].file_offset;
+	}
+	return address;
+}
+
 /* The segment of code that a mapping overlaps, or NULL. The mapping starts at a page, so it may start before that. */
 static const struct segment *code_mapped_by(const struct buf *segments, const struct task_mapping *mapping)
 {

@@ -24,6 +24,9 @@ void elf_list_segments(Elf *elf, struct buf *segments);
 /* Turns an offset in the file into the address that its symbols use. Returns false if it is in no segment. */
 bool elf_address_of(const struct buf *segments, uint64_t file_offset, uint64_t *address);
 
+/* The reverse, for an address that elf_address_of() gave. */
+uint64_t elf_offset_of(const struct buf *segments, uint64_t address);
+
 /*
  * Given one mapping of the file's code, changes its range and offset to those of the segment of code that the process
  * has loaded at the address. Returns false if there is none.

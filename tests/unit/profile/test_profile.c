@@ -64,15 +64,15 @@ static void free_all(void)
 
 Test(profile, a_table_has_a_heading_for_each_event, .fini = free_all)
 {
-	struct sort_keys keys;
+	struct grouping grouping = { 0 };
 	struct error err;
 	struct rows rows;
 
-	cr_assert_eq(sort_keys_parse(&keys, "cpu", &err), 0);
-	profile.details = rows_details(&keys);
+	cr_assert_eq(sort_keys_parse(&grouping.keys, "cpu", &err), 0);
+	profile.details = rows_details(&grouping);
 	read_made_up_file();
-	cr_assert_eq(rows_sum(&rows, &profile, &keys), 0);
-	table_write(&profile, &rows, &output);
+	cr_assert_eq(rows_sum(&rows, &profile, &grouping), 0);
+	table_write(&profile, &rows, &(struct screen){ 0 }, &output);
 	rows_free(&rows);
 	cr_expect_str_eq(buf_text(&text),
 			 "\n# Event: one, 3 samples\n#  Share    Samples  CPU\n 100.00%          3  3\n"

@@ -27,6 +27,11 @@ static void on_break(void *context)
 	collector->covered_until_ns = 0;
 }
 
+static struct profile_side *side_of(struct collector *collector)
+{
+	return collector->current == &collector->baseline ? &collector->profile.baseline : &collector->profile.side;
+}
+
 /* Adds the time that the current input covers to its side. */
 static void measure_input(struct collector *collector)
 {
@@ -35,8 +40,6 @@ static void measure_input(struct collector *collector)
 	const struct tally *file = &stream->coverage.file;
 	const struct time_window window = stream_window(stream);
 	const uint64_t start_ns = collector->covered_until_ns ? collector->covered_until_ns : file->oldest_ns;
-	struct profile_side *side =
-		stream == &collector->baseline ? &collector->profile.baseline : &collector->profile.side;
 	bool starts_at_exec = false;
 
 	for (uint32_t i = 0; i < info->event_count; i++)
@@ -44,7 +47,8 @@ static void measure_input(struct collector *collector)
 			info->events[i]->attr.enable_on_exec && info->events[i]->attr.config != PERF_COUNT_SW_DUMMY;
 	collector->follows_no_command |= !starts_at_exec;
 	collector->stretches += !collector->covered_until_ns;
-	side->span_ns += sub_or_zero(min_u64(file->newest_ns, window.until_ns), max_u64(start_ns, window.since_ns));
+	side_of(collector)->span_ns +=
+		sub_or_zero(min_u64(file->newest_ns, window.until_ns), max_u64(start_ns, window.since_ns));
 	collector->covered_until_ns = max_u64(collector->covered_until_ns, file->newest_ns);
 }
 
@@ -141,11 +145,19 @@ static void count(struct collector *collector, const struct data_record *record,
 		.time_ns = stream_date_ns(stream, time_ns),
 		.cgroup = collector->profile.details & DETAIL_CGROUP ? stream_cgroup(stream, record) : NULL,
 	};
-	collector->profile.lacks_dates |= !stream->has_dates;
-	if (UNLIKELY(event->is_switch))
-		samples_add_switch(&collector->samples, &sample, switch_setting(collector, time_ns));
-	else
+	if (UNLIKELY(!stream->has_dates))
+		collector->profile.lacks_dates = side_of(collector)->lacks_dates = true;
+	if (UNLIKELY(event->is_switch)) {
+		const struct switch_setting *setting = switch_setting(collector, time_ns);
+
+		samples_add_switch(&collector->samples, &sample, setting);
+		time_ns = clamp_u64(time_ns, setting->since_ns, setting->until_ns);
+	} else {
 		samples_add(&collector->samples, &sample);
+	}
+	if (UNLIKELY(time_ns - 1 < collector->first_selected_ns - 1))
+		collector->first_selected_ns = time_ns;
+	collector->last_selected_ns = max_u64(collector->last_selected_ns, time_ns);
 }
 
 static void add_sample(struct collector *collector, const struct data_record *record)
@@ -173,7 +185,7 @@ static void learn(struct collector *collector, const struct data_record *record)
 		profile_mark_loss(&collector->profile, stream_date_ns(collector->current, record->sample.time_ns));
 }
 
-static void read_stream(struct collector *collector, struct stream *stream, struct profile_side *side)
+static void read_stream(struct collector *collector, struct stream *stream)
 {
 	const struct selection *selection = stream->config.selection;
 	const struct tally *total = &stream->coverage.total;
@@ -193,8 +205,9 @@ static void read_stream(struct collector *collector, struct stream *stream, stru
 	}
 	on_break(collector);
 	flush(collector);
-	side->is_whole_command = collector->stretches == 1 && !collector->follows_no_command && !selection->since &&
-				 !selection->until && !total->earlier_files && !total->continued_runs;
+	side_of(collector)->is_whole_command = collector->stretches == 1 && !collector->follows_no_command &&
+					       !selection->since && !selection->until && !total->earlier_files &&
+					       !total->continued_runs;
 	if (profile_has_failed(&collector->profile))
 		failures_no_memory(&collector->failures);
 }
@@ -225,11 +238,11 @@ bool collector_read(struct collector *collector, const struct read_options *opti
 	collector->samples.profile = &collector->profile;
 	collector->samples.resolver = collector->resolver;
 	if (compares) {
-		read_stream(collector, &collector->baseline, &collector->profile.baseline);
+		read_stream(collector, &collector->baseline);
 		collector->first_event = collector->baseline.events.count;
 		resolver_forget_tasks(collector->resolver);
 	}
-	read_stream(collector, &collector->stream, &collector->profile.side);
+	read_stream(collector, &collector->stream);
 	return !collector->failures.is_fatal && collector->stream.coverage.total.files &&
 	       (!compares || collector->baseline.coverage.total.files);
 }
