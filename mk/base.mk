@@ -39,13 +39,18 @@ have_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -x c /dev/null >/dev/nu
 ifndef WITH_LIBBPF
 WITH_LIBBPF := $(call have_module,'libbpf >= 0.8')
 endif
+# These two are loaded when they are needed, so the build takes only their headers.
 ifndef WITH_LIBPFM
 WITH_LIBPFM := $(call have_header,perfmon/pfmlib.h)
 endif
+ifndef WITH_LIBCURL
+WITH_LIBCURL := $(call have_header,curl/curl.h)
+endif
 if_bpf = $(if $(filter 1,$(WITH_LIBBPF)),$(1))
 if_pfm = $(if $(filter 1,$(WITH_LIBPFM)),$(1))
+if_curl = $(if $(filter 1,$(WITH_LIBCURL)),$(1))
 
-MODULES := liburing libzstd libxxhash libtracefs libtraceevent libelf libdw liblzma libseccomp libarchive \
+MODULES := liburing libzstd libxxhash libtracefs libtraceevent libelf libdw liblzma libseccomp libarchive zlib \
 	$(call if_bpf,libbpf)
 MODULE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)
@@ -64,9 +69,9 @@ override CC := $(CLANG)
 endif
 
 ALL_CPPFLAGS := -D_GNU_SOURCE -DFASTREC_VERSION='"$(VERSION)"' $(call if_bpf,-DHAVE_LIBBPF) \
-	$(call if_pfm,-DHAVE_LIBPFM) -Isrc -Itools -Itests -Ibench $(MODULE_CFLAGS) $(CPPFLAGS)
+	$(call if_pfm,-DHAVE_LIBPFM) $(call if_curl,-DHAVE_LIBCURL) -Isrc -Itools -Itests -Ibench $(MODULE_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(if $(WERROR),-Werror) $(CFLAGS) $(VARIANT_$(VARIANT))
-LIBS := $(ALLOCATOR_LIBS) -Wl,--as-needed $(MODULE_LIBS) $(call if_pfm,-ldl) -liberty -lm $(LDLIBS)
+LIBS := $(ALLOCATOR_LIBS) -Wl,--as-needed $(MODULE_LIBS) $(or $(call if_pfm,-ldl),$(call if_curl,-ldl)) -liberty -lm $(LDLIBS)
 
 # Files named *.bpf.c are for the BPF target; the tests that load them compile them.
 sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c' 2>/dev/null))
@@ -88,7 +93,7 @@ $(LINK_STAMP): FORCE
 # Names each missing library with its package, before the compiler can complain about a header.
 libraries:
 	@CC=$(call quote,$(CC) $(CPPFLAGS)) PKG_CONFIG=$(call quote,$(PKG_CONFIG)) scripts/find-libraries \
-		$(MODULES) jemalloc libiberty $(call if_pfm,libpfm)
+		$(MODULES) jemalloc libiberty $(call if_pfm,libpfm) $(call if_curl,libcurl)
 
 $(OUT)/obj/%.o: %.c $(COMPILE_STAMP)
 	@mkdir -p $(@D)
