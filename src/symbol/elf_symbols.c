@@ -4,6 +4,8 @@
 
 #include <limits.h>
 
+#define PREFETCH_SYMBOLS 8
+
 struct segment {
 	uint64_t file_offset, size, address;
 	bool is_code;
@@ -20,16 +22,16 @@ static uint16_t machine_of(Elf *elf)
  * Aliases are chosen as perf chooses them, so that the two print the same names: one with a size, not weak, global,
  * with few leading underscores, long, and early in the file.
  */
-static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name, size_t length)
 {
-	const uint32_t length = (uint32_t)strnlen(name, UINT16_MAX);
 	const int binding = GELF_ST_BIND(symbol->st_info);
 	uint32_t underscores = 0;
 
 	while (underscores < 15 && name[underscores] == '_')
 		underscores++;
 	return (uint32_t)(symbol->st_size != 0) << 22 | (uint32_t)(binding != STB_WEAK) << 21 |
-	       (uint32_t)(binding == STB_GLOBAL) << 20 | (15 - underscores) << 16 | length;
+	       (uint32_t)(binding == STB_GLOBAL) << 20 | (15 - underscores) << 16 |
+	       (uint32_t)min_u64(length, UINT16_MAX);
 }
 
 static bool names_code_or_data(const GElf_Sym *symbol, const char *name, const GElf_Shdr *home)
@@ -52,10 +54,15 @@ bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table
 
 	if (!data)
 		return false;
+
+	const uintptr_t names = (uintptr_t)elf_strptr(elf, section.header.sh_link, 0);
 	for (size_t i = min_u64(data->d_size / sizeof(Elf32_Sym), INT_MAX); i-- > 0 && !table->is_too_large;) {
 		GElf_Sym found;
 		GElf_Shdr home;
 
+		/* Dynamic symbols are in the order of their hashes, so each name is a cache miss. */
+		if (i >= PREFETCH_SYMBOLS && gelf_getsym(data, (int)i - PREFETCH_SYMBOLS, &found))
+			__builtin_prefetch((const void *)(names + found.st_name));
 		if (!gelf_getsym(data, (int)i, &found) || found.st_shndx == SHN_UNDEF ||
 		    found.st_shndx >= SHN_LORESERVE || !gelf_getshdr(elf_getscn(elf, found.st_shndx), &home))
 			continue;
@@ -64,14 +71,15 @@ bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table
 		if (!name || !names_code_or_data(&found, name, &home))
 			continue;
 
+		const size_t length = strnlen(name, SYMBOL_MAX_NAME_BYTES);
 		const uint64_t start = found.st_value & ~(GELF_ST_TYPE(found.st_info) == STT_FUNC ? thumb_bit : 0);
 		const struct symbol symbol = {
 			.start = start,
 			.end = found.st_size ? start + found.st_size : home.sh_addr + home.sh_size,
-			.rank = rank_of(&found, name) & INT32_MAX,
+			.rank = rank_of(&found, name, length) & INT32_MAX,
 			.is_open_ended = !found.st_size,
 		};
-		symbol_table_add(table, symbol, name, strnlen(name, SYMBOL_MAX_NAME_BYTES));
+		symbol_table_add(table, symbol, name, length);
 	}
 	return true;
 }

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#define FIRST_SYMBOL " _stext"	    /* only per-CPU variables, which no boot moves, can come before it */
+#define LAST_SYMBOL " _einittext"   /* of those that are code */
 #define KERNEL_SYMBOL_MAX_BYTES MIB /* kallsyms gives no sizes, and the last symbol has no successor */
 
 static void kallsyms_free(struct kallsyms *kallsyms)
@@ -22,6 +24,7 @@ static void kallsyms_free(struct kallsyms *kallsyms)
 		free(entry->pointer);
 	}
 	dictionary_free(&kallsyms->owners);
+	kallsyms->kernel = NULL;
 }
 
 void kallsyms_cache_free(struct kallsyms_cache *cache)
@@ -30,20 +33,28 @@ void kallsyms_cache_free(struct kallsyms_cache *cache)
 	kallsyms_free(&cache->running);
 }
 
+/* The lines of a module, or for "" the kernel's, which may be new. NULL if out of memory. */
+static struct buf *add_owner(struct kallsyms *kallsyms, const char *name, size_t length)
+{
+	struct entry *entry = dictionary_add(&kallsyms->owners, name, length);
+
+	if (entry && !entry->pointer)
+		entry->pointer = calloc(1, sizeof(struct buf));
+	return entry ? entry->pointer : NULL;
+}
+
 /* A line is ADDRESS TYPE NAME, and then [MODULE] unless it is the kernel's. */
 static int add_line(void *context, const char *line)
 {
 	struct kallsyms *kallsyms = context;
-	const size_t length = strcspn(line, "[");
+	const size_t length = (size_t)(strchrnul(line, '[') - line);
 	const char *owner = line + length + (line[length] != 0);
-	struct entry *entry = dictionary_add(&kallsyms->owners, owner, strcspn(owner, "]"));
+	struct buf *lines = *owner ? add_owner(kallsyms, owner, strcspn(owner, "]")) : kallsyms->kernel;
 
-	if (entry && !entry->pointer)
-		entry->pointer = calloc(1, sizeof(struct buf));
-	if (!entry || !entry->pointer)
+	if (!lines)
 		return -ENOMEM;
-	buf_append(entry->pointer, line, length);
-	if (!buf_extend(entry->pointer, 1))
+	buf_append(lines, line, length);
+	if (!buf_extend(lines, 1))
 		return -ENOMEM;
 	return kallsyms->owners.count > KALLSYMS_MAX_OWNERS ? -EFBIG : 0;
 }
@@ -52,6 +63,7 @@ static int add_line(void *context, const char *line)
 static void kallsyms_adopt(struct kallsyms *kallsyms, int fd)
 {
 	kallsyms->is_read = true;
+	kallsyms->kernel = add_owner(kallsyms, "", 0);
 	kallsyms->code = fd < 0 ? fd : read_lines(fd, KALLSYMS_MAX_BYTES, add_line, kallsyms);
 	file_close(&fd);
 	if (kallsyms->code)
@@ -79,6 +91,7 @@ static const struct buf *kallsyms_lines(const struct kallsyms *kallsyms, const c
 
 static void add_symbols(struct binary *binary, const struct buf *lines, const char *anchor)
 {
+	const size_t anchor_length = strlen(anchor);
 	const char *const lines_end = buf_text(lines) + lines->size;
 	const char *name;
 	uint64_t address;
@@ -88,7 +101,7 @@ static void add_symbols(struct binary *binary, const struct buf *lines, const ch
 			continue;
 
 		const size_t length = strcspn(name, " \t\r");
-		if (strlen(anchor) == length && memcmp(name, anchor, length) == 0)
+		if (anchor_length == length && memcmp(name, anchor, length) == 0)
 			binary->anchor = address;
 
 		const char type = name[-2];
@@ -186,6 +199,41 @@ static void take_from_stores(struct listing *listing, const struct dso *dso, con
 	buf_free(&path);
 }
 
+static int keep_first_symbol(void *context, const char *line)
+{
+	const char *name = strrchr(line, ' ');
+
+	if (!name || strcmp(name, FIRST_SYMBOL) != 0)
+		return 0;
+	buf_append(context, line, strlen(line) + 1);
+	return -ECANCELED;
+}
+
+/* Whether the lines are all there, and at the addresses that /proc/kallsyms has. */
+static bool is_current(const struct buf *lines)
+{
+	int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	struct buf first = { 0 };
+
+	if (fd >= 0)
+		read_lines(fd, KALLSYMS_MAX_BYTES, keep_first_symbol, &first);
+	file_close(&fd);
+
+	const bool matches = first.size && memmem(lines->data, lines->size, first.data, first.size) &&
+			     memmem(lines->data, lines->size, LAST_SYMBOL, sizeof(LAST_SYMBOL));
+	buf_free(&first);
+	return matches;
+}
+
+/* The kernel takes a tenth of a second to print all of /proc/kallsyms. */
+static bool take_current_copy(struct listing *listing, const struct dso *dso, const struct stores *stores)
+{
+	take_from_stores(listing, dso, stores);
+	if (listing->lines && !is_current(listing->lines))
+		listing->lines = NULL;
+	return listing->lines;
+}
+
 /* The caller frees listing->stored. */
 static void find_lines(struct listing *listing, const struct dso *dso, struct kallsyms_cache *cache,
 		       const struct stores *stores)
@@ -202,6 +250,8 @@ static void find_lines(struct listing *listing, const struct dso *dso, struct ka
 		listing->problem = NOT_PACKED "; give --kallsyms";
 	else if (!is_running(dso))
 		listing->problem = "it is not the running kernel's build; give --kallsyms";
+	else if (dso->kind == DSO_KERNEL && !cache->running.is_read && take_current_copy(listing, dso, stores))
+		return;
 	else if (!take_lines(listing, &cache->running, "/proc/kallsyms") && listing->code)
 		listing->problem = "/proc/kallsyms cannot be read";
 	else if (dso->kind == DSO_KERNEL)

@@ -15,6 +15,7 @@ struct kallsyms {
 	bool is_read;
 	int code;		  /* 0, or why it has no lines: a negative errno, which is -EFBIG past a limit */
 	struct dictionary owners; /* by module name; each points to a struct buf of lines */
+	struct buf *kernel;	  /* those of "", while the file is read */
 };
 
 /* Keeps the files that several DSOs need. Set the first field and zero the rest. */
@@ -30,7 +31,8 @@ void kallsyms_preload(struct kallsyms_cache *cache);
 
 /*
  * Adds the symbols of binary->dso, the kernel or a module: from named_path, else from /proc if that is the recorded
- * build, else from a store; a pack takes the place of those two. Returns NULL, or why it cannot.
+ * build, else from a store; a pack takes the place of those two. A store's copy of the running kernel's lines is
+ * taken before /proc if it is whole and of this boot, as it is far quicker to read. Returns NULL, or why it cannot.
  */
 const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores);
 

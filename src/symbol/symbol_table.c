@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #define MAX_NESTED_SYMBOLS 8
+#define DIGIT_BITS 9 /* of the radix sort: three passes for a binary of up to 128 MiB */
+#define DIGIT_MASK ((1U << DIGIT_BITS) - 1)
 
 static struct symbol *symbols_of(const struct symbol_table *table, size_t *count)
 {
@@ -29,24 +31,49 @@ void symbol_table_add(struct symbol_table *table, struct symbol symbol, const ch
 	buf_append(&table->symbols, &symbol, sizeof(symbol));
 }
 
-static int compare_symbols(const void *left, const void *right)
+/* Copies the symbols in the order of one digit of their starts, and keeps the order of those that share it. */
+static void sort_by_digit(const struct symbol *from, struct symbol *to, size_t count, unsigned int shift)
 {
-	const struct symbol *a = left, *b = right;
+	uint32_t places[DIGIT_MASK + 1] = { 0 }, taken = 0;
 
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	if (a->rank != b->rank)
-		return a->rank < b->rank ? -1 : 1;
-	return (a->name_offset > b->name_offset) - (a->name_offset < b->name_offset);
+	for (size_t i = 0; i < count; i++)
+		places[from[i].start >> shift & DIGIT_MASK]++;
+	for (size_t digit = 0; digit <= DIGIT_MASK; digit++) {
+		taken += places[digit];
+		places[digit] = taken - places[digit];
+	}
+	for (size_t i = 0; i < count; i++)
+		to[places[from[i].start >> shift & DIGIT_MASK]++] = from[i];
 }
 
-/* kallsyms, the largest listing, comes sorted. */
-static bool is_sorted(const struct symbol *symbols, size_t count)
+/* Symbols with one start stay in the order of adding. Returns false if out of memory. */
+static bool sort_by_start(struct symbol *symbols, size_t count)
 {
+	uint64_t varying_bits = 0;
+	bool is_sorted = true; /* as kallsyms, the largest listing, is */
+
 	for (size_t i = 1; i < count; i++) {
-		if (compare_symbols(&symbols[i - 1], &symbols[i]) > 0)
-			return false;
+		varying_bits |= symbols[i].start ^ symbols[0].start;
+		is_sorted &= symbols[i - 1].start <= symbols[i].start;
 	}
+	if (is_sorted)
+		return true;
+
+	struct symbol *spare = calloc(count, sizeof(*spare)), *from = symbols, *to = spare;
+	if (!spare)
+		return false;
+	for (unsigned int shift = 0; shift < 64; shift += DIGIT_BITS) {
+		struct symbol *sorted = to;
+
+		if (!(varying_bits >> shift & DIGIT_MASK))
+			continue;
+		sort_by_digit(from, to, count, shift);
+		to = from;
+		from = sorted;
+	}
+	if (from == spare)
+		memcpy(symbols, spare, count * sizeof(*spare));
+	free(spare);
 	return true;
 }
 
@@ -55,19 +82,20 @@ bool symbol_table_sort(struct symbol_table *table)
 	size_t count, kept = 0;
 	struct symbol *symbols = symbols_of(table, &count);
 
-	if (table->symbols.failed || table->names.failed) {
+	if (table->symbols.failed || table->names.failed || !sort_by_start(symbols, count)) {
 		symbol_table_free(table);
 		return false;
 	}
-	if (!is_sorted(symbols, count))
-		qsort(symbols, count, sizeof(*symbols), compare_symbols);
 	for (size_t i = 0; i < count; i++) {
-		const bool is_last = i + 1 == count;
+		struct symbol *last = kept ? &symbols[kept - 1] : NULL;
 
-		if (!is_last && symbols[i + 1].start == symbols[i].start)
+		if (last && last->start == symbols[i].start) {
+			if (symbols[i].rank >= last->rank)
+				*last = symbols[i];
 			continue;
-		if (!is_last && symbols[i].is_open_ended)
-			symbols[i].end = min_u64(symbols[i].end, symbols[i + 1].start);
+		}
+		if (last && last->is_open_ended)
+			last->end = min_u64(last->end, symbols[i].start);
 		symbols[kept++] = symbols[i];
 	}
 	buf_truncate(&table->symbols, kept * sizeof(*symbols));

@@ -58,3 +58,14 @@ Test(symbol_table, of_aliases_the_best_and_then_the_last_wins)
 	cr_assert(symbol_table_sort(&table));
 	expect_at(1, "as good");
 }
+
+Test(symbol_table, starts_are_sorted_by_all_their_bits)
+{
+	for (uint64_t i = 1; i <= 3000; i++)
+		add("first", (struct symbol){ .start = i * GOLDEN_RATIO, .end = i * GOLDEN_RATIO + 1 });
+	for (uint64_t i = 1; i <= 3000; i += 2)
+		add("alias", (struct symbol){ .start = i * GOLDEN_RATIO, .end = i * GOLDEN_RATIO + 1 });
+	cr_assert(symbol_table_sort(&table));
+	for (uint64_t i = 1; i <= 3000; i++)
+		expect_at(i * GOLDEN_RATIO, i % 2 ? "alias" : "first");
+}
