@@ -169,6 +169,7 @@ static void move_time(struct trace *trace, const struct data_record *record)
 
 	const uint64_t date_ns = stream_date_ns(&trace->stream, time_ns);
 	trace->has_dates = trace->stream.has_dates;
+	trace->lacks_dates |= !trace->has_dates && record->header->type == PERF_RECORD_SAMPLE;
 	clock->offset_ns = date_ns - time_ns;
 	clock->shows_dates = trace->view.shows_dates && trace->has_dates;
 	if (record->header->type == PERF_RECORD_SAMPLE)

@@ -29,7 +29,7 @@ struct trace {
 	struct dictionary counters; /* for counter_next() */
 	struct time_window window;  /* of the last record's input, as is the next */
 	bool has_dates;
-	bool has_sampled_calls;
+	bool lacks_dates, has_sampled_calls; /* in any input */
 
 	uint64_t steps_back;
 	uint64_t broken_off_ns; /* the newest time before the last break, as a date if that input had dates */

@@ -7,8 +7,23 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
 
 #define HOW_TO_RECORD "record with `fastrec -e 'raw_syscalls:*'`"
+
+static int read_time_form(const char *text, bool *shows_dates, struct error *err)
+{
+	char word[16] = "", more;
+
+	if (sscanf(text, " %15s %c", word, &more) == 1) {
+		*shows_dates = strcasecmp(word, "date") == 0 || strcasecmp(word, "dates") == 0;
+		if (*shows_dates || strcasecmp(word, "seconds") == 0)
+			return 0;
+	}
+	return error_set_kind(err, ERROR_USAGE, -EINVAL,
+			      "--time takes date or seconds, not '%s'; for a window, use --since and --until", text);
+}
 
 static int read_view(const struct read_options *options, struct trace_view *view, struct error *err)
 {
@@ -21,7 +36,7 @@ static int read_view(const struct read_options *options, struct trace_view *view
 		return error_set_kind(err, ERROR_USAGE, -EINVAL, "trace has JSON only for --summary; add that option");
 	if (options->min_duration && units_parse_time(options->min_duration, 0, &view->least_ns, &cause) < 0)
 		return error_set_kind(err, ERROR_USAGE, -EINVAL, "--min-duration: %s", cause.text);
-	return 0;
+	return options->time_form ? read_time_form(options->time_form, &view->shows_dates, err) : 0;
 }
 
 /* Fails, fatally, if the inputs so far lack the events that the view needs. */
@@ -128,6 +143,8 @@ static void conclude(struct trace *trace, bool as_json)
 								      : "");
 	if (trace->view.only_calls && trace->has_sampled_calls)
 		printer_warn(printer, "only a sample of the system calls was recorded; for all, leave out -c and -F");
+	if (trace->view.shows_dates && trace->lacks_dates && !trace->view.is_summary)
+		printer_warn(printer, "an input has no dates, so its times are seconds; give perf record -k mono");
 	if (summary_has_failed(&trace->summary))
 		failures_no_memory(&trace->failures);
 	if (trace->view.is_summary && !trace->failures.is_fatal)
