@@ -38,7 +38,7 @@ def line(text, *marks):
         line("--all-cpus --switch-events --event sched:sched_switch", TRACEPOINTS),
         line("--freq 1000 --event cpu-clock,task-clock --output perf.data"),
         line("-F~1000 -e~cpu-clock,task-clock"),
-        line("-F 999 -ag -T --", ROOT_ONLY),
+        line("-F 999 -ag --kernel-callchains -T --", ROOT_ONLY),
         line("-c 1 -e faults/max-stack=5/ -g"),
         line("-a -R -m 1024 -c 1 -e sched:sched_switch --filter common_pid~!=~1 -e sched:sched_wakeup", TRACEPOINTS),
         line("-R -m 1024 -c 1 --synth task -e sched:sched_process_exit --call-graph fp,8", TRACEPOINTS),

@@ -94,7 +94,8 @@ def check_files(recorder, rotations):
 
 
 def soak(lab, rotations, processes):
-    recorder = lab.start("-a", "-g", "--switch-output", f"--switch-max-files={KEPT_FILES}", "--on-file", "true")
+    rotation = ("--switch-output", f"--switch-max-files={KEPT_FILES}", "--on-file", "true")
+    recorder = lab.start("-a", "-g", "--kernel-callchains", *rotation)
     lab.run(sys.executable, "-c", MAP_JIT_CODE)
     rotations_each, processes_each = rotations // PERIODS, processes // rotations
     start, periods = time.monotonic(), []
