@@ -64,6 +64,7 @@ static const struct option_spec {
 	{ "callees", 0, "SYMBOL", IN(REPORT), FIELD(callees), "show what this function calls", false },
 	{ "limit", 'n', "ROWS", IN(REPORT) | IN(DIFF), FIELD(limit), "print at most ROWS for each event; 0 prints all",
 	  false },
+	{ "per-second", 0, NULL, IN(DIFF), FIELD(per_second), "compare rates, also for two whole commands", false },
 	{ "folded", 0, NULL, IN(REPORT), FIELD(folded), "print stacks for flame-graph tools", false },
 	{ "inline", 0, NULL, WITH_STACKS, FIELD(inlined), "count inlined functions as frames of their own", false },
 	{ "reverse", 0, NULL, IN(FLAME) | IN(DIFF), FIELD(reverse), "draw from the innermost frame to its callers",

@@ -52,7 +52,7 @@ struct read_options {
 	const char *sort, *callers, *callees, *limit, *title, *format, *min_duration, *time_form;
 	const char *url, *service, *credentials, *timeout;
 	struct words labels;
-	bool children, folded, inlined, reverse, summary, json, strict, no_dwarf, help, version;
+	bool children, per_second, folded, inlined, reverse, summary, json, strict, no_dwarf, help, version;
 
 	const char *since_b, *until_b; /* already copied to `selection` */
 	const char **words;	       /* the memory of all lists */
