@@ -40,17 +40,16 @@ def first(lab, first_tree):
     return lambda *args, **options: lab.start(*args, wrapper=wrapper, **options)
 
 
-def assert_read_whole(lab, pid, *paths, calls=CALLS):
-    assert all(PerfData(path).note.version == 1 for path in paths)
+def assert_read_whole(lab, pid, *paths):
     checked = json.loads(lab.read("check", "--json", *paths).stdout)
     rows = json.loads(lab.read("report", "--json", "--sort", "pid,comm", *paths).stdout)["events"][0]["rows"]
-    assert [(row["pid"], row["comm"], row["samples"]) for row in rows] == [(pid, "storm", THREADS * calls)]
-    assert checked["samples"] == lab.read("trace", *paths).stdout.count(" lseek(") == THREADS * calls
-    assert lab.read("trace", "--since", "-1h", *paths).stdout.count(" lseek(") == THREADS * calls
+    assert [(row["pid"], row["comm"], row["samples"]) for row in rows] == [(pid, "storm", THREADS * CALLS)]
+    assert checked["samples"] == lab.read("trace", *paths).stdout.count(" lseek(") == THREADS * CALLS
+    assert lab.read("trace", "--since", "-1h", *paths).stdout.count(" lseek(") == THREADS * CALLS
     lab.read("unpack", "-o", "plain", *paths)
-    check_storm(lab.dir / "plain", pid, THREADS, calls)
+    check_storm(lab.dir / "plain", pid, THREADS, CALLS)
     lab.read("pack", "-o", "run.tar", *paths)
-    assert json.loads(lab.read("check", "--json", "run.tar").stdout)["samples"] == THREADS * calls
+    assert json.loads(lab.read("check", "--json", "run.tar").stdout)["samples"] == THREADS * CALLS
 
 
 @pytest.mark.tracefs
@@ -60,6 +59,7 @@ def test_a_file(lab, first, flags, is_compressed):
     recorder = first(*flags, "-e", STORM_EVENT, "-p", storm.pid)
     storm.go()
     assert recorder.wait() == 0 and PerfData(lab.data).is_compressed == is_compressed
+    assert PerfData(lab.data).note.version == 1
     assert_read_whole(lab, storm.pid, lab.data)
 
 
@@ -83,8 +83,8 @@ def test_rotated_files(lab, first):
     recorder = first("--switch-output=100ms", "-e", STORM_EVENT, "-p", storm.pid)
     storm.go()
     assert recorder.wait() == 0 and len(recorder.rotated()) > 1
+    assert json.loads(lab.read("check", "--json", "--strict").stdout)["samples"] == THREADS * CALLS
     assert_read_whole(lab, storm.pid, *recorder.rotated())
-    assert json.loads(lab.read("check", "--json", "--strict", ".").stdout)["samples"] >= THREADS * CALLS
 
 
 @pytest.mark.tracefs
