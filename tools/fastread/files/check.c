@@ -64,7 +64,8 @@ static int check_record(struct check *check, const struct data_record *record)
 		return -ENOMEM;
 	if (record->header->type != PERF_RECORD_SAMPLE)
 		return tasks_learn(&check->tasks, recording, record);
-	check_process(check, &record->sample);
+	if (stream_selects_record(&check->stream))
+		check_process(check, &record->sample);
 	return 0;
 }
 
@@ -116,6 +117,8 @@ static void write_counts(const struct check *check, struct buf *out)
 	buf_printf(out, "files:      %" PRIu64 ", %s", total->files, check->compressed ? "compressed" : "plain");
 	if (total->unfinished_files)
 		buf_printf(out, "; %" PRIu64 " unfinished, read up to the last checkpoint", total->unfinished_files);
+	if (total->skipped_files)
+		buf_printf(out, "; %" PRIu64 " more outside the window, and not checked", total->skipped_files);
 	if (total->repeated_files)
 		buf_printf(out, "; %" PRIu64 " repeated, and left out", total->repeated_files);
 	tally_describe_extent(total, "\n            ", "", out);
@@ -129,6 +132,9 @@ static void write_counts(const struct check *check, struct buf *out)
 		escape_terminal(out, stream->events.all[i]->name);
 		buf_printf(out, "\n");
 	}
+	if (stream_is_narrowed(stream))
+		buf_printf(out, "unselected: %" PRIu64 " more sample%s in these files, checked but not counted\n",
+			   total->unselected_samples, plural(total->unselected_samples));
 	buf_printf(out, "lost:       ");
 	tally_describe_lack(total, out);
 	buf_printf(out, "\nthrottled:  %" PRIu64 " time%s\n", total->counts.throttled, plural(total->counts.throttled));
@@ -169,6 +175,7 @@ enum exit_status check_run(const struct read_options *options, struct printer *p
 	const struct stream_config config = { .selection = &options->selection,
 					      .pack_use = options->strict ? PACK_USE_VERIFIED : PACK_USE_RECORDINGS,
 					      .states_extent = true,
+					      .reads_whole_files = true,
 					      .on_file_end = compare_with_note,
 					      .context = &check };
 	struct data_record record;
@@ -182,7 +189,7 @@ enum exit_status check_run(const struct read_options *options, struct printer *p
 	}
 	if (options->json) {
 		write_json(&check, &printer->out);
-	} else if (check.stream.coverage.total.files) {
+	} else if (check.stream.coverage.total.files && !check.failures.is_fatal) {
 		write_counts(&check, &printer->out);
 		write_findings(&check, &printer->out);
 	}

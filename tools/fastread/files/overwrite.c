@@ -1,16 +1,21 @@
 #include "fastread/files/overwrite.h"
 
 #include "base/system/file.h"
+#include "fastread/input/folder.h"
 #include "fastread/pack/tar_reader.h"
 #include "io/read/data_dir.h"
 #include "io/read/data_reader.h"
+#include "io/read/header.h"
 
+#include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define STAMP_DIGITS 16 /* in the name of a rotated file */
+#define TAR_BLOCK_BYTES 512
+#define TAR_MAGIC_OFFSET 257
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -30,17 +35,42 @@ static bool is_part_of(const char *path, const struct stat *directory)
 	       is_same_file(&status, directory);
 }
 
-static int refuse_own_input(const struct read_options *options, struct error *err)
+static bool may_have_signature(const char *path)
+{
+	char magic[8] = "";
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const bool is_read = fd >= 0 && read(fd, magic, sizeof(magic)) >= 0;
+
+	file_close(&fd);
+	return !is_read || memcmp(magic, "PERF", 4) == 0 || memcmp(magic + 4, "FREP", 4) == 0;
+}
+
+static bool is_found_in(const char *folder, const struct stat *file)
+{
+	struct input_list sources = { 0 };
+	struct stat status;
+	struct error err;
+	bool is_found = folder_add_sources(&sources, folder, FOLDER_ALL, NULL, &err) == -ENOMEM;
+
+	for (size_t i = 0; i < input_list_count(&sources) && !is_found; i++)
+		is_found = stat(input_list_at(&sources, i)->path, &status) == 0 && is_same_file(&status, file);
+	input_list_free(&sources);
+	return is_found;
+}
+
+static int refuse_own_input(const struct words *inputs, const char *output_path, struct error *err)
 {
 	struct stat output, input;
-	const bool exists = stat(options->output, &output) == 0;
+	const bool exists = stat(output_path, &output) == 0;
 
-	for (size_t i = 0; i < options->selection.inputs.count; i++) {
-		const char *path = options->selection.inputs.list[i];
+	for (size_t i = 0; i < inputs->count; i++) {
+		const char *path = inputs->list[i];
 
-		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) == 0 &&
-		    ((exists && is_same_file(&input, &output)) || is_part_of(options->output, &input)))
-			return error_set(err, -EINVAL, "%s is also an input; give -o another name", options->output);
+		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) < 0)
+			continue;
+		if ((exists && is_same_file(&input, &output)) || is_part_of(output_path, &input) ||
+		    (exists && S_ISDIR(input.st_mode) && may_have_signature(output_path) && is_found_in(path, &output)))
+			return error_set(err, -EINVAL, "%s is also an input; give -o another name", output_path);
 	}
 	return 0;
 }
@@ -69,16 +99,6 @@ static bool is_like_the_inputs(const struct file_note *output, const struct read
 		(input.first_ns && (input.first_ns < output->first_ns || input.last_ns > output->last_ns)));
 }
 
-static bool may_have_signature(const char *path)
-{
-	char magic[8] = "";
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	const bool is_read = fd >= 0 && read(fd, magic, sizeof(magic)) >= 0;
-
-	file_close(&fd);
-	return !is_read || memcmp(magic, "PERF", 4) == 0 || memcmp(magic + 4, "FREP", 4) == 0;
-}
-
 /* A rotated file that was damaged or compressed since has no signature, and a part of a directory never has. */
 static bool is_named_as_a_recording(const char *path)
 {
@@ -92,13 +112,28 @@ static bool is_named_as_a_recording(const char *path)
 	return data_dir_part_number(name, &number);
 }
 
+/* As when a page or a profile is named after the file that it is of. */
+static bool is_named_as_a_view(const char *path)
+{
+	static const char *const endings[] = { ".html",	 ".htm",      ".svg",  ".pb",  ".pb.gz",
+					       ".pprof", ".pprof.gz", ".prof", ".txt", ".script" };
+	const size_t length = strlen(path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		if (length > strlen(endings[i]) && strcasecmp(path + length - strlen(endings[i]), endings[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
 static bool is_recording(const struct read_options *options)
 {
 	struct file_note note;
 
 	if (read_unpacked_note(options->output, &note))
 		return options->command != COMMAND_UNPACK || is_like_the_inputs(&note, options);
-	return may_have_signature(options->output) || is_named_as_a_recording(options->output);
+	return may_have_signature(options->output) ||
+	       (is_named_as_a_recording(options->output) && !is_named_as_a_view(options->output));
 }
 
 /* It may hold the only copy of its recordings. */
@@ -112,16 +147,45 @@ static bool may_be_pack(const char *path)
 	return is_pack;
 }
 
+/* Whether it is gzip, as pprof is, and holds neither a tar nor a recording nor anything compressed again. */
+static bool may_be_pprof(const char *path)
+{
+	struct archive *archive = archive_read_new();
+	struct archive_entry *entry;
+	char start[TAR_BLOCK_BYTES] = "";
+
+	if (!archive)
+		return false;
+	archive_read_support_format_raw(archive);
+	archive_read_support_filter_gzip(archive);
+
+	/* Every field of a profile has a number below 16, and is a number or has a length. */
+	const bool is_pprof = archive_read_open_filename(archive, path, TAR_BLOCK_BYTES) == ARCHIVE_OK &&
+			      archive_read_next_header(archive, &entry) == ARCHIVE_OK &&
+			      archive_filter_code(archive, 0) == ARCHIVE_FILTER_GZIP &&
+			      archive_read_data(archive, start, sizeof(start)) > 0 && !(*start & 0x85) &&
+			      !header_has_magic(start) && memcmp(start, "\x28\xb5\x2f\xfd", 4) != 0 &&
+			      memcmp(start + TAR_MAGIC_OFFSET, "ustar", 5) != 0;
+	archive_read_free(archive);
+	return is_pprof;
+}
+
+static bool is_archive(const struct read_options *options)
+{
+	return may_be_pack(options->output) && !(options->command == COMMAND_EXPORT && may_be_pprof(options->output));
+}
+
 int overwrite_check(const struct read_options *options, struct error *err)
 {
 	struct stat status;
 
-	if (refuse_own_input(options, err) < 0)
+	if (refuse_own_input(&options->selection.inputs, options->output, err) < 0 ||
+	    refuse_own_input(&options->baseline.inputs, options->output, err) < 0)
 		return err->code;
 	if (lstat(options->output, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
 		return 0;
 
-	const char *kind = is_recording(options) ? "recording" : may_be_pack(options->output) ? "archive" : NULL;
+	const char *kind = is_recording(options) ? "recording" : is_archive(options) ? "archive" : NULL;
 	if (!kind)
 		return 0;
 	return error_set(err, -EEXIST, "-o would replace the %s %s; put a new name after -o, or remove that file first",

@@ -1,5 +1,5 @@
 /*
- * overwrite.h - keeps pack and unpack from writing over a recording or a pack, as `unpack -o perf.data.2*` would.
+ * overwrite.h - keeps every command from writing over an input, a recording or a pack, as `-o perf.data.2*` would.
  */
 #ifndef FASTREAD_FILES_OVERWRITE_H
 #define FASTREAD_FILES_OVERWRITE_H

@@ -4,6 +4,7 @@
 #include "fastread/commands.h"
 
 #include "base/text/units.h"
+#include "fastread/files/excerpt.h"
 #include "fastread/files/joined_ids.h"
 #include "fastread/files/overwrite.h"
 #include "fastread/files/plain_file.h"
@@ -25,6 +26,7 @@ struct unpack {
 	struct plain_file file;
 	struct data_info merged; /* the features and the note of the result */
 	struct joined_ids ids;
+	struct excerpt excerpt;
 	struct buf events; /* the first input's, as written; the others' must be the same */
 	uint32_t event_count;
 	uint32_t admitted_file;
@@ -76,7 +78,8 @@ static void admit_events(struct unpack *unpack)
 	} else if (events.size != unpack->events.size ||
 		   memcmp(buf_text(&events), buf_text(&unpack->events), events.size) != 0) {
 		error_set(&err, -EINVAL,
-			  "%s has other events than what came before it; only the files of one run can be joined",
+			  "%s has other events than what came before it; only the files of one run can be joined, "
+			  "so name those or give a window",
 			  unpack->stream.inputs.current.name);
 		fail(unpack, &err);
 	}
@@ -125,11 +128,26 @@ static void mark_join(struct unpack *unpack, const struct data_info *info)
 	plain_file_add(&unpack->file, &filler, sizeof(filler));
 }
 
+/* A record that a filter has had sorted is left only in this machine's byte order. NULL if that will not do. */
+static const void *stored_form(struct unpack *unpack, const struct data_record *record)
+{
+	struct error err;
+
+	if (record->stored || !unpack->merged.swapped)
+		return record->stored ? record->stored : record->header;
+	error_set(&err, -EINVAL,
+		  "%s has the other byte order, so unpack cannot select by name in it; use --pid or --tid",
+		  unpack->stream.inputs.current.name);
+	fail(unpack, &err);
+	return NULL;
+}
+
 static void copy_record(struct unpack *unpack, const struct data_record *record)
 {
+	const bool is_excerpt = stream_is_narrowed(&unpack->stream);
 	const bool is_joined = unpack->stream.coverage.total.records > 0;
 	const uint32_t type = record->header->type;
-	const uint64_t time_ns = record->sample.time_ns;
+	uint64_t time_ns = record->sample.time_ns;
 
 	if (!unpack->stream.inputs.current.info->event_count || type == RECORD_AUXTRACE_INFO ||
 	    (is_joined && type == RECORD_FINISHED_INIT))
@@ -139,16 +157,21 @@ static void copy_record(struct unpack *unpack, const struct data_record *record)
 	if (is_first)
 		admit_events(unpack);
 	if (unpack->stream.inputs.current.info->by_fastrec &&
-	    ((is_first && unpack->stream.inputs.count > 1) ||
+	    ((is_first && (unpack->stream.inputs.count > 1 || is_excerpt)) ||
 	     unpack->joins != unpack->stream.inputs.current.info->joins))
 		mark_join(unpack, unpack->stream.inputs.current.info);
 	unpack->joins = unpack->stream.inputs.current.info->joins;
+	if (is_excerpt && !excerpt_keeps(&unpack->excerpt, &unpack->stream, record))
+		return;
 
-	uint8_t *copy = plain_file_add(&unpack->file, record->stored, record->header->size);
+	const void *stored = stored_form(unpack, record);
+	uint8_t *copy = stored ? plain_file_add(&unpack->file, stored, record->header->size) : NULL;
 	if (!copy) {
 		unpack->failures.is_fatal = true;
 		return;
 	}
+	if (is_excerpt && record->event)
+		time_ns = excerpt_adjust(&unpack->excerpt, &unpack->stream, record, copy);
 	if (is_joined && record->event && !time_ns)
 		stamp_synthesized_record(unpack, record, copy);
 	if (unpack->stream.inputs.count > 1)
@@ -234,7 +257,8 @@ static void complete_note(struct unpack *unpack)
 	note->stacks = total->stacks;
 	note->missing_files = (uint32_t)min_u64(total->missing_files, UINT32_MAX);
 	note->cut_files = (uint32_t)min_u64(total->cut_files, UINT32_MAX);
-	if (!runs_join(&unpack->stream.coverage.runs, &whole))
+	/* A selection does not stand for the files that it is from. */
+	if (stream_is_narrowed(&unpack->stream) || !runs_join(&unpack->stream.coverage.runs, &whole))
 		return;
 	note->run_id = whole.run_id;
 	note->sequence = (uint32_t)whole.first;
@@ -252,6 +276,10 @@ static void finish(struct unpack *unpack, const struct read_options *options)
 	complete_note(unpack);
 	if (unpack->refused || !unpack->event_count || (unpack->failures.is_fatal && !unpack->file.code))
 		return;
+	if (!samples && stream_is_narrowed(&unpack->stream) && !unpack->file.code) {
+		printer_error(printer, "no sample is selected, so %s is not written", options->output);
+		return;
+	}
 	/* A recorder may have taken the name meanwhile. */
 	if (overwrite_check(options, &err) < 0 || plain_file_finish(&unpack->file, &unpack->merged, &err) < 0)
 		printer_error(printer, "%s", err.text);
@@ -280,6 +308,7 @@ enum exit_status unpack_run(const struct read_options *options, struct printer *
 	plain_file_close(&unpack.file);
 	data_info_free(&unpack.merged);
 	joined_ids_free(&unpack.ids);
+	excerpt_free(&unpack.excerpt);
 	buf_free(&unpack.events);
 	stream_close(&unpack.stream);
 	return EXIT_SOUND;

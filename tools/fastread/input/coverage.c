@@ -84,16 +84,26 @@ static void warn_of_holes(const struct tally *file, const struct recording *reco
 			     recording->name, file->missing_files, plural(file->missing_files));
 }
 
-void coverage_end_input(struct coverage *coverage, const struct recording *recording, struct failures *failures)
+void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, const struct tally *selected,
+			bool has_stopped, struct failures *failures)
 {
+	const struct recording *recording = &inputs->current;
+	const uint64_t recorded_lost_samples = coverage->file.counts.lost_samples;
 	struct runs *runs = &coverage->runs;
 	struct run_part part = { 0 };
 
+	if (has_stopped)
+		coverage->file.counts.samples = recording->info->note.counts.samples;
 	compare_with_note(&coverage->file, recording, failures);
 	tally_finish_file(&coverage->file, recording->info, failures->in_current_input);
+	if (selected)
+		tally_narrow(&coverage->file, selected, recorded_lost_samples);
 	warn_of_holes(&coverage->file, recording, failures);
-	if (runs_identify(runs, recording->name, recording->info, &part) && !runs_find_overlap(runs, &part))
+	if (runs_identify(runs, recording->name, recording->info, &part) && !runs_find_overlap(runs, &part)) {
+		part.hides_start = inputs->source.hides_start;
+		part.hides_end = inputs->source.hides_end;
 		runs_add(runs, &part);
+	}
 	coverage->previous = failures->in_current_input ? (struct run_part){ 0 } : part;
 	if (runs->failed)
 		failures_no_memory(failures);

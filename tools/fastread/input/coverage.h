@@ -33,8 +33,12 @@ void coverage_free(struct coverage *coverage);
 /* Call it once the first record has been read, as only then is a pipe's note known. */
 enum admission coverage_admit(struct coverage *coverage, const struct inputs *inputs, struct failures *failures);
 
-/* Completes `file`, checks it against the recording's note, and adds it to `total`. */
-void coverage_end_input(struct coverage *coverage, const struct recording *recording, struct failures *failures);
+/*
+ * Completes `file`, checks it against the recording's note, narrows it to `selected` unless that is NULL, and adds it
+ * to `total`. With has_stopped, the rest of the input was left unread on purpose.
+ */
+void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, const struct tally *selected,
+			bool has_stopped, struct failures *failures);
 
 /* Once, after the last input. If warns_of_extent, it also warns when the inputs are only part of a run. */
 void coverage_finish(struct coverage *coverage, bool warns_of_extent, struct printer *printer);

@@ -106,6 +106,9 @@ bool events_match(struct stream_events *events, const struct data_info *info, st
 		if (!event)
 			return false;
 		event->is_dummy = source->attr.type == PERF_TYPE_SOFTWARE && source->attr.config == PERF_COUNT_SW_DUMMY;
+		event->is_wait = source->attr.type == PERF_TYPE_SOFTWARE &&
+				 source->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+				 strcmp(event->name, "offcpu-time") == 0;
 		events->of_input[events->matched_count] = event;
 	}
 	return true;

@@ -10,7 +10,8 @@ struct stream_event {
 	const char *name;
 	uint32_t index;
 	bool is_dummy;
-	uint64_t samples;
+	bool is_wait;	  /* offcpu-time: a sample lasts for its period, up to its time */
+	uint64_t samples; /* that are selected */
 
 	/* An input may have several events of one name. The Nth of them matches the Nth in this list. */
 	struct stream_event *same_name;

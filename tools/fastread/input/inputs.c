@@ -1,6 +1,7 @@
 #include "fastread/input/inputs.h"
 
 #include "base/system/file.h"
+#include "fastread/input/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,13 +9,6 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-struct input_path {
-	const char *path;
-	struct stat status;
-	bool is_pack;
-	struct pack pack;
-};
 
 static bool is_standard_input(const char *path)
 {
@@ -36,12 +30,14 @@ static int look_at_input(const char *path, struct stat *status, struct error *er
 }
 
 /* Even if it fails, input_close() must follow. */
-static int open_path(const char *path, struct input *input)
+static int open_source(const struct input_source *source, struct input *input)
 {
 	*input = (struct input){ 0 };
+	if (is_standard_input(source->path))
+		return input_open(input, STDIN_FILENO, false);
 
-	const int fd = is_standard_input(path) ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? -errno : input_open(input, fd, !is_standard_input(path));
+	const int fd = source->is_held ? source->fd : open(source->path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : input_open(input, fd, true);
 }
 
 /* A damaged binary does not cut short the recording that is being read. */
@@ -65,95 +61,149 @@ static void allow_all_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static void read_pack(struct inputs *inputs, struct input_path *path, struct input *input)
+/* Its recordings go to that place in the list. Returns 0 or -ENOMEM. */
+static int read_pack(struct inputs *inputs, const char *name, struct input *input, size_t index, struct error *err)
 {
-	struct pack *pack = &path->pack;
+	struct pack *pack = malloc(sizeof(*pack));
 
+	if (!pack)
+		return error_no_memory(err);
 	if (!inputs->first_pack)
 		allow_all_descriptors();
-	*pack = (struct pack){
-		.name = name_of(path->path), .fd = -1, .on_error = on_pack_error, .context = inputs->failures
-	};
-	path->is_pack = true;
+	*pack = (struct pack){ .name = name, .fd = -1, .on_error = on_pack_error, .context = inputs->failures };
 	*(inputs->last_pack ? &inputs->last_pack->next : &inputs->first_pack) = pack;
 	inputs->last_pack = pack;
 	tar_read(pack, input, inputs->config.pack_use);
-	inputs->count = inputs->count - 1 + pack_recording_count(pack);
+	for (size_t i = 0; i < pack_recording_count(pack) && !inputs->sources.list.failed; i++) {
+		struct pack_member *member = pack_recording(pack, i);
+
+		input_list_insert(&inputs->sources, index + i,
+				  &(struct input_source){ .name = member->label,
+							  .pack = pack,
+							  .member = member,
+							  .mode = S_IFREG,
+							  .bytes = member->extent.size });
+	}
+	return inputs->sources.list.failed ? error_no_memory(err) : 0;
 }
 
 /* A file that cannot be opened is reported in its turn. */
-static void look_for_pack(struct inputs *inputs, struct input_path *path)
+static int add_file(struct inputs *inputs, const char *path, const struct stat *status, struct error *err)
 {
-	struct input input;
+	const struct input_source source = {
+		.name = name_of(path), .path = path, .mode = status->st_mode, .bytes = (uint64_t)status->st_size
+	};
+	const size_t end = input_list_count(&inputs->sources);
+	struct input input = { 0 };
+	int rc = 0;
 
-	if (open_path(path->path, &input) == 0 && tar_is_at(&input))
-		read_pack(inputs, path, &input);
+	if (S_ISREG(source.mode) && open_source(&source, &input) == 0 && tar_is_at(&input))
+		rc = read_pack(inputs, source.name, &input, end, err);
+	else
+		input_list_insert(&inputs->sources, end, &source);
 	input_close(&input);
+	return inputs->sources.list.failed ? error_no_memory(err) : rc;
 }
 
-static uint64_t bytes_of(const struct input_path *path)
+/* Returns 1, or 0 if it has no recordings, or a negative errno. */
+static int add_folder(struct inputs *inputs, const char *path, enum folder_use use, struct error *err)
 {
-	uint64_t bytes = path->is_pack ? 0 : (uint64_t)path->status.st_size;
+	const struct notifier notifier = printer_notifier(inputs->failures->printer);
+	const size_t known = input_list_count(&inputs->sources);
+	const int rc = folder_add_sources(&inputs->sources, path, use, &notifier, err);
 
-	for (size_t i = 0; i < pack_recording_count(&path->pack); i++)
-		bytes += pack_recording(&path->pack, i)->extent.size;
-	return bytes;
+	return rc < 0 ? rc : input_list_count(&inputs->sources) > known;
+}
+
+static int add_path(struct inputs *inputs, const char *path, struct error *err)
+{
+	struct stat status;
+	int rc = look_at_input(path, &status, err);
+
+	if (rc < 0)
+		return rc;
+	if (!S_ISDIR(status.st_mode) || is_standard_input(path))
+		return add_file(inputs, path, &status, err);
+	rc = add_folder(inputs, path, FOLDER_ALL, err);
+	if (rc == 0)
+		return error_set(
+			err, -ENOENT,
+			"there is no recording in %s; name the folder that the recorder wrote to, or a pack itself",
+			path);
+	return rc < 0 ? rc : 0;
+}
+
+/* Whether the default input is missing, or is only the newest of the files that the user means. */
+static bool means_rotated_files(const struct inputs *inputs)
+{
+	struct stat status;
+
+	if (stat(DEFAULT_INPUT, &status) < 0)
+		return errno == ENOENT;
+
+	struct input_source live = { .path = DEFAULT_INPUT, .mode = status.st_mode };
+	if (inputs->config.looks_back)
+		input_source_probe(&live, false);
+	return live.outline.is_unfinished;
+}
+
+static void measure(struct inputs *inputs)
+{
+	bool size_is_known = true;
+
+	inputs->count = input_list_count(&inputs->sources);
+	inputs->total_bytes = 0;
+	for (size_t i = 0; i < inputs->count; i++) {
+		size_is_known &= S_ISREG(input_list_at(&inputs->sources, i)->mode);
+		inputs->total_bytes += input_list_at(&inputs->sources, i)->bytes;
+	}
+	if (!size_is_known)
+		inputs->total_bytes = 0;
 }
 
 int inputs_init(struct inputs *inputs, const struct inputs_config *config, struct failures *failures, struct error *err)
 {
-	bool size_is_known = true;
+	const struct words *paths = &config->selection->inputs;
+	struct stat status;
+	int rc = 0;
 
-	*inputs = (struct inputs){ .count = config->path_count,
-				   .file.fd = -1,
-				   .config = *config,
-				   .failures = failures,
-				   .paths = calloc(config->path_count, sizeof(struct input_path)) };
-	if (!inputs->paths)
-		return error_no_memory(err);
-	for (size_t i = 0; i < config->path_count; i++) {
-		const int rc = look_at_input(config->paths[i], &inputs->paths[i].status, err);
-
-		if (rc < 0)
-			return rc;
-		inputs->paths[i].path = config->paths[i];
-	}
-	for (struct input_path *path = inputs->paths; path < inputs->paths + config->path_count; path++) {
-		if (S_ISREG(path->status.st_mode))
-			look_for_pack(inputs, path);
-		size_is_known &= S_ISREG(path->status.st_mode);
-		inputs->total_bytes += bytes_of(path);
-	}
-	if (!size_is_known)
-		inputs->total_bytes = 0;
-	return 0;
+	*inputs = (struct inputs){ .file.fd = -1, .config = *config, .failures = failures };
+	if (config->selection->is_default && means_rotated_files(inputs))
+		rc = add_folder(inputs, ".", FOLDER_ROTATED, err);
+	/* A name that is wrong is reported before any pack is copied. */
+	for (size_t i = 0; rc == 0 && i < paths->count; i++)
+		rc = look_at_input(paths->list[i], &status, err);
+	for (size_t i = 0; rc == 0 && i < paths->count; i++)
+		rc = add_path(inputs, paths->list[i], err);
+	measure(inputs);
+	return rc < 0 ? rc : 0;
 }
 
 void inputs_free(struct inputs *inputs)
 {
 	inputs_close_current(inputs);
-	for (struct pack *pack = inputs->first_pack; pack; pack = pack->next)
+	for (struct pack *pack = inputs->first_pack, *next; pack; pack = next) {
+		next = pack->next;
 		pack_free(pack);
-	free(inputs->paths);
+		free(pack);
+	}
+	input_list_free(&inputs->sources);
 }
 
-static int open_member(struct inputs *inputs, const struct pack *pack, struct error *err)
+void inputs_drop_skipped(struct inputs *inputs)
+{
+	input_list_drop_skipped(&inputs->sources, inputs->next);
+	measure(inputs);
+}
+
+static int open_member(struct inputs *inputs, struct error *err)
 {
 	struct recording *current = &inputs->current;
-	const size_t index = inputs->next_member++;
 
-	if (inputs->next_member >= pack_recording_count(pack)) {
-		inputs->next_path++;
-		inputs->next_member = 0;
-	}
-	if (index >= pack_recording_count(pack))
-		return 0;
-	current->pack = pack;
+	current->pack = inputs->source.pack;
 	current->first_pack = inputs->first_pack;
-	current->member = pack_recording(pack, index);
-	current->name = current->member->label;
-	current->path = NULL;
-	return data_reader_open_member(&inputs->reader, pack, current->member, err);
+	current->member = inputs->source.member;
+	return data_reader_open_member(&inputs->reader, current->pack, current->member, err);
 }
 
 static int keep_file(struct inputs *inputs, struct input *input, struct error *err)
@@ -176,18 +226,29 @@ static int keep_file(struct inputs *inputs, struct input *input, struct error *e
 	return 0;
 }
 
-/* Returns 1 if it turns out to be a pack. */
-static int open_file(struct inputs *inputs, struct input_path *path, struct error *err)
+static int open_piped_pack(struct inputs *inputs, struct input *input, struct error *err)
+{
+	input_list_at(&inputs->sources, --inputs->next)->is_skipped = true;
+	input_list_drop_skipped(&inputs->sources, inputs->next);
+
+	const int rc = read_pack(inputs, inputs->source.name, input, inputs->next, err);
+	measure(inputs);
+	return rc;
+}
+
+static int open_file(struct inputs *inputs, struct error *err)
 {
 	const char *name = inputs->current.name;
 	struct input input;
-	int rc = open_path(path->path, &input);
+	int rc = open_source(&inputs->source, &input);
 
-	if (rc < 0) {
+	if (rc == -ENOENT && inputs->source.is_found) {
+		printer_warn(inputs->failures->printer, "%s was deleted before it could be read", name);
+		rc = 0;
+	} else if (rc < 0) {
 		data_reader_explain(err, rc, name);
 	} else if (!input.seekable && tar_is_at(&input)) {
-		read_pack(inputs, path, &input);
-		rc = 1;
+		rc = open_piped_pack(inputs, &input, err);
 	} else {
 		rc = inputs->config.keeps_files ? keep_file(inputs, &input, err) : 0;
 		if (rc == 0)
@@ -199,21 +260,22 @@ static int open_file(struct inputs *inputs, struct input_path *path, struct erro
 
 int inputs_open_next(struct inputs *inputs, struct error *err)
 {
-	struct input_path *path = &inputs->paths[inputs->next_path];
-	int rc = 0;
+	struct input_source *listed = input_list_at(&inputs->sources, inputs->next++);
+	const struct input_source *source = &inputs->source;
+	int rc;
 
-	inputs->is_nameless = is_standard_input(path->path);
-	inputs->current = (struct recording){ .name = name_of(path->path),
+	inputs->source = *listed;
+	listed->is_held = false; /* open_source() takes the descriptor over */
+	inputs->is_nameless = source->path && is_standard_input(source->path);
+	inputs->current = (struct recording){ .name = source->name,
 					      .number = inputs->current.number + 1,
-					      .path = inputs->is_nameless ? STANDARD_INPUT_PATH : path->path };
-	if (S_ISDIR(path->status.st_mode) && !inputs->is_nameless)
-		rc = data_reader_open(&inputs->reader, path->path, err);
-	else if (!path->is_pack)
-		rc = open_file(inputs, path, err);
-	if (path->is_pack)
-		rc = open_member(inputs, &path->pack, err);
+					      .path = inputs->is_nameless ? STANDARD_INPUT_PATH : source->path };
+	if (source->member)
+		rc = open_member(inputs, err);
+	else if (S_ISDIR(source->mode) && !inputs->is_nameless)
+		rc = data_reader_open(&inputs->reader, source->path, err);
 	else
-		inputs->next_path++;
+		rc = open_file(inputs, err);
 	if (!inputs->reader) {
 		file_close(&inputs->file.fd);
 		return rc;

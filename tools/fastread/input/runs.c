@@ -124,9 +124,9 @@ void runs_finish(struct runs *runs, struct tally *total, struct printer *printer
 		const struct run_part *part = &parts[i];
 
 		if (i + 1 == count || parts[i + 1].run_id != part->run_id)
-			total->continued_runs += part->is_followed;
+			total->continued_runs += part->is_followed && !part->hides_end;
 		if (!i || parts[i - 1].run_id != part->run_id) {
-			total->earlier_files += part->first;
+			total->earlier_files += part->hides_start ? 0 : part->first;
 			continue;
 		}
 

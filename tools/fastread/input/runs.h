@@ -16,7 +16,8 @@ struct run_part {
 	uint64_t first, last; /* their numbers in the run */
 	uint64_t missing_files;
 	uint64_t samples, first_ns;
-	bool is_followed; /* the run is known to have a later file */
+	bool is_followed;	     /* the run is known to have a later file */
+	bool hides_start, hides_end; /* see struct input_source */
 };
 
 struct runs {

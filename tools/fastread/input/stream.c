@@ -1,18 +1,41 @@
 #include "fastread/input/stream.h"
 
+#include "base/time/clock.h"
+
 #define PROGRESS_RECORDS 4096
+
+/* Places the window, unless that is done, and leaves out the inputs outside it. */
+static void plan_inputs(struct stream *stream)
+{
+	struct plan *plan = &stream->selector.plan;
+
+	if (plan->window.is_placed || stream->failures->is_fatal)
+		return;
+	plan_sources(plan, &stream->inputs.sources, stream->inputs.next, stream->failures);
+	inputs_drop_skipped(&stream->inputs);
+	stream->coverage.total.skipped_files = plan->skipped_files;
+}
 
 bool stream_open(struct stream *stream, const struct stream_config *config, struct failures *failures)
 {
-	const struct inputs_config inputs = { config->selection->inputs.list, config->selection->inputs.count,
-					      config->pack_use, config->keeps_files };
+	const struct selection *selection = config->selection;
+	const struct inputs_config inputs = { .selection = selection,
+					      .pack_use = config->pack_use,
+					      .looks_back = config->looks_back || selection->since || selection->until,
+					      .keeps_files = config->keeps_files };
+	const struct filter *filter = &stream->selector.filter;
 	struct error err;
 
 	*stream = (struct stream){ .failures = failures, .config = *config };
+	selector_init(&stream->selector, selection, config->names_cgroups, failures);
+	if (failures->is_fatal)
+		return false;
+	stream->sorts = !config->as_stored || filter->follows_names || filter->follows_cgroups;
 	if (inputs_init(&stream->inputs, &inputs, failures, &err) < 0)
 		failures_add_fatal(failures, &err);
-	else if (!config->as_stored && reorder_init(&stream->reorder) < 0)
+	else if (stream->sorts && reorder_init(&stream->reorder) < 0)
 		failures_no_memory(failures);
+	plan_inputs(stream);
 	return !failures->is_fatal;
 }
 
@@ -25,6 +48,7 @@ void stream_close(struct stream *stream)
 	events_free(&stream->events);
 	tracing_data_free(&stream->formats);
 	reorder_free(&stream->reorder);
+	selector_free(&stream->selector);
 }
 
 struct stream_event *stream_event(struct stream *stream, const struct data_event *event)
@@ -38,17 +62,23 @@ struct stream_event *stream_event(struct stream *stream, const struct data_event
 
 static void begin_input(struct stream *stream)
 {
+	const struct pack *last_pack = stream->inputs.last_pack;
 	struct error err;
 
 	stream->coverage.file = (struct tally){ 0 };
 	stream->failures->in_current_input = stream->input_ended = false;
+	stream->has_samples = stream->has_stopped = false;
+	stream->stop_ns = TIME_NEVER;
 	stream->admission = ADMISSION_PENDING;
+	selector_begin_input(&stream->selector);
 	events_begin_input(&stream->events);
 	if (inputs_open_next(&stream->inputs, &err) < 0)
 		failures_add(stream->failures, &err);
 	else if (stream->inputs.reader)
 		data_reader_set_wait_hook(stream->inputs.reader,
 					  (struct wait_hook){ stream->config.on_wait, stream->config.context });
+	if (stream->inputs.last_pack != last_pack)
+		plan_inputs(stream);
 }
 
 /* Returns false if the input is left out. */
@@ -57,13 +87,37 @@ static bool admit(struct stream *stream)
 	stream->admission = coverage_admit(&stream->coverage, &stream->inputs, stream->failures);
 	if (stream->admission == ADMISSION_AFTER_BREAK && stream->config.on_break)
 		stream->config.on_break(stream->config.context);
+	if (stream->admission == ADMISSION_AFTER_BREAK)
+		cgroups_restart(&stream->selector.filter.cgroups);
+	selector_read_clock(&stream->selector, stream->inputs.current.info);
+	stream->has_dates = stream->selector.clock.has_dates;
 	return stream->admission != ADMISSION_LEFT_OUT;
+}
+
+/* By its first sample, a pipe has told of its clock and its events. Returns false if the input cannot be used. */
+static bool begin_samples(struct stream *stream, const struct data_record *sample)
+{
+	struct selector *selector = &stream->selector;
+
+	stream->has_samples = true;
+	if (!selector_begin_samples(selector, &stream->inputs.current, sample->sample.time_ns)) {
+		stream->admission = ADMISSION_LEFT_OUT;
+		return false;
+	}
+	stream->has_dates = selector->clock.has_dates;
+	if (!stream->config.reads_whole_files)
+		stream->stop_ns = selector_stop_ns(selector, stream->inputs.current.info);
+	if (!inputs_has_next(&stream->inputs))
+		selector_check_events(selector, &stream->events);
+	return !stream->failures->is_fatal;
 }
 
 static void end_input(struct stream *stream)
 {
 	if (stream->admission != ADMISSION_LEFT_OUT) {
-		coverage_end_input(&stream->coverage, &stream->inputs.current, stream->failures);
+		coverage_end_input(&stream->coverage, &stream->inputs,
+				   stream->selector.narrows ? &stream->selector.selected : NULL, stream->has_stopped,
+				   stream->failures);
 		if (!events_match(&stream->events, stream->inputs.current.info, &stream->formats) ||
 		    stream->formats.failed)
 			failures_no_memory(stream->failures);
@@ -88,14 +142,18 @@ static bool read_record(struct stream *stream, struct data_record *out)
 			failures_add(stream->failures, &err);
 		return false;
 	}
-	tally_record(&coverage->file, out);
 	if (out->header->type == PERF_RECORD_SAMPLE) {
 		struct stream_event *event = stream_event(stream, out->event);
 
-		if (!event)
+		if (!event || (UNLIKELY(!stream->has_samples) && !begin_samples(stream, out)))
 			return false;
-		event->samples++;
+		if (UNLIKELY(out->sample.time_ns >= stream->stop_ns) && stream->stop_ns != TIME_NEVER) {
+			stream->has_stopped = true;
+			return false;
+		}
+		event->samples += !stream->selector.narrows;
 	}
+	tally_record(&coverage->file, out);
 	if (UNLIKELY(coverage->file.records % PROGRESS_RECORDS == 1))
 		printer_progress(stream->failures->printer, coverage->total.records + coverage->file.records,
 				 inputs_bytes_read(&stream->inputs), stream->inputs.total_bytes);
@@ -104,8 +162,12 @@ static bool read_record(struct stream *stream, struct data_record *out)
 
 static bool needs_sorting(const struct stream *stream, const struct data_record *record)
 {
-	return !stream->config.as_stored &&
-	       (!record->event || (!stream->inputs.current.info->by_fastrec && record->sample.time_ns));
+	const bool is_in_order = stream->inputs.current.info->by_fastrec;
+
+	if (record->event)
+		return stream->sorts && !is_in_order && record->sample.time_ns;
+	return !stream->config.as_stored ||
+	       (stream->sorts && !is_in_order && record->header->type == RECORD_FINISHED_ROUND);
 }
 
 /* Takes one step through the input. Returns true if *out needs no sorting, and is the stream's next record. */
@@ -119,7 +181,7 @@ static bool advance(struct stream *stream, struct data_record *out)
 		rc = reorder_add_held(reorder);
 	} else if (UNLIKELY(!read_record(stream, out))) {
 		stream->input_ended = true;
-		rc = stream->config.as_stored ? 0 : reorder_flush(reorder);
+		rc = stream->sorts ? reorder_flush(reorder) : 0;
 	} else if (needs_sorting(stream, out)) {
 		rc = reorder_add(reorder, out);
 	} else {
@@ -135,19 +197,25 @@ static bool advance(struct stream *stream, struct data_record *out)
 	return false;
 }
 
-bool stream_next(struct stream *stream, struct data_record *out)
+static void finish(struct stream *stream)
+{
+	coverage_finish(&stream->coverage, !stream->config.states_extent, stream->failures->printer);
+	selector_check_events(&stream->selector, &stream->events);
+	selector_finish(&stream->selector, &stream->coverage.total);
+}
+
+static bool next_in_order(struct stream *stream, struct data_record *out)
 {
 	while (LIKELY(!stream->failures->is_fatal)) {
 		if (UNLIKELY(!stream->inputs.reader)) {
 			if (!inputs_has_next(&stream->inputs)) {
-				coverage_finish(&stream->coverage, !stream->config.states_extent,
-						stream->failures->printer);
+				finish(stream);
 				return false;
 			}
 			begin_input(stream);
 			continue;
 		}
-		if (!stream->config.as_stored && reorder_take(&stream->reorder, stream->inputs.current.info, out))
+		if (stream->sorts && reorder_take(&stream->reorder, stream->inputs.current.info, out))
 			return true;
 		if (UNLIKELY(stream->input_ended))
 			end_input(stream);
@@ -157,39 +225,45 @@ bool stream_next(struct stream *stream, struct data_record *out)
 	return false;
 }
 
+bool stream_next(struct stream *stream, struct data_record *out)
+{
+	if (!next_in_order(stream, out))
+		return false;
+	if (LIKELY(!stream->selector.is_active) || !out->event)
+		return true;
+	selector_take(&stream->selector, &stream->inputs.current, &stream->events, out);
+	return !stream->failures->is_fatal;
+}
+
 bool stream_selects(struct stream *stream, const struct data_record *record, const struct stream_event *event,
 		    uint64_t *time_ns, uint64_t *period)
 {
-	(void)time_ns;
-	(void)period;
-	return stream_selects_event(stream, event) && stream_selects_task(stream, record);
+	return LIKELY(!stream->selector.narrows) ||
+	       (stream_selects_task(stream, record) && stream_selects_event(stream, event) &&
+		selector_clip(&stream->selector, event->is_wait, time_ns, period));
 }
 
 bool stream_selects_task(struct stream *stream, const struct data_record *record)
 {
-	return stream && record;
+	return !record->event || stream->selector.takes_task;
 }
 
 bool stream_selects_event(struct stream *stream, const struct stream_event *event)
 {
-	return stream && event;
+	return filter_takes_event(&stream->selector.filter, event);
 }
 
 struct time_window stream_window(const struct stream *stream)
 {
-	(void)stream;
-	return (struct time_window){ 0, UINT64_MAX };
+	return stream->selector.window;
 }
 
 uint64_t stream_date_ns(const struct stream *stream, uint64_t time_ns)
 {
-	(void)stream;
-	return time_ns;
+	return time_ns ? time_ns + stream->selector.clock.offset_ns : 0;
 }
 
 const char *stream_cgroup(struct stream *stream, const struct data_record *record)
 {
-	(void)stream;
-	(void)record;
-	return NULL;
+	return record->event ? stream->selector.filter.cgroup : NULL;
 }

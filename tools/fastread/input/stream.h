@@ -1,5 +1,6 @@
 /*
- * stream.h - several inputs as one stream of records in time order: inputs.h, then coverage.h, then reorder.h.
+ * stream.h - several inputs as one stream of records in time order: inputs.h, then coverage.h, then reorder.h,
+ * then selector.h. With a selection, the counts of samples and losses are of the selected ones.
  *
  * A damaged input gives the records before the damage; its error goes to the failures, and the next input follows.
  */
@@ -10,15 +11,18 @@
 #include "fastread/input/coverage.h"
 #include "fastread/input/events.h"
 #include "fastread/input/reorder.h"
+#include "fastread/input/selector.h"
 
 /* Any function may be NULL. */
 struct stream_config {
 	const struct selection *selection; /* it must outlive the stream */
 	enum pack_use pack_use;
-	bool keeps_files;		    /* see struct inputs_config */
-	bool as_stored;			    /* do not sort, and also yield the records that are not the kernel's */
-	bool states_extent;		    /* the command prints tally_describe_extent(), so do not warn of it */
-	bool names_cgroups;		    /* stream_cgroup() will be asked */
+	bool keeps_files;	/* see struct inputs_config */
+	bool as_stored;		/* also yield the records that are not the kernel's, and sort only for a filter */
+	bool states_extent;	/* the command prints tally_describe_extent(), so do not warn of it */
+	bool names_cgroups;	/* stream_cgroup() will be asked */
+	bool reads_whole_files; /* also past the end of the window */
+	bool looks_back;	/* see struct inputs_config. A window implies it */
 	int (*on_wait)(void *context);	    /* see struct wait_hook */
 	void (*on_break)(void *context);    /* the next input does not go on from where the last one ended */
 	void (*on_file_end)(void *context); /* inputs.current and coverage.file still describe that file */
@@ -33,11 +37,15 @@ struct stream {
 	struct tracing_data formats; /* of the current input */
 	bool has_dates;		     /* the same */
 
+	struct selector selector;
 	struct reorder reorder;
+	bool sorts;
 	struct failures *failures;
 	struct stream_config config;
 	enum admission admission; /* of the current input */
-	bool input_ended;	  /* though `reorder` may still have records of it */
+	uint64_t stop_ns;	  /* reading ends at a sample of this time */
+	bool has_samples, has_stopped;
+	bool input_ended; /* though `reorder` may still have records of it */
 };
 
 /* Returns false after a fatal failure, such as a missing input. Either way, stream_close() must follow. */
@@ -69,11 +77,22 @@ bool stream_selects(struct stream *stream, const struct data_record *record, con
 bool stream_selects_task(struct stream *stream, const struct data_record *record);
 bool stream_selects_event(struct stream *stream, const struct stream_event *event);
 
-/* The window in the current input's own times, from since_ns up to but without until_ns. */
-struct time_window {
-	uint64_t since_ns, until_ns;
-};
+/*
+ * Whether the record is among those that are counted. A loss is if it may have taken samples of the window, and
+ * throttling if it lies there. Any other record must also be of a selected thread and CPU.
+ */
+static inline bool stream_selects_record(const struct stream *stream)
+{
+	return stream->selector.is_selected;
+}
 
+/* Whether there is a window or a filter. */
+static inline bool stream_is_narrowed(const struct stream *stream)
+{
+	return stream->selector.narrows;
+}
+
+/* The window in the current input's own times. That of a pipe is empty until its first sample. */
 struct time_window stream_window(const struct stream *stream);
 
 /* A time of the current input as nanoseconds since 1970. It is returned as it is if it is 0, or without has_dates. */

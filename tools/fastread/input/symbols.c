@@ -24,11 +24,27 @@ static int add_store_in(struct resolver *resolver, const char *folder)
 	return rc;
 }
 
-/* The user's store, and then the one beside each input, where the service keeps it. */
+/* The service keeps its store beside its files. A folder may also be one recording, with the store beside it. */
+static int add_stores_of(struct resolver *resolver, const struct words *inputs)
+{
+	char folder[PATH_MAX];
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < inputs->count; i++) {
+		if (strcmp(inputs->list[i], "-") == 0)
+			continue;
+		if (is_folder(inputs->list[i]))
+			rc = add_store_in(resolver, inputs->list[i]);
+		if (rc == 0 && file_folder_of(inputs->list[i], folder) == 0)
+			rc = add_store_in(resolver, folder);
+	}
+	return rc;
+}
+
+/* The user's store, and then those of the inputs. */
 static int add_stores(struct resolver *resolver, const struct read_options *options, struct error *err)
 {
 	const char *home = getenv("HOME");
-	char folder[PATH_MAX];
 	int rc = 0;
 
 	if (options->buildid_dir && !is_folder(options->buildid_dir))
@@ -38,11 +54,10 @@ static int add_stores(struct resolver *resolver, const struct read_options *opti
 		rc = resolver_add_store(resolver, options->buildid_dir);
 	else if (home)
 		rc = add_store_in(resolver, home);
-	for (size_t i = 0; rc == 0 && i < options->selection.inputs.count; i++) {
-		if (strcmp(options->selection.inputs.list[i], "-") != 0 &&
-		    file_folder_of(options->selection.inputs.list[i], folder) == 0)
-			rc = add_store_in(resolver, folder);
-	}
+	if (rc == 0)
+		rc = add_stores_of(resolver, &options->selection.inputs);
+	if (rc == 0)
+		rc = add_stores_of(resolver, &options->baseline.inputs);
 	return rc < 0 ? error_no_memory(err) : 0;
 }
 

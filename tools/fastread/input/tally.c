@@ -6,11 +6,16 @@
 
 #include <inttypes.h>
 
-#define LOST_SAMPLES_BY_FILTER (1U << 15) /* in misc: perf's BPF filter dropped them, as it was asked to */
-
 static uint64_t earlier(uint64_t a_ns, uint64_t b_ns)
 {
 	return a_ns && b_ns ? min_u64(a_ns, b_ns) : a_ns | b_ns;
+}
+
+void tally_sample(struct tally *tally, uint64_t time_ns)
+{
+	tally->counts.samples++;
+	tally->first_sample_ns = earlier(tally->first_sample_ns, time_ns);
+	tally->last_sample_ns = max_u64(tally->last_sample_ns, time_ns);
 }
 
 void tally_record(struct tally *tally, const struct data_record *record)
@@ -24,9 +29,7 @@ void tally_record(struct tally *tally, const struct data_record *record)
 	tally->oldest_ns = earlier(tally->oldest_ns, time_ns);
 	tally->newest_ns = max_u64(tally->newest_ns, time_ns);
 	if (header->type == PERF_RECORD_SAMPLE) {
-		tally->counts.samples++;
-		tally->first_sample_ns = earlier(tally->first_sample_ns, time_ns);
-		tally->last_sample_ns = max_u64(tally->last_sample_ns, time_ns);
+		tally_sample(tally, time_ns);
 	} else if (header->type == PERF_RECORD_LOST) {
 		tally->lost_records += ((const struct record_lost *)header)->count;
 	} else if (header->type == PERF_RECORD_LOST_SAMPLES && !(header->misc & LOST_SAMPLES_BY_FILTER)) {
@@ -55,6 +58,21 @@ void tally_finish_file(struct tally *file, const struct data_info *info, bool is
 	file->counts.lost_tracking = info->note.counts.lost_tracking;
 }
 
+void tally_narrow(struct tally *file, const struct tally *selected, uint64_t recorded_lost_samples)
+{
+	struct record_counts *counts = &file->counts;
+
+	file->unselected_samples = sub_or_zero(counts->samples, selected->counts.samples);
+	file->first_sample_ns = selected->first_sample_ns;
+	file->last_sample_ns = selected->last_sample_ns;
+	file->lost_records = selected->lost_records;
+	counts->samples = selected->counts.samples;
+	counts->throttled = selected->counts.throttled;
+	/* What only the note tells of has no time, and may be of the window. */
+	counts->lost_samples = sub_or_zero(counts->lost_samples, recorded_lost_samples) + selected->counts.lost_samples;
+	counts->shed_samples = min_u64(counts->shed_samples, counts->lost_samples);
+}
+
 void tally_add(struct tally *sum, const struct tally *file)
 {
 	sum->files += file->files;
@@ -62,6 +80,8 @@ void tally_add(struct tally *sum, const struct tally *file)
 	sum->cut_files += file->cut_files;
 	sum->missing_files += file->missing_files;
 	sum->expired_samples += file->expired_samples;
+	sum->unselected_samples += file->unselected_samples;
+	sum->skipped_files += file->skipped_files;
 	sum->records += file->records;
 	stack_counts_add(&sum->stacks, &file->stacks);
 	sum->counts.samples += file->counts.samples;
@@ -145,6 +165,8 @@ void tally_write_json(const struct tally *tally, struct json *json)
 	json_u64(json, "files", tally->files);
 	json_u64(json, "records", tally->records);
 	json_u64(json, "samples", tally->counts.samples);
+	json_u64(json, "unselected_samples", tally->unselected_samples);
+	json_u64(json, "skipped_files", tally->skipped_files);
 	json_u64(json, "first_ns", tally->first_sample_ns);
 	json_u64(json, "last_ns", tally->last_sample_ns);
 	json_u64(json, "lost_samples", tally->counts.lost_samples);

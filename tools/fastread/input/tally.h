@@ -7,6 +7,8 @@
 #include "common/json.h"
 #include "io/read/data_reader.h"
 
+#define LOST_SAMPLES_BY_FILTER (1U << 15) /* in misc: perf's BPF filter dropped them, as it was asked to */
+
 struct tally {
 	uint64_t files, unfinished_files;
 	uint64_t cut_files;	 /* that end early, or whose rest is lost to damage */
@@ -14,7 +16,9 @@ struct tally {
 	uint64_t repeated_files; /* left unread, as an earlier input had the same records */
 	uint64_t earlier_files;	 /* of a run, before the first that was read; normal after --switch-max-files */
 	uint64_t continued_runs; /* that have files after the last that was read; normal while recording */
+	uint64_t skipped_files;	 /* left unread, as they lie outside the window */
 	uint64_t expired_samples;
+	uint64_t unselected_samples; /* in the files that were read. They are not in `counts` */
 	uint64_t records;
 	struct record_counts counts; /* `late` is the records stored after a newer one */
 	uint64_t lost_records;	     /* of any type, by LOST records: the same loss as in `counts`, so never add them */
@@ -25,9 +29,13 @@ struct tally {
 };
 
 void tally_record(struct tally *tally, const struct data_record *record);
+void tally_sample(struct tally *tally, uint64_t time_ns); /* Only the counts and times of samples. */
 
 /* Completes one file's tally with what only its note can say. */
 void tally_finish_file(struct tally *file, const struct data_info *info, bool is_damaged);
+
+/* Then leaves only the selected samples and losses. The last argument is the file's lost_samples before that call. */
+void tally_narrow(struct tally *file, const struct tally *selected, uint64_t recorded_lost_samples);
 
 void tally_add(struct tally *sum, const struct tally *file);
 

@@ -10,6 +10,7 @@
 #include "fastread/pack/recordings.h"
 #include "symbol/frames.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct packing {
@@ -142,6 +143,42 @@ static void finish(struct packing *packing, const struct read_options *options)
 		printer_error(printer, "wrote %s with the inputs that could be opened, as they are", options->output);
 }
 
+/* Whoever filters may mean to keep the other tasks from those who get the pack. */
+static void refuse_filters(const struct selection *selection, struct failures *failures)
+{
+	struct error err;
+
+	if (!selection->pids.count && !selection->tids.count && !selection->comms.count && !selection->cgroups.count &&
+	    !selection->cpus.count && !selection->events.count && !selection->no_idle)
+		return;
+	error_set_kind(&err, ERROR_USAGE, -EINVAL,
+		       "pack takes whole files, so it selects only by --since and --until; "
+		       "give the other filters to `fastread unpack`, and pack its result");
+	failures_add_fatal(failures, &err);
+}
+
+/* A live file that was named is refused, if it changes while it is packed. */
+static void leave_out_live_files(struct inputs *inputs, struct failures *failures)
+{
+	struct error err;
+
+	for (size_t i = 0; i < input_list_count(&inputs->sources); i++) {
+		struct input_source *source = input_list_at(&inputs->sources, i);
+
+		source->is_skipped = source->is_held;
+		if (source->is_skipped)
+			printer_warn(failures->printer,
+				     "%s is unfinished, and is left out; have its recorder rotate, or name it if that "
+				     "has ended",
+				     source->name);
+	}
+	inputs_drop_skipped(inputs);
+	if (!inputs_has_next(inputs) && !failures->first.code) {
+		error_set(&err, -ENOENT, "there is no finished recording to pack");
+		failures_add_fatal(failures, &err);
+	}
+}
+
 static void start(struct packing *packing, const struct read_options *options)
 {
 	struct error err;
@@ -150,6 +187,7 @@ static void start(struct packing *packing, const struct read_options *options)
 		failures_add_fatal(&packing->failures, &err);
 		return;
 	}
+	leave_out_live_files(&packing->stream.inputs, &packing->failures);
 	packing->resolver = symbols_open(options, &packing->failures);
 	if (!packing->resolver)
 		return;
@@ -161,10 +199,13 @@ static void start(struct packing *packing, const struct read_options *options)
 enum exit_status pack_run(const struct read_options *options, struct printer *printer)
 {
 	struct packing packing = { .failures.printer = printer, .writer.output.fd = -1 };
-	const struct stream_config config = {
-		.selection = &options->selection, .keeps_files = true, .on_file_end = add_recording, .context = &packing
-	};
+	const struct stream_config config = { .selection = &options->selection,
+					      .keeps_files = true,
+					      .reads_whole_files = true,
+					      .on_file_end = add_recording,
+					      .context = &packing };
 
+	refuse_filters(&options->selection, &packing.failures);
 	if (stream_open(&packing.stream, &config, &packing.failures))
 		start(&packing, options);
 	read_all(&packing);

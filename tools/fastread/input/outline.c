@@ -1,0 +1,209 @@
+#include "fastread/input/outline.h"
+
+#include "io/read/header.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define HEAD_BYTES (4 * KIB)
+#define TAIL_BYTES (2 * KIB) /* for the feature table and the note */
+#define ATTR_START_BYTES 16  /* its type, size and config */
+
+static struct wall_clock parse_clock(struct data_cursor cursor)
+{
+	cursor_u64(&cursor); /* its version, and the clock's id */
+
+	const uint64_t wall_ns = cursor_u64(&cursor), clock_ns = cursor_u64(&cursor);
+	return cursor.overrun ? (struct wall_clock){ 0 } : (struct wall_clock){ true, wall_ns - clock_ns, wall_ns };
+}
+
+struct wall_clock wall_clock_of(const struct data_info *info)
+{
+	return parse_clock(data_info_feature(info, FEATURE_CLOCK_DATA));
+}
+
+/* The numbers of offcpu-time. Other events of BPF's have them too, which costs only the reading of one more file. */
+static bool may_be_wait(uint32_t type, uint64_t config)
+{
+	return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_BPF_OUTPUT;
+}
+
+void outline_add_sample(struct outline *outline, uint64_t time_ns)
+{
+	const uint64_t date_ns = min_u64(time_ns + outline->clock.offset_ns, INT64_MAX);
+
+	if (!time_ns)
+		return;
+	outline->first_ns = outline->first_ns ? min_u64(outline->first_ns, date_ns) : date_ns;
+	outline->last_ns = max_u64(outline->last_ns, date_ns);
+}
+
+static void take_sample_times(struct outline *outline, struct data_cursor cursor)
+{
+	outline_add_sample(outline, cursor_u64(&cursor));
+	outline_add_sample(outline, cursor_u64(&cursor));
+}
+
+static void take_place_in_run(struct outline *outline, const struct file_note *note)
+{
+	outline->run_id = note->run_id;
+	outline->first_file = note->sequence;
+	outline->last_file = (uint64_t)note->sequence + note->further_files;
+	outline->is_unpacked = note->run_flags & RUN_UNPACKED;
+}
+
+static void take_note(struct outline *outline, const struct file_note *note)
+{
+	take_place_in_run(outline, note);
+	outline->is_empty = !note->counts.samples;
+	outline->is_unfinished = !(note->flags & FILE_NOTE_CLOSED);
+	if (outline->is_empty)
+		return;
+	outline_add_sample(outline, note->first_ns);
+	outline_add_sample(outline, note->last_ns);
+}
+
+/* A cursor on as many of the bytes as there are. */
+static struct data_cursor read_at(struct extent extent, uint64_t offset, uint8_t *to, uint64_t size, bool swapped)
+{
+	const size_t wanted = min_u64(size, sub_or_zero(extent.size, offset));
+	const ssize_t got = wanted ? pread(extent.fd, to, wanted, (off_t)(extent.offset + offset)) : 0;
+
+	return (struct data_cursor){ to, got < 0 ? 0 : (size_t)got, swapped, got < 0 };
+}
+
+static struct file_section take_section(struct data_cursor *cursor)
+{
+	const uint64_t offset = cursor_u64(cursor);
+
+	return (struct file_section){ offset, cursor_u64(cursor) };
+}
+
+/* `head` is the start of the file, which as a rule has all of the events. */
+static bool find_waits(struct extent extent, struct data_cursor head, const struct file_header *header)
+{
+	uint8_t bytes[ATTR_START_BYTES];
+
+	for (uint64_t at = 0; at < header->attrs.size; at += header->attr_size) {
+		struct data_cursor attr = head;
+
+		if (!cursor_bytes(&attr, header->attrs.offset + at) || attr.left < sizeof(bytes))
+			attr = read_at(extent, header->attrs.offset + at, bytes, sizeof(bytes), head.swapped);
+
+		const uint32_t type = cursor_u32(&attr);
+		cursor_u32(&attr);
+		if (may_be_wait(type, cursor_u64(&attr)) || attr.overrun)
+			return true;
+	}
+	return false;
+}
+
+/* A cursor on the start of a feature's body, which is empty if the feature is absent. */
+static struct data_cursor read_feature(struct extent extent, const struct file_header *header, struct data_cursor table,
+				       enum feature feature, uint8_t to[static 24])
+{
+	const uint64_t bit = UINT64_C(1) << feature;
+
+	cursor_bytes(&table,
+		     sizeof(struct file_section) * (size_t)__builtin_popcountll(header->features[0] & (bit - 1)));
+
+	const struct file_section body = take_section(&table);
+	const uint64_t size = header->features[0] & bit ? min_u64(body.size, 24) : 0;
+	struct data_cursor cursor = read_at(extent, body.offset, to, size, table.swapped);
+	cursor.overrun |= cursor.left < size;
+	return cursor;
+}
+
+/* Returns false for a pipe's header, and for any that is unusual: header.c knows what to make of those. */
+static bool parse_header(struct data_cursor cursor, struct file_header *header)
+{
+	header->magic = cursor_u64(&cursor);
+	header->size = cursor_u64(&cursor);
+	header->attr_size = cursor_u64(&cursor);
+	header->attrs = take_section(&cursor);
+	header->data = take_section(&cursor);
+	header->event_types = take_section(&cursor);
+	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+		header->features[i] = cursor_u64(&cursor);
+	return !cursor.overrun && header->magic == PERF_MAGIC && header->size == sizeof(*header) && header->data.size &&
+	       header->attr_size >= DATA_MIN_ATTR_BYTES && header->attr_size <= HEAD_BYTES &&
+	       header->attrs.size / header->attr_size <= DATA_MAX_EVENTS &&
+	       (header->features[0] >> FEATURE_HOSTNAME & 1);
+}
+
+int outline_of_extent(struct extent extent, struct outline *out)
+{
+	uint8_t head_bytes[HEAD_BYTES], tail_bytes[TAIL_BYTES], body[24];
+	struct data_cursor head = read_at(extent, 0, head_bytes, sizeof(head_bytes), false);
+	struct file_header header;
+	struct file_note note;
+
+	*out = (struct outline){ 0 };
+	if (head.overrun)
+		return -errno;
+	if (head.left < sizeof(header.magic) || !header_has_magic(head.at))
+		return -EBADMSG;
+	head.swapped = load_u64(head.at) != PERF_MAGIC;
+	if (!parse_header(head, &header))
+		return 0;
+
+	const struct data_cursor table =
+		read_at(extent, header.data.offset + header.data.size, tail_bytes, sizeof(tail_bytes), head.swapped);
+	const struct data_cursor clock = read_feature(extent, &header, table, FEATURE_CLOCK_DATA, body);
+	struct data_cursor rest = table;
+
+	for (size_t i = 0; i < ARRAY_SIZE(header.features); i++)
+		cursor_bytes(&rest, sizeof(struct file_section) * (size_t)__builtin_popcountll(header.features[i]));
+	if (rest.overrun || clock.overrun)
+		return 1;
+	out->is_sound = true;
+	out->clock = parse_clock(clock);
+	out->has_waits = find_waits(extent, head, &header);
+	if (data_info_parse_note(rest, &note))
+		take_note(out, &note);
+	else
+		take_sample_times(out, read_feature(extent, &header, table, FEATURE_SAMPLE_TIME, body));
+	return out->last_ns || out->is_empty;
+}
+
+void outline_of_info(const struct data_info *info, struct outline *out)
+{
+	*out = (struct outline){ .is_sound = true, .clock = wall_clock_of(info) };
+	for (uint32_t i = 0; i < info->event_count; i++)
+		out->has_waits |= may_be_wait(info->events[i]->attr.type, info->events[i]->attr.config);
+	if (info->layout == DATA_LAYOUT_PIPE)
+		take_place_in_run(out, &info->note);
+	else if (info->has_note)
+		take_note(out, &info->note);
+	else
+		take_sample_times(out, data_info_feature(info, FEATURE_SAMPLE_TIME));
+}
+
+static int next_sample(struct data_reader *reader, struct data_record *record)
+{
+	struct error unused;
+	int rc;
+
+	do
+		rc = data_reader_next(reader, record, &unused);
+	while (rc > 0 && record->header->type != PERF_RECORD_SAMPLE);
+	return rc;
+}
+
+void outline_of_reader(struct data_reader *reader, bool finds_end, struct outline *out)
+{
+	struct data_record record;
+	int rc = next_sample(reader, &record); /* by when a pipe has told of itself */
+
+	outline_of_info(data_reader_info(reader), out);
+	if (out->last_ns)
+		return;
+	out->is_empty = rc == 0;
+	if (rc > 0)
+		outline_add_sample(out, record.sample.time_ns);
+	while (finds_end && rc > 0 && (rc = next_sample(reader, &record)) > 0)
+		outline_add_sample(out, record.sample.time_ns);
+	out->is_sound = rc >= 0;
+	if (rc != 0)
+		out->last_ns = 0;
+}
