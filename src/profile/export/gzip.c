@@ -2,7 +2,7 @@
 
 #define COMMENT "fastread export"
 #define COMMENT_OFFSET 10
-#define LEVEL 3 /* higher ones take several times as long for a tenth less */
+#define LEVEL 3 /* the highest of zlib's fast ones */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8
 #define OS_UNIX 3
