@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import re
-import shutil
 from collections import Counter
 
 import pytest
@@ -63,10 +62,10 @@ def entries(text):
     return [[" ".join(line.split()) for line in entry.splitlines()] for entry in text.split("\n\n") if entry.strip()]
 
 
-def record_inlining(lab):
+def record_inlining(lab, *more_flags):
     (lab.dir / "inlining.c").write_text(INLINING)
     flags = ["-O1", "-g", "-fno-omit-frame-pointer", "-Wl,--build-id=0x" + "cd" * 20]
-    lab.run("gcc", *flags, "-o", "inlining", "inlining.c")
+    lab.run("gcc", *flags, *more_flags, "-o", "inlining", "inlining.c")
     lab.record("-N", "-e", "cpu-clock:u", "-g", "--", "./inlining")
 
 
@@ -90,19 +89,18 @@ def test_pprof_shows_our_totals_lines_and_inlined_frames(lab):
     assert re.search(r" inner\+0x\w+ \(inlined\)\n.* outer\+0x", as_script(lab, "--inline"))
 
 
-@pytest.mark.program("go")
-def test_pprof_can_name_later_what_we_had_no_binary_for(lab):
-    record_inlining(lab)
-    (event,) = reported(lab, "--inline")
-    (lab.dir / "elsewhere").mkdir()
-    shutil.move(lab.dir / "inlining", lab.dir / "elsewhere")
-    assert any(stack.endswith("[inlining]") for stack in as_pprof(lab).stacks())
-    text = lab.run(
-        *("go", "tool", "pprof", "-top", "-sample_index=samples", "out.pb.gz"),
-        env={"GOCACHE": lab.home / "go", "PPROF_BINARY_PATH": lab.dir / "elsewhere"},
-    ).stdout
-    in_outer = sum(row["samples"] for row in event["rows"] if row["sym"] in ("inner", "outer"))
-    assert sum(map(int, re.findall(r"^ *(\d+) .* (?:inner|outer)\b", text, re.M))) == in_outer > 0
+def test_pprof_has_the_same_addresses_without_the_binary(lab):
+    def places(profile):
+        leaves = (sample.locations[0] for sample in profile.samples)
+        return {leaf.address - leaf.mapping.start for leaf in leaves if leaf.mapping == profile.mappings[1]}
+
+    record_inlining(lab, "-no-pie")
+    known = places(as_pprof(lab))
+    (offset,) = re.findall(r"<outer> \(File Offset: (\w+)\):", lab.run("objdump", "-dF", "inlining").stdout)
+    assert any(0 <= place - int(offset, 16) < 128 for place in known)
+    (lab.dir / "inlining").unlink()
+    profile = as_pprof(lab)
+    assert places(profile) == known and any(stack.endswith("[inlining]") for stack in profile.stacks())
 
 
 @pytest.mark.root

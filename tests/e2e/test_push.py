@@ -12,7 +12,7 @@ import time
 import pytest
 
 from harness import ROOT
-from made_up import CONTEXT_USER, HOSTNAME, PERIOD, MadeUp, MadeUpRotated
+from made_up import CONTEXT_USER, HOSTNAME, KERNEL, PERIOD, MadeUp, MadeUpRotated
 from pprof import Pprof
 from pyroscope import DROP, HANG, PATH, Pyroscope
 
@@ -72,7 +72,7 @@ def test_each_service_event_and_slice_is_a_profile(lab, server):
     made.process(7, "web").process(8, "web").process(9, "kworker/0:1")
     made.at(2).sample(7, A, chain=[CONTEXT_USER, A, B], period=10)
     made.sample(8, A, chain=[CONTEXT_USER, A, B], period=20)
-    made.sample(0, A, period=1000)  # idle
+    made.sample(0, A, KERNEL, period=1000)  # idle
     made.sample(9, B, period=5)
     made.sample(66, B, period=6)
     made.sample(7, B, period=3, event=1)

@@ -185,16 +185,15 @@ static uint32_t add_mapping(struct pprof *pprof, const struct profile_frame *fra
 
 	const struct build_id *build_id = image ? dso_build_id(image) : NULL;
 	const uint64_t start = start_of(frame, id);
-	/* pprof looks for a binary whose mapping says that it lacks names. Only a build id tells it the right one. */
-	const bool is_named = !start || !build_id || image->binary;
-	const bool has_lines = is_named && (pprof->profile->details & DETAIL_LINE);
+	const bool has_lines = pprof->profile->details & DETAIL_LINE;
 
 	protobuf_number(&pprof->part, MAPPING_ID, id);
 	protobuf_number(&pprof->part, MAPPING_START, start);
 	protobuf_number(&pprof->part, MAPPING_LIMIT, start ? start + FILE_SPAN : UINT64_MAX);
 	protobuf_number(&pprof->part, MAPPING_FILE, add_name(pprof, image ? dso_label(image) : frame->dso));
 	protobuf_number(&pprof->part, MAPPING_BUILD_ID, add_build_id(pprof, build_id));
-	protobuf_number(&pprof->part, MAPPING_HAS_FUNCTIONS, is_named);
+	/* Even if we found no binary: `go tool pprof` would take names from any build that is now at its path. */
+	protobuf_number(&pprof->part, MAPPING_HAS_FUNCTIONS, true);
 	protobuf_number(&pprof->part, MAPPING_HAS_FILES, has_lines);
 	protobuf_number(&pprof->part, MAPPING_HAS_LINES, has_lines);
 	protobuf_number(&pprof->part, MAPPING_HAS_INLINED, has_lines);

@@ -22,6 +22,12 @@ static void add_types(struct pprof *pprof, const struct sample_type *types, uint
 	}
 }
 
+static bool is_program(const struct dso *image)
+{
+	return image && image->kind == DSO_FILE &&
+	       (image->binary ? image->binary->is_program : !strstr(image->name, ".so"));
+}
+
 /* A frame of the program that has the most samples, counting what it calls. NULL if there is none, or no memory. */
 static const struct profile_frame *find_program(const struct profile *profile)
 {
@@ -35,8 +41,8 @@ static const struct profile_frame *find_program(const struct profile *profile)
 	for (uint32_t i = profile->stacks.count; samples && i--;) {
 		const struct profile_stack *stack = profile_stack(profile, i);
 		const struct profile_frame *frame = profile_frame(profile, stack->frame);
-		const bool is_program = frame->image && frame->image->binary && frame->image->binary->is_program;
-		struct map64_slot *sum = is_program ? map64_insert(&by_image, (uintptr_t)frame->image) : NULL;
+		struct map64_slot *sum =
+			is_program(frame->image) ? map64_insert(&by_image, (uintptr_t)frame->image) : NULL;
 
 		if (!sum && stack->caller != NO_CALLER)
 			samples[stack->caller] += samples[i];
