@@ -67,7 +67,7 @@ def push(lab, server, *args, **options):
 
 
 def test_each_service_event_and_slice_is_a_profile(lab, server):
-    made = Recent(events=2, config=1)  # task-clock and page-faults
+    made = Recent(events=2, config=1)  # task-clock, and one that has no name here
     made.feature(HOSTNAME, made.string(b'h{"\n\xff'))
     made.process(7, "web").process(8, "web").process(9, "kworker/0:1")
     made.at(2).sample(7, A, chain=[CONTEXT_USER, A, B], period=10)
@@ -92,7 +92,7 @@ def test_each_service_event_and_slice_is_a_profile(lab, server):
         (*cpu, "web", 0): {"web;[b];[a]": 30},
         (*cpu, "kworker", 0): {"kworker/0:1;[b]": 5},
         (*cpu, "unknown", 0): {":66;[unknown]": 6},
-        ("page_faults", "page_faults", "count", "web", 0): {"web;[b]": 3},
+        ("type_1_config_0x2", "type_1_config_0x2", "count", "web", 0): {"web;[b]": 3},
         (*cpu, "web", 2): {"web;[a]": 40},
     }
 
