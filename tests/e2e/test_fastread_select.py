@@ -115,7 +115,12 @@ def test_a_folder_is_its_recordings_in_time_order(lab):
     read(lab, "pack", "-o", folder / "run.tar", early[0])
     assert [file["file"] for file in listed(lab, folder)] == list(map(str, early + late))
     assert check(lab, "--strict", "-i", f"{folder}/")["samples"] == 240
+    assert "time:       2026-03-01 10:00:00 to 11:01:59 +01:00\n" in read(lab, "check", folder).stdout
 
+    late[0].write_bytes(late[0].read_bytes()[:-500])
+    found = check(lab, folder, "--until", "10:00:30", status=1)
+    assert found["samples"] == 30 and f"{late[0]} is damaged or cut" in found["error"]
+    late[0].unlink()
     late[1].write_text("it was a recording")
     assert f"{late[1]} is not a recording" in check(lab, folder, status=1)["error"]
     assert "there is no recording in" in read(lab, "report", folder / "more", status=1).stderr

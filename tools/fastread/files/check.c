@@ -8,6 +8,7 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "base/time/clock.h"
+#include "fastread/input/dates.h"
 #include "fastread/input/stream.h"
 #include "io/read/errors.h"
 #include "symbol/tasks.h"
@@ -112,7 +113,11 @@ static void write_json(const struct check *check, struct buf *out)
 static void write_counts(const struct check *check, struct buf *out)
 {
 	const struct stream *stream = &check->stream;
-	const struct tally *total = &stream->coverage.total;
+	const struct coverage *coverage = &stream->coverage;
+	const struct tally *total = &coverage->total;
+	const bool has_dates = coverage->first_date_ns && !coverage->lacks_dates;
+	const uint64_t length_ns = has_dates ? coverage->last_date_ns - coverage->first_date_ns
+					     : total->last_sample_ns - total->first_sample_ns;
 
 	buf_printf(out, "files:      %" PRIu64 ", %s", total->files, check->compressed ? "compressed" : "plain");
 	if (total->unfinished_files)
@@ -123,8 +128,7 @@ static void write_counts(const struct check *check, struct buf *out)
 		buf_printf(out, "; %" PRIu64 " repeated, and left out", total->repeated_files);
 	tally_describe_extent(total, "\n            ", "", out);
 	buf_printf(out, "\nrecords:    %" PRIu64 "\n", total->records);
-	buf_printf(out, "samples:    %" PRIu64 " in %.3f s\n", total->counts.samples,
-		   (double)(total->last_sample_ns - total->first_sample_ns) / NS_PER_S);
+	buf_printf(out, "samples:    %" PRIu64 " in %.3f s\n", total->counts.samples, (double)length_ns / NS_PER_S);
 	for (uint32_t i = 0; i < stream->events.count; i++) {
 		if (stream->events.all[i]->is_dummy && !stream->events.all[i]->samples)
 			continue;
@@ -135,6 +139,11 @@ static void write_counts(const struct check *check, struct buf *out)
 	if (stream_is_narrowed(stream))
 		buf_printf(out, "unselected: %" PRIu64 " more sample%s in these files, checked but not counted\n",
 			   total->unselected_samples, plural(total->unselected_samples));
+	if (has_dates) {
+		buf_printf(out, "time:       ");
+		date_format_span(out, coverage->first_date_ns, coverage->last_date_ns, 0);
+		buf_printf(out, "\n");
+	}
 	buf_printf(out, "lost:       ");
 	tally_describe_lack(total, out);
 	buf_printf(out, "\nthrottled:  %" PRIu64 " time%s\n", total->counts.throttled, plural(total->counts.throttled));

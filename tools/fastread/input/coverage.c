@@ -84,6 +84,26 @@ static void warn_of_holes(const struct tally *file, const struct recording *reco
 			     recording->name, file->missing_files, plural(file->missing_files));
 }
 
+/* Clocks start again at a boot, and two files' dates are a little out of step, so it takes both to show an overlap. */
+static void add_times(struct coverage *coverage, struct wall_clock clock)
+{
+	const struct tally *file = &coverage->file;
+	const uint64_t first_ns = file->first_sample_ns + clock.offset_ns;
+
+	coverage->overlapping_files += file->oldest_ns && file->oldest_ns < coverage->total.newest_ns &&
+				       (!clock.has_dates || coverage->lacks_dates ||
+					file->oldest_ns + clock.offset_ns < coverage->newest_date_ns);
+	if (file->newest_ns) {
+		coverage->lacks_dates |= !clock.has_dates;
+		coverage->newest_date_ns = max_u64(coverage->newest_date_ns, file->newest_ns + clock.offset_ns);
+	}
+	if (file->first_sample_ns) {
+		coverage->first_date_ns =
+			coverage->first_date_ns ? min_u64(coverage->first_date_ns, first_ns) : first_ns;
+		coverage->last_date_ns = max_u64(coverage->last_date_ns, file->last_sample_ns + clock.offset_ns);
+	}
+}
+
 void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, const struct tally *selected,
 			bool has_stopped, struct failures *failures)
 {
@@ -107,7 +127,7 @@ void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, 
 	coverage->previous = failures->in_current_input ? (struct run_part){ 0 } : part;
 	if (runs->failed)
 		failures_no_memory(failures);
-	coverage->overlapping_files += coverage->file.oldest_ns && coverage->file.oldest_ns < coverage->total.newest_ns;
+	add_times(coverage, wall_clock_of(recording->info));
 	tally_add(&coverage->total, &coverage->file);
 }
 

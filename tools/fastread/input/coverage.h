@@ -13,9 +13,12 @@
 #include "fastread/input/runs.h"
 
 struct coverage {
-	struct tally file, total;   /* of the current input; of those that have ended */
-	uint64_t overlapping_files; /* that begin before an earlier one has ended */
-	bool lacks_start;	    /* the run has files before the last ADMISSION_AFTER_BREAK input */
+	struct tally file, total;	      /* of the current input; of those that have ended */
+	uint64_t overlapping_files;	      /* that begin before an earlier one has ended */
+	bool lacks_start;		      /* the run has files before the last ADMISSION_AFTER_BREAK input */
+	uint64_t first_date_ns, last_date_ns; /* of the samples in `total`, unless lacks_dates */
+	bool lacks_dates;
+	uint64_t newest_date_ns; /* of any record */
 	struct runs runs;
 	struct run_part previous; /* the last input, if it ended whole; else zeros */
 	struct copies copies;

@@ -7,6 +7,7 @@
 
 #define NS_PER_DAY (SECONDS_PER_DAY * NS_PER_S)
 #define NEAR_NS (3600 * NS_PER_S) /* --since 10:00 may well mean a run that began at 10:02 */
+#define NEAR_MIDNIGHT_NS (3 * NEAR_NS)
 #define DAYS_IN_YEAR 366
 
 /* How well a reading suits the recordings, from the worst. Two of the best rank are ambiguous, unless it is the first.
@@ -58,15 +59,15 @@ bool date_window_needs_dates(const struct date_window *window)
 	return is_wall_clock(&window->since) || is_wall_clock(&window->until);
 }
 
-static bool needs_end(const struct moment *moment)
+static bool needs_limits(const struct moment *moment)
 {
-	return moment->kind == MOMENT_FROM_END ||
+	return moment->kind == MOMENT_FROM_START || moment->kind == MOMENT_FROM_END ||
 	       (moment->kind == MOMENT_CALENDAR && (!moment->year || !moment->has_zone));
 }
 
-bool date_window_needs_end(const struct date_window *window)
+bool date_window_needs_limits(const struct date_window *window)
 {
-	return needs_end(&window->since) || needs_end(&window->until);
+	return needs_limits(&window->since) || needs_limits(&window->until);
 }
 
 struct time_window covered_whole(const struct covered *covered)
@@ -80,15 +81,10 @@ struct time_window covered_whole(const struct covered *covered)
 	return whole;
 }
 
-static int64_t day_of_date(uint64_t date_ns)
-{
-	return (int64_t)(min_u64(date_ns, INT64_MAX) / NS_PER_DAY);
-}
-
 /* The day on which a time of day first comes after a date; or with a step of -1, last comes before it. */
 static int64_t day_next_to(const struct moment *moment, uint64_t date_ns, int64_t step)
 {
-	const int64_t middle = day_of_date(date_ns);
+	const int64_t middle = date_local_day(date_ns);
 	int64_t day = middle - 2 * step;
 
 	for (uint64_t readings_ns[2]; day != middle + 2 * step; day += step) {
@@ -125,12 +121,24 @@ static enum rank rank_of(const struct choice *choice, struct time_window reading
 	return choice->end ? RANK_OUTSIDE : RANK_BETWEEN_FILES;
 }
 
+/* For a recording at 03:00, 23:00 is that day's and not the evening before. At 00:05, it is the evening before. */
+static uint64_t distance_of(const struct choice *choice, struct time_window reading)
+{
+	const struct time_window whole = choice->whole;
+	const uint64_t distance_ns =
+		max_u64(sub_or_zero(whole.since_ns, reading.until_ns), sub_or_zero(reading.since_ns, whole.until_ns));
+	const int64_t day = date_local_day(reading.since_ns);
+	const bool is_other_day = day < date_local_day(whole.since_ns) || day > date_local_day(whole.until_ns);
+
+	return distance_ns +
+	       (is_other_day && distance_ns > NEAR_MIDNIGHT_NS && !choice->covered->lacks_end ? NS_PER_DAY : 0);
+}
+
 static void consider(struct choice *choice, uint64_t date_ns)
 {
 	const struct time_window reading = { date_ns, choice->end ? end_after(choice->end, date_ns) : date_ns + 1 };
 	const enum rank rank = rank_of(choice, reading);
-	const uint64_t distance_ns = max_u64(sub_or_zero(choice->whole.since_ns, reading.until_ns),
-					     sub_or_zero(reading.since_ns, choice->whole.until_ns));
+	const uint64_t distance_ns = distance_of(choice, reading);
 
 	if (choice->count && rank == choice->rank && rank != RANK_OUTSIDE) {
 		choice->dates_ns[1] = date_ns;
@@ -167,8 +175,8 @@ static void consider_all(struct choice *choice, const struct moment *moment)
 	if (moment->year)
 		consider_days(choice, moment, moment_day(moment), moment_day(moment), always);
 	else
-		consider_days(choice, moment, day_of_date(choice->whole.since_ns) - margin,
-			      day_of_date(choice->whole.until_ns) + margin, always);
+		consider_days(choice, moment, date_local_day(choice->whole.since_ns) - margin,
+			      date_local_day(choice->whole.until_ns) + margin, always);
 }
 
 static unsigned int decimals_of(uint64_t date_ns)

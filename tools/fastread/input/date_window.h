@@ -36,8 +36,8 @@ int date_window_parse(struct date_window *window, const char *since, const char 
 /* Whether it names a wall-clock time. If not, it also suits recordings without dates, in their own times. */
 bool date_window_needs_dates(const struct date_window *window);
 
-/* Whether its place may depend on where the recordings end. */
-bool date_window_needs_end(const struct date_window *window);
+/* Whether its place may depend on where exactly the recordings begin and end. */
+bool date_window_needs_limits(const struct date_window *window);
 
 /* Refuses a time that could mean two, and a window that is empty. */
 int date_window_place(struct date_window *window, const struct covered *covered, struct error *err);

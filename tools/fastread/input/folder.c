@@ -56,8 +56,7 @@ static int look_into(struct listing *listing, const char *name, struct input_sou
 	if (source->fd < 0)
 		return -errno;
 
-	/* A live file grows meanwhile, so its size is no limit. */
-	const int rc = outline_of_extent((struct extent){ source->fd, 0, INT64_MAX }, &source->outline);
+	const int rc = outline_of_file(source->fd, &source->outline);
 	source->is_held = source->outline.is_unfinished && !is_directory && !is_stamped(name) &&
 			  listing->held_files++ < MAX_HELD_FILES;
 	if (!source->is_held)
@@ -98,13 +97,15 @@ static void visit(void *context, const char *name)
 	input_list_insert(listing->sources, input_list_count(listing->sources), &source);
 }
 
+/* What unpack made of a selection has no run id, and may be from an unpacked file that has one. */
 static bool repeats_a_recording(const struct input_list *sources, size_t first, const struct outline *unpacked)
 {
 	for (size_t i = first; i < input_list_count(sources); i++) {
 		const struct outline *other = &input_list_at(sources, i)->outline;
+		const bool may_be_original = !other->is_unpacked || (other->run_id && !unpacked->run_id);
 
-		if (!other->is_unpacked && other->first_ns <= unpacked->last_ns &&
-		    (other->last_ns ? unpacked->first_ns <= other->last_ns : other->first_ns))
+		if (may_be_original && other->first_ns && other->first_ns <= unpacked->last_ns &&
+		    (!other->last_ns || unpacked->first_ns <= other->last_ns))
 			return true;
 	}
 	return false;

@@ -2,6 +2,7 @@
 
 #include "base/system/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -50,8 +51,7 @@ static int probe_header(struct input_source *source)
 		return 0;
 
 	int fd = open(source->path, O_RDONLY | O_CLOEXEC);
-	struct extent whole;
-	const int rc = fd < 0 || extent_of_file(fd, &whole) < 0 ? -1 : outline_of_extent(whole, &source->outline);
+	const int rc = fd < 0 ? -errno : outline_of_file(fd, &source->outline);
 
 	file_close(&fd);
 	return rc;

@@ -205,6 +205,13 @@ static struct tm local_time_at(int64_t seconds)
 	return local;
 }
 
+int64_t date_local_day(uint64_t date_ns)
+{
+	const int64_t seconds = (int64_t)(min_u64(date_ns, INT64_MAX) / NS_PER_S);
+
+	return (seconds + local_time_at(seconds).tm_gmtoff) / SECONDS_PER_DAY;
+}
+
 static bool set_zone(struct moment *moment, int seconds)
 {
 	const bool is_first = !moment->has_zone;

@@ -48,6 +48,9 @@ int64_t moment_day(const struct moment *moment);
  */
 size_t moment_readings(const struct moment *moment, int64_t day, uint64_t out_ns[static 2]);
 
+/* The day that a date falls on in the local time zone. */
+int64_t date_local_day(uint64_t date_ns);
+
 /* date_ns + shift_ns, kept from 0 to INT64_MAX. */
 uint64_t date_shift(uint64_t date_ns, int64_t shift_ns);
 

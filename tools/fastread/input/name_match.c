@@ -8,7 +8,6 @@
 #include <strings.h>
 
 #define COMM_BYTES 15
-#define CGROUP_MOUNT "/sys/fs/cgroup"
 #define EVENT_MODIFIERS "ukhIGHpPSDWebRX"
 
 /* Names have brackets and backslashes of their own, as systemd's \x2d, so those are plain without a wildcard. */
@@ -55,14 +54,26 @@ static bool is_at_or_below(const char *wanted, const char *path)
 	return true;
 }
 
+/* Without the place where the hierarchy is mounted, if it starts with that. */
+static const char *path_in_hierarchy(const char *path)
+{
+	static const char *const mounts[] = { "/sys/fs/cgroup/unified", "/sys/fs/cgroup/perf_event", "/sys/fs/cgroup" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
+		const size_t length = strlen(mounts[i]);
+
+		if (strncmp(path, mounts[i], length) == 0 && (!path[length] || path[length] == '/'))
+			return path + length;
+	}
+	return path;
+}
+
 bool cgroup_matches(const char *wanted, const char *path)
 {
-	const size_t mount = strlen(CGROUP_MOUNT);
 	const bool is_from_root = *wanted == '/';
 	char plain[PATH_MAX];
 
-	if (strncmp(wanted, CGROUP_MOUNT, mount) == 0 && (!wanted[mount] || wanted[mount] == '/'))
-		wanted += mount;
+	wanted = path_in_hierarchy(wanted);
 	snprintf(plain, sizeof(plain), "%s", wanted + strspn(wanted, "/"));
 	for (size_t end = strlen(plain); end && plain[end - 1] == '/'; end--)
 		plain[end - 1] = 0;

@@ -166,6 +166,12 @@ int outline_of_extent(struct extent extent, struct outline *out)
 	return out->last_ns || out->is_empty;
 }
 
+int outline_of_file(int fd, struct outline *out)
+{
+	/* A live file grows meanwhile, so its size is no limit. */
+	return outline_of_extent((struct extent){ fd, 0, INT64_MAX }, out);
+}
+
 void outline_of_info(const struct data_info *info, struct outline *out)
 {
 	*out = (struct outline){ .is_sound = true, .clock = wall_clock_of(info) };

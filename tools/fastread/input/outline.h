@@ -33,6 +33,7 @@ struct wall_clock wall_clock_of(const struct data_info *info);
 /* Returns 1 if that was enough; 0 for a recording that needs outline_of_reader(); -EBADMSG if it is none; or an errno.
  */
 int outline_of_extent(struct extent extent, struct outline *out);
+int outline_of_file(int fd, struct outline *out);
 
 /* Uses up the reader. With finds_end, it reads all records if nothing else tells where they end. */
 void outline_of_reader(struct data_reader *reader, bool finds_end, struct outline *out);

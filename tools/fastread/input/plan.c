@@ -111,9 +111,10 @@ static bool is_touched(const struct input_source *source, struct time_window dat
 
 	if (outline->is_empty)
 		return time_windows_overlap(dates, (struct time_window){ source->order_ns, source->order_ns + 1 });
-	return time_windows_overlap(dates,
-				    (struct time_window){ knows_start ? start_with_waits(source) : 0,
-							  outline->last_ns ? outline->last_ns + 1 : TIME_NEVER });
+	if (!outline->last_ns)
+		return true;
+	return time_windows_overlap(
+		dates, (struct time_window){ knows_start ? start_with_waits(source) : 0, outline->last_ns + 1 });
 }
 
 /* `run` is the files of one run in their order, or one file of no known run. */
@@ -199,7 +200,7 @@ void plan_sources(struct plan *plan, struct input_list *sources, size_t first, s
 	const size_t count = input_list_count(sources) - first;
 
 	for (size_t i = first; i < input_list_count(sources); i++) {
-		input_source_probe(input_list_at(sources, i), date_window_needs_end(&plan->window));
+		input_source_probe(input_list_at(sources, i), date_window_needs_limits(&plan->window));
 		plan->has_dates |= input_list_at(sources, i)->outline.clock.has_dates;
 	}
 

@@ -53,22 +53,36 @@ void selector_read_clock(struct selector *selector, const struct data_info *info
 	selector->window = plan_own_times(&selector->plan, &selector->clock);
 }
 
-bool selector_begin_samples(struct selector *selector, const struct recording *recording, uint64_t time_ns)
+/* Returns 0, or describes why the window cannot be applied to the input. */
+static int check_times(const struct selector *selector, const struct input_source *source, uint64_t time_ns,
+		       struct error *err)
+{
+	if (!time_ns)
+		return error_set(err, -EINVAL, "the samples in %s have no times; record with -T", source->name);
+	if (plan_check_clock(&selector->plan, &selector->clock, source->name, err) == 0)
+		return 0;
+	if (source->is_probed && !source->outline.is_sound)
+		error_set(err, -EBADMSG,
+			  "%s is damaged or cut, and has lost its wall-clock times; read it without a window",
+			  source->name);
+	return err->code;
+}
+
+bool selector_begin_samples(struct selector *selector, const struct input_source *source, const struct data_info *info,
+			    uint64_t time_ns)
 {
 	struct plan *plan = &selector->plan;
 	struct error err;
 
-	selector_read_clock(selector, recording->info);
+	selector_read_clock(selector, info);
 	if (!plan->window.is_set)
 		return true;
-	if (plan_check_clock(plan, &selector->clock, recording->name, &err) < 0 ||
-	    (!time_ns &&
-	     error_set(&err, -EINVAL, "the samples in %s have no times; record with -T", recording->name))) {
-		(plan->window.is_placed ? failures_add : failures_add_fatal)(selector->failures, &err);
+	if (check_times(selector, source, time_ns, &err) < 0) {
+		failures_add(selector->failures, &err);
 		return false;
 	}
 	if (!plan->window.is_placed)
-		plan_at_sample(plan, recording->info, time_ns, selector->failures);
+		plan_at_sample(plan, info, time_ns, selector->failures);
 	selector->window = plan_own_times(plan, &selector->clock);
 	return plan->window.is_placed;
 }

@@ -42,7 +42,8 @@ void selector_begin_input(struct selector *selector);
 void selector_read_clock(struct selector *selector, const struct data_info *info);
 
 /* At the input's first sample, with all its events matched. Returns false if the input cannot be used. */
-bool selector_begin_samples(struct selector *selector, const struct recording *recording, uint64_t time_ns);
+bool selector_begin_samples(struct selector *selector, const struct input_source *source, const struct data_info *info,
+			    uint64_t time_ns);
 
 /* The time from which the input has nothing that concerns the window, or TIME_NEVER. */
 uint64_t selector_stop_ns(const struct selector *selector, const struct data_info *info);

@@ -100,7 +100,8 @@ static bool begin_samples(struct stream *stream, const struct data_record *sampl
 	struct selector *selector = &stream->selector;
 
 	stream->has_samples = true;
-	if (!selector_begin_samples(selector, &stream->inputs.current, sample->sample.time_ns)) {
+	if (!selector_begin_samples(selector, &stream->inputs.source, stream->inputs.current.info,
+				    sample->sample.time_ns)) {
 		stream->admission = ADMISSION_LEFT_OUT;
 		return false;
 	}
@@ -148,6 +149,7 @@ static bool read_record(struct stream *stream, struct data_record *out)
 		if (!event || (UNLIKELY(!stream->has_samples) && !begin_samples(stream, out)))
 			return false;
 		if (UNLIKELY(out->sample.time_ns >= stream->stop_ns) && stream->stop_ns != TIME_NEVER) {
+			coverage->file.newest_ns = out->sample.time_ns;
 			stream->has_stopped = true;
 			return false;
 		}

@@ -155,6 +155,7 @@ Test(date_window, a_time_of_day_is_placed_by_the_recordings)
 			 "2026-02-28 23:50:00 to 2026-03-01 00:10:00 +01:00");
 	cr_expect_str_eq(placed("0:10", NULL, evening, 2 * HOUR), "2026-03-01T00:10:00.000+01:00");
 	cr_expect_str_eq(placed("22:00", NULL, evening + 90 * MINUTE, MINUTE), "2026-02-28T22:00:00.000+01:00");
+	cr_expect_str_eq(placed("23:00", NULL, evening + 4 * HOUR, MINUTE), "2026-03-01T23:00:00.000+01:00");
 	cr_expect_str_eq(placed("9:00", "9:30", TEN_O_CLOCK, 24 * HOUR), "2026-03-02 09:00:00 to 09:30:00 +01:00");
 	cr_expect_str_eq(placed("10:12", "2026-03-03 10:15", TEN_O_CLOCK, 99 * HOUR),
 			 "2026-03-03 10:12:00 to 10:15:00 +01:00");
