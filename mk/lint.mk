@@ -49,7 +49,8 @@ lint-layers:
 	@scripts/check-layers.py $(LINT_FILES)
 
 lint-minimal:
-	@$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/minimal WITH_LIBBPF=0 WITH_LIBPFM=0 CFLAGS=-O0 WERROR=1 tools
+	@$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/minimal WITH_LIBBPF=0 WITH_LIBPFM=0 WITH_LIBCURL=0 CFLAGS=-O0 \
+		WERROR=1 tools
 
 # Scripts are known by their first line, wherever they are.
 SCRIPT_FOLDERS := $(wildcard .ci scripts packaging completion tools bench tests)

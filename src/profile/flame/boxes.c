@@ -1,9 +1,12 @@
 #include "profile/flame/boxes.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define NO_BOX UINT32_MAX
+#define MIN_ROWS 32
+#define SPIKE_WIDTH 0.01
 
 /* A stack that has weight of its own, on its way from the innermost frame outwards. */
 struct walker {
@@ -39,10 +42,10 @@ static void weigh_stacks(struct layout *layout)
 	for (uint32_t i = 0; i < graph->profile->cells.count; i++) {
 		const struct profile_cell *cell = profile_cell(graph->profile, i);
 		const struct profile_thread *thread = profile_thread(graph->profile, cell->thread);
-		const double weight = (double)cell_weight(&graph->profile->events[thread->event], cell);
-		const enum side side = measure_side(measure, thread->event);
+		const double weight = (double)(measure->counts_samples ? cell->samples : cell->period);
+ const enum side side = graph->profile->events[thread->event].is_baseline ? SIDE_A : SIDE_B;
 
-		if (side == SIDE_COUNT)
+ if (!measure_has(measure, side, thread->event))
 			continue;
 		if (measure->has_idle && thread->is_idle) {
 			layout->boxes->idle_weight += weight;
@@ -51,19 +54,26 @@ static void weigh_stacks(struct layout *layout)
 		layout->weights[graph->cell_stacks[i]][side] += weight;
 		layout->boxes->list[0].weights[side] += weight;
 		layout->boxes->samples[side] += cell->samples;
-	}
+ }
+ for (enum side side = SIDE_A; side <= SIDE_B; side++)
+   layout->boxes->scales[side] = measure->basis == BASIS_SHARE ? 1 / fmax(layout->boxes->list[0].weights[side], 1) : measure->sides[side].scale;
+}
+
+static double scaled_sum(const struct boxes *boxes, const double weights[SIDE_COUNT])
+{
+	return weights[SIDE_A] * boxes->scales[SIDE_A] + weights[SIDE_B] * boxes->scales[SIDE_B];
 }
 
 /* Returns NO_BOX if it would be too narrow or too deep, or if out of memory. */
 static uint32_t add_box(struct layout *layout, uint32_t parent, uint32_t frame, const double weights[SIDE_COUNT])
 {
 	struct boxes *boxes = layout->boxes;
-	const double shares = box_share(boxes, weights, SIDE_A) + box_share(boxes, weights, SIDE_B);
+	const double whole = scaled_sum(boxes, boxes->list[0].weights);
 	const struct box box = { .frame = frame,
 				 .parent = parent,
 				 .row = boxes->list[parent].row + 1,
 				 .weights = { weights[SIDE_A], weights[SIDE_B] },
-				 .width = flame_is_diff(layout->graph) ? shares / 2 : shares };
+				 .width = whole > 0 ? scaled_sum(boxes, weights) / whole : 0 };
 
 	if (box.width < layout->min_width)
 		return NO_BOX;
@@ -79,15 +89,15 @@ static uint32_t add_box(struct layout *layout, uint32_t parent, uint32_t frame, 
 static bool add_callers_first(struct layout *layout)
 {
 	const struct flame_graph *graph = layout->graph;
-	uint32_t *box_of = calloc(graph->stacks.count + 1, sizeof(*box_of));
+	uint32_t *box_of = calloc(graph->stack_count + 1, sizeof(*box_of));
 
 	if (!box_of)
 		return false;
-	for (uint32_t i = graph->stacks.count; i--;) {
+	for (uint32_t i = graph->stack_count; i--;) {
 		if (flame_stack(graph, i)->caller != NO_CALLER)
 			add_weights(layout->weights[flame_stack(graph, i)->caller], layout->weights[i]);
 	}
-	for (uint32_t i = 0; i < graph->stacks.count; i++) {
+	for (uint32_t i = 0; i < graph->stack_count; i++) {
 		const struct profile_stack *stack = flame_stack(graph, i);
 		const uint32_t parent = stack->caller == NO_CALLER ? 0 : box_of[stack->caller];
 
@@ -127,13 +137,13 @@ static size_t add_row_of_callers(struct layout *layout, struct intern *row, stru
 
 static bool add_callees_first(struct layout *layout)
 {
-	struct walker *walkers = calloc(layout->graph->stacks.count + 1, sizeof(*walkers));
+	struct walker *walkers = calloc(layout->graph->stack_count + 1, sizeof(*walkers));
 	struct intern row = { 0 };
 	size_t count = 0;
 
 	if (!walkers)
 		return false;
-	for (uint32_t i = 0; i < layout->graph->stacks.count; i++) {
+	for (uint32_t i = 0; i < layout->graph->stack_count; i++) {
 		if (layout->weights[i][SIDE_A] + layout->weights[i][SIDE_B] > 0)
 			walkers[count++] = (struct walker){ i, 0, i };
 	}
@@ -153,6 +163,32 @@ static int by_width(const void *left, const void *right, void *list)
 	const double a = ((const struct box *)list)[i].width, b = ((const struct box *)list)[j].width;
 
 	return a > b ? -1 : a < b ? 1 : (i > j) - (i < j);
+}
+
+/* A thin spike of a hundred rows would leave most of the picture blank. */
+static uint32_t count_rows(const struct boxes *boxes)
+{
+	uint32_t rows = MIN_ROWS;
+
+	for (uint32_t i = 0; i < boxes->count; i++) {
+		if (boxes->list[i].width >= SPIKE_WIDTH)
+			rows = (uint32_t)max_u64(rows, boxes->list[i].row + 1);
+	}
+	return rows;
+}
+
+static void drop_spikes(struct boxes *boxes)
+{
+	const uint32_t rows = count_rows(boxes);
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < boxes->count; i++) {
+		if (boxes->list[i].row < rows)
+			boxes->list[kept++] = boxes->list[i];
+	}
+	boxes->is_too_deep |= kept < boxes->count;
+	boxes->rows = (uint32_t)min_u64(boxes->rows, rows);
+	boxes->count = kept;
 }
 
 /* Keeps the widest boxes, and puts each to the right of its wider siblings. */
@@ -183,8 +219,9 @@ static bool arrange(struct boxes *boxes)
 		}
 		memcpy(boxes->list, list, kept * sizeof(*list));
 		boxes->count = kept;
-	}
-	free(order);
+ drop_spikes(boxes);
+ }
+ free(order);
 	free(free_from);
 	free(list);
 	return has_memory;
@@ -198,7 +235,7 @@ int boxes_lay_out(struct boxes *out, const struct flame_graph *graph, double min
 	if (!out->list)
 		return -ENOMEM;
 	out->list[0] = (struct box){ .frame = NO_FRAME, .width = 1 };
-	layout.weights = calloc(graph->stacks.count + 1, sizeof(*layout.weights));
+	layout.weights = calloc(graph->stack_count + 1, sizeof(*layout.weights));
 	if (!layout.weights)
 		return -ENOMEM;
 	weigh_stacks(&layout);

@@ -12,27 +12,22 @@
 
 struct box {
 	uint32_t frame;	 /* NO_FRAME for the first box, which stands for everything */
-	uint32_t parent; /* it has a lower number */
+	uint32_t parent; /* only used for the layout */
 	uint32_t row;
 	double weights[SIDE_COUNT];
-	double left, width; /* as parts of the whole. In a diff, the width is the mean of the two sides' shares */
+	double left, width; /* as parts of the whole. In a diff, both sides count in the width */
 };
 
 struct boxes {
 	struct box *list;
 	uint32_t count, rows;
 	uint64_t samples[SIDE_COUNT];
-	double idle_weight; /* of both sides; it is left out */
-	bool is_too_deep;
+	double scales[SIDE_COUNT]; /* make the weights of the sides comparable */
+ double idle_weight; /* of both sides; it is left out */
+	bool is_too_deep; /* rows are left out */
 };
 
 /* Returns 0 or -ENOMEM. Either way, the caller frees `list`. */
 int boxes_lay_out(struct boxes *out, const struct flame_graph *graph, double min_width);
-
-/* The box's part of all that the side has. */
-static inline double box_share(const struct boxes *boxes, const double weights[SIDE_COUNT], enum side side)
-{
-	return boxes->list[0].weights[side] > 0 ? weights[side] / boxes->list[0].weights[side] : 0;
-}
 
 #endif

@@ -7,18 +7,27 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Where one of the profile's stacks was put last. Most stacks belong to one process, so one place is enough. */
+#define UNPLACED 0
+
+/* Where one of the profile's stacks is under the first process that had it. Most have only one. */
 struct place {
-	uint32_t process; /* its stack plus two, which makes NO_CALLER 1 and leaves 0 for "nowhere yet" */
+	uint32_t process; /* the process's stack plus two, so that NO_CALLER is not UNPLACED either */
 	uint32_t stack;
+};
+
+/* Any other stack: one of a further process, or one that has a merged frame. */
+struct shared_stack {
+	struct profile_stack key;
+	uint32_t stack; /* plus one */
 };
 
 struct builder {
 	struct flame_graph *graph;
-	uint32_t *frames;     /* ours, for each of the profile's */
-	uint32_t *processes;  /* the stack that stands for each thread's process, or NO_CALLER */
+	uint32_t *frames;     /* ours for each of the profile's */
+	bool *is_merged;      /* for each of ours: it stands for several of the profile's */
 	struct place *places; /* for each of the profile's stacks */
 	uint32_t *path;
+	struct intern shared;
 };
 
 static uint32_t add_frame(struct flame_graph *graph, const struct flame_frame *frame)
@@ -30,7 +39,22 @@ static uint32_t add_stack(struct flame_graph *graph, uint32_t caller, uint32_t f
 {
 	const struct profile_stack stack = { caller, frame };
 
-	return intern_add(&graph->stacks, &stack, sizeof(stack), sizeof(stack));
+	buf_append(&graph->stacks, &stack, sizeof(stack));
+	return graph->stack_count++;
+}
+
+static uint32_t share_stack(struct builder *builder, uint32_t caller, uint32_t frame)
+{
+	const struct profile_stack key = { caller, frame };
+	const uint32_t number = intern_add(&builder->shared, &key, sizeof(key), sizeof(struct shared_stack));
+
+	if (number == INTERN_FAILED)
+		return 0;
+
+	struct shared_stack *shared = (struct shared_stack *)builder->shared.items + number;
+	if (!shared->stack)
+		shared->stack = add_stack(builder->graph, caller, frame) + 1;
+	return shared->stack - 1;
 }
 
 static struct flame_frame frame_for(const struct profile_frame *frame, bool is_diff)
@@ -65,22 +89,10 @@ static bool has_one_process_a_side(const struct profile *profile)
 	return names[SIDE_A] != names[SIDE_B];
 }
 
-static void add_processes(const struct builder *builder)
-{
-	struct flame_graph *graph = builder->graph;
-	const bool is_left_out = flame_is_diff(graph) && has_one_process_a_side(graph->profile);
-
-	for (uint32_t i = 0; i < graph->profile->threads.count; i++) {
-		const struct flame_frame frame = { .symbol = profile_thread(graph->profile, i)->process,
-						   .kind = FLAME_PROCESS };
-
-		builder->processes[i] = is_left_out ? NO_CALLER : add_stack(graph, NO_CALLER, add_frame(graph, &frame));
-	}
-}
-
-static uint32_t place_stack(const struct builder *builder, uint32_t stack, uint32_t process)
+static uint32_t place_stack(struct builder *builder, uint32_t stack, uint32_t process)
 {
 	const struct profile *profile = builder->graph->profile;
+	bool is_merged = false;
 	size_t depth = 0;
 
 	for (; stack != NO_CALLER && builder->places[stack].process != process + 2;
@@ -88,66 +100,98 @@ static uint32_t place_stack(const struct builder *builder, uint32_t stack, uint3
 		builder->path[depth++] = stack;
 
 	uint32_t placed = stack == NO_CALLER ? process : builder->places[stack].stack;
-	while (depth) {
-		stack = builder->path[--depth];
-		placed = add_stack(builder->graph, placed, builder->frames[profile_stack(profile, stack)->frame]);
-		builder->places[stack] = (struct place){ process + 2, placed };
+	while (depth--) {
+		const uint32_t frame = builder->frames[profile_stack(profile, builder->path[depth])->frame];
+		struct place *place = &builder->places[builder->path[depth]];
+
+		is_merged |= builder->is_merged[frame];
+		if (is_merged || place->process != UNPLACED) {
+			placed = share_stack(builder, placed, frame);
+		} else {
+			placed = add_stack(builder->graph, placed, frame);
+			*place = (struct place){ process + 2, placed };
+		}
 	}
 	return placed;
 }
 
-static void fill(const struct builder *builder)
+static uint32_t place_root(struct builder *builder, const char *name, enum flame_kind kind)
+{
+	const struct flame_frame frame = { .symbol = name, .kind = kind };
+
+	return share_stack(builder, NO_CALLER, add_frame(builder->graph, &frame));
+}
+
+static void place_cells(struct builder *builder)
 {
 	struct flame_graph *graph = builder->graph;
 	const struct profile *profile = graph->profile;
+	const bool shows_processes = !flame_is_diff(graph) || !has_one_process_a_side(profile);
+	uint32_t process = NO_CALLER;
+	const char *name = NULL;
 
-	for (uint32_t i = 0; i < profile->frames.count; i++) {
-		const struct flame_frame frame = frame_for(profile_frame(profile, i), flame_is_diff(graph));
-
-		builder->frames[i] = add_frame(graph, &frame);
-	}
-	add_processes(builder);
 	for (uint32_t i = 0; i < profile->cells.count; i++) {
 		const struct profile_cell *cell = profile_cell(profile, i);
-		const uint32_t stack = place_stack(builder, cell->stack, builder->processes[cell->thread]);
-		const struct flame_frame unknown = { .kind = FLAME_USER };
 
-		graph->cell_stacks[i] =
-			stack != NO_CALLER ? stack : add_stack(graph, stack, add_frame(graph, &unknown));
+		if (shows_processes && name != profile_thread(profile, cell->thread)->process) {
+			name = profile_thread(profile, cell->thread)->process;
+			process = place_root(builder, name, FLAME_PROCESS);
+		}
+
+		const uint32_t stack = place_stack(builder, cell->stack, process);
+		graph->cell_stacks[i] = stack == NO_CALLER ? place_root(builder, NULL, FLAME_USER) : stack;
 	}
+}
+
+/* Returns false if out of memory. */
+static bool add_frames(const struct builder *builder)
+{
+	struct flame_graph *graph = builder->graph;
+
+	for (uint32_t i = 0; i < graph->profile->frames.count; i++) {
+		const struct flame_frame frame = frame_for(profile_frame(graph->profile, i), flame_is_diff(graph));
+		const uint32_t known = graph->frames.count;
+
+		builder->frames[i] = add_frame(graph, &frame);
+		if (graph->frames.failed)
+			return false;
+		builder->is_merged[builder->frames[i]] = builder->frames[i] < known;
+	}
+	return true;
 }
 
 int flame_graph_build(struct flame_graph *graph)
 {
 	const struct profile *profile = graph->profile;
-	const struct builder builder = {
+	struct builder builder = {
 		.graph = graph,
 		.frames = calloc(profile->frames.count + 1, sizeof(*builder.frames)),
-		.processes = calloc(profile->threads.count + 1, sizeof(*builder.processes)),
+		.is_merged = calloc(profile->frames.count + 1, sizeof(*builder.is_merged)),
 		.places = calloc(profile->stacks.count + 1, sizeof(*builder.places)),
 		.path = calloc(profile->stacks.count + 1, sizeof(*builder.path)),
 	};
 
 	graph->cell_stacks = calloc(profile->cells.count + 1, sizeof(*graph->cell_stacks));
 
-	const bool has_memory =
-		builder.frames && builder.processes && builder.places && builder.path && graph->cell_stacks;
+	const bool has_memory = builder.frames && builder.is_merged && builder.places && builder.path &&
+				graph->cell_stacks && add_frames(&builder);
 	if (has_memory)
-		fill(&builder);
+		place_cells(&builder);
+
+	const bool failed = !has_memory || builder.shared.failed || graph->frames.failed || graph->stacks.failed;
 	free(builder.frames);
-	free(builder.processes);
+	free(builder.is_merged);
 	free(builder.places);
 	free(builder.path);
-	if (!has_memory || graph->frames.failed || graph->stacks.failed)
-		return -ENOMEM;
-	return measures_find(&graph->measures, profile, flame_is_diff(graph), graph->config.prefers_sum);
+	intern_free(&builder.shared);
+	return failed ? -ENOMEM : measures_find(&graph->measures, profile, flame_is_diff(graph), graph->config.prefers_sum);
 }
 
 void flame_graph_free(struct flame_graph *graph)
 {
 	free(graph->measures.list);
 	intern_free(&graph->frames);
-	intern_free(&graph->stacks);
+	buf_free(&graph->stacks);
 	free(graph->cell_stacks);
 }
 

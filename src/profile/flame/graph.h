@@ -46,7 +46,9 @@ struct flame_graph {
 	struct flame_config config;
 
 	struct measures measures;
-	struct intern frames, stacks;
+	struct intern frames;
+	struct buf stacks;
+	uint32_t stack_count;
 	uint32_t *cell_stacks; /* for each of the profile's cells */
 };
 
@@ -66,7 +68,7 @@ static inline const struct flame_frame *flame_frame(const struct flame_graph *gr
 
 static inline const struct profile_stack *flame_stack(const struct flame_graph *graph, uint32_t number)
 {
-	return (const struct profile_stack *)graph->stacks.items + number;
+	return (const struct profile_stack *)(const void *)graph->stacks.data + number;
 }
 
 /* Such as "kernel". The styles use these words too. */

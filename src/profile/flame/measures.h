@@ -4,21 +4,24 @@
 #ifndef FASTREC_PROFILE_FLAME_MEASURES_H
 #define FASTREC_PROFILE_FLAME_MEASURES_H
 
-#include "profile/profile.h"
+#include "profile/pairs.h"
 
 #define NO_EVENT UINT32_MAX
+#define SIDE_COUNT 2 /* only a diff has SIDE_A */
 
-enum side {
-	SIDE_A, /* the baseline, which only a diff has */
-	SIDE_B,
-	SIDE_COUNT,
+struct measure_side {
+	uint32_t events[2]; /* or NO_EVENT. In a sum, the second is the wait */
+	const char *name;   /* NULL in a sum */
+	bool counts_ns;
+	double scale; /* in a diff by BASIS_PER_SECOND or BASIS_TOTAL, as in struct pair */
 };
 
 struct measure {
-	const char *name;		/* of B's event; NULL for the sum of two */
-	uint32_t events[SIDE_COUNT][2]; /* or NO_EVENT. In a sum, the second is the wait */
-	bool counts_ns, is_wait;
-	bool has_idle; /* it has both idle samples and others */
+	struct measure_side sides[SIDE_COUNT];
+	enum basis basis;
+	bool is_wait;
+	bool counts_samples; /* as the recorder left the periods 0 */
+	bool has_idle;	     /* it has both idle samples and others */
 };
 
 struct measures {
@@ -30,20 +33,9 @@ struct measures {
 /* Returns 0 or -ENOMEM. Either way, the caller frees `list`. */
 int measures_find(struct measures *out, const struct profile *profile, bool is_diff, bool prefers_sum);
 
-/* The side on which the event counts for the measure, or SIDE_COUNT. */
-static inline enum side measure_side(const struct measure *measure, uint32_t event)
+static inline bool measure_has(const struct measure *measure, enum side side, uint32_t event)
 {
-	for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
-		if (measure->events[side][0] == event || measure->events[side][1] == event)
-			return side;
-	}
-	return SIDE_COUNT;
-}
-
-/* Some recorders leave the period 0. */
-static inline uint64_t cell_weight(const struct profile_event *event, const struct profile_cell *cell)
-{
-	return event->period || event->is_wait ? cell->period : cell->samples;
+	return measure->sides[side].events[0] == event || measure->sides[side].events[1] == event;
 }
 
 #endif

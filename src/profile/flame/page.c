@@ -85,7 +85,7 @@ static void put_sides(struct page *page)
 			*first = *first ? min_u64(*first, event->first_ns) : event->first_ns;
 	}
 	put_number(page, flame_is_diff(page->graph) ? SIDE_COUNT : 0);
-	for (enum side side = SIDE_A; side < SIDE_COUNT && flame_is_diff(page->graph); side++) {
+	for (enum side side = SIDE_A; side <= SIDE_B && flame_is_diff(page->graph); side++) {
 		put_text(page, page->graph->config.sides[side]);
 		put_number(page, first_ns[side] / NS_PER_MS);
 		put_number(page, side == SIDE_A ? profile->baseline.span_ns : profile->side.span_ns);
@@ -111,12 +111,13 @@ static void put_heading(struct page *page)
 /* What each of the event's samples weighs, or 0 if its cells must say. */
 static uint64_t fixed_weight(const struct profile_event *event)
 {
-	return event->is_wait || event->periods_vary ? 0 : max_u64(event->last_period, 1);
+	return event->is_wait || event->periods_vary ? 0 : event->last_period;
 }
 
 static void put_events(struct page *page)
 {
-	const struct measures *measures = &page->graph->measures;
+	static const char *const bases[] = { [BASIS_PER_SECOND] = "rates", [BASIS_TOTAL] = "totals", [BASIS_SHARE] = "shares" };
+ const struct measures *measures = &page->graph->measures;
 
 	put_number(page, page->profile->event_count);
 	for (size_t i = 0; i < page->profile->event_count; i++) {
@@ -128,14 +129,16 @@ static void put_events(struct page *page)
 	put_number(page, measures->first);
 	put_number(page, measures->count);
 	for (const struct measure *measure = measures->list; measure < measures->list + measures->count; measure++) {
-		put_text(page, measure->name);
-		put_number(page, measure->counts_ns);
-		put_number(page, measure->is_wait);
-		put_number(page, measure->has_idle);
-		for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
-			put_number(page, measure->events[side][0] + 1);
-			put_number(page, measure->events[side][1] + 1);
+		for (const struct measure_side *side = measure->sides; side < measure->sides + SIDE_COUNT; side++) {
+			put_number(page, side->events[0] + 1);
+			put_number(page, side->events[1] + 1);
+			put_text(page, side->name);
+			put_number(page, side->counts_ns);
 		}
+		put_text(page, bases[measure->basis]);
+		put_number(page, measure->is_wait);
+		put_number(page, measure->counts_samples);
+		put_number(page, measure->has_idle);
 	}
 }
 
@@ -169,8 +172,8 @@ static void put_stacks(struct page *page)
 		put_number(page, frame->is_inlined);
 		put_number(page, flame_frame_shade(frame));
 	}
-	put_number(page, graph->stacks.count);
-	for (uint32_t i = 0; i < graph->stacks.count && drain(page); i++) {
+	put_number(page, graph->stack_count);
+	for (uint32_t i = 0; i < graph->stack_count && drain(page); i++) {
 		put_number(page, i - flame_stack(graph, i)->caller);
 		put_number(page, flame_stack(graph, i)->frame);
 	}

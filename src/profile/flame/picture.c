@@ -60,9 +60,9 @@ static void put_text(struct picture *picture, size_t columns)
 	buf_truncate(&picture->text, 0);
 }
 
-static void add_weight(struct picture *picture, double weight)
+static void add_weight(struct picture *picture, enum side side, double weight)
 {
-	if (!picture->measure->counts_ns)
+	if (!picture->measure->sides[side].counts_ns)
 		buf_printf(&picture->text, "%.0f", weight);
 	else if (weight >= (double)NS_PER_S)
 		buf_printf(&picture->text, "%.2f s", weight / (double)NS_PER_S);
@@ -84,15 +84,15 @@ static void add_total(struct picture *picture, enum side side)
 {
 	const struct measure *measure = picture->measure;
 
-	add_weight(picture, picture->boxes.list[0].weights[side]);
-	if (measure->counts_ns) {
+	add_weight(picture, side, picture->boxes.list[0].weights[side]);
+	if (measure->sides[side].counts_ns) {
 		buf_printf(&picture->text, " %s the CPU",
-			   !measure->name     ? "on and off"
+			   !measure->sides[side].name     ? "on and off"
 			   : measure->is_wait ? "off"
 					      : "on");
 	} else {
 		buf_printf(&picture->text, " ");
-		escape_terminal(&picture->text, measure->name);
+		escape_terminal(&picture->text, measure->sides[side].name);
 	}
 	buf_printf(&picture->text, " in %" PRIu64 " sample%s", picture->boxes.samples[side],
 		   plural(picture->boxes.samples[side]));
@@ -100,15 +100,17 @@ static void add_total(struct picture *picture, enum side side)
 
 static void put_heading(struct picture *picture)
 {
+ static const char *const bases[] = { [BASIS_PER_SECOND] = "per second", [BASIS_TOTAL] = "by totals", [BASIS_SHARE] = "by shares" };
 	const struct flame_config *config = &picture->graph->config;
-	const char *const warnings[] = { config->losses, config->advice };
+	const double *totals = picture->boxes.list[0].weights;
+ const char *const warnings[] = { config->losses, config->advice };
 
 	buf_printf(picture->out, "<text class=\"title\" x=\"%d\" y=\"30\">", MARGIN);
 	escape_terminal(&picture->text, config->title);
 	put_text(picture, TITLE_COLUMNS);
 	buf_printf(picture->out, "</text>\n");
 	picture->top = TITLE_HEIGHT + 2;
-	for (enum side side = SIDE_A; side < SIDE_COUNT && flame_is_diff(picture->graph); side++) {
+	for (enum side side = SIDE_A; side <= SIDE_B && flame_is_diff(picture->graph); side++) {
 		buf_printf(&picture->text, "%s: ", side == SIDE_A ? "A" : "B");
 		add_total(picture, side);
 		buf_printf(&picture->text, " · ");
@@ -116,16 +118,14 @@ static void put_heading(struct picture *picture)
 		put_line(picture, "note");
 	}
 	if (flame_is_diff(picture->graph))
-		buf_printf(&picture->text, "A width is the mean of the shares in A and B");
+		buf_printf(&picture->text, "Compared %s · widths of A and B together", bases[picture->measure->basis]);
 	else
 		add_total(picture, SIDE_B);
 	buf_printf(&picture->text, " · %s first", config->is_reversed ? "callees" : "callers");
-	if (picture->boxes.idle_weight > 0) {
-		buf_printf(&picture->text, " · idle left out: ");
-		add_weight(picture, picture->boxes.idle_weight);
-	}
+	if (picture->boxes.idle_weight > 0)
+ buf_printf(&picture->text, " · idle left out: %.2f%%", 100 * picture->boxes.idle_weight / (picture->boxes.idle_weight + totals[SIDE_A] + totals[SIDE_B]));
 	if (picture->boxes.is_too_deep)
-		buf_printf(&picture->text, " · only the first %d rows", BOXES_MAX_ROWS);
+		buf_printf(&picture->text, " · only the first %" PRIu32 " rows", picture->boxes.rows);
 	put_line(picture, "note");
 	for (size_t i = 0; i < ARRAY_SIZE(warnings); i++) {
 		if (warnings[i]) {
@@ -174,11 +174,11 @@ static void put_tooltip(struct picture *picture, const struct box *box, const st
 	if (frame->kind == FLAME_KERNEL || frame->kind == FLAME_JIT)
 		buf_printf(&picture->text, " [%s]", frame->kind == FLAME_JIT ? "JIT" : "kernel");
 	buf_printf(&picture->text, "%s (", frame->is_inlined ? " [inlined]" : "");
-	for (enum side side = flame_is_diff(picture->graph) ? SIDE_A : SIDE_B; side < SIDE_COUNT; side++) {
+	for (enum side side = flame_is_diff(picture->graph) ? SIDE_A : SIDE_B; side <= SIDE_B; side++) {
 		if (flame_is_diff(picture->graph))
 			buf_printf(&picture->text, "%s", side == SIDE_A ? "A: " : "; B: ");
-		add_weight(picture, box->weights[side]);
-		buf_printf(&picture->text, ", %.2f%%", 100 * box_share(&picture->boxes, box->weights, side));
+		add_weight(picture, side, box->weights[side]);
+		buf_printf(&picture->text, ", %.2f%%", 100 * box->weights[side] / fmax(picture->boxes.list[0].weights[side], 1));
 	}
 	put_text(picture, TOOLTIP_COLUMNS);
 	buf_printf(picture->out, ")</title>");
@@ -188,8 +188,8 @@ static void put_box(struct picture *picture, const struct box *box)
 {
 	static const struct flame_frame all = { .symbol = "all", .kind = FLAME_PROCESS };
 	const struct flame_frame *frame = box->frame == NO_FRAME ? &all : flame_frame(picture->graph, box->frame);
-	const double a = box_share(&picture->boxes, box->weights, SIDE_A),
-		     b = box_share(&picture->boxes, box->weights, SIDE_B);
+	const double a = box->weights[SIDE_A] * picture->boxes.scales[SIDE_A],
+		     b = box->weights[SIDE_B] * picture->boxes.scales[SIDE_B];
 	const int step = flame_is_diff(picture->graph) ? change_step(a, b) : 0;
 	const double left = MARGIN + box->left * GRAPH_WIDTH, width = box->width * GRAPH_WIDTH - 0.7;
 	const uint32_t top = picture->top + box->row * ROW_HEIGHT;

@@ -81,11 +81,11 @@ static bool drain(void *context)
 static void warn_of_other_events(const struct flame_graph *graph, struct printer *printer)
 {
 	const struct measures *measures = &graph->measures;
-	const char *shown = measures->list[measures->first].name;
+	const char *shown = measures->list[measures->first].sides[SIDE_B].name;
 
 	if (measures->count > 1 && shown)
 		printer_warn(printer, "the picture shows only %s; --event chooses another, such as %s", shown,
-			     measures->list[measures->first ? 0 : 1].name);
+			     measures->list[measures->first ? 0 : 1].sides[SIDE_B].name);
 }
 
 static void write_graph(struct flame *flame, const struct flame_graph *graph)

@@ -8,8 +8,10 @@ const NONE = -1;
  * @typedef {{ name: string, dso: string, kind: string, isInlined: boolean, shade: number }} Frame
  * @typedef {{ event: number, pid: number, tid: number, isIdle: boolean, process: string, command: string }} Thread
  * @typedef {{ fixedWeight: number, isWait: boolean }} SampledEvent
- * @typedef {{ name: string, countsNs: boolean, isWait: boolean, hasIdle: boolean, events: number[][] }} Measure
- *     The sum of the time on and off the CPU has no name. `events` has those of A, then those of B.
+ * @typedef {{ events: number[], name: string, countsNs: boolean }} Unit
+ *     The sum of the time on and off the CPU has no name.
+ * @typedef {{ units: Unit[], basis: string, isWait: boolean, countsSamples: boolean, hasIdle: boolean }} Measure
+ *     It has a unit for each side. Without a diff, only B's has events.
  * @typedef {{ name: string, startMs: number, lengthNs: number }} Side
  * @typedef {ReturnType<typeof readData>} Data
  */
@@ -105,7 +107,7 @@ function readCells(reader, fixedWeights) {
 function readData() {
 	const reader = new Reader();
 	const number = () => reader.number(), flag = () => reader.flag(), text = () => reader.text();
-	const pair = () => [number() - 1, number() - 1];
+	const unit = () => ({ events: [number() - 1, number() - 1], name: text(), countsNs: flag() });
 	/** @type {Side[]} */
 	const sides = reader.list(() => ({ name: text(), startMs: number(), lengthNs: number() }));
 	const heading = { losses: text(), advice: text(), isReversed: flag(), hasDates: flag() };
@@ -115,7 +117,7 @@ function readData() {
 	const firstMeasure = number();
 	/** @type {Measure[]} */
 	const measures = reader.list(() => (
-		{ name: text(), countsNs: flag(), isWait: flag(), hasIdle: flag(), events: [pair(), pair()] }));
+		{ units: [unit(), unit()], basis: text(), isWait: flag(), countsSamples: flag(), hasIdle: flag() }));
 	/** @type {Thread[]} */
 	const threads = reader.list(() => ({
 		event: number(), pid: number() | 0, tid: number() | 0, isIdle: flag(), process: text(), command: text(),

@@ -11,7 +11,7 @@ function formatChange(tree, box) {
 
 	if (tree.basis === "shares")
 		return `${sign}${(100 * size).toFixed(2)} points`;
-	return sign + formatWeight(size, tree.measure) + (tree.basis === "rates" ? " a second" : "");
+	return sign + formatWeight(size, tree.measure.units[B]) + (tree.basis === "rates" ? "/s" : "");
 }
 
 /** @type {(tree: Tree, box: Box) => string} */
@@ -23,14 +23,15 @@ const figureOf = (tree, box) => tree.data.isDiff ? formatChange(tree, box) : `${
  */
 function factsOf(tree, box) {
 	const { measure, weights: { totals, own } } = tree, { parts } = box;
-	/** @type {(weight: number, whole: number) => string} */
-	const amount = (weight, whole) => `${formatShare(weight, whole)}, ${formatWeight(weight, measure)}`;
+	/** @type {(weight: number, whole: number, unit?: Unit) => string} */
+	const amount = (weight, whole, unit = measure.units[B]) =>
+		`${formatShare(weight, whole)}, ${formatWeight(weight, unit)}`;
 
 	if (tree.data.isDiff) {
 		const [a, b] = comparedParts(tree, box);
 		const ratio = !a ? "new" : !b ? "gone" : `×${(b / a).toFixed(2)}`;
 
-		return [["A", amount(parts[A], totals[A])], ["B", amount(parts[B], totals[B])],
+		return [["A", amount(parts[A], totals[A], measure.units[A])], ["B", amount(parts[B], totals[B])],
 			["change", `${formatChange(tree, box)}, ${ratio}`]];
 	}
 
@@ -38,7 +39,7 @@ function factsOf(tree, box) {
 	const facts = [["total", amount(parts[OFF_CPU] + parts[ON_CPU], whole)]];
 	if (box.stack !== NONE)
 		facts.push(["self", amount(own[PARTS * box.stack + OFF_CPU] + own[PARTS * box.stack + ON_CPU], whole)]);
-	if (!measure.name)
+	if (isSum(measure))
 		facts.push(["on the CPU", amount(parts[ON_CPU], whole)], ["off the CPU", amount(parts[OFF_CPU], whole)]);
 	return [...facts, ["samples", parts[SAMPLES].toLocaleString("en")]];
 }

@@ -21,9 +21,9 @@ function formatDuration(ns) {
 	return `${Number((ns / size).toPrecision(4))} ${name}`;
 }
 
-/** @type {(weight: number, measure: Measure) => string} */
-const formatWeight = (weight, measure) =>
-	measure.countsNs ? formatDuration(weight) : weight.toLocaleString("en", { maximumFractionDigits: 2 });
+/** @type {(weight: number, unit: Unit) => string} */
+const formatWeight = (weight, unit) =>
+	unit.countsNs ? formatDuration(weight) : weight.toLocaleString("en", { maximumFractionDigits: 2 });
 
 /**
  * Such as "2026-03-01 10:12:05".

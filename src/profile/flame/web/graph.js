@@ -103,14 +103,14 @@ class Graph {
 		const { tree, search } = this, frame = tree.frameOf(box), [left, width] = this.place(box);
 		const step = tree.data.isDiff ? changeStep(...comparedParts(tree, box)) : null;
 		const isMatch = search && search.frames[box.frame];
-		const showsWait = !tree.measure.name && step === null && !isMatch;
+		const showsWait = isSum(tree.measure) && step === null && !isMatch;
 		const waiting = showsWait ? box.parts[OFF_CPU] / (box.parts[OFF_CPU] + box.parts[ON_CPU]) : 0;
 		const fill = isMatch ? color("match") : fillOf(frame, step);
 		const isFaint = search ? !isMatch : box.row < this.zoomed.row;
 
-		context.globalAlpha = isFaint ? 0.35 : 1;
+		context.globalAlpha = isFaint ? 0.45 : 1;
 		paintBox(context, frame, fill, waiting, left, top, width, ROW_HEIGHT - 1);
-		context.globalAlpha = isFaint ? 0.7 : 1;
+		context.globalAlpha = isFaint ? 0.8 : 1;
 		if (width > 24) {
 			const arrow = !step ? "" : step > 0 ? "▲ " : "▼ ";
 
@@ -127,7 +127,7 @@ class Graph {
 
 		context.fillStyle = color("narrow");
 		context.fillRect(left, top, width, ROW_HEIGHT - 1);
-		context.fillStyle = color("match-bar");
+		context.fillStyle = color("match");
 		for (let i = first, painted = -1; search && i < siblings.length; i++) {
 			if (siblings[i].left >= painted && this.tree.holdsMatch(siblings[i], search)) {
 				context.fillRect(this.place(siblings[i])[0], top, 1, ROW_HEIGHT - 1);

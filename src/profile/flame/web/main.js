@@ -2,6 +2,8 @@
 "use strict";
 
 const MAX_MEASURE_BUTTONS = 3;
+/** @type {Record<string, string>} */
+const BASES = { totals: "Compare totals", shares: "Compare shares", rates: "Compare per second" };
 
 class Page {
 	/** @param {Data} data */
@@ -11,8 +13,9 @@ class Page {
 		/** @type {Choice} */
 		this.choice = {
 			measure: data.measures[data.firstMeasure], task: this.tasks[0], showsIdle: false, window: null,
-			basis: "shares", sideWidths: [1, 1], isReversed: data.isReversed,
+			basis: data.measures[data.firstMeasure].basis, sideWidths: [1, 1], isReversed: data.isReversed,
 		};
+		this.chosenBasis = "";
 		/** @type {Search | null} */
 		this.search = null;
 		this.graph = new Graph(this.makeTree());
@@ -72,7 +75,8 @@ class Page {
 		const { data, choice } = this;
 
 		byId("idle-label").hidden = !choice.measure.hasIdle || !choice.task.isAll;
-		showLegend(data, !choice.measure.name && !data.isDiff);
+		Object.assign(byId("basis"), { value: BASES[choice.basis], disabled: choice.measure.basis === "shares" });
+		showLegend(data, isSum(choice.measure) && !data.isDiff);
 		if (this.timeline)
 			this.timeline.show(weighSlices(data, choice, this.search));
 	}
@@ -81,11 +85,13 @@ class Page {
 	showTree(tree) {
 		const { measure, weights: { totals, idle } } = tree, { isDiff } = this.data;
 		const whole = totals[A] + totals[B];
-		const amount = isDiff ? `A ${formatWeight(totals[A], measure)}, B ${formatWeight(totals[B], measure)}` :
-			formatWeight(whole, measure);
-		const place = !measure.name ? "on and off" : measure.isWait ? "off" : "on";
+		const place = isSum(measure) ? "on and off" : measure.isWait ? "off" : "on";
+		/** @type {(weight: number, unit: Unit) => string} */
+		const amount = (weight, unit) =>
+			`${formatWeight(weight, unit)} ${unit.countsNs ? `${place} the CPU` : unit.name}`;
 
-		byId("summary").textContent = `${amount} ${measure.countsNs ? `${place} the CPU` : measure.name}` +
+		byId("summary").textContent = (!isDiff ? amount(whole, measure.units[B]) :
+			`A ${amount(totals[A], measure.units[A])}, B ${amount(totals[B], measure.units[B])}`) +
 			` · ${formatCount(totals[SAMPLES], "sample")}` +
 			(idle ? ` · idle left out: ${formatShare(idle, idle + whole)}` : "");
 		byId("matched").textContent = "";
@@ -101,11 +107,11 @@ class Page {
 
 	addChoices() {
 		const { measures, firstMeasure, isReversed } = this.data, { tasks } = this;
-		const isTimeOnly = measures.length === 3 && !measures[2].name;
-		const labels = measures.map(({ name, isWait }) =>
+		const isTimeOnly = measures.length === 3 && isSum(measures[2]);
+		const labels = measures.map(({ units: { [B]: { name } }, isWait }) =>
 			isTimeOnly ? (!name ? "Both" : isWait ? "Off CPU" : "On CPU") : name || "On and off CPU");
 		/** @type {(index: number) => void} */
-		const pickMeasure = index => this.choose({ measure: measures[index] });
+		const pickMeasure = index => this.choose({ measure: measures[index], basis: this.basisFor(measures[index]) });
 
 		fillChoice("direction", ["Callers first", "Callees first"], Number(isReversed),
 			index => this.choose({ isReversed: index > 0 }));
@@ -117,14 +123,20 @@ class Page {
 		byId("idle").addEventListener("change", () => this.choose({ showsIdle: inputById("idle").checked }));
 	}
 
+	/**
+	 * Events that count different things can be compared only by their shares.
+	 * @type {(measure: Measure) => string}
+	 */
+	basisFor(measure) {
+		return measure.basis === "shares" ? measure.basis : this.chosenBasis || measure.basis;
+	}
+
 	addDiffChoices() {
-		/** @type {[Choice["basis"], string][]} */
-		const bases = [["shares", "Compare shares"], ["totals", "Compare totals"]];
+		const bases = Object.keys(BASES).filter(basis => basis !== "rates" || this.data.sides.every(s => s.lengthNs));
 		const widths = [[1, 1], [1, 0], [0, 1]];
 
-		if (this.data.sides.every(side => side.lengthNs))
-			bases.push(["rates", "Compare per second"]);
-		fillSelect("basis", bases.map(basis => basis[1]), 0, index => this.choose({ basis: bases[index][0] }));
+		fillSelect("basis", bases.map(basis => BASES[basis]), 0,
+			index => this.choose({ basis: this.chosenBasis = bases[index] }));
 		fillSelect("widths", ["Widths of A and B", "Widths of A", "Widths of B"], 0,
 			index => this.choose({ sideWidths: widths[index] }));
 	}

@@ -49,7 +49,7 @@ function changeStep(a, b) {
 /** @type {(frame: Frame, step: number | null) => string} */
 function fillOf(frame, step) {
 	if (step === null)
-		return color(`${frame.kind}-${frame.shade % KINDS[frame.kind].shades}`);
+		return color(`${frame.kind}-${frame.isInlined ? "inlined" : frame.shade % KINDS[frame.kind].shades}`);
 	return color(step ? `${step > 0 ? "more" : "less"}-${Math.abs(step)}` : "same");
 }
 
@@ -69,14 +69,26 @@ function paintBox(context, frame, fill, waiting, left, top, width, height) {
 	}
 	if (dashes && width > 2) {
 		context.strokeStyle = color("edge");
-		context.lineWidth = 2;
+		context.lineWidth = frame.isInlined ? 1 : 2;
 		context.setLineDash(dashes);
 		context.beginPath();
-		context.moveTo(left, top + height - 1);
-		context.lineTo(left + width, top + height - 1);
+		context.moveTo(left, top + height - context.lineWidth / 2);
+		context.lineTo(left + width, top + height - context.lineWidth / 2);
 		context.stroke();
 		context.setLineDash([]);
 	}
+}
+
+/**
+ * Where there is room it keeps the end too, as many names start alike.
+ * @type {(text: string, columns: number) => string}
+ */
+function shorten(text, columns) {
+	const tail = columns >= 8 ? Math.floor(columns / 2) : 0;
+
+	if (text.length <= columns)
+		return text;
+	return `${text.slice(0, columns - tail - 1)}…${text.slice(text.length - tail)}`.replace(/\p{Surrogate}/gu, "");
 }
 
 /**
@@ -90,16 +102,17 @@ function paintLabel(context, text, figure, isItalic, left, top, width) {
 	context.font = (isItalic ? "italic " : "") + LABEL_FONT;
 
 	const columns = Math.floor(room / context.measureText("0").width);
-	const shown = text.length > columns ? text.slice(0, columns - 1).replace(/[\ud800-\udbff]$/, "") + "…" : text;
 	if (columns < 3)
 		return;
+
+	const shown = shorten(text, columns);
 	context.fillStyle = color("label");
-	context.fillText(shown, left + LABEL_PADDING, top + 13.5, room);
+	context.fillText(shown, left + LABEL_PADDING, top + 13, room);
 
 	const figureLeft = room - context.measureText(figure).width;
 	if (figureLeft > context.measureText(shown).width + 4 * LABEL_PADDING) {
 		context.globalAlpha *= 0.75;
-		context.fillText(figure, left + figureLeft, top + 13.5);
+		context.fillText(figure, left + figureLeft, top + 13);
 		context.globalAlpha /= 0.75;
 	}
 }
@@ -120,6 +133,7 @@ function legendKey(label, frame, fills) {
  */
 function showLegend(data, showsWaits) {
 	const plain = { name: "", dso: "", kind: "user", isInlined: false, shade: 0 };
+	const inlined = { ...plain, isInlined: true };
 	const step = data.isDiff ? 0 : null, kinds = new Set(data.frames.map(frame => frame.kind));
 	/** @type {[string, number[]][]} */
 	const changes = [["gone", [-CHANGE_STEPS]], ["▼ shrank", [-3, -2, -1]], ["same", [0]], ["▲ grew", [1, 2, 3]],
@@ -132,7 +146,7 @@ function showLegend(data, showsWaits) {
 			keys.push(legendKey(label, { ...plain, kind }, [fillOf({ ...plain, kind }, step)]));
 	}
 	if (data.frames.some(frame => frame.isInlined))
-		keys.push(legendKey("inlined", { ...plain, isInlined: true }, [fillOf(plain, step)]));
+		keys.push(legendKey("inlined", inlined, [fillOf(inlined, step)]));
 	if (showsWaits)
 		keys.push(legendKey("part off the CPU", plain, [color("wait")]));
 	byId("legend").replaceChildren(...keys);

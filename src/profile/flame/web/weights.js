@@ -1,5 +1,5 @@
 // weights.js - adds up the cells that the user chose, by stack and by slice of time.
-/* exported weighStacks, weighSlices, A, B, OFF_CPU, ON_CPU, SAMPLES, PARTS */
+/* exported weighStacks, weighSlices, isSum, A, B, OFF_CPU, ON_CPU, SAMPLES, PARTS */
 "use strict";
 
 // Each stack has PARTS numbers: two weights and its samples. The weights are those of a diff's sides, or else of waits
@@ -8,12 +8,18 @@ const A = 0, B = 1, OFF_CPU = 0, ON_CPU = 1, SAMPLES = 2, PARTS = 3;
 const IDLE = -2;
 
 /**
+ * Whether it is the time on and off the CPU together.
+ * @type {(measure: Measure) => boolean}
+ */
+const isSum = measure => !measure.units[B].name;
+
+/**
  * @typedef {object} Choice
  * @property {Measure} measure
  * @property {Task} task
  * @property {boolean} showsIdle
  * @property {[number, number] | null} window from a slice, up to but without another
- * @property {"shares" | "rates" | "totals"} basis what a diff compares
+ * @property {string} basis what a diff compares: "shares", "totals" or "rates"
  * @property {number[]} sideWidths how much each side of a diff counts in a width
  * @property {boolean} isReversed
  *
@@ -35,7 +41,7 @@ function partsOfThreads(data, { measure, task, showsIdle }) {
 
 	for (const number of task.threads) {
 		const { event, isIdle } = data.threads[number];
-		const side = measure.events.findIndex(events => events.includes(event));
+		const side = measure.units.findIndex(unit => unit.events.includes(event));
 
 		if (side !== NONE && hidesIdle && isIdle)
 			parts[number] = IDLE;
@@ -44,6 +50,9 @@ function partsOfThreads(data, { measure, task, showsIdle }) {
 	}
 	return parts;
 }
+
+/** @type {(data: Data, choice: Choice) => Float64Array} */
+const cellWeights = ({ cells }, { measure }) => measure.countsSamples ? cells.samples : cells.weight;
 
 /** @type {(data: Data, choice: Choice, totals: number[]) => number[]} */
 function scalesOf(data, choice, totals) {
@@ -54,7 +63,7 @@ function scalesOf(data, choice, totals) {
 
 /** @type {(data: Data, choice: Choice) => Weights} */
 function weighStacks(data, choice) {
-	const { count, stack, slice, thread, samples, weight } = data.cells;
+	const { count, stack, slice, thread, samples } = data.cells, weight = cellWeights(data, choice);
 	const [from, to] = choice.window || [0, data.time.slices + 1];
 	const parts = partsOfThreads(data, choice);
 	const own = new Float64Array(PARTS * data.stacks.count), totals = new Float64Array(PARTS);
@@ -86,7 +95,7 @@ function weighStacks(data, choice) {
  * @type {(data: Data, choice: Choice, search: Search | null) => { parts: Float64Array[], matched: Float64Array }}
  */
 function weighSlices(data, choice, search) {
-	const { count, stack, slice, thread, weight } = data.cells;
+	const { count, stack, slice, thread } = data.cells, weight = cellWeights(data, choice);
 	const partOf = partsOfThreads(data, choice);
 	const [matched, ...parts] = [0, 0, 0].map(() => new Float64Array(data.time.slices));
 
