@@ -10,7 +10,7 @@ START_DATE = 1772359872 * 10**9  # 2026-03-01 10:11:12 UTC, on a boundary of the
 TEXT = 0xFFFFFFFF81000000
 KERNEL_FUNCTIONS = {"tcp_write": TEXT + 0x100, "do_idle": TEXT + 0x200}
 OFF_CPU = 10
-SAMPLE_MISC_CUT = @CUT@
+MAX_STACK_OFFSET = 16 + 8 + 108  # of the first attr's sample_max_stack
 
 # A name's bytes, and what is shown of them.
 HOSTILE = {
@@ -33,11 +33,14 @@ class Recording(MadeUp):
         if has_waits:
             self.add(78, self.pack("QQ", 2, self.first_id + OFF_CPU) + padded("offcpu-time"))
         self.addresses = {name: 0x10800 + 0x1000 * i for i, name in enumerate(["JIT", *functions])}
-        self.time, self.tid = START, None
+        self.now, self.time, self.tid = START - 1000, START, None
         self.map(NO_PID, TEXT, 0x1000, "[kernel.kallsyms]_text", offset=TEXT)
 
     def stamp(self, pid, time=None, event=0):
         return self.pack("II", pid, self.tid or pid) + super().stamp(pid, time, event)[8:]
+
+    def cut_stacks_at(self, frames):
+        self.data[MAX_STACK_OFFSET : MAX_STACK_OFFSET + 2] = self.pack("H", frames)
 
     def start(self, pid, name):
         self.comm(pid, name)
@@ -49,7 +52,7 @@ class Recording(MadeUp):
     def start_thread(self, pid, tid, name):
         self.add(3, self.pack("II", pid, tid) + padded(name) + self.stamp(pid))
 
-    def add_samples(self, pid, stack, count, tid=None, misc=0, event=0, period=MS, step=MS):
+    def add_samples(self, pid, stack, count, tid=None, event=0, period=MS):
         """The stack starts at its outermost frame."""
         names = (stack.split() if isinstance(stack, str) else stack)[::-1]
         kernel = [KERNEL_FUNCTIONS[name] for name in names if name in KERNEL_FUNCTIONS]
@@ -57,9 +60,8 @@ class Recording(MadeUp):
         chain = [CONTEXT_KERNEL] * bool(kernel) + kernel + [CONTEXT_USER] * bool(user) + user
         self.tid = tid
         for _ in range(count):
-            mode = (KERNEL if kernel else USER) | misc
-            self.sample(pid, chain[1], mode, chain, time=self.time, event=event, period=period)
-            self.time += step
+            self.sample(pid, chain[1], KERNEL if kernel else USER, chain, time=self.time, event=event, period=period)
+            self.time += MS
         self.tid = None
 
 
@@ -101,7 +103,7 @@ def hostile(lab):
         made.add_samples(7, [name], 1)
     made.add_samples(7, [b"__proto__"] * 2, 1)
     made.write(lab.data)
-    return ["--title", os.fsdecode(b"</title><script>a&\xff")]
+    return ["--title", os.fsdecode(b"</title><script>a&amp;\xff")]
 
 
 def many_stacks(lab, count):

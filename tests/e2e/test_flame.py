@@ -9,6 +9,7 @@ import pytest
 
 from flame_recordings import HOSTILE, Recording, hostile, many_stacks, service, two_sides
 from made_up import MadeUp
+from toolchain import place_of, record_samples
 
 SVG = "{http://www.w3.org/2000/svg}"
 GRAPH_WIDTH = 1168
@@ -16,7 +17,7 @@ GRAPH_WIDTH = 1168
 
 class Picture:
     def __init__(self, lab, *args, command="flame"):
-        self.stderr = lab.read(command, *args, "-o", "out.svg").stderr
+        self.stderr = lab.read(command, *args, "-o", "out.svg", env={"TZ": "UTC"}).stderr
         self.size = (lab.dir / "out.svg").stat().st_size
         self.root = ElementTree.parse(lab.dir / "out.svg").getroot()
         self.captions = [text.text for text in self.root.findall(SVG + "text")]
@@ -50,7 +51,10 @@ def test_the_picture_has_each_stacks_share_under_its_process(lab):
         ["[parse] 20", "tcp_write [kernel] 30"],
     ]
     assert "[send] (30.0 ms, 30.00%)" in [box.find(SVG + "title").text for box in picture.boxes]
-    assert picture.captions[1] == "100.0 ms on the CPU in 100 samples · callers first · idle left out: 75.00%"
+    assert picture.captions[1].split(" · ") == [
+        "100.0 ms on the CPU in 100 samples", "2026-03-01 10:11:12 to 10:11:12 +00:00", "callers first",
+        "idle left out: 75.00%",
+    ]  # fmt: skip
     assert "The recording lost 5 samples." in picture.captions and "lost 5 samples" in picture.stderr
     assert "shows only cpu-clock; --event chooses another, such as offcpu-time" in picture.stderr
     assert [picture.name_of(box) for box in picture.boxes if box.find(SVG + "path") is not None] == ["tcp_write [kernel]"]
@@ -119,6 +123,17 @@ def test_a_diff_is_fair_to_a_longer_side_and_shows_what_is_gone(lab):
     assert any(caption.startswith("Compared per second") for caption in picture.captions)
 
 
+@pytest.mark.program("gcc")
+def test_a_diff_finds_a_function_in_another_build(lab):
+    for name, symbol in (("old", "work.isra.0"), ("new", "work.part.3")):
+        source = f'void work(void) __asm__("{symbol}"); void work(void) {{}} int main(void) {{}}'
+        (lab.dir / "app.c").write_text(source)
+        lab.run("gcc", "-o", name, "app.c")
+        record_samples(lab, lab.dir / name, [place_of(lab, lab.dir / name, symbol)])
+        lab.data.rename(lab.dir / f"{name}.data")
+    assert Picture(lab, "old.data", "new.data", command="diff").rows()[-1] == ["work 100"]
+
+
 def test_a_real_recording_has_the_totals_of_the_report(lab):
     lab.require_user_recording()
     lab.record("-g", "-e", "cpu-clock:u", "--", lab.workload("spin"), "100")
@@ -138,7 +153,9 @@ def test_the_page_goes_to_a_private_file_or_to_a_pipe(lab):
     assert page.stat().st_mode & 0o777 == 0o600
     assert lab.read("flame", *args, "-o", "-").stdout == page.read_text()
     lab.read("flame", *args, "--title", "again")
-    assert "<title>again</title>" in page.read_text()
+    assert "<title>again</title>" in page.read_text() and 'data-samples="401"' in page.read_text()
+    page.write_text("<p>mine")
+    assert "give -o a name" in lab.read("flame", *args, status=1).stderr and page.read_text() == "<p>mine"
 
 
 def test_a_page_is_not_printed_on_a_terminal(lab):

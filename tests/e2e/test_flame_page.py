@@ -6,7 +6,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from browser import Page, start_chromium
-from flame_recordings import HOSTILE, SAMPLE_MISC_CUT, Recording, hostile, many_stacks, service, two_sides
+from flame_recordings import HOSTILE, Recording, hostile, many_stacks, service, two_sides
 from test_symbols import build_inlined
 
 pytestmark = pytest.mark.program("chromedriver")
@@ -132,6 +132,7 @@ def test_the_keyboard_does_it_all(lab, show):
 
 def test_losses_are_marked_in_both_themes_and_at_any_width(lab, show):
     page = show(*service(lab), width=360)
+    assert "tallest bar: 1.00 CPUs" in page.text("time-hint")
     assert page.text("warnings") == "The recording lost 5 samples."
     assert page.run("return document.documentElement.scrollWidth") <= 360 and len(page.rows()) == 5
     assert page.color_at("timeline", 0.5, 1) == (0xB4, 0x23, 0x18, 255) != page.color_at("timeline", 0.6, 1)
@@ -142,7 +143,8 @@ def test_losses_are_marked_in_both_themes_and_at_any_width(lab, show):
 
 def test_kinds_of_frame_differ_in_color_and_in_edge(lab, show):
     args, made = service(lab), Recording().start(7, "app")
-    made.add_samples(7, "main JIT tcp_write", 4, misc=SAMPLE_MISC_CUT)
+    made.add_samples(7, "main JIT tcp_write", 4)
+    made.cut_stacks_at(3)
     made.write(lab.data)
     page = show(*args)
     assert [row[0].removesuffix(" 100.0%") for row in page.rows()[2:]] == [

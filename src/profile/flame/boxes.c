@@ -43,9 +43,9 @@ static void weigh_stacks(struct layout *layout)
 		const struct profile_cell *cell = profile_cell(graph->profile, i);
 		const struct profile_thread *thread = profile_thread(graph->profile, cell->thread);
 		const double weight = (double)(measure->counts_samples ? cell->samples : cell->period);
- const enum side side = graph->profile->events[thread->event].is_baseline ? SIDE_A : SIDE_B;
+		const enum side side = graph->profile->events[thread->event].is_baseline ? SIDE_A : SIDE_B;
 
- if (!measure_has(measure, side, thread->event))
+		if (!measure_has(measure, side, thread->event))
 			continue;
 		if (measure->has_idle && thread->is_idle) {
 			layout->boxes->idle_weight += weight;
@@ -54,9 +54,11 @@ static void weigh_stacks(struct layout *layout)
 		layout->weights[graph->cell_stacks[i]][side] += weight;
 		layout->boxes->list[0].weights[side] += weight;
 		layout->boxes->samples[side] += cell->samples;
- }
- for (enum side side = SIDE_A; side <= SIDE_B; side++)
-   layout->boxes->scales[side] = measure->basis == BASIS_SHARE ? 1 / fmax(layout->boxes->list[0].weights[side], 1) : measure->sides[side].scale;
+	}
+	for (enum side side = SIDE_A; side <= SIDE_B; side++)
+		layout->boxes->scales[side] = measure->basis == BASIS_SHARE
+						      ? 1 / fmax(layout->boxes->list[0].weights[side], 1)
+						      : measure->sides[side].scale;
 }
 
 static double scaled_sum(const struct boxes *boxes, const double weights[SIDE_COUNT])
@@ -219,9 +221,9 @@ static bool arrange(struct boxes *boxes)
 		}
 		memcpy(boxes->list, list, kept * sizeof(*list));
 		boxes->count = kept;
- drop_spikes(boxes);
- }
- free(order);
+		drop_spikes(boxes);
+	}
+	free(order);
 	free(free_from);
 	free(list);
 	return has_memory;

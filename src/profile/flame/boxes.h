@@ -23,8 +23,8 @@ struct boxes {
 	uint32_t count, rows;
 	uint64_t samples[SIDE_COUNT];
 	double scales[SIDE_COUNT]; /* make the weights of the sides comparable */
- double idle_weight; /* of both sides; it is left out */
-	bool is_too_deep; /* rows are left out */
+	double idle_weight;	   /* of both sides; it is left out */
+	bool is_too_deep;	   /* rows are left out */
 };
 
 /* Returns 0 or -ENOMEM. Either way, the caller frees `list`. */

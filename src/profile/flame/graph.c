@@ -2,6 +2,7 @@
 
 #include "base/container/hash.h"
 #include "base/text/escape.h"
+#include "profile/function_names.h"
 #include "symbol/resolver.h"
 
 #include <errno.h>
@@ -57,7 +58,15 @@ static uint32_t share_stack(struct builder *builder, uint32_t caller, uint32_t f
 	return shared->stack - 1;
 }
 
-static struct flame_frame frame_for(const struct profile_frame *frame, bool is_diff)
+/* Two builds may have "parse.isra.0" and "parse.part.3" for one function. */
+static const char *name_across_builds(struct flame_graph *graph, const char *symbol)
+{
+	const struct entry *entry = dictionary_add(&graph->names, symbol, function_name_length(symbol));
+
+	return entry ? entry->key : symbol;
+}
+
+static struct flame_frame frame_for(struct flame_graph *graph, const struct profile_frame *frame)
 {
 	struct flame_frame out = { frame->symbol, frame->dso, FLAME_USER, frame->is_inlined };
 
@@ -67,9 +76,12 @@ static struct flame_frame frame_for(const struct profile_frame *frame, bool is_d
 		out.kind = FLAME_KERNEL;
 	else if (frame->is_jit)
 		out.kind = FLAME_JIT;
-	/* The image of JIT code is named after its pid. */
-	if (frame->is_jit || (is_diff && frame->symbol))
-		out.dso = NULL;
+	if (frame->is_jit)
+ out.dso = NULL; /* it is named after the pid */
+ if (flame_is_diff(graph) && frame->symbol) {
+ out.symbol = name_across_builds(graph, frame->symbol);
+ out.dso = NULL;
+ }
 	return out;
 }
 
@@ -149,7 +161,7 @@ static bool add_frames(const struct builder *builder)
 	struct flame_graph *graph = builder->graph;
 
 	for (uint32_t i = 0; i < graph->profile->frames.count; i++) {
-		const struct flame_frame frame = frame_for(profile_frame(graph->profile, i), flame_is_diff(graph));
+		const struct flame_frame frame = frame_for(graph, profile_frame(graph->profile, i));
 		const uint32_t known = graph->frames.count;
 
 		builder->frames[i] = add_frame(graph, &frame);
@@ -178,18 +190,20 @@ int flame_graph_build(struct flame_graph *graph)
 	if (has_memory)
 		place_cells(&builder);
 
-	const bool failed = !has_memory || builder.shared.failed || graph->frames.failed || graph->stacks.failed;
+	const bool failed = !has_memory || builder.shared.failed || graph->names.failed || graph->frames.failed || graph->stacks.failed;
 	free(builder.frames);
 	free(builder.is_merged);
 	free(builder.places);
 	free(builder.path);
 	intern_free(&builder.shared);
-	return failed ? -ENOMEM : measures_find(&graph->measures, profile, flame_is_diff(graph), graph->config.prefers_sum);
+	return failed ? -ENOMEM
+		      : measures_find(&graph->measures, profile, flame_is_diff(graph), graph->config.prefers_sum);
 }
 
 void flame_graph_free(struct flame_graph *graph)
 {
 	free(graph->measures.list);
+ dictionary_free(&graph->names);
 	intern_free(&graph->frames);
 	buf_free(&graph->stacks);
 	free(graph->cell_stacks);

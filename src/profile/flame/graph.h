@@ -6,6 +6,7 @@
 #define FASTREC_PROFILE_FLAME_GRAPH_H
 
 #include "base/container/buf.h"
+#include "base/container/dictionary.h"
 #include "profile/flame/measures.h"
 
 /* The profile must have these. DETAIL_INLINED is optional, and DETAIL_TIME gives the page a timeline. */
@@ -34,7 +35,8 @@ struct flame_frame {
 struct flame_config {
 	const char *title;
 	const char *sides[SIDE_COUNT]; /* what a diff compares; else NULL */
-	const char *losses;	       /* a sentence on what the recording lacks, or NULL */
+	const char *dates[SIDE_COUNT]; /* of the first and the last sample, or NULL */
+ const char *losses;	       /* a sentence on what the recording lacks, or NULL */
 	const char *advice;	       /* one on how to record better, or NULL */
 	bool is_reversed;	       /* callees first */
 	bool prefers_sum;	       /* start with the time on and off the CPU together, if there is both */
@@ -46,7 +48,8 @@ struct flame_graph {
 	struct flame_config config;
 
 	struct measures measures;
-	struct intern frames;
+	struct dictionary names; /* of a diff's functions */
+ struct intern frames;
 	struct buf stacks;
 	uint32_t stack_count;
 	uint32_t *cell_stacks; /* for each of the profile's cells */

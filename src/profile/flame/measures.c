@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { HAS_IDLE = 1, HAS_OTHERS = 2 };
+enum {
+	HAS_IDLE = 1,
+	HAS_OTHERS = 2
+};
 
 static bool lacks_periods(const struct profile *profile, uint32_t event)
 {
@@ -20,7 +23,8 @@ static void add_pair(struct measures *measures, const struct profile *profile, c
 	for (enum side side = SIDE_A; side <= SIDE_B; side++) {
 		const uint32_t event = side == SIDE_A ? pair->a : pair->b;
 
-		measure->sides[side] = (struct measure_side){ .events = { event, NO_EVENT }, .scale = pair->scale[side] };
+		measure->sides[side] =
+			(struct measure_side){ .events = { event, NO_EVENT }, .scale = pair->scale[side] };
 		if (event != NO_EVENT) {
 			measure->sides[side].name = profile->events[event].name;
 			measure->sides[side].counts_ns = profile->events[event].counts_ns && !measure->counts_samples;
@@ -65,7 +69,7 @@ static const struct measure *find_time(const struct measures *measures, bool is_
 	for (uint32_t i = 0; i < measures->count; i++) {
 		const struct measure_side *a = &measures->list[i].sides[SIDE_A], *b = &measures->list[i].sides[SIDE_B];
 
- if (b->counts_ns && (a->counts_ns || !a->name) && measures->list[i].is_wait == is_wait)
+		if (b->counts_ns && (a->counts_ns || !a->name) && measures->list[i].is_wait == is_wait)
 			return &measures->list[i];
 	}
 	return NULL;

@@ -7,6 +7,7 @@
 #include "profile/flame/markup.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 EMBED(flame_page_head, WEB_FILE("head.html"));
@@ -31,6 +32,7 @@ struct page {
 	uint64_t first_slice, slice_count; /* the count is 0 without a timeline */
 	struct dictionary texts;	   /* `samples` is a text's number, from 1 */
 	struct buf text;
+ uint64_t samples; /* that have been put */
 };
 
 static bool drain(const struct page *page)
@@ -75,19 +77,11 @@ static void put_text(struct page *page, const char *text)
 static void put_sides(struct page *page)
 {
 	const struct profile *profile = page->profile;
-	uint64_t first_ns[SIDE_COUNT] = { 0, 0 };
 
-	for (const struct profile_event *event = profile->events; event < profile->events + profile->event_count;
-	     event++) {
-		uint64_t *first = &first_ns[event->is_baseline ? SIDE_A : SIDE_B];
-
-		if (event->first_ns)
-			*first = *first ? min_u64(*first, event->first_ns) : event->first_ns;
-	}
 	put_number(page, flame_is_diff(page->graph) ? SIDE_COUNT : 0);
 	for (enum side side = SIDE_A; side <= SIDE_B && flame_is_diff(page->graph); side++) {
 		put_text(page, page->graph->config.sides[side]);
-		put_number(page, first_ns[side] / NS_PER_MS);
+		put_text(page, page->graph->config.dates[side]);
 		put_number(page, side == SIDE_A ? profile->baseline.span_ns : profile->side.span_ns);
 	}
 }
@@ -116,8 +110,10 @@ static uint64_t fixed_weight(const struct profile_event *event)
 
 static void put_events(struct page *page)
 {
-	static const char *const bases[] = { [BASIS_PER_SECOND] = "rates", [BASIS_TOTAL] = "totals", [BASIS_SHARE] = "shares" };
- const struct measures *measures = &page->graph->measures;
+	static const char *const bases[] = {
+		[BASIS_PER_SECOND] = "rates", [BASIS_TOTAL] = "totals", [BASIS_SHARE] = "shares"
+	};
+	const struct measures *measures = &page->graph->measures;
 
 	put_number(page, page->profile->event_count);
 	for (size_t i = 0; i < page->profile->event_count; i++) {
@@ -185,7 +181,7 @@ static uint64_t slice_on_page(const struct page *page, uint64_t slice)
 	return min_u64(sub_or_zero(slice, page->first_slice), sub_or_zero(page->slice_count, 1));
 }
 
-static void put_cells(const struct page *page)
+static void put_cells(struct page *page)
 {
 	const struct profile *profile = page->profile;
 	uint64_t last_slice = 0, last_stack = 0;
@@ -201,7 +197,8 @@ static void put_cells(const struct page *page)
 		put_number(page, cell->samples);
 		if (!fixed_weight(&profile->events[profile_thread(profile, cell->thread)->event]))
 			put_number(page, cell->period);
-		last_stack = page->graph->cell_stacks[i];
+		page->samples += cell->samples;
+ last_stack = page->graph->cell_stacks[i];
 		last_slice = slice;
 	}
 }
@@ -238,6 +235,11 @@ static void put_texts(struct page *page)
 	free(texts);
 }
 
+bool flame_is_page(const char *start)
+{
+	return strstr(start, "<meta name=\"generator\" content=\"fastread\">");
+}
+
 int flame_page_write(const struct flame_graph *graph, const struct profile_output *output)
 {
 	const struct profile *profile = graph->profile;
@@ -257,7 +259,7 @@ int flame_page_write(const struct flame_graph *graph, const struct profile_outpu
 	put_stacks(&page);
 	put_cells(&page);
 	put_losses(&page);
-	buf_printf(page.out, "</script>\n<div id=\"texts\" hidden>");
+	buf_printf(page.out, "</script>\n<div id=\"texts\" data-samples=\"%" PRIu64 "\" hidden>", page.samples);
 	put_texts(&page);
 	buf_printf(page.out, "</div>\n<script>\n%s</script>\n</html>\n", flame_page_script);
 

@@ -87,23 +87,27 @@ static void add_total(struct picture *picture, enum side side)
 	add_weight(picture, side, picture->boxes.list[0].weights[side]);
 	if (measure->sides[side].counts_ns) {
 		buf_printf(&picture->text, " %s the CPU",
-			   !measure->sides[side].name     ? "on and off"
-			   : measure->is_wait ? "off"
-					      : "on");
+			   !measure->sides[side].name ? "on and off"
+			   : measure->is_wait	      ? "off"
+						      : "on");
 	} else {
 		buf_printf(&picture->text, " ");
 		escape_terminal(&picture->text, measure->sides[side].name);
 	}
 	buf_printf(&picture->text, " in %" PRIu64 " sample%s", picture->boxes.samples[side],
 		   plural(picture->boxes.samples[side]));
+ if (picture->graph->config.dates[side])
+ buf_printf(&picture->text, " · %s", picture->graph->config.dates[side]);
 }
 
 static void put_heading(struct picture *picture)
 {
- static const char *const bases[] = { [BASIS_PER_SECOND] = "per second", [BASIS_TOTAL] = "by totals", [BASIS_SHARE] = "by shares" };
+	static const char *const bases[] = {
+		[BASIS_PER_SECOND] = "per second", [BASIS_TOTAL] = "by totals", [BASIS_SHARE] = "by shares"
+	};
 	const struct flame_config *config = &picture->graph->config;
 	const double *totals = picture->boxes.list[0].weights;
- const char *const warnings[] = { config->losses, config->advice };
+	const char *const warnings[] = { config->losses, config->advice };
 
 	buf_printf(picture->out, "<text class=\"title\" x=\"%d\" y=\"30\">", MARGIN);
 	escape_terminal(&picture->text, config->title);
@@ -123,7 +127,9 @@ static void put_heading(struct picture *picture)
 		add_total(picture, SIDE_B);
 	buf_printf(&picture->text, " · %s first", config->is_reversed ? "callees" : "callers");
 	if (picture->boxes.idle_weight > 0)
- buf_printf(&picture->text, " · idle left out: %.2f%%", 100 * picture->boxes.idle_weight / (picture->boxes.idle_weight + totals[SIDE_A] + totals[SIDE_B]));
+		buf_printf(&picture->text, " · idle left out: %.2f%%",
+			   100 * picture->boxes.idle_weight /
+				   (picture->boxes.idle_weight + totals[SIDE_A] + totals[SIDE_B]));
 	if (picture->boxes.is_too_deep)
 		buf_printf(&picture->text, " · only the first %" PRIu32 " rows", picture->boxes.rows);
 	put_line(picture, "note");
@@ -133,7 +139,7 @@ static void put_heading(struct picture *picture)
 			put_line(picture, "warning");
 		}
 	}
-	picture->top -= LINE_HEIGHT / 4;
+	picture->top -= LINE_HEIGHT / 3;
 }
 
 /* A line along the lower edge tells the kind without colour. */
@@ -178,7 +184,8 @@ static void put_tooltip(struct picture *picture, const struct box *box, const st
 		if (flame_is_diff(picture->graph))
 			buf_printf(&picture->text, "%s", side == SIDE_A ? "A: " : "; B: ");
 		add_weight(picture, side, box->weights[side]);
-		buf_printf(&picture->text, ", %.2f%%", 100 * box->weights[side] / fmax(picture->boxes.list[0].weights[side], 1));
+		buf_printf(&picture->text, ", %.2f%%",
+			   100 * box->weights[side] / fmax(picture->boxes.list[0].weights[side], 1));
 	}
 	put_text(picture, TOOLTIP_COLUMNS);
 	buf_printf(picture->out, ")</title>");
@@ -263,12 +270,12 @@ int flame_picture_write(const struct flame_graph *graph, const struct profile_ou
 
 	if (!code) {
 		put_heading(&picture);
-		for (uint32_t i = 0; i < picture.boxes.count; i++)
+ put_legend(&picture);
+ picture.top += ROW_HEIGHT + MARGIN / 2;
+ for (uint32_t i = 0; i < picture.boxes.count; i++)
 			put_box(&picture, &picture.boxes.list[i]);
-		picture.top += picture.boxes.rows * ROW_HEIGHT + MARGIN;
-		put_legend(&picture);
 
-		const uint32_t height = picture.top + ROW_HEIGHT + MARGIN;
+		const uint32_t height = picture.top + picture.boxes.rows * ROW_HEIGHT + MARGIN;
 		buf_printf(output->text,
 			   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu32
 			   "\" viewBox=\"0 0 %d %" PRIu32 "\">\n<style>\n%s</style>\n"

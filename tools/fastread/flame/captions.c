@@ -1,6 +1,7 @@
 #include "fastread/flame/captions.h"
 
 #include "base/text/units.h"
+#include "fastread/input/dates.h"
 
 #include <inttypes.h>
 
@@ -54,6 +55,25 @@ static void add_losses(struct buf *out, const char *subject, const struct tally 
 			   out->size ? " " : "", subject, total->counts.throttled, plural(total->counts.throttled));
 }
 
+/* Returns the text, or NULL if there are no dates. */
+static const char *add_dates(struct buf *out, const struct profile *profile, enum side side)
+{
+	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const struct profile_event *event = &profile->events[i];
+
+		if (event->first_ns && event->is_baseline == (side == SIDE_A)) {
+			first_ns = min_u64(first_ns, event->first_ns);
+			last_ns = max_u64(last_ns, event->last_ns);
+		}
+	}
+	if (profile->lacks_dates || !last_ns)
+		return NULL;
+	date_format_span(out, first_ns, last_ns, 0);
+	return buf_text(out);
+}
+
 static bool has_callers(const struct profile *profile)
 {
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
@@ -81,18 +101,22 @@ bool captions_write(struct captions *captions, const struct read_options *option
 	}
 	buf_printf(&captions->title, "%s", buf_text(&captions->sides[SIDE_B]));
 	add_losses(&captions->losses, is_diff ? "B" : "The recording", b);
-	config->title = options->title ? options->title : buf_text(&captions->title);
+	for (enum side side = SIDE_A; side <= SIDE_B; side++)
+ config->dates[side] = add_dates(&captions->dates[side], &collector->profile, side);
+ config->title = options->title ? options->title : buf_text(&captions->title);
 	config->losses = captions->losses.size ? buf_text(&captions->losses) : NULL;
 	if (!has_callers(&collector->profile))
 		config->advice = "no sample has callers, so the graph is flat; record with -g or --call-graph dwarf";
 	return !captions->title.failed && !captions->sides[SIDE_A].failed && !captions->sides[SIDE_B].failed &&
-	       !captions->losses.failed;
+	       !captions->dates[SIDE_A].failed && !captions->dates[SIDE_B].failed && !captions->losses.failed;
 }
 
 void captions_free(struct captions *captions)
 {
 	buf_free(&captions->title);
-	buf_free(&captions->sides[SIDE_A]);
-	buf_free(&captions->sides[SIDE_B]);
+	for (enum side side = SIDE_A; side <= SIDE_B; side++) {
+buf_free(&captions->sides[side]);
+buf_free(&captions->dates[side]);
+}
 	buf_free(&captions->losses);
 }

@@ -9,7 +9,7 @@
 
 /* Zeroed memory is ready for use. */
 struct captions {
-	struct buf title, sides[SIDE_COUNT], losses;
+	struct buf title, sides[SIDE_COUNT], dates[SIDE_COUNT], losses;
 };
 
 /* Sets the texts of `config`, which last until captions_free(). Returns false if out of memory. */

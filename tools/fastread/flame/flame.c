@@ -11,6 +11,7 @@
 #include "profile/flame/picture.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -52,11 +53,24 @@ static int choose_format(struct flame *flame, struct error *err)
 		"cannot tell the format of -o %s; end the name in .html for a page, or in .svg for a picture", path);
 }
 
-static int open_output(struct flame *flame, struct error *err)
+/* The user did not name this file, so it is replaced only if it is an earlier flame graph. */
+static int check_default_output(struct error *err)
+{
+	char start[FLAME_PAGE_START_SIZE + 1] = "";
+	int fd = open(DEFAULT_OUTPUT, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const bool is_free = fd < 0 ? errno == ENOENT : read(fd, start, FLAME_PAGE_START_SIZE) == 0;
+
+	file_close(&fd);
+	if (is_free || flame_is_page(start))
+		return 0;
+	return error_set(err, -EEXIST, "%s exists, and is not a flame graph of fastread's; give -o a name", DEFAULT_OUTPUT);
+}
+
+static int open_output(struct flame *flame, bool is_named, struct error *err)
 {
 	if (flame->is_to_stdout)
 		return 0;
-	if (overwrite_check(&flame->options, err) < 0)
+	if ((!is_named && check_default_output(err) < 0) || overwrite_check(&flame->options, err) < 0)
 		return err->code;
 	return output_file_open(&flame->file, flame->options.output, "write a flame graph", err);
 }
@@ -165,7 +179,7 @@ static enum exit_status run(const struct read_options *options, struct printer *
 	}
 	flame.collector.profile.details = FLAME_DETAILS | (options->inlined ? DETAIL_INLINED : 0) |
 					  (has_timeline && !flame.is_picture ? DETAIL_TIME : 0);
-	if (open_output(&flame, &err) < 0)
+	if (open_output(&flame, options->output, &err) < 0)
 		printer_error(printer, "%s", err.text);
 	else if (collector_read(&flame.collector, &flame.options, printer))
 		draw(&flame);

@@ -12,7 +12,7 @@ const NONE = -1;
  *     The sum of the time on and off the CPU has no name.
  * @typedef {{ units: Unit[], basis: string, isWait: boolean, countsSamples: boolean, hasIdle: boolean }} Measure
  *     It has a unit for each side. Without a diff, only B's has events.
- * @typedef {{ name: string, startMs: number, lengthNs: number }} Side
+ * @typedef {{ name: string, dates: string, lengthNs: number }} Side
  * @typedef {ReturnType<typeof readData>} Data
  */
 
@@ -109,7 +109,7 @@ function readData() {
 	const number = () => reader.number(), flag = () => reader.flag(), text = () => reader.text();
 	const unit = () => ({ events: [number() - 1, number() - 1], name: text(), countsNs: flag() });
 	/** @type {Side[]} */
-	const sides = reader.list(() => ({ name: text(), startMs: number(), lengthNs: number() }));
+	const sides = reader.list(() => ({ name: text(), dates: text(), lengthNs: number() }));
 	const heading = { losses: text(), advice: text(), isReversed: flag(), hasDates: flag() };
 	const time = { startSeconds: number(), startNs: number(), sliceNs: number(), slices: number() };
 	/** @type {SampledEvent[]} */

@@ -1,5 +1,5 @@
 // format.js - numbers and times as people read them. Dates are in the browser's time zone.
-/* exported formatCount, formatShare, formatDuration, formatWeight, formatDate, formatZone, formatTime, formatSpan */
+/* exported formatCount, formatShare, formatDuration, formatWeight, formatTime, formatSpan */
 "use strict";
 
 /** @type {(count: number, noun: string) => string} */
@@ -56,7 +56,7 @@ function formatTime(data, ns, decimals) {
 
 /** @type {(data: Data, from: number, to: number) => string} */
 function formatSpan(data, from, to) {
-	const { sliceNs, startSeconds } = data.time;
+	const { sliceNs, startSeconds, startNs } = data.time;
 	const decimals = sliceNs < 1e6 ? 6 : 3;
 	const start = formatTime(data, from * sliceNs, decimals), end = formatTime(data, to * sliceNs, decimals);
 	const length = formatDuration((to - from) * sliceNs);
@@ -64,6 +64,7 @@ function formatSpan(data, from, to) {
 	if (!data.hasDates)
 		return `${start} s to ${end} s (${length})`;
 
-	const zone = formatZone(startSeconds * 1000 + to * sliceNs / 1e6);
-	return `${start} to ${end.slice(0, 10) === start.slice(0, 10) ? end.slice(11) : end} ${zone} (${length})`;
+	const zones = [from, to].map(slice => formatZone(startSeconds * 1000 + (startNs + slice * sliceNs) / 1e6));
+	return `${start}${zones[0] === zones[1] ? "" : ` ${zones[0]}`} to ` +
+		`${end.slice(0, 10) === start.slice(0, 10) ? end.slice(11) : end} ${zones[1]} (${length})`;
 }

@@ -58,16 +58,15 @@ class Page {
 	}
 
 	showCaptions() {
-		const { sides, losses, advice, hasDates } = this.data;
+		const { sides, losses, advice } = this.data;
 		const sentence = advice && `${advice[0].toUpperCase()}${advice.slice(1)}.`;
 
 		byId("title").textContent = byId("title").title = document.title;
 		byId("warnings").textContent = `${losses} ${sentence}`.trim();
 		byId("warnings").hidden = !losses && !advice;
 		byId("sides").hidden = !sides.length;
-		byId("sides").textContent = sides.map(({ name, startMs, lengthNs }, side) =>
-			`${"AB"[side]}: ${name} · ${formatDuration(lengthNs)}` +
-			(hasDates && startMs ? ` from ${formatDate(startMs)} ${formatZone(startMs)}` : "")).join("\n");
+		byId("sides").textContent = sides.map(({ name, dates, lengthNs }, side) =>
+			`${"AB"[side]}: ${name} · ${formatDuration(lengthNs)} recorded${dates && ` · ${dates}`}`).join("\n");
 	}
 
 	/** What does not change with the window. */
@@ -78,7 +77,7 @@ class Page {
 		Object.assign(byId("basis"), { value: BASES[choice.basis], disabled: choice.measure.basis === "shares" });
 		showLegend(data, isSum(choice.measure) && !data.isDiff);
 		if (this.timeline)
-			this.timeline.show(weighSlices(data, choice, this.search));
+			this.timeline.show(weighSlices(data, choice, this.search), choice.measure);
 	}
 
 	/** @type {(tree: Tree) => void} */

@@ -84,7 +84,7 @@ function paintBox(context, frame, fill, waiting, left, top, width, height) {
  * @type {(text: string, columns: number) => string}
  */
 function shorten(text, columns) {
-	const tail = columns >= 8 ? Math.floor(columns / 2) : 0;
+	const tail = columns >= 12 ? Math.floor(columns / 2) : 0;
 
 	if (text.length <= columns)
 		return text;

@@ -7,7 +7,7 @@ const BARS_TOP = 5;
 const MIN_BAR_PIXELS = 4;
 const SAMPLES_PER_BAR = 16; // fewer would show chance, and not load
 const FEW_BARS = 40;
-const TICK_PIXELS = 130;
+const TICK_PIXELS = 110;
 const DAY_SECONDS = 86400;
 
 class Timeline {
@@ -26,6 +26,7 @@ class Timeline {
 		this.window = null;
 		/** @type {number | null} where a drag began */
 		this.anchor = null;
+		this.measure = data.measures[data.firstMeasure];
 		this.width = 0;
 		this.barSlices = 1;
 
@@ -38,13 +39,12 @@ class Timeline {
 			this.canvas.focus();
 		});
 		byId("time").hidden = false;
-		byId("time-hint").textContent =
-			`${data.lossSlices.length ? "▼ records were lost here · " : ""}Drag to select a window`;
 	}
 
-	/** @type {(weights: ReturnType<typeof weighSlices>) => void} */
-	show(weights) {
+	/** @type {(weights: ReturnType<typeof weighSlices>, measure: Measure) => void} */
+	show(weights, measure) {
 		this.weights = weights;
+		this.measure = measure;
 		this.draw();
 	}
 
@@ -111,6 +111,16 @@ class Timeline {
 			[from + shift, to + shift]);
 	}
 
+	/** @type {(peak: number) => void} */
+	showHint(peak) {
+		const { measure, data } = this, unit = measure.units[B], perNs = peak / data.time.sliceNs;
+		const amount = !unit.countsNs ? `${Math.round(perNs * 1e9).toLocaleString("en")} a second` :
+			`${perNs.toFixed(2)} ${measure.isWait || isSum(measure) ? "threads" : "CPUs"}`;
+
+		byId("time-hint").textContent =
+			`${data.lossSlices.length ? "▼ records lost · " : ""}tallest bar: ${amount} · drag to select a window`;
+	}
+
 	/** @type {(context: CanvasRenderingContext2D) => void} */
 	drawBars(context) {
 		const { parts, matched } = this.weights, { barSlices } = this;
@@ -122,6 +132,7 @@ class Timeline {
 			}));
 		const both = on.map((weight, bar) => weight + off[bar]), peak = Math.max(...both);
 
+		this.showHint(peak);
 		for (const [name, bars] of Object.entries({ "wait": both, "bar": on, "match-bar": found })) {
 			context.fillStyle = color(name);
 			bars.forEach((weight, bar) => {
