@@ -7,8 +7,8 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from flame_recordings import HOSTILE, Recording, hostile, many_stacks, service, two_sides
-from made_up import MadeUp
+from flame_recordings import HOSTILE, TEXT, Recording, hostile, many_stacks, service, two_sides
+from made_up import KERNEL, MadeUp
 from toolchain import place_of, record_samples
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -132,6 +132,24 @@ def test_a_diff_finds_a_function_in_another_build(lab):
         record_samples(lab, lab.dir / name, [place_of(lab, lab.dir / name, symbol)])
         lab.data.rename(lab.dir / f"{name}.data")
     assert Picture(lab, "old.data", "new.data", command="diff").rows()[-1] == ["work 100"]
+
+
+def test_a_label_that_does_not_fit_loses_its_scopes_first(lab):
+    names = {
+        "example.org/web/server.(*Connection).Write": "Write",
+        "example.org/web/server.(*Listener).Serve.func3": "Serve.func3",
+        "space::deeper::still::more::Table<a::b>::get<c::d>": "get<c::d>",
+        "a_long_function_that_has_no_scopes.isra.0": "a_long_function_that_has_no_sc…",
+        "short::name": "short::name",
+    }
+    symbols = "".join(f"{TEXT + 0x100 * i:x} T {name}\n" for i, name in enumerate(["_text", *names, "_etext"]))
+    (lab.dir / "kallsyms").write_text(symbols)
+    made = Recording()
+    for i in range(len(names)):
+        made.sample(7, TEXT + 0x110 + 0x100 * i, KERNEL)
+    made.write(lab.data)
+    labels = [box.find(SVG + "text").text for box in Picture(lab, "--kallsyms", "kallsyms").boxes[2:]]
+    assert labels == list(names.values())
 
 
 def test_a_real_recording_has_the_totals_of_the_report(lab):

@@ -6,7 +6,7 @@
 
 #define NO_BOX UINT32_MAX
 #define MIN_ROWS 32
-#define SPIKE_WIDTH 0.01
+#define SPIKE_WIDTH 0.03 /* about the least that has a label */
 
 /* A stack that has weight of its own, on its way from the innermost frame outwards. */
 struct walker {

@@ -5,6 +5,7 @@
 #include "profile/function_names.h"
 #include "symbol/resolver.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -77,11 +78,11 @@ static struct flame_frame frame_for(struct flame_graph *graph, const struct prof
 	else if (frame->is_jit)
 		out.kind = FLAME_JIT;
 	if (frame->is_jit)
- out.dso = NULL; /* it is named after the pid */
- if (flame_is_diff(graph) && frame->symbol) {
- out.symbol = name_across_builds(graph, frame->symbol);
- out.dso = NULL;
- }
+		out.dso = NULL; /* it is named after the pid */
+	if (flame_is_diff(graph) && frame->symbol) {
+		out.symbol = name_across_builds(graph, frame->symbol);
+		out.dso = NULL;
+	}
 	return out;
 }
 
@@ -190,7 +191,8 @@ int flame_graph_build(struct flame_graph *graph)
 	if (has_memory)
 		place_cells(&builder);
 
-	const bool failed = !has_memory || builder.shared.failed || graph->names.failed || graph->frames.failed || graph->stacks.failed;
+	const bool failed = !has_memory || builder.shared.failed || graph->names.failed || graph->frames.failed ||
+			    graph->stacks.failed;
 	free(builder.frames);
 	free(builder.is_merged);
 	free(builder.places);
@@ -203,7 +205,7 @@ int flame_graph_build(struct flame_graph *graph)
 void flame_graph_free(struct flame_graph *graph)
 {
 	free(graph->measures.list);
- dictionary_free(&graph->names);
+	dictionary_free(&graph->names);
 	intern_free(&graph->frames);
 	buf_free(&graph->stacks);
 	free(graph->cell_stacks);
@@ -235,6 +237,36 @@ void flame_frame_name(const struct flame_frame *frame, struct buf *out)
 	buf_append(out, "[", needs_brackets);
 	escape_terminal(out, name);
 	buf_append(out, "]", needs_brackets);
+}
+
+/* A part that ends in a digit is taken for a compiler's, as in "Serve.func3". With a space, it may be a JIT's path. */
+static const char *last_part(const char *symbol)
+{
+	const char *last = symbol, *end = symbol + function_name_length(symbol);
+	size_t depth = 0;
+
+	for (const char *at = symbol; at < end && (depth || *at != ' '); at++) {
+		if (strchr("(<[{", *at)) {
+			depth++;
+		} else if (depth) {
+			depth -= strchr(")>]}", *at) != NULL;
+		} else if (at > symbol && (*at == '.' || (*at == ':' && at[-1] == ':')) &&
+			   (isalpha((uint8_t)at[1]) || at[1] == '_')) {
+			if (!isdigit((uint8_t)at[strcspn(at + 1, ".:")]))
+				last = at + 1;
+		}
+	}
+	return last;
+}
+
+void flame_frame_short_name(const struct flame_frame *frame, struct buf *out)
+{
+	const char *part = frame->symbol && frame->kind != FLAME_PROCESS ? last_part(frame->symbol) : frame->symbol;
+
+	if (part)
+		escape_terminal(out, part);
+	else
+		flame_frame_name(frame, out);
 }
 
 uint32_t flame_frame_shade(const struct flame_frame *frame)

@@ -36,7 +36,7 @@ struct flame_config {
 	const char *title;
 	const char *sides[SIDE_COUNT]; /* what a diff compares; else NULL */
 	const char *dates[SIDE_COUNT]; /* of the first and the last sample, or NULL */
- const char *losses;	       /* a sentence on what the recording lacks, or NULL */
+	const char *losses;	       /* a sentence on what the recording lacks, or NULL */
 	const char *advice;	       /* one on how to record better, or NULL */
 	bool is_reversed;	       /* callees first */
 	bool prefers_sum;	       /* start with the time on and off the CPU together, if there is both */
@@ -49,7 +49,7 @@ struct flame_graph {
 
 	struct measures measures;
 	struct dictionary names; /* of a diff's functions */
- struct intern frames;
+	struct intern frames;
 	struct buf stacks;
 	uint32_t stack_count;
 	uint32_t *cell_stacks; /* for each of the profile's cells */
@@ -79,6 +79,9 @@ const char *flame_kind_name(enum flame_kind kind);
 
 /* Appends what the frame is called, escaped as for a terminal. */
 void flame_frame_name(const struct flame_frame *frame, struct buf *out);
+
+/* Appends the name without its scopes, as "Write" for "net.(*conn).Write", for a box that the name does not fit. */
+void flame_frame_short_name(const struct flame_frame *frame, struct buf *out);
 
 /* Below FLAME_SHADES, and the same for a name in every graph. */
 uint32_t flame_frame_shade(const struct flame_frame *frame);

@@ -32,7 +32,7 @@ struct page {
 	uint64_t first_slice, slice_count; /* the count is 0 without a timeline */
 	struct dictionary texts;	   /* `samples` is a text's number, from 1 */
 	struct buf text;
- uint64_t samples; /* that have been put */
+	uint64_t samples; /* that have been put */
 };
 
 static bool drain(const struct page *page)
@@ -163,6 +163,8 @@ static void put_stacks(struct page *page)
 
 		flame_frame_name(frame, &page->text);
 		put_built_text(page);
+		flame_frame_short_name(frame, &page->text);
+		put_built_text(page);
 		put_text(page, frame->dso);
 		put_text(page, flame_kind_name(frame->kind));
 		put_number(page, frame->is_inlined);
@@ -198,7 +200,7 @@ static void put_cells(struct page *page)
 		if (!fixed_weight(&profile->events[profile_thread(profile, cell->thread)->event]))
 			put_number(page, cell->period);
 		page->samples += cell->samples;
- last_stack = page->graph->cell_stacks[i];
+		last_stack = page->graph->cell_stacks[i];
 		last_slice = slice;
 	}
 }

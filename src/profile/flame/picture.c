@@ -18,7 +18,7 @@ EMBED(flame_picture_style, WEB_FILE("picture.css"));
 #define WIDTH 1200
 #define MARGIN 16
 #define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
-#define MIN_BOX_WIDTH 1.5
+#define MIN_BOX_WIDTH 2.0
 #define ROW_HEIGHT 19
 #define LINE_HEIGHT 20
 #define TITLE_HEIGHT 50
@@ -96,8 +96,8 @@ static void add_total(struct picture *picture, enum side side)
 	}
 	buf_printf(&picture->text, " in %" PRIu64 " sample%s", picture->boxes.samples[side],
 		   plural(picture->boxes.samples[side]));
- if (picture->graph->config.dates[side])
- buf_printf(&picture->text, " · %s", picture->graph->config.dates[side]);
+	if (picture->graph->config.dates[side])
+		buf_printf(&picture->text, " · %s", picture->graph->config.dates[side]);
 }
 
 static void put_heading(struct picture *picture)
@@ -205,12 +205,15 @@ static void put_box(struct picture *picture, const struct box *box)
 	put_group(picture->out, frame, flame_is_diff(picture->graph) ? &step : NULL);
 	put_tooltip(picture, box, frame);
 	put_shape(picture->out, frame, left, top, width);
-	if (columns >= 3) {
+	if (columns >= 4) {
 		buf_printf(picture->out, "<text x=\"%.0f\" y=\"%" PRIu32 "\">", left + PADDING, top + 13);
-		if (step)
-			buf_printf(&picture->text, "%s ", step > 0 ? "▲" : "▼");
 		flame_frame_name(frame, &picture->text);
-		put_text(picture, columns);
+		if (picture->text.size + (step ? 2 : 0) > columns) {
+			buf_truncate(&picture->text, 0);
+			flame_frame_short_name(frame, &picture->text);
+		}
+		buf_printf(picture->out, "%s", step > 0 ? "▲ " : step < 0 ? "▼ " : "");
+		put_text(picture, step ? columns - 2 : columns);
 		buf_printf(picture->out, "</text>");
 	}
 	buf_printf(picture->out, "</g>\n");
@@ -270,9 +273,9 @@ int flame_picture_write(const struct flame_graph *graph, const struct profile_ou
 
 	if (!code) {
 		put_heading(&picture);
- put_legend(&picture);
- picture.top += ROW_HEIGHT + MARGIN / 2;
- for (uint32_t i = 0; i < picture.boxes.count; i++)
+		put_legend(&picture);
+		picture.top += ROW_HEIGHT + MARGIN / 2;
+		for (uint32_t i = 0; i < picture.boxes.count; i++)
 			put_box(&picture, &picture.boxes.list[i]);
 
 		const uint32_t height = picture.top + picture.boxes.rows * ROW_HEIGHT + MARGIN;

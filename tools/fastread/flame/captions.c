@@ -102,8 +102,8 @@ bool captions_write(struct captions *captions, const struct read_options *option
 	buf_printf(&captions->title, "%s", buf_text(&captions->sides[SIDE_B]));
 	add_losses(&captions->losses, is_diff ? "B" : "The recording", b);
 	for (enum side side = SIDE_A; side <= SIDE_B; side++)
- config->dates[side] = add_dates(&captions->dates[side], &collector->profile, side);
- config->title = options->title ? options->title : buf_text(&captions->title);
+		config->dates[side] = add_dates(&captions->dates[side], &collector->profile, side);
+	config->title = options->title ? options->title : buf_text(&captions->title);
 	config->losses = captions->losses.size ? buf_text(&captions->losses) : NULL;
 	if (!has_callers(&collector->profile))
 		config->advice = "no sample has callers, so the graph is flat; record with -g or --call-graph dwarf";
@@ -115,8 +115,8 @@ void captions_free(struct captions *captions)
 {
 	buf_free(&captions->title);
 	for (enum side side = SIDE_A; side <= SIDE_B; side++) {
-buf_free(&captions->sides[side]);
-buf_free(&captions->dates[side]);
-}
+		buf_free(&captions->sides[side]);
+		buf_free(&captions->dates[side]);
+	}
 	buf_free(&captions->losses);
 }

@@ -63,7 +63,8 @@ static int check_default_output(struct error *err)
 	file_close(&fd);
 	if (is_free || flame_is_page(start))
 		return 0;
-	return error_set(err, -EEXIST, "%s exists, and is not a flame graph of fastread's; give -o a name", DEFAULT_OUTPUT);
+	return error_set(err, -EEXIST, "%s exists, and is not a flame graph of fastread's; give -o a name",
+			 DEFAULT_OUTPUT);
 }
 
 static int open_output(struct flame *flame, bool is_named, struct error *err)

@@ -5,7 +5,7 @@
 const NONE = -1;
 
 /**
- * @typedef {{ name: string, dso: string, kind: string, isInlined: boolean, shade: number }} Frame
+ * @typedef {{ name: string, short: string, dso: string, kind: string, isInlined: boolean, shade: number }} Frame
  * @typedef {{ event: number, pid: number, tid: number, isIdle: boolean, process: string, command: string }} Thread
  * @typedef {{ fixedWeight: number, isWait: boolean }} SampledEvent
  * @typedef {{ events: number[], name: string, countsNs: boolean }} Unit
@@ -123,7 +123,8 @@ function readData() {
 		event: number(), pid: number() | 0, tid: number() | 0, isIdle: flag(), process: text(), command: text(),
 	}));
 	/** @type {Frame[]} */
-	const frames = reader.list(() => ({ name: text(), dso: text(), kind: text(), isInlined: flag(), shade: number() }));
+	const frames = reader.list(() => (
+		{ name: text(), short: text(), dso: text(), kind: text(), isInlined: flag(), shade: number() }));
 	const stacks = readStacks(reader);
 	const cells = readCells(reader, threads.map(thread => events[thread.event].fixedWeight));
 	/** @type {number[]} */

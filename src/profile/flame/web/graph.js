@@ -27,6 +27,7 @@ class Graph {
 		/** @type {Stretch} the part of the whole width that is in sight */
 		this.view = tree.root;
 		this.width = 0;
+		this.density = devicePixelRatio;
 
 		this.canvas.addEventListener("pointermove", event => this.hover(event));
 		this.canvas.addEventListener("pointerleave", () => this.hover(null));
@@ -92,10 +93,11 @@ class Graph {
 	 * @type {(range: Stretch) => [number, number]}
 	 */
 	place({ left, width }) {
-		const [from, to] = [left, left + width].map(edge =>
-			Math.round(clamp((edge - this.view.left) / this.view.width, 0, 1) * this.width * devicePixelRatio));
+		const { view, density } = this, pixels = this.width * density;
+		const from = Math.round(clamp((left - view.left) / view.width, 0, 1) * pixels);
+		const to = Math.round(clamp((left + width - view.left) / view.width, 0, 1) * pixels);
 
-		return [from / devicePixelRatio, Math.max(to - from - 1, 1) / devicePixelRatio];
+		return [from / density, Math.max(to - from - 1, 1) / density];
 	}
 
 	/** @type {(context: CanvasRenderingContext2D, box: Box, top: number) => void} */
@@ -114,7 +116,7 @@ class Graph {
 		if (width > 24) {
 			const arrow = !step ? "" : step > 0 ? "▲ " : "▼ ";
 
-			paintLabel(context, arrow + frame.name, figureOf(tree, box), frame.isInlined, left, top, width);
+			paintLabel(context, frame, arrow, () => figureOf(tree, box), left, top, width);
 		}
 		context.globalAlpha = 1;
 	}
@@ -145,7 +147,9 @@ class Graph {
 		const isInSight = box => topOf(box) > -ROW_HEIGHT && topOf(box) < clientHeight;
 		let lastRow = this.cursor.row;
 
+		this.density = devicePixelRatio;
 		this.canvas.style.height = `${clientHeight}px`;
+		context.font = LABEL_FONT;
 		this.visit((scrollTop + clientHeight) / ROW_HEIGHT + ROWS_AHEAD, box => {
 			lastRow = Math.max(lastRow, box.row);
 			if (isInSight(box))

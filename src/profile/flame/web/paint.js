@@ -1,11 +1,12 @@
 // paint.js - how a box looks, and the legend that explains it. A line along its lower edge tells its kind without
 // colour, and in a diff an arrow tells which way it changed.
-/* exported ROW_HEIGHT, color, forgetColors, changeStep, fillOf, paintBox, paintLabel, showLegend */
+/* exported ROW_HEIGHT, LABEL_FONT, color, forgetColors, changeStep, fillOf, paintBox, paintLabel, showLegend */
 "use strict";
 
 const ROW_HEIGHT = 20;
 const LABEL_FONT = "12px ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace";
 const LABEL_PADDING = 4;
+const MIN_FIGURE_COLUMNS = 5;
 const CHANGE_STEPS = 4;
 
 /** @type {Record<string, { label: string, shades: number, dashes?: number[] }>} */
@@ -26,10 +27,9 @@ const knownColors = new Map();
  * @type {(name: string) => string}
  */
 function color(name) {
-	const value = knownColors.get(name) || getComputedStyle(document.body).getPropertyValue(`--${name}`);
-
-	knownColors.set(name, value);
-	return value;
+	if (!knownColors.has(name))
+		knownColors.set(name, getComputedStyle(document.body).getPropertyValue(`--${name}`).trim());
+	return knownColors.get(name) || "";
 }
 
 function forgetColors() {
@@ -79,6 +79,11 @@ function paintBox(context, frame, fill, waiting, left, top, width, height) {
 	}
 }
 
+let knownColumnWidth = 0;
+
+/** @type {(context: CanvasRenderingContext2D) => number} */
+const columnWidth = context => knownColumnWidth || (knownColumnWidth = context.measureText("0").width);
+
 /**
  * Where there is room it keeps the end too, as many names start alike.
  * @type {(text: string, columns: number) => string}
@@ -92,29 +97,29 @@ function shorten(text, columns) {
 }
 
 /**
- * `figure` goes to the right, if there is room for it.
- * @type {(context: CanvasRenderingContext2D, text: string, figure: string, isItalic: boolean,
+ * The context has LABEL_FONT. The figure goes to the right, if there is room for it.
+ * @type {(context: CanvasRenderingContext2D, frame: Frame, prefix: string, getFigure: () => string,
  *     left: number, top: number, width: number) => void}
  */
-function paintLabel(context, text, figure, isItalic, left, top, width) {
-	const room = width - 1.5 * LABEL_PADDING;
+function paintLabel(context, frame, prefix, getFigure, left, top, width) {
+	const room = width - 1.5 * LABEL_PADDING, columns = Math.floor(room / columnWidth(context));
 
-	context.font = (isItalic ? "italic " : "") + LABEL_FONT;
-
-	const columns = Math.floor(room / context.measureText("0").width);
 	if (columns < 3)
 		return;
 
-	const shown = shorten(text, columns);
+	const shown = shorten(prefix + (prefix.length + frame.name.length > columns ? frame.short : frame.name), columns);
+	const figure = shown.length + MIN_FIGURE_COLUMNS < columns ? getFigure() : "";
+	if (frame.isInlined)
+		context.font = `italic ${LABEL_FONT}`;
 	context.fillStyle = color("label");
 	context.fillText(shown, left + LABEL_PADDING, top + 13, room);
-
-	const figureLeft = room - context.measureText(figure).width;
-	if (figureLeft > context.measureText(shown).width + 4 * LABEL_PADDING) {
+	if (figure && context.measureText(`${shown}  ${figure}`).width < room) {
 		context.globalAlpha *= 0.75;
-		context.fillText(figure, left + figureLeft, top + 13);
+		context.fillText(figure, left + room - context.measureText(figure).width, top + 13);
 		context.globalAlpha /= 0.75;
 	}
+	if (frame.isInlined)
+		context.font = LABEL_FONT;
 }
 
 /** @type {(label: string, frame: Frame, fills: string[]) => HTMLElement} */
@@ -132,7 +137,7 @@ function legendKey(label, frame, fills) {
  * @type {(data: Data, showsWaits: boolean) => void}
  */
 function showLegend(data, showsWaits) {
-	const plain = { name: "", dso: "", kind: "user", isInlined: false, shade: 0 };
+	const plain = { name: "", short: "", dso: "", kind: "user", isInlined: false, shade: 0 };
 	const inlined = { ...plain, isInlined: true };
 	const step = data.isDiff ? 0 : null, kinds = new Set(data.frames.map(frame => frame.kind));
 	/** @type {[string, number[]][]} */

@@ -85,7 +85,7 @@ class Tree {
 	/** @type {(box: Box) => Frame} */
 	frameOf(box) {
 		return box.parent ? this.data.frames[box.frame] :
-			{ name: "all", dso: "", kind: "process", isInlined: false, shade: 0 };
+			{ name: "all", short: "all", dso: "", kind: "process", isInlined: false, shade: 0 };
 	}
 
 	/** @type {(box: Box) => Box[]} */
