@@ -15,7 +15,8 @@
 /* From the best. */
 enum match {
 	MATCH_EXACT,
-	MATCH_CLEANED,	/* without blanks, parameters and the marks that a report adds */
+	MATCH_UNMARKED, /* without the marks that a report adds */
+	MATCH_CLEANED,	/* also without blanks, parameters and a return type */
 	MATCH_TEMPLATE, /* also without the symbol's template arguments */
 	MATCH_INNER,	/* also without its outer scopes */
 	MATCH_ANY_CASE,
@@ -24,7 +25,7 @@ enum match {
 
 struct search {
 	const char *typed;
-	struct buf cleaned;
+	struct buf unmarked, cleaned;
 	struct buf whole, bare; /* the symbol at hand without blanks; and also without template arguments */
 };
 
@@ -101,7 +102,7 @@ static size_t without_parameters(const char *text, size_t length)
 	return length;
 }
 
-/* How many bytes a return type takes, or a mark such as "[k] ". */
+/* How many bytes a return type takes. */
 static size_t prefix_length(const char *text, size_t length)
 {
 	size_t prefix = 0;
@@ -115,22 +116,23 @@ static size_t prefix_length(const char *text, size_t length)
 	return prefix;
 }
 
-static void clean(const char *typed, struct buf *out)
+static void clean(const char *typed, struct buf *unmarked, struct buf *out)
 {
 	struct demangler demangler = { 0 };
-	struct buf trimmed = { 0 }, name = { 0 };
+	struct buf name = { 0 };
 
 	typed += strspn(typed, " \t\"'`");
-	buf_append(&trimmed, typed, without_marks(typed, strlen(typed)));
-	demangle(&demangler, buf_text(&trimmed), &name);
+	if (typed[0] == '[' && typed[1] && typed[2] == ']')
+		typed += 3 + strspn(typed + 3, " ");
+	buf_append(unmarked, typed, without_marks(typed, strlen(typed)));
+	demangle(&demangler, buf_text(unmarked), &name);
 
 	const char *text = buf_text(&name);
 	const size_t length = without_parameters(text, name.size);
 	size_t prefix = prefix_length(text, length);
 	prefix += prefix + 2 < length && strncmp(text + prefix, "::", 2) == 0 ? 2 : 0;
 	squeeze(text + prefix, length - prefix, false, out);
-	out->failed |= trimmed.failed || name.failed;
-	buf_free(&trimmed);
+	out->failed |= unmarked->failed || name.failed;
 	buf_free(&name);
 }
 
@@ -142,19 +144,25 @@ static const char *inner_part(const struct buf *name, const struct buf *wanted)
 	return !start || strchr(":./", name->data[start - 1]) ? buf_text(name) + start : "";
 }
 
+static bool is_named(const char *symbol, size_t length, const char *name)
+{
+	return strcmp(symbol, name) == 0 || (strncmp(symbol, name, length) == 0 && !name[length]);
+}
+
 static enum match match_of(struct search *search, const char *symbol)
 {
 	const char *cleaned = buf_text(&search->cleaned);
 	const size_t length = function_name_length(symbol);
 
-	if (strcmp(symbol, search->typed) == 0 ||
-	    (strncmp(symbol, search->typed, length) == 0 && !search->typed[length]))
+	if (is_named(symbol, length, search->typed))
 		return MATCH_EXACT;
+	if (is_named(symbol, length, buf_text(&search->unmarked)))
+		return MATCH_UNMARKED;
 	if (!*cleaned)
 		return MATCH_NONE;
 	squeeze(symbol, length, false, &search->whole);
 	squeeze(symbol, length, true, &search->bare);
-	if (strcmp(buf_text(&search->whole), cleaned) == 0 || strcmp(symbol, cleaned) == 0)
+	if (strcmp(buf_text(&search->whole), cleaned) == 0)
 		return MATCH_CLEANED;
 	if (strcmp(buf_text(&search->bare), cleaned) == 0)
 		return MATCH_TEMPLATE;
@@ -275,7 +283,7 @@ int function_find(struct function *out, const struct profile *profile, const cha
 	*out = (struct function){ .has_frame = calloc((size_t)profile->frames.count + 1, sizeof(bool)) };
 	if (!out->has_frame)
 		return error_no_memory(err);
-	clean(typed, &search.cleaned);
+	clean(typed, &search.unmarked, &search.cleaned);
 	for (uint32_t i = 0; i < profile->frames.count && best != MATCH_EXACT; i++) {
 		const char *symbol = profile_frame(profile, i)->symbol;
 		const enum match match = symbol ? match_of(&search, symbol) : MATCH_NONE;
@@ -287,6 +295,7 @@ int function_find(struct function *out, const struct profile *profile, const cha
 				    : take_matches(out, &search, profile, best, err);
 	if (search.cleaned.failed || search.whole.failed || search.bare.failed || out->name.failed)
 		rc = error_no_memory(err);
+	buf_free(&search.unmarked);
 	buf_free(&search.cleaned);
 	buf_free(&search.whole);
 	buf_free(&search.bare);

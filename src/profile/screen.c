@@ -11,6 +11,7 @@
 #define CONTINUED "\n#     "
 #define CONTINUED_WIDTH (sizeof(CONTINUED) - 2)
 #define SPARE_LINES 2 /* for the command, and the next prompt */
+#define MARK_WIDTH 4 /* of "[k] " */
 #define MIN_ROWS 3
 #define FIRST_WIDE_CHARACTER 0x1100
 
@@ -106,9 +107,10 @@ void screen_shorten(struct buf *text, size_t start, size_t width)
 	if (left <= width)
 		return;
 
-	const size_t room = sub_or_zero(width, GAP_WIDTH), head_end = skip_width(text, start, (room + 2) / 3);
+	const size_t room = sub_or_zero(width, GAP_WIDTH), head = max_u64((room + 2) / 3, min_u64(room / 2, MARK_WIDTH));
+	const size_t head_end = skip_width(text, start, head);
 	size_t tail = start;
-	while (tail < text->size && left > room - (room + 2) / 3)
+	while (tail < text->size && left > room - head)
 		left -= take_character(text, &tail);
 
 	struct buf rest = { 0 };
