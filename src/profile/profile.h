@@ -110,7 +110,7 @@ static inline double weight_share(struct weight weight, const struct profile_eve
 /* What is known of a recording apart from its samples. */
 struct profile_side {
 	uint64_t span_ns;      /* the time within the window that it covers, without the gaps between its runs */
-	bool is_whole_command; /* it is of one command from its start, and has no window */
+	bool is_whole_command; /* it is of one command from its start, without a window or --per-second */
 	bool lacks_dates;
 };
 

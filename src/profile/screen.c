@@ -12,6 +12,8 @@
 #define CONTINUED_WIDTH (sizeof(CONTINUED) - 2)
 #define SPARE_LINES 2 /* for the command, and the next prompt */
 #define MARK_WIDTH 4 /* of "[k] " */
+#define LONGEST_HEADING 78
+#define WRAPPED_HEADINGS 2
 #define MIN_ROWS 3
 #define FIRST_WIDE_CHARACTER 0x1100
 
@@ -21,6 +23,7 @@ size_t screen_rows(const struct screen *screen, const struct buf *before, size_t
 
 	if (screen->has_limit || !screen->lines)
 		return screen->has_limit ? screen->limit : NO_LIMIT;
+	other_lines += screen->columns < LONGEST_HEADING ? WRAPPED_HEADINGS : 0;
 	for (size_t i = 0; i < before->size; i++)
 		used += before->data[i] == '\n';
 	return max_u64(sub_or_zero(sub_or_zero(screen->lines, used) / max_u64(tables, 1), other_lines), MIN_ROWS);

@@ -122,7 +122,7 @@ def test_stacks_that_are_cut_are_marked(lab, deep, graph):
     for depth, outermost in (("1", "main"), ("2000", "cut")):
         lab.record(*graph, "-e", "cpu-clock:u", "--", deep, depth)
         assert [name for _, name, _ in tree(lab, "callers", "leaf")[:3]] == ["leaf", "descend", outermost]
-    assert "descend" in perf_script(lab.data)
+    assert any("descend" in line for line in perf_script(lab.data))
 
 
 def test_only_a_chain_at_its_limit_is_cut(lab):

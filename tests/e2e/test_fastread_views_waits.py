@@ -99,7 +99,7 @@ def test_neither_an_exit_nor_an_idle_cpu_is_a_wait(lab):
 
 def test_a_ring_that_was_overwritten_makes_no_long_wait(lab):
     made = Profile(lab, SWITCH, CONTEXT_SWITCH | WRITE_BACKWARD)
-    made.block(7, 0, "early", wide=True)
+    made.block(7, 1, "early", wide=True)
     made.switch(7, 900, cpu=1, wide=True)
     made.block(7, 910, "late", wide=True)
     made.switch(7, 930, cpu=1, wide=True)

@@ -243,6 +243,8 @@ bool collector_read(struct collector *collector, const struct read_options *opti
 		resolver_forget_tasks(collector->resolver);
 	}
 	read_stream(collector, &collector->stream);
+	if (options->per_second)
+		collector->profile.baseline.is_whole_command = collector->profile.side.is_whole_command = false;
 	return !collector->failures.is_fatal && collector->stream.coverage.total.files &&
 	       (!compares || collector->baseline.coverage.total.files);
 }
