@@ -18,11 +18,8 @@ void profile_clear(struct profile *profile)
 	*profile = (struct profile){ .details = profile->details, .edition = profile->edition + 1 };
 }
 
-struct profile_event *profile_add_event(struct profile *profile, uint32_t number)
+struct profile_event *profile_grow_events(struct profile *profile, uint32_t number)
 {
-	if (LIKELY(number < profile->event_count))
-		return &profile->events[number];
-
 	const size_t count = 2 * (size_t)number + 1;
 	struct profile_event *events = reallocarray(profile->events, count, sizeof(*events));
 	if (!events) {
@@ -35,16 +32,17 @@ struct profile_event *profile_add_event(struct profile *profile, uint32_t number
 	return &events[number];
 }
 
-static inline void add_to_cell(struct intern *cells, const struct profile_cell *part)
+static ALWAYS_INLINE uint32_t add_to_cell(struct intern *cells, const struct profile_cell *part)
 {
 	const uint32_t number = intern_add(cells, part, CELL_KEY_SIZE, sizeof(*part));
 
 	if (UNLIKELY(number == INTERN_FAILED))
-		return;
+		return number;
 
 	struct profile_cell *cell = (struct profile_cell *)cells->items + number;
 	cell->samples += part->samples;
 	cell->period += part->period;
+	return number;
 }
 
 static void join_slices(struct intern *cells, uint32_t shift)
@@ -93,32 +91,22 @@ static void spread_wait(struct profile *profile, struct profile_cell *last, uint
 	}
 }
 
-void profile_count(struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns, uint64_t period)
+uint32_t profile_count(struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns, uint64_t period)
 {
 	if (UNLIKELY(thread == INTERN_FAILED))
-		return;
+		return INTERN_FAILED;
 
 	struct profile_event *event = &profile->events[profile_thread(profile, thread)->event];
 	struct profile_cell cell = { stack, thread, 0, 1, period };
-	const uint64_t start_ns = event->is_wait && period < time_ns ? time_ns - period : time_ns;
+	const uint64_t start_ns = profile_count_event(profile, event, time_ns, period);
 
-	event->periods_vary |= event->samples++ && period != event->last_period;
-	event->last_period = period;
-	event->period += period;
-	if (LIKELY(time_ns)) {
-		event->last_ns = max_u64(event->last_ns, time_ns);
-		profile->last_ns = max_u64(profile->last_ns, time_ns);
-		if (UNLIKELY(start_ns <= event->first_ns - 1)) {
-			event->first_ns = start_ns;
-			profile->first_ns = profile->first_ns ? min_u64(profile->first_ns, start_ns) : start_ns;
-		}
-	}
 	if (profile->details & DETAIL_TIME) {
 		fit_slices(profile);
 		cell.slice = time_ns / profile->slice_ns;
-		spread_wait(profile, &cell, start_ns);
+		if (start_ns != time_ns)
+			spread_wait(profile, &cell, start_ns);
 	}
-	add_to_cell(&profile->cells, &cell);
+	return add_to_cell(&profile->cells, &cell);
 }
 
 void profile_mark_loss(struct profile *profile, uint64_t time_ns)

@@ -190,11 +190,42 @@ static inline uint32_t profile_add_thread(struct profile *profile, const struct 
 	return intern_add(&profile->threads, thread, sizeof(*thread), sizeof(*thread));
 }
 
-/* The event of that number, for the caller to describe if it has no name yet. NULL if out of memory. */
-struct profile_event *profile_add_event(struct profile *profile, uint32_t number);
+/* For profile_add_event(). */
+struct profile_event *profile_grow_events(struct profile *profile, uint32_t number);
 
-/* Counts one sample. Its thread's event has been added. A time of 0 is unknown. */
-void profile_count(struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns, uint64_t period);
+/* The event of that number, for the caller to describe if it has no name yet. NULL if out of memory. */
+static inline struct profile_event *profile_add_event(struct profile *profile, uint32_t number)
+{
+	return LIKELY(number < profile->event_count) ? &profile->events[number] : profile_grow_events(profile, number);
+}
+
+/*
+ * Counts one sample. Its thread's event has been added. A time of 0 is unknown. Returns the number of its cell, which
+ * lasts unless there is DETAIL_TIME; or INTERN_FAILED.
+ */
+uint32_t profile_count(struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns, uint64_t period);
+
+/* The part of that which is not in the cells. Returns when the sample's time began. */
+static ALWAYS_INLINE uint64_t profile_count_event(struct profile *profile, struct profile_event *event,
+						  uint64_t time_ns, uint64_t period)
+{
+	const uint64_t start_ns = UNLIKELY(event->is_wait) && period < time_ns ? time_ns - period : time_ns;
+
+	if (period != event->last_period) {
+		event->periods_vary = event->samples;
+		event->last_period = period;
+	}
+	event->samples++;
+	event->period += period;
+	event->last_ns = max_u64(event->last_ns, time_ns);
+	profile->last_ns = max_u64(profile->last_ns, time_ns);
+	/* Less one, a time of 0 comes after all others. */
+	if (UNLIKELY(start_ns - 1 < event->first_ns - 1)) {
+		event->first_ns = start_ns;
+		profile->first_ns = min_u64(profile->first_ns - 1, start_ns - 1) + 1;
+	}
+	return start_ns;
+}
 
 void profile_mark_loss(struct profile *profile, uint64_t time_ns);
 

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define DETAILS_OF_ADDRESS (DETAIL_LINE | DETAIL_INLINED | DETAIL_ADDRESS) /* they differ within a symbol */
+
 /* A deferred sample, which is counted once its other frames have come. */
 struct waiter {
 	uint32_t stack, thread;
@@ -66,19 +68,37 @@ static NEVER_INLINE void add_new_location(struct samples *samples, const struct 
 }
 
 /* A frame that depends on a DSO keeps it, so a DSO's address is reused only where it does not matter. */
+static ALWAYS_INLINE struct cached_place place_of(const struct location *location, uint32_t thread)
+{
+	return (struct cached_place){ location->symbol, location->dso, (uint64_t)thread << 32 | location->mode, 0 };
+}
+
+static ALWAYS_INLINE struct cached_place *slot_of(struct cached_place *cache, const struct cached_place *place)
+{
+	const uint64_t hash =
+		((uintptr_t)place->symbol + 8 * (uintptr_t)place->dso + place->mode_and_thread) * GOLDEN_RATIO;
+
+	return &cache[hash >> (64 - SAMPLES_CACHE_BITS)];
+}
+
+static ALWAYS_INLINE bool holds(const struct cached_place *slot, const struct cached_place *place)
+{
+	return slot->symbol == place->symbol && slot->dso == place->dso &&
+	       slot->mode_and_thread == place->mode_and_thread;
+}
+
 static ALWAYS_INLINE void add_location(struct samples *samples, const struct location *location, uint64_t address)
 {
-	const uint64_t hash = ((uintptr_t)location->symbol + 8 * (uintptr_t)location->dso) * GOLDEN_RATIO;
-	struct cached_frame *slot = &samples->cache[hash >> (64 - FRAME_CACHE_BITS)];
+	struct cached_place place = place_of(location, 0), *slot = slot_of(samples->cache.frames, &place);
 
-	if (LIKELY(slot->symbol == location->symbol && slot->dso == location->dso && slot->mode == location->mode)) {
+	if (LIKELY(holds(slot, &place))) {
 		samples->frames[samples->depth++] = slot->number;
 		return;
 	}
 	add_new_location(samples, location, address);
-	if (!(samples->profile->details & (DETAIL_LINE | DETAIL_INLINED | DETAIL_ADDRESS)))
-		*slot = (struct cached_frame){ location->symbol, location->dso, samples->frames[samples->depth - 1],
-					       location->mode };
+	place.number = samples->frames[samples->depth - 1];
+	if (!(samples->profile->details & DETAILS_OF_ADDRESS))
+		*slot = place;
 }
 
 static void add_walk(struct samples *samples, struct frame_walk *walk)
@@ -168,15 +188,13 @@ static bool is_idle(const struct data_record *record, const struct profile_event
 	       event->type != PERF_TYPE_TRACEPOINT && (event->type != PERF_TYPE_SOFTWARE || event->counts_ns);
 }
 
-static ALWAYS_INLINE uint32_t add_thread(struct samples *samples, const struct placed_sample *placed,
-					 bool *lacks_command)
+static NEVER_INLINE uint32_t add_new_thread(struct samples *samples, const struct placed_sample *placed,
+					    const char *command)
 {
 	const struct sample *sample = &placed->record->sample;
 	const uint32_t details = samples->profile->details;
-	const char *command = resolver_command(samples->resolver, sample->pid, sample->tid);
 	struct profile_thread thread = { .event = placed->event };
 
-	*lacks_command = UNLIKELY(command[0] == ':') && !resolver_knows(samples->resolver, sample->pid, sample->tid);
 	if (details & DETAIL_COMMAND)
 		thread.command = command;
 	if (details & DETAIL_PID) {
@@ -191,19 +209,35 @@ static ALWAYS_INLINE uint32_t add_thread(struct samples *samples, const struct p
 		thread.cgroup = placed->cgroup;
 	if (details & DETAIL_IDLE)
 		thread.is_idle = is_idle(placed->record, &samples->profile->events[placed->event]);
-	if (!samples->thread_number || memcmp(&thread, &samples->thread, sizeof(thread)) != 0) {
-		samples->thread = thread;
-		samples->thread_number = profile_add_thread(samples->profile, &thread) + 1;
-	}
-	return samples->thread_number - 1;
+	return profile_add_thread(samples->profile, &thread);
+}
+
+static ALWAYS_INLINE uint32_t add_thread(struct samples *samples, const struct placed_sample *placed,
+					 bool *lacks_command)
+{
+	const struct sample *sample = &placed->record->sample;
+	const char *command = resolver_command(samples->resolver, sample->pid, sample->tid);
+	const uint64_t pid_and_tid = (uint64_t)sample->tid << 32 | sample->pid,
+		       mode_and_event = (uint64_t)mode_of(placed->record) << 32 | placed->event;
+	struct cached_thread *slot =
+		&samples->cache.threads[(sample->tid + 16 * placed->event) % ARRAY_SIZE(samples->cache.threads)];
+
+	*lacks_command = UNLIKELY(command[0] == ':') && !resolver_knows(samples->resolver, sample->pid, sample->tid);
+	if (LIKELY(slot->command == command && slot->pid_and_tid == pid_and_tid &&
+		   slot->mode_and_event == mode_and_event))
+		return slot->number;
+
+	const uint32_t number = add_new_thread(samples, placed, command);
+	if (!(samples->profile->details & (DETAIL_PID | DETAIL_CPU | DETAIL_CGROUP)))
+		*slot = (struct cached_thread){ command, pid_and_tid, mode_and_event, number };
+	return number;
 }
 
 static ALWAYS_INLINE struct location begin_sample(struct samples *samples, const struct data_record *record)
 {
-	if (UNLIKELY(samples->edition != samples->profile->edition)) {
-		samples->edition = samples->profile->edition;
-		samples->thread_number = 0;
-		memset(samples->cache, 0, sizeof(samples->cache));
+	if (UNLIKELY(samples->cache.edition != samples->profile->edition)) {
+		memset(&samples->cache, 0, sizeof(samples->cache));
+		samples->cache.edition = samples->profile->edition;
 	}
 	return resolver_locate(samples->resolver, mode_of(record), record->sample.pid, record->sample.ip);
 }
@@ -217,21 +251,46 @@ static ALWAYS_INLINE void count_unresolved(struct profile *profile, bool lacks_c
 	}
 }
 
-void samples_add(struct samples *samples, const struct placed_sample *sample)
+/* Returns its cell if that is the same for every sample of the thread in the symbol. Else INTERN_FAILED. */
+static NEVER_INLINE uint32_t count_with_stack(struct samples *samples, const struct placed_sample *sample,
+					      const struct location *own, uint32_t thread)
 {
 	const struct data_record *record = sample->record;
-	const struct location own = begin_sample(samples, record);
-	bool lacks_command, has_chain = false;
-	const uint32_t thread = add_thread(samples, sample, &lacks_command);
-	const uint32_t stack = add_stack(samples, record, &own, &has_chain);
+	bool has_chain = false;
+	const uint32_t stack = add_stack(samples, record, own, &has_chain);
 
-	samples_skip(samples, record);
-	count_unresolved(samples->profile, lacks_command, own.symbol ? NULL : own.dso);
-	if (UNLIKELY(awaits_frames(samples, &record->sample)))
+	if (UNLIKELY(awaits_frames(samples, &record->sample))) {
 		defer(samples, &(struct stay_id){ record->sample.pid, record->sample.tid, cookie_of(&record->sample) },
 		      &(struct waiter){ stack, thread, sample->time_ns, sample->period, has_chain });
-	else
-		profile_count(samples->profile, stack, thread, sample->time_ns, sample->period);
+		return INTERN_FAILED;
+	}
+
+	const uint32_t cell = profile_count(samples->profile, stack, thread, sample->time_ns, sample->period);
+	return samples->profile->details & (DETAILS_OF_ADDRESS | DETAIL_CALLERS | DETAIL_TIME) ? INTERN_FAILED : cell;
+}
+
+void samples_add(struct samples *samples, const struct placed_sample *sample)
+{
+	struct profile *profile = samples->profile;
+	const struct location own = begin_sample(samples, sample->record);
+	bool lacks_command;
+	const uint32_t thread = add_thread(samples, sample, &lacks_command);
+	struct cached_place place = place_of(&own, thread), *slot = slot_of(samples->cache.cells, &place);
+
+	if (UNLIKELY(lacks_command || !own.symbol))
+		count_unresolved(profile, lacks_command, own.symbol ? NULL : own.dso);
+	if (LIKELY(holds(slot, &place))) {
+		struct profile_cell *cell = (struct profile_cell *)profile->cells.items + slot->number;
+
+		cell->samples++;
+		cell->period += sample->period;
+		profile_count_event(profile, &profile->events[sample->event], sample->time_ns, sample->period);
+	} else {
+		place.number = count_with_stack(samples, sample, &own, thread);
+		if (place.number != INTERN_FAILED)
+			*slot = place;
+	}
+	samples_skip(samples, sample->record);
 }
 
 /* If only some CPUs were recorded, a thread that runs on another would seem to wait on. */

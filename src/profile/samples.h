@@ -11,7 +11,7 @@
 
 #define INLINED_FRAMES_DEPTH 8192 /* further out in a stack, they are left out */
 
-#define FRAME_CACHE_BITS 12
+#define SAMPLES_CACHE_BITS 12
 
 /* What samples_add_switch() must know of the current recording. Times are the recording's own. */
 struct switch_setting {
@@ -21,12 +21,25 @@ struct switch_setting {
 	bool lacks_cpus;	     /* each such event was opened fewer times than there are CPUs */
 };
 
-/* The number of the frame that a location has. */
-struct cached_frame {
+/* The number of a location's frame; or where a stack is only that frame, of its cell in a thread. */
+struct cached_place {
 	const char *symbol;
 	const struct dso *dso;
+	uint64_t mode_and_thread;
 	uint32_t number;
-	uint16_t mode;
+};
+
+/* The number of a thread, where that depends on no more than this. */
+struct cached_thread {
+	const char *command;
+	uint64_t pid_and_tid, mode_and_event;
+	uint32_t number;
+};
+
+struct samples_cache {
+	uint32_t edition; /* of the profile */
+	struct cached_place frames[1 << SAMPLES_CACHE_BITS], cells[1 << SAMPLES_CACHE_BITS];
+	struct cached_thread threads[256];
 };
 
 /* Set the first two fields and zero the rest. */
@@ -37,12 +50,9 @@ struct samples {
 	struct deferred deferred;
 	struct switches switches;
 	struct switch_setting setting;
-	uint64_t untimed_switches;    /* samples whose recording does not tell how long their thread waited */
-	bool has_partial_switches;    /* for some of them, that is because it has only some of the CPUs */
-	uint32_t edition;	      /* of the profile, for the next two */
-	struct profile_thread thread; /* of the last sample */
-	uint32_t thread_number;	      /* plus one; 0 if there was none */
-	struct cached_frame cache[1 << FRAME_CACHE_BITS];
+	uint64_t untimed_switches; /* samples whose recording does not tell how long their thread waited */
+	bool has_partial_switches; /* for some of them, that is because it has only some of the CPUs */
+	struct samples_cache cache;
 	size_t depth;
 	/* From the innermost. More than a sample and its deferred frames have room for. */
 	uint32_t frames[4 + INLINED_FRAMES_DEPTH + 2 * (UINT16_MAX / 8)];

@@ -11,7 +11,7 @@
 #define CONTINUED "\n#     "
 #define CONTINUED_WIDTH (sizeof(CONTINUED) - 2)
 #define SPARE_LINES 2 /* for the command, and the next prompt */
-#define MARK_WIDTH 4 /* of "[k] " */
+#define MARK_WIDTH 4  /* of "[k] " */
 #define LONGEST_HEADING 78
 #define WRAPPED_HEADINGS 2
 #define MIN_ROWS 3
@@ -110,7 +110,8 @@ void screen_shorten(struct buf *text, size_t start, size_t width)
 	if (left <= width)
 		return;
 
-	const size_t room = sub_or_zero(width, GAP_WIDTH), head = max_u64((room + 2) / 3, min_u64(room / 2, MARK_WIDTH));
+	const size_t room = sub_or_zero(width, GAP_WIDTH),
+		     head = max_u64((room + 2) / 3, min_u64(room / 2, MARK_WIDTH));
 	const size_t head_end = skip_width(text, start, head);
 	size_t tail = start;
 	while (tail < text->size && left > room - head)

@@ -45,7 +45,8 @@ Test(screen, lines_are_broken_between_words_or_else_within_them, .fini = free_te
 {
 	buf_printf(&text, "# short\n\n# one two three four five\n# 0123456789012345678901\n");
 	screen_wrap(&(struct screen){ .columns = 16 }, &text, 0);
-	cr_expect_str_eq(buf_text(&text), "# short\n\n# one two three\n#     four five\n# 01234567890123\n#     45678901\n");
+	cr_expect_str_eq(buf_text(&text),
+			 "# short\n\n# one two three\n#     four five\n# 01234567890123\n#     45678901\n");
 }
 
 Test(screen, amounts_have_four_digits)

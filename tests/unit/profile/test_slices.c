@@ -18,7 +18,8 @@ static void free_profile(void)
 static void count(uint64_t time_ns, uint64_t period)
 {
 	profile_add_event(&profile, 0);
-	profile_count(&profile, profile_add_stack(&profile, NO_CALLER, profile_add_frame(&profile, &(struct profile_frame){ 0 })),
+	profile_count(&profile,
+		      profile_add_stack(&profile, NO_CALLER, profile_add_frame(&profile, &(struct profile_frame){ 0 })),
 		      profile_add_thread(&profile, &(struct profile_thread){ 0 }), time_ns, period);
 }
 
@@ -53,7 +54,8 @@ Test(slices, a_wait_is_spread_over_the_time_before_its_sample, .fini = free_prof
 	for (uint32_t i = 0; i < 3; i++) {
 		const struct profile_cell *cell = profile_cell(&profile, i);
 
-		cr_expect(cell->slice == 1000 + i && cell->period == periods_ms[i] * NS_PER_MS && cell->samples == (i == 2));
+		cr_expect(cell->slice == 1000 + i && cell->period == periods_ms[i] * NS_PER_MS &&
+			  cell->samples == (i == 2));
 	}
 	cr_expect(profile.first_ns == START_NS + 500 * NS_PER_MS && profile.events[0].first_ns == profile.first_ns);
 }
@@ -66,5 +68,6 @@ Test(slices, times_may_be_unknown_out_of_order_or_absurd, .fini = free_profile)
 	count(UINT64_MAX, UINT64_MAX / 2);
 	count(7, 1);
 	cr_expect(sum_of_cells().samples == 4 && sum_of_cells().period == profile.events[0].period);
-	cr_expect(profile.first_ns == 6 && profile.last_ns == UINT64_MAX && profile.cells.count <= PROFILE_MAX_SLICES + 1);
+	cr_expect(profile.first_ns == 6 && profile.last_ns == UINT64_MAX &&
+		  profile.cells.count <= PROFILE_MAX_SLICES + 1);
 }

@@ -7,6 +7,13 @@
 
 #include <inttypes.h>
 
+#define RECORDS_PER_CHECK 64 /* for a lack of memory, which sticks and does no harm meanwhile */
+
+static bool has_failed(const struct collector *collector)
+{
+	return profile_has_failed(&collector->profile) || resolver_has_failed(collector->resolver);
+}
+
 static void flush(struct collector *collector)
 {
 	struct profile *profile = &collector->profile;
@@ -61,7 +68,7 @@ static void on_file_end(void *context)
 	if (!collector->on_file_end)
 		return;
 	flush(collector);
-	if (!profile_has_failed(&collector->profile))
+	if (!has_failed(collector))
 		collector->on_file_end(collector->context);
 }
 
@@ -73,7 +80,8 @@ static bool is_switch_event(const char *name, const struct perf_event_attr *attr
 	       strchr(":/", name[strlen(prefix)]);
 }
 
-static void describe_event(struct profile_event *event, const char *name, const struct perf_event_attr *attr)
+static NEVER_INLINE void describe_event(struct profile_event *event, const char *name,
+					const struct perf_event_attr *attr)
 {
 	const bool is_software = attr->type == PERF_TYPE_SOFTWARE;
 
@@ -88,7 +96,7 @@ static void describe_event(struct profile_event *event, const char *name, const 
 		(is_software && (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK));
 }
 
-static const struct switch_setting *switch_setting(struct collector *collector, uint64_t time_ns)
+static NEVER_INLINE const struct switch_setting *switch_setting(struct collector *collector, uint64_t time_ns)
 {
 	const struct stream *stream = collector->current;
 	const struct data_info *info = stream->inputs.current.info;
@@ -116,8 +124,8 @@ static const struct switch_setting *switch_setting(struct collector *collector, 
 	return setting;
 }
 
-static void count(struct collector *collector, const struct data_record *record, const struct data_event *recorded,
-		  uint64_t period)
+static ALWAYS_INLINE void count(struct collector *collector, const struct data_record *record,
+				const struct data_event *recorded, uint64_t period)
 {
 	struct stream *stream = collector->current;
 	const struct stream_event *known = stream_event(stream, recorded);
@@ -160,19 +168,15 @@ static void count(struct collector *collector, const struct data_record *record,
 	collector->last_selected_ns = max_u64(collector->last_selected_ns, time_ns);
 }
 
-static void add_sample(struct collector *collector, const struct data_record *record)
+static NEVER_INLINE void count_counters(struct collector *collector, const struct data_record *record)
 {
-	if (LIKELY(!reads_counters(record))) {
-		count(collector, record, record->event, period_of(record));
-		return;
-	}
-
 	struct counter_walk walk = { .record = record };
+
 	while (counter_next(&walk, &collector->counters, collector->current))
 		count(collector, record, walk.event, walk.moved_by);
 }
 
-static void learn(struct collector *collector, const struct data_record *record)
+static NEVER_INLINE void learn(struct collector *collector, const struct data_record *record)
 {
 	const uint32_t type = record->header->type;
 
@@ -194,13 +198,15 @@ static void read_stream(struct collector *collector, struct stream *stream)
 	collector->current = stream;
 	collector->setting_input = collector->stretches = 0;
 	collector->follows_no_command = false;
-	while (stream_next(stream, &record)) {
+	for (uint32_t records = 0; stream_next(stream, &record); records++) {
 		resolver_learn(collector->resolver, &stream->inputs.current, &record);
-		if (LIKELY(record.header->type == PERF_RECORD_SAMPLE))
-			add_sample(collector, &record);
-		else
+		if (UNLIKELY(record.header->type != PERF_RECORD_SAMPLE))
 			learn(collector, &record);
-		if (UNLIKELY(profile_has_failed(&collector->profile) || resolver_has_failed(collector->resolver)))
+		else if (UNLIKELY(reads_counters(&record)))
+			count_counters(collector, &record);
+		else
+			count(collector, &record, record.event, period_of(&record));
+		if (UNLIKELY(records % RECORDS_PER_CHECK == 0) && has_failed(collector))
 			failures_no_memory(&collector->failures);
 	}
 	on_break(collector);
@@ -208,7 +214,7 @@ static void read_stream(struct collector *collector, struct stream *stream)
 	side_of(collector)->is_whole_command = collector->stretches == 1 && !collector->follows_no_command &&
 					       !selection->since && !selection->until && !total->earlier_files &&
 					       !total->continued_runs;
-	if (profile_has_failed(&collector->profile))
+	if (has_failed(collector))
 		failures_no_memory(&collector->failures);
 }
 
