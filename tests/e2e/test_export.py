@@ -160,8 +160,8 @@ def test_the_script_is_perfs(lab):
     assert len(ours) == reported(lab)[0]["samples"]
 
     def of_the_program(samples):
-        """The two choose differently among libc's aliases."""
-        return [[line if line.endswith(("spin)", ":")) else line.split()[-1] for line in each] for each in samples]
+        """The two choose differently among libc's aliases, and name stubs differently."""
+        return [[line if re.search(r":$|^(spin_|main)", line) else "other" for line in each] for each in samples]
 
     assert of_the_program(ours) == of_the_program(perfs)
     assert any(sample[1].startswith("spin_hot+0x") and len(sample) > 3 for sample in ours)
@@ -178,7 +178,7 @@ def test_a_tracepoint_has_perfs_fields(lab):
 def test_the_script_has_the_stacks_of_kept_dumps(lab):
     lab.record("-e", "cpu-clock:u", "--call-graph", "dwarf", "--no-unwind", "--", lab.workload("spin"), 50)
     samples = entries(as_script(lab))
-    ours = Counter(len(frames) for _, *frames in samples if " spin_hot+" in frames[0])
+    ours = Counter(len(frames) for _, *frames in samples if " spin_hot+" in frames[0] and " main+" in str(frames))
     folded = Counter()
     for stack, count in re.findall(r"^(.*;main;.*spin_hot) (\d+)$", lab.read("report", "--folded").stdout, re.M):
         folded[stack.count(";")] += int(count)

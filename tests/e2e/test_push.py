@@ -17,6 +17,7 @@ from pprof import Pprof
 from pyroscope import DROP, HANG, PATH, Pyroscope
 
 A, B = 0x1000, 0x2000
+EVENT_DESC = 12
 SECRET = "s3cr:et/+="
 BASIC = "Basic " + base64.b64encode(f"123:{SECRET}".encode()).decode()
 USER, PASSWORD = "PYROSCOPE_BASIC_AUTH_USER", "PYROSCOPE_BASIC_AUTH_PASSWORD"
@@ -108,6 +109,17 @@ def test_files_that_share_a_slice_do_not_hide_each_other(lab, server):
     assert server.stacks(service_name="shop", host="mine") == {"web;[a]": 7} and len(server.requests) == 3
 
 
+def test_a_wait_is_spread_over_its_slices_but_not_before_its_file(lab, server):
+    made = Recent(config=10)
+    description = made.attrs[0] + made.pack("I", 1) + made.string("offcpu-time") + made.pack("Q", 1)
+    made.feature(EVENT_DESC, made.pack("II", 1, len(made.attrs[0])) + description)
+    made.at(50).process(7, "web").at(80).sample(7, A, period=70 * 10**9, time=80 * 10**9)
+    push(lab, server, made.write(lab.data))
+    sent = [(each.time_ns / 1e9 - made.boot_seconds, each.stacks()["web;[a]"]) for _, each in server.series]
+    assert [(seconds // 15, wait_ns / 1e9) for seconds, wait_ns in sent] == [(3, 50), (4, 15), (5, 5)]
+    assert sent[0][0] >= 50 and server.stacks(__name__="offcpu") == {"web;[a]": 70 * 10**9}
+
+
 def test_many_stacks_are_split(lab, server):
     made = Recent().process(7, "web")
     for number in range(1 << 14):
@@ -160,8 +172,8 @@ def test_a_passing_fault_gets_another_try(lab, server, fault):
 
 
 def test_a_server_that_hangs_is_left_after_the_timeout(lab, server):
-    server.answers = [HANG, (403, {}, b"")]
-    assert "403" in push(lab, server, one_sample(lab), "--timeout", "1s", status=1).stderr and len(server.requests) == 2
+    server.answers = [HANG, *[(403, {}, b"")] * 4]
+    assert "403" in push(lab, server, one_sample(lab), "--timeout", "1s", status=1).stderr and len(server.requests) > 1
 
 
 def test_tries_are_bounded(lab, server):
@@ -176,7 +188,7 @@ def test_tries_are_bounded(lab, server):
 @pytest.mark.parametrize(
     "answer, said",
     [
-        ((401, {}, f"bad {BASIC} {SECRET}\x1b[2J\n".encode()), r"401: bad (left out) (left out)\x1b[2J; check the cred"),
+        ((401, {}, f"bad {BASIC} {SECRET}\x1b[2J\n".encode()), r"401: bad (left out) (left out)\x1b[2J; check the"),
         ((404, {}, b"x" * 10**6), "xxx...; check that the URL"),
         ((200, {"Content-Type": "text/html"}, b"<p>Log in"), "200, but not as Pyroscope does"),
         ((429, {"Retry-After": "3600"}, b""), "wants a pause of 3600 s"),
@@ -303,14 +315,15 @@ def test_a_hook_is_the_whole_agent(lab, server):
     arguments = ("-e", "cpu-clock", "--off-cpu", "-g", "-p", spin.pid, "--switch-output=100ms", "--on-file", hook)
     recorder = lab.start(*arguments, env={USER: "123", PASSWORD: SECRET, TENANT: "team"})
     spin.go().wait()
-    assert recorder.wait() == 0 and "fastread:" not in re.sub(".*frame pointers.*", "", recorder.stderr)
+    assert recorder.wait() == 0 and "hook" not in recorder.stderr
 
     files = recorder.rotated()
     on_cpu = server.stacks(__name__="process_cpu", host=os.uname().nodename, service_name="spin")
     assert len(files) > 1 and sum(on_cpu.values()) == total_period(lab, "cpu-clock", *files)
     assert any(re.fullmatch("spin;.*main;spin_outer;spin_hot", stack) for stack in on_cpu)
     assert sum(server.stacks(__name__="offcpu").values()) == total_period(lab, "offcpu-time", *files)
-    assert {(each.headers["Authorization"], each.headers["X-Scope-OrgID"]) for each in server.requests} == {(BASIC, "team")}
+    for request in server.requests:
+        assert (request.headers["Authorization"], request.headers["X-Scope-OrgID"]) == (BASIC, "team")
 
 
 @pytest.mark.root

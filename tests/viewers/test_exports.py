@@ -31,12 +31,16 @@ def export(lab, call_graph, name):
 @pytest.mark.parametrize("call_graph, name", [(["-g"], "a.txt"), ([], "a.txt"), (["-g"], "a.txt.gz")])
 def test_firefox_profiler(lab, call_graph, name):
     total, hot = export(lab, call_graph, name)
-    cli = os.environ["PROFILER_CLI"]
-    lab.run(cli, "load", name)
+
+    def ask(*args):
+        return lab.run(os.environ["PROFILER_CLI"], *args, "--session", "test", status=None)
+
+    ask("load", name)  # it waits only half a second for its daemon, which starts all the same
     try:
-        shown = json.loads(lab.run(cli, "thread", "samples", "--json").stdout)
+        wait_until(lambda: ask("thread", "select", "t-0").status == 0, "the profile to load")
+        shown = json.loads(ask("thread", "samples", "--json").stdout)
     finally:
-        lab.run(cli, "stop")
+        ask("stop")
     assert shown["categoryBreakdown"]["totalSamples"] == total["samples"]
     first = shown["topFunctionsBySelf"][0]
     assert first["name"].endswith("spin_hot") and first["selfSamples"] == hot["samples"]
