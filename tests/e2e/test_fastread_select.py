@@ -11,7 +11,8 @@ from datetime import datetime
 
 import pytest
 
-from harness import STORM_EVENT, PerfData, perf_script, wait_until
+from harness import STORM_EVENT, perf_script, wait_until
+from harness.store import ROUNDS, build
 from made_up import CLOCK_DATA, ID, KERNEL, PERIOD, READ, USER, MadeUp, MadeUpRotated, padded
 
 SECOND = 10**9
@@ -133,6 +134,7 @@ def test_by_default_the_stamped_files_are_read(lab):
     assert by_comm(lab) == {"p0": 60, "p1": 60}
     (lab.dir / "perf.data.old").rename(lab.data)
     assert by_comm(lab) == {"p0": 60}
+    assert "`-i .` reads all" in read(lab, "report", "--since", "10:01:30", status=1).stderr
 
 
 def test_many_files_need_few_descriptors(lab):
@@ -406,7 +408,7 @@ def test_no_command_writes_over_what_it_finds_in_a_folder(lab):
 
 @pytest.mark.tracefs
 def test_a_window_of_a_run_that_is_still_recording(lab):
-    """Three storms, of which the second is between two readings of the wall clock and the third is in the live file."""
+    """The second of three storms is between two readings of the wall clock, and the third is in the live file."""
     storms = [lab.hold("storm", 1, calls) for calls in (100, 200, 300)]
     pids = ",".join(str(process.pid) for process in (*storms, lab.spawn("sleep", "600")))
     recorder = lab.start("--switch-output", "-e", STORM_EVENT, "-p", pids)
@@ -421,10 +423,10 @@ def test_a_window_of_a_run_that_is_still_recording(lab):
     until = datetime.now()
     recorder.rotate()
     storms[2].go().wait()
-    wait_until(lambda: total() >= 300, "a checkpoint")
+    wait_until(lambda: total() == 300, "a checkpoint")
     window = ("--since", str(since.time()), "--until", until.isoformat())
-    assert total(*window) == total(".", "--pid", storms[1].pid) == PerfData(recorder.rotated()[1]).note.samples
-    assert total("--since", "10 min ago") == total(".") >= 600
+    assert total(*window) == total(".", "--pid", storms[1].pid) == 200
+    assert total("--since", "10 min ago") == total(".") == 600
     assert "perf.data is unfinished, and is left out" in lab.read("pack", "-o", "run.tar", ".").stderr
     assert len(listed(lab)) == len(listed(lab, "run.tar")) + 1 == 3
     recorder.stop()
@@ -432,6 +434,18 @@ def test_a_window_of_a_run_that_is_still_recording(lab):
     lab.read("unpack", "-o", "plain", *window)
     lines = perf_script(lab.dir / "plain", "-F", "comm,pid")
     assert Counter(tuple(line.split()) for line in lines) == {("storm", str(storms[1].pid)): total(*window)}
+
+
+def test_the_store_in_a_folder_names_its_samples(lab):
+    for side in ("before", "after"):
+        (lab.dir / side).mkdir()
+        program = build(lab, "program", f"spin_{side}")
+        lab.record("--switch-output", "-e", "cpu-clock", "-o", f"{side}/perf.data", "--", program, ROUNDS)
+        (lab.home / ".debug").rename(lab.dir / side / ".debug")
+        program.unlink()
+    assert "spin_before" in lab.read("report", "before").stdout
+    compared = lab.read("diff", "before", "after").stdout
+    assert "spin_before" in compared and "spin_after" in compared
 
 
 def test_filters_need_their_fields(lab):

@@ -117,7 +117,7 @@ static int add_folder(struct inputs *inputs, const char *path, enum folder_use u
 
 static int add_path(struct inputs *inputs, const char *path, struct error *err)
 {
-	struct stat status;
+	struct stat status = { 0 };
 	int rc = look_at_input(path, &status, err);
 
 	if (rc < 0)
@@ -266,7 +266,7 @@ int inputs_open_next(struct inputs *inputs, struct error *err)
 
 	inputs->source = *listed;
 	listed->is_held = false; /* open_source() takes the descriptor over */
-	inputs->is_nameless = source->path && is_standard_input(source->path);
+	inputs->is_nameless = !source->member && is_standard_input(source->path);
 	inputs->current = (struct recording){ .name = source->name,
 					      .number = inputs->current.number + 1,
 					      .path = inputs->is_nameless ? STANDARD_INPUT_PATH : source->path };

@@ -201,6 +201,7 @@ void plan_sources(struct plan *plan, struct input_list *sources, size_t first, s
 
 	for (size_t i = first; i < input_list_count(sources); i++) {
 		input_source_probe(input_list_at(sources, i), date_window_needs_limits(&plan->window));
+		plan->is_default &= !input_list_at(sources, i)->is_found;
 		plan->has_dates |= input_list_at(sources, i)->outline.clock.has_dates;
 	}
 

@@ -12,7 +12,7 @@
 /* Parse `window` and zero the rest. */
 struct plan {
 	struct date_window window;
-	bool is_default; /* no input was named */
+	bool is_default; /* no input was named, and perf.data is the only one */
 
 	/* Once the window is placed. */
 	bool has_dates;		  /* else both windows are in the recordings' own times */

@@ -183,7 +183,7 @@ Test(date_window, the_clocks_change)
 
 	cr_expect_str_eq(placed("2:10", "2:20", back - HOUR, HOUR), "2026-10-25 02:10:00 to 02:20:00 +02:00");
 	cr_expect_str_eq(placed("2:10", "2:20", back, HOUR), "2026-10-25 02:10:00 to 02:20:00 +01:00");
-	cr_expect_str_eq(placed("2:50+02:00", "2:10", back - HOUR, 2 * HOUR),
+	cr_expect_str_eq(placed("2026-10-25 2:50+02:00", "2:10", back - HOUR, 2 * HOUR),
 			 "2026-10-25 02:50:00 +02:00 to 02:10:00 +01:00");
 	cr_expect(strstr(placed("1:50", "2:10", back - 2 * HOUR, 4 * HOUR),
 			 "T02:10:00+02:00 or 2026-10-25T02:10:00+01:00"));
