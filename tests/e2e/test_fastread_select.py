@@ -394,6 +394,8 @@ def test_no_command_writes_over_what_it_finds_in_a_folder(lab):
     read(lab, "pack", "-o", "run.pb.gz", path)
     (lab.dir / "old.gz").write_bytes(gzip.compress(path.read_bytes()))
     assert "is also an input" in read(lab, "unpack", "-o", "plain/one", "plain", status=1).stderr
+    shutil.copy(lab.dir / "plain/one", lab.dir / path.name)
+    assert "is also an input" in read(lab, "unpack", "-o", path.name, "--until", "+1s", status=1).stderr
     shutil.copy(path, lab.dir / "recording.svg")
     assert "would replace" in read(lab, "flame", "-o", "recording.svg", "files", status=1).stderr
     for output in (path, "run.pb.gz", "old.gz"):

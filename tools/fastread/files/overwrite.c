@@ -58,13 +58,13 @@ static bool is_found_in(const char *folder, const struct stat *file)
 	return is_found;
 }
 
-static int refuse_own_input(const struct words *inputs, const char *output_path, struct error *err)
+static int refuse_own_input(struct words inputs, const char *output_path, struct error *err)
 {
 	struct stat output, input;
 	const bool exists = stat(output_path, &output) == 0;
 
-	for (size_t i = 0; i < inputs->count; i++) {
-		const char *path = inputs->list[i];
+	for (size_t i = 0; i < inputs.count; i++) {
+		const char *path = inputs.list[i];
 
 		if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(path, &input)) < 0)
 			continue;
@@ -175,12 +175,22 @@ static bool is_archive(const struct read_options *options)
 	return may_be_pack(options->output) && !(options->command == COMMAND_EXPORT && may_be_pprof(options->output));
 }
 
+/* The command line does not name the rotated files that are read by default. */
+static struct words inputs_of(const struct read_options *options)
+{
+	static const char *here[] = { DEFAULT_INPUT, "." };
+
+	if (options->selection.is_default && is_named_as_a_recording(options->output))
+		return (struct words){ here, ARRAY_SIZE(here) };
+	return options->selection.inputs;
+}
+
 int overwrite_check(const struct read_options *options, struct error *err)
 {
 	struct stat status;
 
-	if (refuse_own_input(&options->selection.inputs, options->output, err) < 0 ||
-	    refuse_own_input(&options->baseline.inputs, options->output, err) < 0)
+	if (refuse_own_input(inputs_of(options), options->output, err) < 0 ||
+	    refuse_own_input(options->baseline.inputs, options->output, err) < 0)
 		return err->code;
 	if (lstat(options->output, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
 		return 0;
