@@ -2,8 +2,6 @@
 
 #include "fastread/input/counters.h"
 
-#define LOST_SAMPLES_BY_FILTER (1U << 15)
-
 static bool is_in_window(const struct trace *trace, uint64_t time_ns)
 {
 	return time_ns >= trace->window.since_ns && time_ns < trace->window.until_ns;
