@@ -1,4 +1,4 @@
-"""Runs fastrec and perf on the same workloads in interleaved rounds, and judges the project's speed targets."""
+"""Runs fastrec, fastread and perf on the same workloads in interleaved rounds, and judges the speed targets."""
 
 import argparse
 import json
@@ -19,7 +19,7 @@ import trials
 from probes import Failure
 from processes import Site
 from results import Results, add_round, add_slowdowns, describe_machine
-from workloads import BASELINE, RECORDERS, RINGSTRESS, ROOT, Stress, Workload, all_workloads
+from workloads import BASELINE, NO_RECORDERS, RECORDERS, ROOT, Reading, Stress, Workload, all_workloads
 
 SCRATCH_BYTES = 3 * 10**9  # at scale 1; the largest recording is default perf's of the storm
 
@@ -28,11 +28,11 @@ It prints Markdown, and leaves results.md, results.json and chart.svg in the out
 measurement failed; a target that is not met is only reported. Run it as root, on a quiet machine."""
 
 
-def names_among(known: list[str]) -> Callable[[str], list[str]]:
+def names_among(known: list[str], groups: dict[str, list[str]]) -> Callable[[str], list[str]]:
     def names(text: str) -> list[str]:
-        chosen = text.replace(",", " ").split()
+        chosen = [name for word in text.replace(",", " ").split() for name in groups.get(word, [word])]
         if not chosen or not set(chosen) <= set(known):
-            raise argparse.ArgumentTypeError(f"'{text}' is unknown; give some of {','.join(known)}")
+            raise argparse.ArgumentTypeError(f"'{text}' is unknown; give some of {','.join([*known, *groups])}")
         return chosen
 
     return names
@@ -40,9 +40,11 @@ def names_among(known: list[str]) -> Callable[[str], list[str]]:
 
 def parse_arguments() -> argparse.Namespace:
     workloads = {workload.name: workload.about for workload in all_workloads(ROOT, 1)}
+    groups = {"reader": [workload.name for workload in all_workloads(ROOT, 1) if isinstance(workload, Reading)]}
+    listed = workloads | {name: "all of " + ", ".join(members) for name, members in groups.items()}
     lists = (
-        f"{title}:\n" + "".join(f"  {name:13}{about}\n" for name, about in entries.items())
-        for title, entries in (("workloads", workloads), ("recorders", RECORDERS))
+        f"{title}:\n" + "".join(f"  {name:15}{about}\n" for name, about in entries.items())
+        for title, entries in (("workloads", listed), ("recorders", RECORDERS))
     )
     parser = argparse.ArgumentParser(
         prog="bench/compare",
@@ -51,8 +53,8 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("-w", "--workloads", type=names_among([*workloads]), default=[*workloads], metavar="A,B", help="(all)")
-    add("-r", "--recorders", type=names_among([*RECORDERS]), default=[*RECORDERS], metavar="A,B", help="(all)")
+    add("-w", "--workloads", type=names_among([*workloads], groups), default=[*workloads], metavar="A,B", help="(all)")
+    add("-r", "--recorders", type=names_among([*RECORDERS], {}), default=[*RECORDERS], metavar="A,B", help="(all)")
     add("-n", "--rounds", type=int, default=3, metavar="N", help="(3; five or more give 95%% confidence)")
     add("--scale", type=float, default=1, metavar="X", help="multiplies the length of each workload (1)")
     add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="where the programs are (build)")
@@ -71,7 +73,7 @@ def schedule(workloads: list[Workload], chosen: list[str], rounds: int) -> Itera
     for index in range(rounds):
         for workload in workloads:
             candidates = workload.recorders if index else workload.recorders + workload.once
-            recorders = [recorder for recorder in candidates if recorder in (*chosen, RINGSTRESS)]
+            recorders = [recorder for recorder in candidates if recorder in (*chosen, *NO_RECORDERS)]
             turn = index // 2 % max(len(recorders), 1) if len(recorders) > 2 else 0
             ordered = recorders[turn:] + recorders[:turn]
             for recorder in reversed(ordered) if index % 2 else ordered:
@@ -100,7 +102,10 @@ def check_room(scratch: Path, scale: float) -> None:
 def measure(arguments: argparse.Namespace) -> Results:
     build = arguments.build.resolve()
     workloads = [each for each in all_workloads(build, arguments.scale) if each.name in arguments.workloads]
-    runs = list(schedule(workloads, arguments.recorders, arguments.rounds))
+    # A recording that is read has its rounds in a row, so that only one is on the disk and in the page cache.
+    batches: list[list[Workload]] = [[each for each in workloads if not isinstance(each, Reading)]]
+    batches += [[each] for each in workloads if isinstance(each, Reading)]
+    runs = [run for batch in batches for run in schedule(batch, arguments.recorders, arguments.rounds)]
     if not runs:
         raise Failure("none of those recorders runs those workloads; see --help")
     if os.geteuid() and not all(isinstance(workload, Stress) for workload in workloads):

@@ -31,6 +31,11 @@ class Site:
         return self.scratch / "output"
 
     @property
+    def kept(self) -> Path:
+        """For a recording that several trials read."""
+        return self.scratch / "kept"
+
+    @property
     def log(self) -> Path:
         return self.scratch / "log"
 

@@ -3,7 +3,7 @@
 from results import Results, Section, Spread, number
 from targets import Target
 from verdicts import LEAST_ROUNDS, MET, UNCLEAR, Goal, bound_rank
-from workloads import RECORDERS, RINGSTRESS
+from workloads import FASTREAD, RECORDERS, RINGSTRESS
 
 RECORDER_COLUMNS = {
     "events": "events",
@@ -38,6 +38,18 @@ STRESS_COLUMNS = {
     "pipeline_ns": "pipeline",
     "reference_ns": "reference",
 }
+READER_COLUMNS = {
+    "samples": "samples",
+    "stacks": "distinct stacks",
+    "agreeing_percent": "% in fastread's row",
+    "cpu_s": "CPU, s",
+    "script_cpu_s": "of that, perf script",
+    "wall_s": "wall, s",
+    "peak_mib": "peak MiB",
+    "file_samples": "in its file",
+    "folder_ms": "from the folder, ms",
+    "file_ms": "from its file",
+}
 METHOD = """\
 Each figure is the median of the rounds, with half their range as a share of it.
 
@@ -51,7 +63,9 @@ Each figure is the median of the rounds, with half their range as a share of it.
 - INT to file: until the last output file is closed or renamed.
 - to stacks: from INT until `fastread report --folded` or the faster `perf script --no-inline` has printed all.
 - Recorders are started apart from the workload, which waits until they answer on a --control pipe; perf is started
-  with `-D -1` and enabled there. Those that are shown only for comparison run in the first round alone."""
+  with `-D -1` and enabled there. Those that are shown only for comparison run in the first round alone.
+- A reader fails unless its result has every sample. perf's flame graph runs in the first round alone, and costs the CPU
+  of `perf script` and flamegraph.pl, not of the folding between them; that is held against fastread's wall time."""
 
 
 def table(rows: list[list[str]]) -> str:
@@ -73,7 +87,7 @@ def cell(spread: Spread | None) -> str:
 
 def section_table(name: str, section: Section) -> str:
     rows = section["recorders"]
-    titles = STRESS_COLUMNS if RINGSTRESS in rows else RECORDER_COLUMNS
+    titles = STRESS_COLUMNS if RINGSTRESS in rows else READER_COLUMNS if FASTREAD in rows else RECORDER_COLUMNS
     shown = [key for key in titles if any(key in row["figures"] for row in rows.values())]
     body = [[recorder, *(cell(row["figures"].get(key)) for key in shown)] for recorder, row in rows.items()]
     return f"**{name}**: {section['about']}.\n\n" + table([["", *(titles[key] for key in shown)], *body])

@@ -7,7 +7,21 @@ from typing import TypedDict
 import baseline
 from results import Results, by_round, find
 from verdicts import Goal, Rule, goal
-from workloads import BASELINE, BUSY, DUMPS, FASTREC, KERNEL, PERF, RINGSTRESS, TUNED, UNWOUND
+from workloads import (
+    BASELINE,
+    BUSY,
+    DUMPS,
+    FASTREAD,
+    FASTREC,
+    KERNEL,
+    PERF,
+    PERF_TOOLS,
+    RINGSTRESS,
+    TUNED,
+    UNWOUND,
+    Report,
+    reading_workloads,
+)
 
 OF_BASELINE = f"x {baseline.NAME}"
 
@@ -130,6 +144,18 @@ def ringstress_targets(results: Results) -> Iterator[Target]:
     yield target("CPU with 255 of 256 rings idle", goal(ratio, 1.2, "x 1 ring"))
 
 
+def reader_targets(results: Results) -> Iterator[Target]:
+    for name in (workload.name for workload in reading_workloads(1) if isinstance(workload, Report)):
+        speed = against(results, name, "cpu_s", FASTREAD, PERF_TOOLS)
+        yield target(f"speed of reading, {name}", goal(speed, 2, "x perf", at_least=True))
+    theirs = find(results, "flame", PERF_TOOLS, "cpu_s")
+    speed = [theirs["median"] / seconds for seconds in rounds(results, "flame", "wall_s", FASTREAD)] if theirs else []
+    yield target("speed of a flame graph", goal(speed, 10, "x perf", at_least=True))
+    yield target("peak memory of a flame graph", goal(rounds(results, "flame", "peak_mib", FASTREAD), 300, " MiB"))
+    folder, file = (by_round(results, "window", FASTREAD, f"{source}_ms") for source in ("folder", "file"))
+    yield target("a window out of a folder of files", goal(ratios(folder, file), 2, "x its file"))
+
+
 GROUPS = (
     cpu_targets,
     unwinding_targets,
@@ -139,6 +165,7 @@ GROUPS = (
     footprint_targets,
     slowdown_targets,
     ringstress_targets,
+    reader_targets,
 )
 
 

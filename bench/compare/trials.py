@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
 import probes
+import reading
 import stacks
 from counting import count_events
 from probes import MIB, PATIENCE_SECONDS, Failure
@@ -25,6 +26,7 @@ from workloads import (
     PERF_FLAGS,
     UNWOUND,
     Mappings,
+    Reading,
     Recorded,
     Startup,
     Stress,
@@ -210,6 +212,8 @@ def run_stress(site: Site, workload: Stress, recorder: str) -> Figures:
 def describe(workload: Workload, recorder: str) -> str:
     if isinstance(workload, Stress):
         return " ".join(["ringstress", *workload.flags])
+    if isinstance(workload, Reading):
+        return reading.describe(workload, recorder)
     if recorder == BARE:
         return ""
     return " ".join(command_line(workload.many if isinstance(workload, Mappings) else workload, recorder, "PID"))
@@ -222,7 +226,7 @@ def warm_store(site: Site, workload: Workload) -> None:
         return
     if isinstance(workload, Startup):
         run_startup(site, workload, FASTREC)
-    elif not isinstance(workload, Stress):
+    elif isinstance(workload, (Recorded, Mappings)):
         run_recorded(site, workload.few if isinstance(workload, Mappings) else workload, FASTREC)
     mark.touch()
     clear_output(site)
@@ -240,6 +244,8 @@ def run(site: Site, workload: Workload, recorder: str) -> Figures:
             return run_mappings(site, workload)
         if isinstance(workload, Startup):
             return run_startup(site, workload, recorder)
+        if isinstance(workload, Reading):
+            return reading.run(site, workload, recorder)
         return run_stress(site, workload, recorder)
     except (Failure, OSError) as failure:
         raise Failure(f"{failure}\n{site.log.read_text(errors='replace')[-2000:]}".strip()) from None

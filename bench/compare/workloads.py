@@ -22,10 +22,14 @@ FORMATTED_FILES = 400
 SWITCHES = 200_000
 IDLE_SECONDS = 5
 RING_RECORDS = 20_000_000
+READ_SAMPLES = 5_000_000
+DAY_FILES = 288  # of five minutes each
 
 DUMPS = "dumps"
 FASTREC, BASELINE, PERF, TUNED, KERNEL, BARE = "fastrec", "baseline", "perf", "tuned", "kernel", "bare"
 RINGSTRESS = "ringstress"
+FASTREAD, PERF_TOOLS = "fastread", "perf's tools"
+NO_RECORDERS = (RINGSTRESS, FASTREAD, PERF_TOOLS)  # which --recorders therefore never leaves out
 
 # The flags of `perf record` that make each peer. Every recorder also gets the workload's own, and nothing else.
 PERF_FLAGS: dict[str, list[str]] = {
@@ -69,7 +73,7 @@ class Recorded:
     hides_recorder: bool = False  # its filter must keep the recorder's own events out
     numbered_calls: int = 0  # in each thread, if it is the storm
     mappings: int = 0
-    own_cgroup: bool = False  # -a is confined to it, so that nobody else's stacks are dumped
+    own_cgroup: bool = False  # -a is confined to it, so that nobody else's stacks are taken
     rotation_seconds: float = 0
 
 
@@ -101,7 +105,36 @@ class Stress:
     once: tuple[str, ...] = ()
 
 
-Workload = Recorded | Mappings | Startup | Stress
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """A recording that is made once, and read in each round."""
+
+    name: str
+    about: str
+    recorders: tuple[str, ...] = (FASTREAD,)
+    once: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Reading):
+    recorded_by: str
+    is_storm: bool  # else short processes
+    samples: int
+    recorders: tuple[str, ...] = (FASTREAD, PERF_TOOLS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flame(Reading):
+    samples: int
+    once: tuple[str, ...] = (PERF_TOOLS,)  # they take minutes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window(Reading):
+    files: int
+
+
+Workload = Recorded | Mappings | Startup | Stress | Reading
 
 
 def scaled(amount: int, scale: float) -> int:
@@ -143,11 +176,10 @@ def rotation(build: Path, scale: float) -> Recorded:
 def sampled_stacks(build: Path, scale: float) -> list[Workload]:
     stacks = [str(build / "bench/stacks"), str(scaled(STACK_WALKS, scale))]
     longer = [stacks[0], str(scaled(PLAIN_STACK_WALKS, scale))]
-    about, flags = "call chains at 25 kHz, of stacks that change", ["-g", "-F", "25000"]
-    return [
-        Recorded("callgraph-z", f"{about}; fastrec has -z", flags, stacks, once=(KERNEL, BARE), fastrec_flags=("-z",)),
-        Recorded("callgraph", f"{about}; plain files", flags, longer, (FASTREC, PERF), once=(BARE,)),
-    ]
+    about, flags = "call chains at 25 kHz, of stacks that change", ["-g", "-F", "25000", "-e", "cpu-clock"]
+    plain = Recorded("callgraph", f"{about}; plain files", flags, longer, (FASTREC, PERF), (BARE,), own_cgroup=True)
+    packed = Recorded("callgraph-z", f"{about}; fastrec has -z", flags, stacks, once=(KERNEL, BARE), own_cgroup=True)
+    return [replace(packed, fastrec_flags=("-z",)), plain]
 
 
 def unwound(name: str, about: str, command: list[str], runs: int = 1) -> Recorded:
@@ -205,7 +237,8 @@ def waits(name: str, stacks: str, build: Path, scale: float) -> Recorded:
 def idle(scale: float) -> Recorded:
     wait = f"import time; print('ready', flush=True); input(); time.sleep({IDLE_SECONDS * scale}); print('done')"
     about = f"an idle machine for {IDLE_SECONDS * scale:g} s"
-    return Recorded("idle", about, ["-F", "99", "-g"], [sys.executable, "-uc", wait], (FASTREC,), (PERF,), steady=False)
+    flags = ["-F", "99", "-g", "--kernel-callchains"]
+    return Recorded("idle", about, flags, [sys.executable, "-uc", wait], (FASTREC,), (PERF,), steady=False)
 
 
 def mappings(build: Path, scale: float) -> Mappings:
@@ -253,5 +286,25 @@ def stress_workloads(scale: float) -> list[Workload]:
     ]
 
 
+def reading_workloads(scale: float) -> list[Workload]:
+    samples, files = scaled(READ_SAMPLES, scale), max(scaled(DAY_FILES, scale), 3)
+
+    def report(name: str, recorder: str, is_storm: bool) -> Report:
+        what = "a system-call storm" if is_storm else "short processes with call chains"
+        about = f"`report` of {what}, recorded by {recorder}"
+        return Report(name=name, about=about, recorded_by=recorder, is_storm=is_storm, samples=samples)
+
+    flame = "a flame graph of gofmt at 25 kHz, against `perf script` and flamegraph.pl"
+    window = f"`report` of a fifth of one of {files} rotated files, given all or that one"
+    return [
+        report("report", FASTREC, is_storm=True),
+        report("report-g", FASTREC, is_storm=False),
+        report("report-perf", PERF, is_storm=True),
+        report("report-g-perf", PERF, is_storm=False),
+        Flame(name="flame", about=flame, samples=samples),
+        Window(name="window", about=window, files=files),
+    ]
+
+
 def all_workloads(build: Path, scale: float) -> list[Workload]:
-    return [*recorded_workloads(build, scale), Startup(), *stress_workloads(scale)]
+    return [*recorded_workloads(build, scale), Startup(), *stress_workloads(scale), *reading_workloads(scale)]

@@ -102,7 +102,8 @@ def test_call_graphs_are_compared_like_with_like(lab):
     units = {each["measure"]: each["must"]["unit"] for each in results["targets"] if "steady" in each["measure"]}
     assert units == {"steady CPU per event, callgraph": "x perf", "steady CPU per event, callgraph-z": "x tuned"}
     commands = [results["workloads"][name]["recorders"]["fastrec"]["command"] for name in ("callgraph", "callgraph-z")]
-    assert commands == ["fastrec -a -g -F 25000", "fastrec -z -a -g -F 25000"]
+    flags = "-a -g -F 25000 -e cpu-clock -G fastrec-bench-"
+    assert [command.rstrip("0123456789") for command in commands] == [f"fastrec {flags}", f"fastrec -z {flags}"]
 
 
 @pytest.mark.root
@@ -118,6 +119,35 @@ def test_the_cost_of_waits_is_measured_against_the_workload_alone(lab):
     for name in ("waits", "waits-dwarf"):
         figures = medians(results_in(lab), name, "fastrec")
         assert figures["events"] > 0 and figures["slowdown"] > 0
+
+
+@pytest.mark.tracefs
+@pytest.mark.exclusive
+@pytest.mark.program("go")
+def test_the_readers_agree_on_what_they_are_timed_on(lab):
+    compare(lab, "-w", "reader", "-n", 1, "--scale", 0.001)
+    results = results_in(lab)
+    for name in ("report", "report-g", "report-perf", "report-g-perf", "flame"):
+        ours, theirs = (medians(results, name, reader) for reader in ("fastread", "perf's tools"))
+        assert ours["samples"] == theirs["samples"] >= 5000 and ours["peak_mib"] > 1, name
+    assert medians(results, "report", "perf's tools")["agreeing_percent"] == 100
+    assert medians(results, "flame", "perf's tools")["stacks"] > 100
+    window = medians(results, "window", "fastread")
+    assert 0 < window["samples"] < window["file_samples"] and len(results["targets"]) == 7
+
+
+def test_the_readers_targets(lab):
+    workloads = {
+        "report": {"fastread": dict(cpu_s=[1, 1, 2]), "perf's tools": dict(cpu_s=[5, 4, 6])},
+        "flame": {"fastread": dict(wall_s=[5, 10, 20], peak_mib=[200, 200, 201]), "perf's tools": dict(cpu_s=[120])},
+        "window": {"fastread": dict(folder_ms=[30, 25, 30], file_ms=[10, 10, 10])},
+    }
+    assert judged(lab, workloads, 3) == {
+        "speed of reading, report": [(4, 3, "met"), None],
+        "speed of a flame graph": [(12, 6, "UNCLEAR"), None],
+        "peak memory of a flame graph": [(200, 201, "met"), None],
+        "a window out of a folder of files": [(3, 3, "NOT MET"), None],
+    }
 
 
 def test_the_kernel_keeps_the_mappings_apart():
