@@ -51,6 +51,21 @@ def check_it_records(lab, prefix):
     lab.run(prefix / "bin/fastread", "check", "-i", first)
 
 
+def check_it_draws_from_a_pack(lab, prefix):
+    folder = prefix / "run"
+    folder.mkdir()
+    app = shutil.copy(lab.workload("spin"), folder / "app")
+    options = dict(cwd=folder, env={"HOME": folder})
+    lab.run(prefix / "bin/fastrec", "--call-graph", "dwarf", "--switch-output=100ms", app, 300, **options)
+    assert len(list(folder.glob("perf.data.2*"))) > 1
+    os.unlink(app)
+    lab.run(prefix / "bin/fastread", "pack", "-o", prefix / "run.tar", **options)
+    shutil.rmtree(folder)
+    for picture in ("flame.html", "flame.svg"):
+        lab.run(prefix / "bin/fastread", "flame", "-i", "run.tar", "-o", picture, cwd=prefix)
+        assert all(name in (prefix / picture).read_text() for name in ("_start", "spin_outer", "spin_hot"))
+
+
 def check_install_and_uninstall(lab, checkout):
     stage = lab.dir / "staging area"
     make(lab, checkout, "install", "PREFIX=/opt/x", f"DESTDIR={stage}")
@@ -104,8 +119,9 @@ def test_what_is_installed_from_a_clone_works_without_it(lab):
     packaged = unpack_package(lab, checkout)
     shutil.rmtree(checkout)
 
-    check_it_records(lab, prefix)
-    check_it_records(lab, packaged)
+    for installed in (prefix, packaged):
+        check_it_records(lab, installed)
+        check_it_draws_from_a_pack(lab, installed)
     unit = prefix / "lib/systemd/system/fastrec.service"
     verdict = lab.run("systemd-analyze", "verify", unit, env={"MANPATH": prefix / "share/man"})
     assert "fastrec" not in verdict.stdout + verdict.stderr
@@ -128,19 +144,20 @@ def unit_settings(name):
 
 @pytest.mark.root
 @pytest.mark.program("setpriv")
-def test_the_units_capabilities_are_enough_to_name_everything(lab):
+def test_the_units_capabilities_are_enough_to_name_everything(lab, cgroup):
     private = lab.dir / "private"
     private.mkdir(mode=0o700)
     program = shutil.copy(lab.workload("spin"), private)
     shutil.chown(private, "nobody")
     spin = lab.spawn(program, 0, user=True)
+    (cgroup / "cgroup.procs").write_text(str(spin.pid))
     shutil.chown(lab.dir, "root")
 
     capabilities = ",".join("+" + name.lower().removeprefix("cap_") for name in unit_settings("CapabilityBoundingSet"))
     wrapper = ["prlimit", "--memlock=65536", "setpriv", "--no-new-privs", f"--bounding-set=-all,{capabilities}"]
     wrapper += ["--inh-caps=-all", ROOT / "packaging/drop-admin"]
     options = dict(word.split("=", 1) for word in unit_settings("Environment"))["FASTREC_OPTIONS"].split()
-    recorder = lab.start(*options, "-F", 2000, wrapper=wrapper)
+    recorder = lab.start(*options, "-G", cgroup.name, "-F", 2000, wrapper=wrapper)
 
     with open(f"/proc/{recorder.pid}/status") as status:
         permitted = int(re.search(r"CapPrm:\s(\w+)", status.read())[1], 16)
@@ -161,6 +178,7 @@ def test_the_units_command_caps_all_runs_and_asks_for_no_precise_counter(lab):
     settings = dict(word.split("=", 1) for word in unit_settings("Environment"))
     settings.update(STATE_DIRECTORY=str(lab.dir), FASTREC_MAX_BYTES="4M")
     args = string.Template(" ".join(unit_settings("ExecStart")[2:])).substitute(settings).split()
+    args.append("--kernel-callchains")
     (first,) = lab.start(*args).stop().rotated()
     assert (lab.dir / ".debug/.fastrec").is_dir() and not (lab.home / ".debug").exists()
     events = perf("evlist", "-v", "-i", first)
