@@ -21,4 +21,9 @@ test-vm: ## end-to-end tests in a qemu guest, with CPU hotplug and modules (slow
 	PYTHON=$(PYTHON) FASTREC_BUILD=$(BUILD) VM_CPUS=$(VM_CPUS) VM_MINUTES=$(VM_MINUTES) VM_SUITES='$(VM_SUITES)' \
 		tests/vm/boot $(VM_IMAGE) $(RESULTS)/$@ $(if $(ONLY),-k $(call quote,$(ONLY))) $(PYTEST_ARGS)
 
-.PHONY: test-vm
+test-suspend: ## a recording across a suspend to RAM, in a qemu guest
+	@scripts/install-packages build perf test vm
+	@$(MAKE) $(PARALLEL) all workloads $(VM_IMAGE)/vmlinuz
+	FASTREC_BUILD=$(BUILD) VM_VMLINUZ=$(abspath $(VM_IMAGE)/vmlinuz) $(PYTEST) tests/suspend
+
+.PHONY: test-vm test-suspend
