@@ -405,6 +405,9 @@ static void follow_hotplug(struct recorder *recorder)
 			notify(notifier, NOTE_WARNING, "CPU %u came online; it is recorded from now on", cpu);
 		cpu_set_remove(&arrived, cpu);
 	}
+	/* The records' clock has stood still, and a file has only one reading of the wall clock. */
+	if (slept && !recorder->rings.sources->backward_ring.page)
+		recorder_rotate(recorder);
 	if (slept && watches_cpus(&recorder->config))
 		notify(notifier, NOTE_WARNING, "the machine was suspended; its CPUs are recorded again from now on");
 	for (uint32_t cpu = cpu_set_next(&arrived, 0); cpu < CPU_LIMIT && !slept; cpu = cpu_set_next(&arrived, cpu + 1))

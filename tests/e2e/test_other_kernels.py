@@ -83,6 +83,7 @@ def test_after_a_suspend_every_cpu_is_recorded_again(lab, outcome):
 
     (power / "suspend_stats" / outcome).write_text("4\n")
     recorder.wait_for(lambda: "the machine was suspended" in recorder.stderr, "the message")
+    recorder.wait_for(lambda: len(recorder.rotated()) == 2, "a file with a new reading of the wall clock")
     storms[1].go().wait()
     check_storm(recorder.rotate(), storms[1].pid, cpus, 100)
     recorder.stop()
