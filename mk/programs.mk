@@ -17,7 +17,7 @@ tools: $(TOOLS:%=$(OUT)/%)
 setup: ## install the packages that the build needs
 	@scripts/install-packages build
 
-demo: ## install missing packages, record, rotate once and show a report
+demo: ## install missing packages, record, rotate once, show a report and draw a flame graph
 	@scripts/install-packages build perf
 	@$(MAKE) -s $(PARALLEL) tools
 	@scripts/demo $(OUT)/fastrec $(BUILD)/demo
