@@ -163,6 +163,19 @@ def test_a_loss_makes_no_long_call(lab, kind, exit_comes):
     assert texts(lab, "--min-duration", "1ms") == ["write() = 0 <0.002000000>", loss, "write() = 0 <0.003000000>"]
 
 
+def test_the_exit_that_ends_a_loss_is_stamped_before_its_record(lab):
+    made = Calls()
+    made.call(7, WRITE, 0, 2)
+    made.at(3).enter(7, CLOSE)
+    made.at(4).leave(7, CLOSE)
+    made.at(5).enter(7, READ)
+    made.at(500).leave(7, READ)
+    made.add(2, made.pack("QQ", 1, 2) + made.stamp(7))
+    made.write(lab.data)
+    assert summary(lab) == {"write": (1, 0, 0, 2, 2), "close": (1, 0, 0, 1, 1), "read": (1, 0, 1, 0, 0)}
+    assert texts(lab, "--min-duration", "10ms") == ["LOST 2 records"]
+
+
 def test_a_recording_without_calls_says_how_to_get_them(lab):
     made = MadeUp()
     made.sample(7, 1)

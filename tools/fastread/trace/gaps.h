@@ -7,13 +7,12 @@
 #ifndef FASTREAD_TRACE_GAPS_H
 #define FASTREAD_TRACE_GAPS_H
 
-#include "base/container/map64.h"
+#include "base/container/intern.h"
 #include "io/read/data_reader.h"
 
 /* Zeroed memory is ready for use. */
 struct gaps {
-	struct map64 whole_until; /* for each CPU, the time of its last sample or loss */
-	bool failed;		  /* memory ran out */
+	struct intern cpus; /* if memory runs out, cpus.failed is set */
 };
 
 void gaps_free(struct gaps *gaps);

@@ -112,7 +112,7 @@ static void on_file_end(void *context)
 static bool is_out_of_memory(const struct trace *trace)
 {
 	return resolver_has_failed(trace->text.resolver) || trace->names.texts.failed || trace->syscalls.failed ||
-	       trace->gaps.failed || summary_has_failed(&trace->summary);
+	       trace->gaps.cpus.failed || summary_has_failed(&trace->summary);
 }
 
 static void read_all(struct trace *trace)
