@@ -128,7 +128,14 @@ static int set_command(struct read_options *options, const char *word, struct er
 			return 0;
 		}
 	}
-	return usage_error(err, "'", word, "' is not a command");
+
+	struct buf names = { 0 };
+	for (size_t command = COMMAND_REPORT; command < ARRAY_SIZE(commands); command++)
+		buf_printf(&names, "%s %s", names.size ? "," : "' is not one of", commands[command].name);
+
+	const int rc = usage_error(err, "'", word, buf_text(&names));
+	buf_free(&names);
+	return rc;
 }
 
 static void add_word(struct words *words, const char *word)
