@@ -5,12 +5,13 @@
 #include <stdlib.h>
 
 #define FIRST_SLICE_NS (NS_PER_MS / 8)
+#define LOOK_AHEAD 16 /* cells */
 #define CELL_KEY_SIZE offsetof(struct profile_cell, samples)
 
 void profile_clear(struct profile *profile)
 {
 	intern_free(&profile->frames);
-	intern_free(&profile->stacks);
+	stack_tree_free(&profile->stacks);
 	intern_free(&profile->threads);
 	intern_free(&profile->cells);
 	intern_free(&profile->losses);
@@ -51,8 +52,11 @@ static void join_slices(struct intern *cells, uint32_t shift)
 
 	intern_restart(cells);
 	for (uint32_t i = 0; i < count; i++) {
-		struct profile_cell cell = ((const struct profile_cell *)cells->items)[i];
+		const struct profile_cell *items = cells->items;
+		struct profile_cell cell = items[i], ahead = items[min_u64(i + LOOK_AHEAD, count - 1)];
 
+		ahead.slice >>= shift;
+		intern_prefetch(cells, &ahead, CELL_KEY_SIZE);
 		cell.slice >>= shift;
 		add_to_cell(cells, &cell);
 	}
@@ -107,6 +111,13 @@ uint32_t profile_count(struct profile *profile, uint32_t stack, uint32_t thread,
 			spread_wait(profile, &cell, start_ns);
 	}
 	return add_to_cell(&profile->cells, &cell);
+}
+
+void profile_prefetch(const struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns)
+{
+	const struct profile_cell cell = { stack, thread, profile->slice_ns ? time_ns / profile->slice_ns : 0, 0, 0 };
+
+	intern_prefetch(&profile->cells, &cell, CELL_KEY_SIZE);
 }
 
 void profile_mark_loss(struct profile *profile, uint64_t time_ns)

@@ -9,10 +9,10 @@
 #define FASTREC_PROFILE_PROFILE_H
 
 #include "base/container/intern.h"
+#include "profile/stack_tree.h"
 #include "symbol/dso.h"
 
 #define NO_CPU UINT32_MAX
-#define NO_CALLER UINT32_MAX
 
 /* The slices are made twice as long while there are more than the first, or too many cells and more than the second. */
 #define PROFILE_MAX_SLICES 1024
@@ -49,12 +49,6 @@ struct profile_frame {
 	bool is_inlined; /* into the frame of its caller, which has the same address */
 	bool is_jit;
 	bool is_cut; /* it stands for the callers that are missing, and has nothing else */
-};
-
-/* The stacks form a tree. */
-struct profile_stack {
-	uint32_t caller; /* the stack without its innermost frame, which has a lower number; or NO_CALLER */
-	uint32_t frame;
 };
 
 /* All that is known of a sample apart from its stack and time. */
@@ -119,7 +113,8 @@ struct profile {
 	uint32_t details;
 	uint32_t edition; /* grows when the profile is cleared, which ends the meaning of all numbers */
 
-	struct intern frames, stacks, threads, cells;
+	struct intern frames, threads, cells;
+	struct stack_tree stacks;
 	struct intern losses;	      /* cells of which only `slice` is set: records were lost in it */
 	struct profile_event *events; /* by number; some may be unused */
 	size_t event_count;
@@ -153,7 +148,7 @@ static inline const struct profile_frame *profile_frame(const struct profile *pr
 
 static inline const struct profile_stack *profile_stack(const struct profile *profile, uint32_t number)
 {
-	return (const struct profile_stack *)profile->stacks.items + number;
+	return &profile->stacks.items[number];
 }
 
 static inline const struct profile_thread *profile_thread(const struct profile *profile, uint32_t number)
@@ -178,11 +173,10 @@ static inline uint32_t profile_add_frame(struct profile *profile, const struct p
 	return intern_add(&profile->frames, frame, sizeof(*frame), sizeof(*frame));
 }
 
-static inline uint32_t profile_add_stack(struct profile *profile, uint32_t caller, uint32_t frame)
+/* The frames are from the innermost. */
+static inline uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t count)
 {
-	const struct profile_stack stack = { caller, frame };
-
-	return intern_add(&profile->stacks, &stack, sizeof(stack), sizeof(stack));
+	return stack_tree_add(&profile->stacks, frames, count);
 }
 
 static inline uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread)
@@ -205,7 +199,10 @@ static inline struct profile_event *profile_add_event(struct profile *profile, u
  */
 uint32_t profile_count(struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns, uint64_t period);
 
-/* The part of that which is not in the cells. Returns when the sample's time began. */
+/* Makes that quicker, if it follows some hundred instructions later. */
+void profile_prefetch(const struct profile *profile, uint32_t stack, uint32_t thread, uint64_t time_ns);
+
+/* The part of profile_count() which is not in the cells. Returns when the sample's time began. */
 static ALWAYS_INLINE uint64_t profile_count_event(struct profile *profile, struct profile_event *event,
 						  uint64_t time_ns, uint64_t period)
 {

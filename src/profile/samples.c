@@ -7,13 +7,6 @@
 
 #define DETAILS_OF_ADDRESS (DETAIL_LINE | DETAIL_INLINED | DETAIL_ADDRESS) /* they differ within a symbol */
 
-/* A deferred sample, which is counted once its other frames have come. */
-struct waiter {
-	uint32_t stack, thread;
-	uint64_t time_ns, period;
-	bool has_chain; /* or else `stack` is only the sample's own address */
-};
-
 static struct profile_frame frame_at(uint32_t details, const struct location *location, uint64_t address)
 {
 	struct profile_frame frame = { 0 };
@@ -115,11 +108,10 @@ static void add_walk(struct samples *samples, struct frame_walk *walk)
 /* Empties samples->frames. */
 static uint32_t take_stack(struct samples *samples)
 {
-	uint32_t stack = NO_CALLER;
+	const size_t depth = samples->depth;
 
-	while (samples->depth)
-		stack = profile_add_stack(samples->profile, stack, samples->frames[--samples->depth]);
-	return stack;
+	samples->depth = 0;
+	return profile_add_stack(samples->profile, samples->frames, depth);
 }
 
 static uint32_t join_frames(struct samples *samples, const struct waiter *waiter, const struct data_record *frames)
@@ -165,7 +157,7 @@ static ALWAYS_INLINE uint32_t add_stack(struct samples *samples, const struct da
 	if (!(details & DETAIL_CALLERS)) {
 		add_location(samples, own, record->sample.ip);
 		samples->depth = 0;
-		return profile_add_stack(samples->profile, NO_CALLER, samples->frames[0]);
+		return profile_add_stack(samples->profile, samples->frames, 1);
 	}
 
 	struct frame_walk walk = { .record = record };
@@ -251,6 +243,15 @@ static ALWAYS_INLINE void count_unresolved(struct profile *profile, bool lacks_c
 	}
 }
 
+static void count_last(struct samples *samples)
+{
+	const struct waiter *last = &samples->last;
+
+	if (samples->has_last)
+		profile_count(samples->profile, last->stack, last->thread, last->time_ns, last->period);
+	samples->has_last = false;
+}
+
 /* Returns its cell if that is the same for every sample of the thread in the symbol. Else INTERN_FAILED. */
 static NEVER_INLINE uint32_t count_with_stack(struct samples *samples, const struct placed_sample *sample,
 					      const struct location *own, uint32_t thread)
@@ -264,9 +265,16 @@ static NEVER_INLINE uint32_t count_with_stack(struct samples *samples, const str
 		      &(struct waiter){ stack, thread, sample->time_ns, sample->period, has_chain });
 		return INTERN_FAILED;
 	}
+	if (samples->profile->details & DETAIL_CALLERS) {
+		profile_prefetch(samples->profile, stack, thread, sample->time_ns);
+		count_last(samples);
+		samples->last = (struct waiter){ stack, thread, sample->time_ns, sample->period, has_chain };
+		samples->has_last = true;
+		return INTERN_FAILED;
+	}
 
 	const uint32_t cell = profile_count(samples->profile, stack, thread, sample->time_ns, sample->period);
-	return samples->profile->details & (DETAILS_OF_ADDRESS | DETAIL_CALLERS | DETAIL_TIME) ? INTERN_FAILED : cell;
+	return samples->profile->details & (DETAILS_OF_ADDRESS | DETAIL_TIME) ? INTERN_FAILED : cell;
 }
 
 void samples_add(struct samples *samples, const struct placed_sample *sample)
@@ -315,6 +323,7 @@ static void count_wait(void *context, const struct wait *wait)
 
 	const struct waiter waiter = { wait->stack, wait->thread, end_ns ? end_ns + setting->date_offset_ns : 0,
 				       event->is_wait ? sub_or_zero(end_ns, start_ns) : wait->period, wait->has_chain };
+	samples->early_switches += wait->start_ns < setting->since_ns;
 	samples->untimed_switches += !is_timed || !event->is_wait;
 	samples->has_partial_switches |= is_partial;
 	count_unresolved(samples->profile, wait->lacks_command, wait->unresolved);
@@ -368,6 +377,7 @@ void samples_learn(struct samples *samples, const struct data_record *record)
 
 void samples_flush(struct samples *samples)
 {
+	count_last(samples);
 	switches_finish(&samples->switches);
 	deferred_give_up(&samples->deferred);
 }

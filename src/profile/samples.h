@@ -36,6 +36,13 @@ struct cached_thread {
 	uint32_t number;
 };
 
+/* A sample that is counted later. */
+struct waiter {
+	uint32_t stack, thread;
+	uint64_t time_ns, period;
+	bool has_chain; /* or else `stack` is only the sample's own address */
+};
+
 struct samples_cache {
 	uint32_t edition; /* of the profile */
 	struct cached_place frames[1 << SAMPLES_CACHE_BITS], cells[1 << SAMPLES_CACHE_BITS];
@@ -50,9 +57,12 @@ struct samples {
 	struct deferred deferred;
 	struct switches switches;
 	struct switch_setting setting;
+	uint64_t early_switches;   /* samples from before the window whose waits reach into it */
 	uint64_t untimed_switches; /* samples whose recording does not tell how long their thread waited */
 	bool has_partial_switches; /* for some of them, that is because it has only some of the CPUs */
 	struct samples_cache cache;
+	struct waiter last; /* is counted with the next one, so that its cell can be fetched meanwhile */
+	bool has_last;
 	size_t depth;
 	/* From the innermost. More than a sample and its deferred frames have room for. */
 	uint32_t frames[4 + INLINED_FRAMES_DEPTH + 2 * (UINT16_MAX / 8)];

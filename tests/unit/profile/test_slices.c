@@ -17,9 +17,10 @@ static void free_profile(void)
 
 static void count(uint64_t time_ns, uint64_t period)
 {
+	const uint32_t frame = profile_add_frame(&profile, &(struct profile_frame){ 0 });
+
 	profile_add_event(&profile, 0);
-	profile_count(&profile,
-		      profile_add_stack(&profile, NO_CALLER, profile_add_frame(&profile, &(struct profile_frame){ 0 })),
+	profile_count(&profile, profile_add_stack(&profile, &frame, 1),
 		      profile_add_thread(&profile, &(struct profile_thread){ 0 }), time_ns, period);
 }
 

@@ -39,6 +39,13 @@ static struct profile_side *side_of(struct collector *collector)
 	return collector->current == &collector->baseline ? &collector->profile.baseline : &collector->profile.side;
 }
 
+/* A ring that overwrites keeps only the end of a command. */
+static bool samples_from_exec(const struct perf_event_attr *attr)
+{
+	return attr->enable_on_exec && !attr->write_backward &&
+	       !(attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY);
+}
+
 /* Adds the time that the current input covers to its side. */
 static void measure_input(struct collector *collector)
 {
@@ -50,8 +57,7 @@ static void measure_input(struct collector *collector)
 	bool starts_at_exec = false;
 
 	for (uint32_t i = 0; i < info->event_count; i++)
-		starts_at_exec |=
-			info->events[i]->attr.enable_on_exec && info->events[i]->attr.config != PERF_COUNT_SW_DUMMY;
+		starts_at_exec |= samples_from_exec(&info->events[i]->attr);
 	collector->follows_no_command |= !starts_at_exec;
 	collector->stretches += !collector->covered_until_ns;
 	side_of(collector)->span_ns +=
@@ -155,17 +161,10 @@ static ALWAYS_INLINE void count(struct collector *collector, const struct data_r
 	};
 	if (UNLIKELY(!stream->has_dates))
 		collector->profile.lacks_dates = side_of(collector)->lacks_dates = true;
-	if (UNLIKELY(event->is_switch)) {
-		const struct switch_setting *setting = switch_setting(collector, time_ns);
-
-		samples_add_switch(&collector->samples, &sample, setting);
-		time_ns = clamp_u64(time_ns, setting->since_ns, setting->until_ns);
-	} else {
+	if (UNLIKELY(event->is_switch))
+		samples_add_switch(&collector->samples, &sample, switch_setting(collector, time_ns));
+	else
 		samples_add(&collector->samples, &sample);
-	}
-	if (UNLIKELY(time_ns - 1 < collector->first_selected_ns - 1))
-		collector->first_selected_ns = time_ns;
-	collector->last_selected_ns = max_u64(collector->last_selected_ns, time_ns);
 }
 
 static NEVER_INLINE void count_counters(struct collector *collector, const struct data_record *record)
@@ -181,12 +180,14 @@ static NEVER_INLINE void learn(struct collector *collector, const struct data_re
 	const uint32_t type = record->header->type;
 
 	samples_learn(&collector->samples, record);
-	if (type != PERF_RECORD_LOST && type != PERF_RECORD_LOST_SAMPLES)
+	if ((type != PERF_RECORD_LOST && type != PERF_RECORD_LOST_SAMPLES) ||
+	    !stream_selects_record(collector->current))
 		return;
 
-	const struct time_window window = stream_window(collector->current);
-	if (record->sample.time_ns >= window.since_ns && record->sample.time_ns < window.until_ns)
-		profile_mark_loss(&collector->profile, stream_date_ns(collector->current, record->sample.time_ns));
+	/* A loss is recorded afterwards, which may be past the window. */
+	const uint64_t time_ns =
+		min_u64(record->sample.time_ns, sub_or_zero(stream_window(collector->current).until_ns, 1));
+	profile_mark_loss(&collector->profile, stream_date_ns(collector->current, time_ns));
 }
 
 static void read_stream(struct collector *collector, struct stream *stream)
@@ -213,7 +214,7 @@ static void read_stream(struct collector *collector, struct stream *stream)
 	flush(collector);
 	side_of(collector)->is_whole_command = collector->stretches == 1 && !collector->follows_no_command &&
 					       !selection->since && !selection->until && !total->earlier_files &&
-					       !total->continued_runs;
+					       !total->continued_runs && !total->unfinished_files && !total->cut_files;
 	if (has_failed(collector))
 		failures_no_memory(&collector->failures);
 }

@@ -21,8 +21,6 @@ struct collector {
 	struct stream baseline; /* diff's A; unused by the other commands */
 	struct stream stream;
 
-	uint64_t first_selected_ns, last_selected_ns; /* of the samples, in their recordings' own times */
-
 	struct stream *current;
 	uint32_t first_event; /* the profile's number for the current stream's first */
 	struct samples samples;

@@ -37,13 +37,15 @@ static struct selected selected_of(const struct profile *profile, bool is_baseli
 	return selected;
 }
 
-static bool is_narrowed(const struct collector *collector)
+/* The stream does not know which samples of sched:sched_switch have a wait that reaches into the window. */
+static struct tally total_of(const struct collector *collector)
 {
-	const struct selection *selection = collector->stream.config.selection;
+	struct tally total = collector->stream.coverage.total;
+	const uint64_t early = min_u64(collector->samples.early_switches, total.unselected_samples);
 
-	return selection->since || selection->until || selection->no_idle || selection->pids.count ||
-	       selection->tids.count || selection->comms.count || selection->cgroups.count || selection->cpus.count ||
-	       selection->events.count;
+	total.counts.samples += early;
+	total.unselected_samples -= early;
+	return total;
 }
 
 static double seconds_of(uint64_t time_ns)
@@ -51,23 +53,29 @@ static double seconds_of(uint64_t time_ns)
 	return (double)time_ns / NS_PER_S;
 }
 
-static void write_counts(const struct collector *collector, struct buf *out)
+/* A recording's own times start anew with each boot. */
+static uint64_t length_ns_of(const struct coverage *coverage)
 {
-	const struct tally *total = &collector->stream.coverage.total;
-	const struct selected selected = selected_of(&collector->profile, false);
-	const char *scope = is_narrowed(collector) ? " in all that was read" : "";
+	return coverage->lacks_dates ? coverage->total.last_sample_ns - coverage->total.first_sample_ns
+				     : coverage->last_date_ns - coverage->first_date_ns;
+}
 
-	if (is_narrowed(collector))
-		buf_printf(out, "# Samples: %" PRIu64 " in %.3f s, selected from %" PRIu64 " that were read\n",
-			   selected.samples, seconds_of(collector->profile.side.span_ns), total->counts.samples);
-	else
-		buf_printf(out, "# Samples: %" PRIu64 " in %.3f s\n", total->counts.samples,
-			   seconds_of(total->last_sample_ns - total->first_sample_ns));
-	buf_printf(out, "# Lost: ");
+static void write_counts(const struct collector *collector, const struct tally *total, struct buf *out)
+{
+	const struct selected selected = selected_of(&collector->profile, false);
+	const bool is_narrowed = stream_is_narrowed(&collector->stream);
+
+	buf_printf(
+		out, "# Samples: %" PRIu64 " in %.3f s", total->counts.samples,
+		seconds_of(is_narrowed ? collector->profile.side.span_ns : length_ns_of(&collector->stream.coverage)));
+	if (is_narrowed)
+		buf_printf(out, ", selected from %" PRIu64 " that were read",
+			   total->counts.samples + total->unselected_samples);
+	buf_printf(out, "\n# Lost: ");
 	tally_describe_lack(total, out);
-	buf_printf(out, "%s\n# Throttled: %" PRIu64 " time%s%s%s\n",
-		   tally_has_loss(total) && *scope ? ", in all that was read" : "", total->counts.throttled,
-		   plural(total->counts.throttled), total->counts.throttled ? scope : "",
+	buf_printf(out, "%s\n# Throttled: %" PRIu64 " time%s%s\n",
+		   is_narrowed && tally_has_loss(total) ? ", perhaps not all of them selected" : "",
+		   total->counts.throttled, plural(total->counts.throttled),
 		   total->counts.throttled ? ", so busy stretches have too few samples" : "");
 	if (selected.first_ns) {
 		buf_printf(out, "# Time: ");
@@ -77,7 +85,7 @@ static void write_counts(const struct collector *collector, struct buf *out)
 	if (stack_counts_total(&total->stacks)) {
 		buf_printf(out, "# Stacks: ");
 		stack_counts_describe(&total->stacks, out);
-		buf_printf(out, "%s\n", scope);
+		buf_printf(out, "%s\n", is_narrowed ? " in the files that were read" : "");
 	}
 	if (total->unfinished_files)
 		buf_printf(out, "# Unfinished: %" PRIu64 " file%s, read up to the last checkpoint\n",
@@ -111,9 +119,10 @@ void preface_write_unresolved(const struct collector *collector, const struct sc
 
 void preface_write(const struct collector *collector, const struct screen *screen, struct buf *out)
 {
+	const struct tally total = total_of(collector);
 	const size_t start = out->size;
 
-	write_counts(collector, out);
+	write_counts(collector, &total, out);
 	preface_write_unresolved(collector, screen, out);
 	screen_wrap(screen, out, start);
 }
@@ -150,15 +159,9 @@ static void add_unresolved(const struct collector *collector, struct json *json)
 void preface_write_json(const struct collector *collector, struct json *json)
 {
 	const struct selected selected = selected_of(&collector->profile, false);
-	struct tally total = collector->stream.coverage.total;
+	const struct tally total = total_of(collector);
 
-	if (is_narrowed(collector)) {
-		total.counts.samples = selected.samples;
-		total.first_sample_ns = selected.samples ? collector->first_selected_ns : 0;
-		total.last_sample_ns = selected.samples ? collector->last_selected_ns : 0;
-	}
 	tally_write_json(&total, json);
-	json_u64(json, "samples_read", collector->stream.coverage.total.counts.samples);
 	add_date(json, "start", selected.first_ns);
 	add_date(json, "end", selected.last_ns);
 	json_u64(json, "unknown_command", collector->profile.unknown_command);
