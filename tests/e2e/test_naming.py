@@ -1,13 +1,14 @@
 """Every file, read alone by perf, gives its samples to the right thread, binary and symbol."""
 
 import bisect
+import json
 import os
 import re
 import shutil
 import signal
 import struct
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -46,11 +47,13 @@ def perform(stage, play, rotate):
     return files
 
 
-def check_play(stage, play, files):
-    assert stage.marks(files) == [marks for _, marks in play]
+def check_play(stage, play, files, home=None, **options):
+    assert stage.marks(files, **options) == [marks for _, marks in play]
     pids = stage.pids(files)
-    rotated = [line for path in files for line in script_of(path, pids)]
-    assert rotated == script_of(splice(files, stage.lab.dir / "whole.data"), pids)
+    # Once a file gives the vdso's build id, perf takes its symbols only from the store.
+    options["home"] = home or stage.lab.home
+    rotated = [line for path in files for line in script_of(path, pids, **options)]
+    assert rotated == script_of(splice(files, stage.lab.dir / "whole.data"), pids, **options)
 
 
 def attach(stage, *target):
@@ -98,7 +101,7 @@ def test_files_stand_alone_for_an_ordinary_users_command(lab, stage):
     stage.follow(recorder)
     files = perform(stage, PLAY, recorder.rotate)
     stage.finish()
-    check_play(stage, PLAY, files)
+    check_play(stage, PLAY, files, home=lab.user_home)
 
 
 def test_what_happened_before_the_attach_is_found_in_proc(lab, stage):
@@ -129,7 +132,8 @@ def test_a_reused_pid_takes_nothing_from_its_last_owner(lab, stage):
     files = perform(stage, play, rotate)
     stage.finish()
     assert len(stage.pids(files)) == 2
-    check_play(stage, play, files)
+    # perf looks for binaries in the mount namespace of whichever process has the recorded pid where perf runs.
+    check_play(stage, play, files, wrapper=wrapper)
 
 
 def only_child(pid):
@@ -266,6 +270,13 @@ def test_two_rotations_give_three_files_with_user_and_kernel_names(lab):
         assert re.search(r"dd +\[kernel\.kallsyms\] +\[k\] [a-z_]", report)
 
 
+def samples_before_exit(path, pids):
+    """How many each process has. The kernel goes on sampling a task after it has reported its exit."""
+    data = PerfData(path)
+    exits = {record.tid: record.time for record in data.records("EXIT")}
+    return Counter(sample.pid for sample in data.records("SAMPLE") if sample.pid in pids and sample.time <= exits[sample.pid])
+
+
 @pytest.mark.root
 def test_a_shell_loop_across_cpus_has_every_sample_in_the_right_process(lab):
     for name in ("even", "odd"):
@@ -282,11 +293,20 @@ def test_a_shell_loop_across_cpus_has_every_sample_in_the_right_process(lab):
     samples = named_samples(lab.data, programs)
 
     assert len(programs) == 60 and not unnamed(sample for sample in samples if sample.ip < 1 << 63)
+    to_come = samples_before_exit(lab.data, programs)
     for sample in samples:
-        assert sample.comm in ("sh", "taskset", programs[sample.pid]), sample
+        to_come[sample.pid] -= 1
+        # Later releases of perf forget a task at its exit record, in their own recordings too.
+        is_forgotten = to_come[sample.pid] < 0 and sample.comm == f":{sample.tid}"
+        assert is_forgotten or sample.comm in ("sh", "taskset", programs[sample.pid]), sample
         if sample.binary.startswith(str(lab.dir)):
             assert sample.comm == Path(sample.binary).name == programs[sample.pid], sample
     assert len({sample.pid for sample in samples if sample.symbol == "spin_hot"}) > 50
+
+    rows = json.loads(lab.read("report", "--json", "--sort", "pid,comm", "--pid", ",".join(map(str, programs))).stdout)
+    rows = rows["events"][0]["rows"]
+    assert [row for row in rows if row["comm"] not in ("sh", "taskset", programs[row["pid"]])] == []
+    assert sum(row["samples"] for row in rows) == len(samples)
 
 
 @pytest.mark.root

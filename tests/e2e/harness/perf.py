@@ -20,13 +20,13 @@ def is_warning(line, allow):
     return OUR_PROGRAMS in line or not ABOUT_A_BINARY.search(line)
 
 
-def perf(*args, allow=None, stdin=subprocess.DEVNULL, cwd=None, home=None, timeout=2 * PATIENCE_SECONDS):
+def perf(*args, allow=None, stdin=subprocess.DEVNULL, cwd=None, home=None, wrapper=(), timeout=2 * PATIENCE_SECONDS):
     """Returns perf's output. Lines on stderr fail the test, unless the regular expression `allow` finds them.
 
     Without `home`, its build-id cache is empty.
     """
     require(shutil.which("perf"), "perf")
-    argv = ["perf", *map(str, args)]
+    argv = [*wrapper, "perf", *map(str, args)]
     with tempfile.TemporaryDirectory() as empty:
         env = {**os.environ, "HOME": str(home or empty), "DEBUGINFOD_URLS": "", "LC_ALL": "C", "PERF_PAGER": "cat"}
         done = subprocess.run(argv, stdin=stdin, cwd=cwd, env=env, capture_output=True, timeout=scaled(timeout))
