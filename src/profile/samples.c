@@ -1,7 +1,6 @@
 #include "profile/samples.h"
 
 #include "symbol/elf_symbols.h"
-#include "symbol/frames.h"
 
 #include <stdlib.h>
 
@@ -98,8 +97,19 @@ static void add_walk(struct samples *samples, struct frame_walk *walk)
 {
 	struct location location;
 
-	while (resolver_next_frame(samples->resolver, walk, &location))
+	for (;;) {
+		samples->depth += frames_recall(samples->resolver, walk, &samples->cache.chains,
+						samples->frames + samples->depth);
+		if (!resolver_next_frame(samples->resolver, walk, &location))
+			break;
+
+		const size_t depth = samples->depth;
 		add_location(samples, &location, walk->address);
+		/* An address with inlined functions has several frames, unless the stack is too deep for them. */
+		if (samples->depth == depth + 1 && depth < INLINED_FRAMES_DEPTH)
+			frames_memorize(samples->resolver, walk, &location, &samples->cache.chains,
+					samples->frames[depth]);
+	}
 	if ((samples->profile->details & DETAIL_CUTS) && walk->is_cut)
 		samples->frames[samples->depth++] =
 			profile_add_frame(samples->profile, &(struct profile_frame){ .is_cut = true });
@@ -145,26 +155,35 @@ static void defer(struct samples *samples, const struct stay_id *stay, const str
 /* The first entry of a call chain is a marker. */
 static bool starts_elsewhere(const struct sample *sample)
 {
-	return sample->callchain_count < 2 || load_u64(sample->callchain + 8) != sample->ip;
+	return sample->callchain_count < 2 || load_u64(sample->callchain + 8) != sample->ip ||
+	       load_u64(sample->callchain) < (uint64_t)PERF_CONTEXT_MAX;
 }
 
-/* `own` is the location of the sample's address. */
-static ALWAYS_INLINE uint32_t add_stack(struct samples *samples, const struct data_record *record,
-					const struct location *own, bool *has_chain)
+static ALWAYS_INLINE struct location own_location(const struct samples *samples, const struct data_record *record)
 {
-	const uint32_t details = samples->profile->details;
+	return resolver_locate(samples->resolver, mode_of(record), record->sample.pid, record->sample.ip);
+}
 
-	if (!(details & DETAIL_CALLERS)) {
-		add_location(samples, own, record->sample.ip);
-		samples->depth = 0;
-		return profile_add_stack(samples->profile, samples->frames, 1);
-	}
+static uint32_t add_own_frame(struct samples *samples, const struct data_record *record, const struct location *own)
+{
+	add_location(samples, own, record->sample.ip);
+	samples->depth = 0;
+	return profile_add_stack(samples->profile, samples->frames, 1);
+}
 
+/* With DETAIL_CALLERS. It leaves the innermost frame in samples->frames[0]. */
+static uint32_t add_whole_stack(struct samples *samples, const struct data_record *record, bool *has_chain)
+{
+	const bool wants_self = samples->profile->details & DETAIL_SELF;
 	struct frame_walk walk = { .record = record };
-	if ((details & DETAIL_SELF) && starts_elsewhere(&record->sample))
-		add_location(samples, own, record->sample.ip);
+
+	if (wants_self && starts_elsewhere(&record->sample)) {
+		const struct location own = own_location(samples, record);
+
+		add_location(samples, &own, record->sample.ip);
+	}
 	add_walk(samples, &walk);
-	*has_chain = walk.frames > 0 || (details & DETAIL_SELF);
+	*has_chain = walk.frames > 0 || wants_self;
 	return take_stack(samples);
 }
 
@@ -225,18 +244,16 @@ static ALWAYS_INLINE uint32_t add_thread(struct samples *samples, const struct p
 	return number;
 }
 
-static ALWAYS_INLINE struct location begin_sample(struct samples *samples, const struct data_record *record)
+static ALWAYS_INLINE void follow_edition(struct samples *samples)
 {
 	if (UNLIKELY(samples->cache.edition != samples->profile->edition)) {
 		memset(&samples->cache, 0, sizeof(samples->cache));
 		samples->cache.edition = samples->profile->edition;
 	}
-	return resolver_locate(samples->resolver, mode_of(record), record->sample.pid, record->sample.ip);
 }
 
-static ALWAYS_INLINE void count_unresolved(struct profile *profile, bool lacks_command, struct dso *unresolved)
+static ALWAYS_INLINE void count_unresolved(struct profile *profile, struct dso *unresolved)
 {
-	profile->unknown_command += lacks_command;
 	if (UNLIKELY(unresolved)) {
 		profile->unknown_symbol++;
 		unresolved->unresolved_samples++;
@@ -252,52 +269,73 @@ static void count_last(struct samples *samples)
 	samples->has_last = false;
 }
 
-/* Returns its cell if that is the same for every sample of the thread in the symbol. Else INTERN_FAILED. */
-static NEVER_INLINE uint32_t count_with_stack(struct samples *samples, const struct placed_sample *sample,
-					      const struct location *own, uint32_t thread)
+/* The DSO of the sample's own address if that has no symbol. The stack that was added last mostly tells. */
+static struct dso *find_unresolved(const struct samples *samples, const struct data_record *record)
 {
-	const struct data_record *record = sample->record;
-	bool has_chain = false;
-	const uint32_t stack = add_stack(samples, record, own, &has_chain);
+	if (LIKELY(!starts_elsewhere(&record->sample) && samples->frames[0] != INTERN_FAILED)) {
+		const struct profile_frame *frame = profile_frame(samples->profile, samples->frames[0]);
 
-	if (UNLIKELY(awaits_frames(samples, &record->sample))) {
-		defer(samples, &(struct stay_id){ record->sample.pid, record->sample.tid, cookie_of(&record->sample) },
-		      &(struct waiter){ stack, thread, sample->time_ns, sample->period, has_chain });
-		return INTERN_FAILED;
-	}
-	if (samples->profile->details & DETAIL_CALLERS) {
-		profile_prefetch(samples->profile, stack, thread, sample->time_ns);
-		count_last(samples);
-		samples->last = (struct waiter){ stack, thread, sample->time_ns, sample->period, has_chain };
-		samples->has_last = true;
-		return INTERN_FAILED;
+		if (LIKELY(frame->symbol && !frame->is_inlined && frame->mode == mode_of(record)))
+			return NULL;
 	}
 
-	const uint32_t cell = profile_count(samples->profile, stack, thread, sample->time_ns, sample->period);
-	return samples->profile->details & (DETAILS_OF_ADDRESS | DETAIL_TIME) ? INTERN_FAILED : cell;
+	const struct location own = own_location(samples, record);
+	return own.symbol ? NULL : own.dso;
 }
 
-void samples_add(struct samples *samples, const struct placed_sample *sample)
+static NEVER_INLINE void count_with_callers(struct samples *samples, const struct placed_sample *sample,
+					    uint32_t thread)
+{
+	const struct data_record *record = sample->record;
+	struct waiter waiter = { .thread = thread, .time_ns = sample->time_ns, .period = sample->period };
+
+	waiter.stack = add_whole_stack(samples, record, &waiter.has_chain);
+	count_unresolved(samples->profile, find_unresolved(samples, record));
+	if (UNLIKELY(is_deferred(&record->sample))) {
+		defer(samples, &(struct stay_id){ record->sample.pid, record->sample.tid, cookie_of(&record->sample) },
+		      &waiter);
+		return;
+	}
+	profile_prefetch(samples->profile, waiter.stack, thread, sample->time_ns);
+	count_last(samples);
+	samples->last = waiter;
+	samples->has_last = true;
+}
+
+static ALWAYS_INLINE void count_alone(struct samples *samples, const struct placed_sample *sample, uint32_t thread)
 {
 	struct profile *profile = samples->profile;
-	const struct location own = begin_sample(samples, sample->record);
-	bool lacks_command;
-	const uint32_t thread = add_thread(samples, sample, &lacks_command);
+	const struct location own = own_location(samples, sample->record);
 	struct cached_place place = place_of(&own, thread), *slot = slot_of(samples->cache.cells, &place);
 
-	if (UNLIKELY(lacks_command || !own.symbol))
-		count_unresolved(profile, lacks_command, own.symbol ? NULL : own.dso);
+	count_unresolved(profile, own.symbol ? NULL : own.dso);
 	if (LIKELY(holds(slot, &place))) {
 		struct profile_cell *cell = (struct profile_cell *)profile->cells.items + slot->number;
 
 		cell->samples++;
 		cell->period += sample->period;
 		profile_count_event(profile, &profile->events[sample->event], sample->time_ns, sample->period);
-	} else {
-		place.number = count_with_stack(samples, sample, &own, thread);
-		if (place.number != INTERN_FAILED)
-			*slot = place;
+		return;
 	}
+	place.number = profile_count(profile, add_own_frame(samples, sample->record, &own), thread, sample->time_ns,
+				     sample->period);
+	if (place.number != INTERN_FAILED && !(profile->details & (DETAILS_OF_ADDRESS | DETAIL_TIME)))
+		*slot = place;
+}
+
+void samples_add(struct samples *samples, const struct placed_sample *sample)
+{
+	bool lacks_command;
+
+	follow_edition(samples);
+
+	const uint32_t thread = add_thread(samples, sample, &lacks_command);
+	if (UNLIKELY(lacks_command))
+		samples->profile->unknown_command++;
+	if (samples->profile->details & DETAIL_CALLERS)
+		count_with_callers(samples, sample, thread);
+	else
+		count_alone(samples, sample, thread);
 	samples_skip(samples, sample->record);
 }
 
@@ -324,9 +362,11 @@ static void count_wait(void *context, const struct wait *wait)
 	const struct waiter waiter = { wait->stack, wait->thread, end_ns ? end_ns + setting->date_offset_ns : 0,
 				       event->is_wait ? sub_or_zero(end_ns, start_ns) : wait->period, wait->has_chain };
 	samples->early_switches += wait->start_ns < setting->since_ns;
+	samples->cut_switches += wait->is_cut && event->is_wait;
 	samples->untimed_switches += !is_timed || !event->is_wait;
 	samples->has_partial_switches |= is_partial;
-	count_unresolved(samples->profile, wait->lacks_command, wait->unresolved);
+	samples->profile->unknown_command += wait->lacks_command;
+	count_unresolved(samples->profile, wait->unresolved);
 	if (wait->is_urgent && wait->has_resumed)
 		defer(samples, &(struct stay_id){ wait->pid, wait->tid, wait->cookie }, &waiter);
 	else
@@ -351,9 +391,11 @@ void samples_add_switch(struct samples *samples, const struct placed_sample *sam
 	if (wait.start_ns >= setting->until_ns)
 		return;
 
-	const struct location own = begin_sample(samples, record);
+	const struct location own = own_location(samples, record);
+	follow_edition(samples);
 	wait.thread = add_thread(samples, sample, &wait.lacks_command);
-	wait.stack = add_stack(samples, record, &own, &wait.has_chain);
+	wait.stack = samples->profile->details & DETAIL_CALLERS ? add_whole_stack(samples, record, &wait.has_chain)
+								: add_own_frame(samples, record, &own);
 	wait.cookie = wait.is_urgent ? cookie_of(&record->sample) : 0;
 	if (!own.symbol) {
 		dso_keep_name(own.dso);

@@ -7,7 +7,7 @@
 #include "profile/deferred.h"
 #include "profile/profile.h"
 #include "profile/switches.h"
-#include "symbol/resolver.h"
+#include "symbol/frames.h"
 
 #define INLINED_FRAMES_DEPTH 8192 /* further out in a stack, they are left out */
 
@@ -47,6 +47,7 @@ struct samples_cache {
 	uint32_t edition; /* of the profile */
 	struct cached_place frames[1 << SAMPLES_CACHE_BITS], cells[1 << SAMPLES_CACHE_BITS];
 	struct cached_thread threads[256];
+	struct frame_memo chains;
 };
 
 /* Set the first two fields and zero the rest. */
@@ -58,6 +59,7 @@ struct samples {
 	struct switches switches;
 	struct switch_setting setting;
 	uint64_t early_switches;   /* samples from before the window whose waits reach into it */
+	uint64_t cut_switches;	   /* samples whose waits were cut short, as records are missing */
 	uint64_t untimed_switches; /* samples whose recording does not tell how long their thread waited */
 	bool has_partial_switches; /* for some of them, that is because it has only some of the CPUs */
 	struct samples_cache cache;

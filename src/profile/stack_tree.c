@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define FIRST_SLOTS 256
+#define BATCH 64      /* frames that are looked up at once */
 #define LOOK_AHEAD 16 /* stacks, while the table is filled anew */
 
 void stack_tree_free(struct stack_tree *tree)
@@ -14,11 +15,15 @@ void stack_tree_free(struct stack_tree *tree)
 	*tree = (struct stack_tree){ 0 };
 }
 
-static ALWAYS_INLINE uint32_t hash_of(uint64_t seed, uint32_t caller_hash, uint32_t frame)
+/* A path sums up a stack's frames. That of no frames is the seed. */
+static ALWAYS_INLINE uint64_t longer_path(uint64_t path, uint32_t frame)
 {
-	const uint64_t mixed = (((uint64_t)caller_hash << 32 | frame) ^ seed) * GOLDEN_RATIO;
+	return ((path << 32 | path >> 32) ^ frame) * GOLDEN_RATIO;
+}
 
-	return (uint32_t)((mixed ^ mixed >> 32) * GOLDEN_RATIO >> 32);
+static ALWAYS_INLINE uint32_t hash_of(uint64_t path)
+{
+	return (uint32_t)(path >> 32);
 }
 
 static void place(struct stack_tree *tree, uint32_t number, uint32_t hash)
@@ -30,18 +35,18 @@ static void place(struct stack_tree *tree, uint32_t number, uint32_t hash)
 	tree->slots[at & tree->mask] = (hash & ~tree->mask) | (number + 1);
 }
 
-/* `hashes` has room for that of each stack. */
-static void place_all(struct stack_tree *tree, uint32_t *hashes)
+/* `paths` has room for that of each stack. */
+static void place_all(struct stack_tree *tree, uint64_t *paths)
 {
 	for (uint32_t i = 0; i < tree->count; i++) {
 		const struct profile_stack *stack = &tree->items[i];
 
-		hashes[i] = hash_of(tree->seed, stack->caller == NO_CALLER ? 0 : hashes[stack->caller], stack->frame);
+		paths[i] = longer_path(stack->caller == NO_CALLER ? tree->seed : paths[stack->caller], stack->frame);
 	}
 	for (uint32_t i = 0; i < tree->count; i++) {
 		if (i + LOOK_AHEAD < tree->count)
-			__builtin_prefetch(&tree->slots[hashes[i + LOOK_AHEAD] & tree->mask]);
-		place(tree, i, hashes[i]);
+			__builtin_prefetch(&tree->slots[hash_of(paths[i + LOOK_AHEAD]) & tree->mask]);
+		place(tree, i, hash_of(paths[i]));
 	}
 }
 
@@ -51,7 +56,8 @@ static NEVER_INLINE bool grow(struct stack_tree *tree)
 	const uint64_t slot_count = tree->slots ? 2 * ((uint64_t)tree->mask + 1) : FIRST_SLOTS;
 	struct profile_stack *items =
 		slot_count > UINT32_MAX ? NULL : reallocarray(tree->items, slot_count / 2, sizeof(*items));
-	uint32_t *slots = items ? intern_new_slots(slot_count) : NULL, *old_slots = tree->slots;
+	uint32_t *slots = items ? intern_new_slots(slot_count) : NULL;
+	void *old_slots = tree->slots;
 
 	tree->items = items ? items : tree->items;
 	if (!slots)
@@ -89,16 +95,22 @@ uint32_t stack_tree_add(struct stack_tree *tree, const uint32_t *frames, size_t 
 			return NO_CALLER;
 	}
 
-	const uint64_t seed = tree->seed;
-	uint32_t caller = NO_CALLER, hash = 0, ahead = 0;
+	uint32_t caller = NO_CALLER, hashes[BATCH];
+	uint64_t path = tree->seed;
 
-	for (size_t i = count; i--;) {
-		ahead = hash_of(seed, ahead, frames[i]);
-		__builtin_prefetch(&tree->slots[ahead & tree->mask]);
-	}
-	while (count--) {
-		hash = hash_of(seed, hash, frames[count]);
-		caller = find_or_add(tree, (struct profile_stack){ caller, frames[count] }, hash);
+	while (count) {
+		const size_t batch = min_u64(count, BATCH);
+
+		for (size_t i = 0; i < batch; i++) {
+			path = longer_path(path, frames[count - 1 - i]);
+			hashes[i] = hash_of(path);
+			__builtin_prefetch(&tree->slots[hashes[i] & tree->mask]);
+		}
+		/* A slot holds a number plus one, so this is mostly within the line that is wanted. */
+		for (size_t i = 0; i < batch; i++)
+			__builtin_prefetch(&tree->items[tree->slots[hashes[i] & tree->mask] & tree->mask]);
+		for (size_t i = 0; i < batch; i++)
+			caller = find_or_add(tree, (struct profile_stack){ caller, frames[--count] }, hashes[i]);
 	}
 	return caller;
 }

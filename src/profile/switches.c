@@ -16,6 +16,7 @@ struct open_wait {
 static void settle_at(const struct switches *switches, struct wait wait, uint64_t end_ns)
 {
 	wait.end_ns = max_u64(wait.start_ns, end_ns);
+	wait.is_cut = switches->is_cutting;
 	switches->settle(switches->context, &wait);
 }
 
@@ -72,10 +73,12 @@ static void cut_waits(struct switches *switches, uint64_t known_ns)
 	const struct wait *held = (const void *)switches->held.data;
 	size_t count = switches->held.size / sizeof(*held);
 
+	switches->is_cutting = true;
 	for (; count && held[count - 1].end_ns > known_ns; count--)
 		settle_at(switches, held[count - 1], known_ns);
 	buf_truncate(&switches->held, count * sizeof(*held));
 	end_open_waits(switches, known_ns);
+	switches->is_cutting = false;
 }
 
 static bool resume(struct switches *switches, uint32_t tid, uint64_t time_ns)

@@ -20,6 +20,7 @@ struct wait {
 	uint32_t event, pid, tid;
 	bool is_urgent;	  /* it must be settled as soon as its thread runs */
 	bool has_resumed; /* filled in: it ends where its thread ran */
+	bool is_cut;	  /* filled in: it ends where records went missing */
 
 	/* For the caller. */
 	bool has_chain, lacks_command;
@@ -35,6 +36,7 @@ struct switches {
 
 	bool has_records, is_cpu_wide; /* by the switch records so far */
 	bool is_used;		       /* it wants switches_pass_time() */
+	bool is_cutting;
 	uint64_t now_ns;
 	struct map64 open;	/* by tid; each points to a list of waits */
 	struct map64 cpus;	/* the time of each one's last record */

@@ -396,7 +396,7 @@ static uint64_t name_user_code(struct resolver *resolver, struct task_mapping *m
 static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
 			       struct task_mapping *mapping, uint64_t *last_ns)
 {
-	struct location location = { resolver->unmapped, NULL, address, NO_ADDRESS, mode };
+	struct location location = { resolver->unmapped, NULL, address, NO_ADDRESS, mode, false };
 	const bool is_unknown = mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN;
 
 	*last_ns = TIME_NEVER;
@@ -422,10 +422,15 @@ static struct location look_up(struct resolver *resolver, uint16_t mode, uint32_
 	return location;
 }
 
+uint64_t resolver_generation(const struct resolver *resolver, uint16_t mode)
+{
+	return mode == PERF_RECORD_MISC_KERNEL ? resolver->kernel_generation : resolver->user_generation;
+}
+
 struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address)
 {
 	const bool in_kernel = mode == PERF_RECORD_MISC_KERNEL;
-	const uint64_t generation = in_kernel ? resolver->kernel_generation : resolver->user_generation;
+	const uint64_t generation = resolver_generation(resolver, mode);
 	const uint32_t owner = in_kernel ? 0 : pid;
 	const uint64_t hash = (address ^ (uint64_t)owner << 32) * GOLDEN_RATIO;
 	struct cached_location *slot = &resolver->locations[hash >> (64 - LOCATION_CACHE_BITS)];
@@ -436,7 +441,8 @@ struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32
 
 	struct task_mapping mapping;
 	uint64_t last_ns;
-	const struct location location = look_up(resolver, mode, pid, address, &mapping, &last_ns);
+	struct location location = look_up(resolver, mode, pid, address, &mapping, &last_ns);
+	location.is_lasting = last_ns == TIME_NEVER;
 	*slot = (struct cached_location){ address, generation, last_ns, owner, location };
 	return location;
 }

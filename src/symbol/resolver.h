@@ -24,6 +24,7 @@ struct location {
 	uint64_t offset;    /* from the symbol; without one, from the start of the file, or else the address */
 	uint64_t address;   /* as an ELF file's symbols and DWARF give it, or NO_ADDRESS */
 	uint16_t mode;	    /* a PERF_RECORD_MISC_CPUMODE_MASK value */
+	bool is_lasting;    /* it holds for as long as resolver_generation() is the same */
 };
 
 struct source_frame {
@@ -69,6 +70,9 @@ bool resolver_knows(const struct resolver *resolver, uint32_t pid, uint32_t tid)
 const char *resolver_command(struct resolver *resolver, uint32_t pid, uint32_t tid);
 
 struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address);
+
+/* It changes whenever the locations of that mode may have, apart from those that change with time alone. */
+uint64_t resolver_generation(const struct resolver *resolver, uint16_t mode);
 
 /* The first call for a binary loads its DWARF. */
 struct source resolver_source(struct resolver *resolver, const struct location *location);

@@ -82,6 +82,7 @@ def test_lost_records_make_no_long_wait(lab):
         "misses_its_switch_in": 0,
         "misses_a_sample_too": 0,
     }
+    assert "2 waits of sched:sched_switch may have been longer" in read(lab, "report").stderr
 
 
 def test_neither_an_exit_nor_an_idle_cpu_is_a_wait(lab):

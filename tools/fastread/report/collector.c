@@ -266,8 +266,13 @@ void collector_free(struct collector *collector)
 
 void collector_warn_of_switches(const struct collector *collector)
 {
-	const uint64_t count = collector->samples.untimed_switches;
+	const uint64_t count = collector->samples.untimed_switches, cut = collector->samples.cut_switches;
 
+	if (cut)
+		printer_warn(collector->failures.printer,
+			     "records are missing, so %" PRIu64 " wait%s of sched:sched_switch may have been longer "
+								"than shown; record with a larger --mmap-pages",
+			     cut, plural(cut));
 	if (count)
 		printer_warn(collector->failures.printer,
 			     "%" PRIu64

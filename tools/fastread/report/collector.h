@@ -42,7 +42,7 @@ void collector_free(struct collector *collector);
 /* For a format that has no place for them: warns of losses, throttling and broken stacks. */
 void collector_warn_of_gaps(const struct collector *collector);
 
-/* Warns if samples of sched:sched_switch are not weighed by time. collector_warn_of_gaps() includes it. */
+/* Warns if samples of sched:sched_switch lack their times, or part of them. collector_warn_of_gaps() includes it. */
 void collector_warn_of_switches(const struct collector *collector);
 
 /* Standard output, for a view. */
