@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from made_up import MadeUp
+from made_up import CONTEXT_USER, MadeUp
 from profiles import ENABLE_ON_EXEC, MS, SECOND, Profile, as_json, column, read, table
 
 PROGRAM = """
@@ -102,7 +102,12 @@ def test_no_task_or_mapping_of_a_names_a_sample_of_b(lab):
 
 @pytest.mark.parametrize(
     "a, b, basis",
-    [("cpu-clock:u", "cpu-clock:ppp", "per_second"), ("cpu-clock", "task-clock", "per_second"), ("cycles", "cycles:P", "per_second"), ("cycles", "cpu-clock", "share")],
+    [
+        ("cpu-clock:u", "cpu-clock:ppp", "per_second"),
+        ("cpu-clock", "task-clock", "per_second"),
+        ("cycles", "cycles:P", "per_second"),
+        ("cycles", "cpu-clock", "share"),
+    ],
 )
 def test_events_with_different_names(lab, a, b, basis):
     serve(Profile(lab, a), 1, 10 * MS, grows=100, stays=100).write(lab.dir / "a")
@@ -119,6 +124,20 @@ def test_events_are_paired_by_name_in_any_order(lab):
     names = [(event["a"]["name"], event["b"]["name"]) for event in as_json(lab, "diff", "a", "b")["events"]]
     assert len(names) == 2 and all(a == b for a, b in names)
     assert "only B has samples of task-clock" in read(lab, "diff", "a", "b").stderr
+
+
+def test_jit_code_matches_across_processes(lab):
+    for side, pid in (("a", 7), ("b", 8)):
+        (lab.dir / "root/tmp").mkdir(parents=True, exist_ok=True)
+        (lab.dir / f"root/tmp/perf-{pid}.map").write_text(f"{pid * 0x100:x} 10 hot\n")
+        made = MadeUp()
+        made.map(pid, 0, 0x1000, "//anon")
+        made.sample(pid, pid * 0x100, chain=[CONTEXT_USER, pid * 0x100])
+        made.write(lab.dir / side)
+    (event,) = as_json(lab, "diff", "a", "b", "-s", "dso,sym", "--children", "--symfs", "root")["events"]
+    assert [(row["dso"], row["sym"], row["a"]["samples"], row["b"]["samples"]) for row in event["rows"]] == [
+        ("[JIT]", "hot", 1, 1)
+    ]
 
 
 def test_what_cannot_be_compared_is_refused(lab):

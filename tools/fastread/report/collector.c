@@ -271,7 +271,7 @@ void collector_warn_of_switches(const struct collector *collector)
 	if (cut)
 		printer_warn(collector->failures.printer,
 			     "records are missing, so %" PRIu64 " wait%s of sched:sched_switch may have been longer "
-								"than shown; record with a larger --mmap-pages",
+			     "than shown; record with a larger --mmap-pages",
 			     cut, plural(cut));
 	if (count)
 		printer_warn(collector->failures.printer,
