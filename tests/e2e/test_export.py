@@ -131,6 +131,17 @@ def test_pprof_has_labels_dates_and_offsets(lab):
     assert (leaf.mapping.file, leaf.mapping.build_id, leaf.address - leaf.mapping.start) == ("/no/a", "ab" * 20, 0x5800)
 
 
+def test_pprof_of_files_with_and_without_dates_lasts_as_long_as_they_do(lab):
+    for name, made in (("dated", MadeUpRotated(0, 5, BOOT_SECONDS)), ("undated", MadeUp())):
+        made.now = 2 * 10**9
+        named(made).sample(7, A)
+        made.now = 3 * 10**9
+        made.sample(7, A)
+        made.write(lab.dir / name)
+    profile = as_pprof(lab, "dated", "undated")
+    assert (profile.time_ns, round(profile.duration_ns / 1e9)) == (0, 2)
+
+
 def test_two_clocks_are_not_both_cpu_time(lab):
     made = named(MadeUp(events=2, fields=PERIOD))
     made.sample(7, A, period=3)

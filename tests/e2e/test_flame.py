@@ -8,8 +8,8 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 
 from flame_recordings import HOSTILE, TEXT, Recording, hostile, many_stacks, service, two_sides
-from made_up import KERNEL, MadeUp
-from toolchain import place_of, record_samples
+from made_up import CONTEXT_USER, KERNEL, MadeUp
+from toolchain import BASE, place_of, record_samples
 
 SVG = "{http://www.w3.org/2000/svg}"
 GRAPH_WIDTH = 1168
@@ -81,6 +81,11 @@ def test_the_picture_shows_what_is_selected(lab, args, caption):
     assert Picture(lab, *service(lab), *args).captions[1].startswith(caption)
 
 
+def test_the_current_folder_is_no_title(lab):
+    service(lab)
+    assert Picture(lab, "-i", "./").captions[0] == "1 file"
+
+
 def test_jit_code_of_two_processes_is_one_box(lab):
     made = Recording()
     for pid in (7, 8):
@@ -115,12 +120,46 @@ def test_a_deep_stack_is_shortened_with_a_note(lab):
 
 def test_a_diff_is_fair_to_a_longer_side_and_shows_what_is_gone(lab):
     picture = Picture(lab, *two_sides(lab), command="diff")
-    assert picture.rows()[1:] == [["[main] 100"], ["[parse] 40", "[send] 30", "[old] 20", "[new] 10"]]
-    steps = {name: style[1] for name, style in picture.styles().items()}
+    assert picture.rows()[1:] == [["app-a → app-b 100"], ["[main] 100"], ["[parse] 40", "[send] 30", "[old] 20", "[new] 10"]]
+    steps = {name: style[1] for name, style in picture.styles().items() if "→" not in name}
     assert steps == {
         "all": "same0", "[main]": "same0", "[parse]": "more3", "[send]": "less3", "[old]": "less4", "[new]": "more4",
     }  # fmt: skip
     assert any(caption.startswith("Compared per second") for caption in picture.captions)
+
+
+@pytest.mark.parametrize(
+    "a, b, boxes",
+    [
+        # A hardware event has some samples before exec gives the process its name.
+        ({"old": 9, "perf-exec": 1}, {"new": 9, "perf-exec": 1}, {"old → new 90", "perf-exec 10"}),
+        ({"old": 9, "new": 1}, {"new": 10}, {"old 45", "new 55"}),
+        ({"old": 4, "db": 3, "web": 3}, {"new": 4, "db": 3, "web": 3}, {"old 20", "new 20", "db 30", "web 30"}),
+    ],
+)
+def test_a_diff_joins_only_a_program_that_was_renamed(lab, a, b, boxes):
+    for side, processes in (("a", a), ("b", b)):
+        made = Recording()
+        for pid, (name, count) in enumerate(processes.items(), 7):
+            made.start(pid, name).add_samples(pid, "main", count)
+        made.write(lab.dir / side)
+    assert set(Picture(lab, "a", "b", command="diff").rows()[1]) == boxes
+
+
+@pytest.mark.program("gcc")
+def test_a_diff_finds_a_function_that_one_build_inlines(lab):
+    for name, attribute in (("old", "always_inline"), ("new", "noinline")):
+        work = f'static inline __attribute__(({attribute})) void work(void) {{ __asm__("hot: nop; .size hot, 1"); }}'
+        (lab.dir / "app.c").write_text(work + "int main(void) { work(); }")
+        lab.run("gcc", "-g", "-o", name, "app.c")
+        hot, main = (place_of(lab, lab.dir / name, symbol) for symbol in ("hot", "main"))
+        lab.run("objcopy", "--strip-symbol=hot", name)
+        made = MadeUp()
+        made.comm(7, "app")
+        made.map(7, BASE, BASE, lab.dir / name)
+        made.sample(7, hot, chain=[CONTEXT_USER, hot, *[main + 1] * (name == "new")])
+        made.write(lab.dir / f"{name}.data")
+    assert Picture(lab, "old.data", "new.data", "--inline", command="diff").rows()[2:] == [["main 100"], ["work 100"]]
 
 
 @pytest.mark.program("gcc")

@@ -7,6 +7,7 @@ from selenium.webdriver.common.keys import Keys
 
 from browser import Page, start_chromium
 from flame_recordings import HOSTILE, Recording, hostile, many_stacks, service, two_sides
+from made_up import PERIOD, MadeUp
 from test_symbols import build_inlined
 
 pytestmark = pytest.mark.program("chromedriver")
@@ -206,22 +207,30 @@ def test_the_end_of_a_deep_stack_can_be_reached(lab, show, args, last):
     assert page.rows()[-1] == [f"{last} 100.0%"]
 
 
+def test_files_with_and_without_dates_have_no_timeline(lab, show):
+    arguments = service(lab)
+    made = MadeUp(fields=PERIOD)
+    made.sample(7, 0x1000, period=10**6)
+    page = show(*arguments, lab.data, made.write(lab.dir / "undated"))
+    assert "101 samples" in page.text("summary") and not page.element("time").is_displayed()
+
+
 def test_a_diff(lab, show):
     page = show(*two_sides(lab), command="diff")
     assert page.text("summary").startswith("A 1 s on the CPU, B 3 s on the CPU")
     assert page.element("basis").get_attribute("value") == "Compare per second"
-    changes = [re.fullmatch(r"(.*) (.)([\d.]+) ms/s", label).groups() for label in page.rows()[2][:3]]
+    changes = [re.fullmatch(r"(.*) (.)([\d.]+) ms/s", label).groups() for label in page.rows()[3][:3]]
     assert [(name, sign, round(float(ms), -1)) for name, sign, ms in changes] == [
         ("▲ [parse]", "+", 600), ("▼ [send]", "−", 400), ("▼ [old]", "−", 400),
     ]  # fmt: skip
-    grown, gone = page.color_at("graph", 0.2, 42), page.color_at("graph", 0.8, 42)
+    grown, gone = page.color_at("graph", 0.2, 62), page.color_at("graph", 0.8, 62)
     assert grown[0] > grown[2] and gone[0] < gone[2]
-    page.click(2, 0.8)
+    page.click(3, 0.8)
     assert page.text("status").startswith("[old] · A 40.00%, 400 ms · B 0.00%, 0 s") and "gone" in page.text("status")
     page.press(Keys.ESCAPE)
     page.select("basis", "Compare totals")
-    assert page.rows()[2][0] == "▲ [parse] +2 s"
+    assert page.rows()[3][0] == "▲ [parse] +2 s"
     page.select("basis", "Compare shares")
     page.select("widths", "Widths of B")
-    assert [label.split()[1] for label in page.rows()[2]] == ["[parse]", "[new]", "[send]"]
-    assert page.rows()[2][0] == "▲ [parse] +60.00 points" and page.search("send") == "A 50.00%, B 10.00%"
+    assert [label.split()[1] for label in page.rows()[3]] == ["[parse]", "[new]", "[send]"]
+    assert page.rows()[3][0] == "▲ [parse] +60.00 points" and page.search("send") == "A 50.00%, B 10.00%"

@@ -70,7 +70,11 @@ int pprof_file_write(const struct profile *profile, const struct profile_output 
 		return code;
 	}
 	add_types(&pprof, types, sampled_count);
-	pprof_set_time(&pprof, profile->lacks_dates ? 0 : profile->first_ns, profile->last_ns - profile->first_ns);
+	/* Without dates, the times of two inputs may be on different clocks. */
+	if (profile->lacks_dates)
+		pprof_set_time(&pprof, 0, profile->side.span_ns);
+	else
+		pprof_set_time(&pprof, profile->first_ns, profile->last_ns - profile->first_ns);
 
 	const struct profile_frame *program = find_program(profile);
 	if (program)

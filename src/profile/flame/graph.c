@@ -1,6 +1,7 @@
 #include "profile/flame/graph.h"
 
 #include "base/container/hash.h"
+#include "base/container/map64.h"
 #include "base/text/escape.h"
 #include "profile/function_names.h"
 #include "symbol/resolver.h"
@@ -13,7 +14,7 @@
 
 /* Where one of the profile's stacks is under the first process that had it. Most have only one. */
 struct place {
-	uint32_t process; /* the process's stack plus two, so that NO_CALLER is not UNPLACED either */
+	uint32_t process; /* the process's stack plus one */
 	uint32_t stack;
 };
 
@@ -82,24 +83,53 @@ static struct flame_frame frame_for(struct flame_graph *graph, const struct prof
 	if (flame_is_diff(graph) && frame->symbol) {
 		out.symbol = name_across_builds(graph, frame->symbol);
 		out.dso = NULL;
+		out.is_inlined = false; /* the other build may call it */
 	}
 	return out;
 }
 
-/* As in a diff of ./old and ./new, whose stacks would otherwise have nothing in common. */
-static bool has_one_process_a_side(const struct profile *profile)
+/*
+ * In a diff of ./old and ./new, the stacks would have no box in common. So if most samples of each side are of a
+ * process name that the other side lacks, this gives those two names. Else it gives NULL for both.
+ */
+static void find_renamed(const struct profile *profile, const char *names[SIDE_COUNT])
 {
-	const char *names[SIDE_COUNT] = { NULL, NULL };
+	struct map64 samples[SIDE_COUNT] = { 0 };
+	uint64_t all[SIDE_COUNT] = { 0 }, most[SIDE_COUNT] = { 0 };
 
 	for (uint32_t i = 0; i < profile->cells.count; i++) {
-		const struct profile_thread *thread = profile_thread(profile, profile_cell(profile, i)->thread);
-		const char **name = &names[profile->events[thread->event].is_baseline ? SIDE_A : SIDE_B];
+		const struct profile_cell *cell = profile_cell(profile, i);
+		const struct profile_thread *thread = profile_thread(profile, cell->thread);
+		const enum side side = profile->events[thread->event].is_baseline ? SIDE_A : SIDE_B;
+		struct map64_slot *sum =
+			thread->is_idle ? NULL : map64_insert(&samples[side], (uintptr_t)thread->process);
 
-		if (*name && *name != thread->process)
-			return false;
-		*name = thread->process;
+		if (!sum)
+			continue;
+		all[side] += cell->samples;
+		sum->number += cell->samples;
+		if (sum->number > most[side]) {
+			most[side] = sum->number;
+			names[side] = thread->process;
+		}
 	}
-	return names[SIDE_A] != names[SIDE_B];
+	if (most[SIDE_A] <= all[SIDE_A] / 2 || map64_find(&samples[SIDE_B], (uintptr_t)names[SIDE_A]) ||
+	    most[SIDE_B] <= all[SIDE_B] / 2 || map64_find(&samples[SIDE_A], (uintptr_t)names[SIDE_B]))
+		names[SIDE_A] = names[SIDE_B] = NULL;
+	map64_free(&samples[SIDE_A]);
+	map64_free(&samples[SIDE_B]);
+}
+
+static const char *join_names(struct flame_graph *graph, const char *const names[SIDE_COUNT])
+{
+	struct buf text = { 0 };
+
+	buf_printf(&text, "%s → %s", names[SIDE_A], names[SIDE_B]);
+
+	const char *joined = dictionary_text(&graph->names, buf_text(&text));
+	graph->names.failed |= text.failed;
+	buf_free(&text);
+	return joined;
 }
 
 static uint32_t place_stack(struct builder *builder, uint32_t stack, uint32_t process)
@@ -108,7 +138,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t stack, uint32_t pr
 	bool is_merged = false;
 	size_t depth = 0;
 
-	for (; stack != NO_CALLER && builder->places[stack].process != process + 2;
+	for (; stack != NO_CALLER && builder->places[stack].process != process + 1;
 	     stack = profile_stack(profile, stack)->caller)
 		builder->path[depth++] = stack;
 
@@ -122,15 +152,15 @@ static uint32_t place_stack(struct builder *builder, uint32_t stack, uint32_t pr
 			placed = share_stack(builder, placed, frame);
 		} else {
 			placed = add_stack(builder->graph, placed, frame);
-			*place = (struct place){ process + 2, placed };
+			*place = (struct place){ process + 1, placed };
 		}
 	}
 	return placed;
 }
 
-static uint32_t place_root(struct builder *builder, const char *name, enum flame_kind kind)
+static uint32_t place_process(struct builder *builder, const char *name)
 {
-	const struct flame_frame frame = { .symbol = name, .kind = kind };
+	const struct flame_frame frame = { .symbol = name, .kind = FLAME_PROCESS };
 
 	return share_stack(builder, NO_CALLER, add_frame(builder->graph, &frame));
 }
@@ -139,20 +169,22 @@ static void place_cells(struct builder *builder)
 {
 	struct flame_graph *graph = builder->graph;
 	const struct profile *profile = graph->profile;
-	const bool shows_processes = !flame_is_diff(graph) || !has_one_process_a_side(profile);
+	const char *name = NULL, *renamed[SIDE_COUNT] = { NULL, NULL };
 	uint32_t process = NO_CALLER;
-	const char *name = NULL;
 
+	if (flame_is_diff(graph))
+		find_renamed(profile, renamed);
+
+	const char *joined = renamed[SIDE_A] ? join_names(graph, renamed) : NULL;
 	for (uint32_t i = 0; i < profile->cells.count; i++) {
 		const struct profile_cell *cell = profile_cell(profile, i);
 
-		if (shows_processes && name != profile_thread(profile, cell->thread)->process) {
+		if (name != profile_thread(profile, cell->thread)->process) {
 			name = profile_thread(profile, cell->thread)->process;
-			process = place_root(builder, name, FLAME_PROCESS);
+			process = place_process(builder,
+						name == renamed[SIDE_A] || name == renamed[SIDE_B] ? joined : name);
 		}
-
-		const uint32_t stack = place_stack(builder, cell->stack, process);
-		graph->cell_stacks[i] = stack == NO_CALLER ? place_root(builder, NULL, FLAME_USER) : stack;
+		graph->cell_stacks[i] = place_stack(builder, cell->stack, process);
 	}
 }
 

@@ -48,7 +48,7 @@ struct flame_graph {
 	struct flame_config config;
 
 	struct measures measures;
-	struct dictionary names; /* of a diff's functions */
+	struct dictionary names; /* that a diff's sides share */
 	struct intern frames;
 	struct buf stacks;
 	uint32_t stack_count;

@@ -20,6 +20,7 @@ EMBED(flame_page_script,
       WEB_FILE("timeline.js") WEB_FILE("main.js"));
 /* clang-format on */
 
+#define MAX_UPTIME_NS (NS_PER_S * 86400 * 365 * 30)
 #define DIGIT_BITS 5
 #define MORE_DIGITS (1U << DIGIT_BITS)
 #define FIRST_DIGIT '?' /* so that '<' is none */
@@ -237,6 +238,13 @@ static void put_texts(struct page *page)
 	free(texts);
 }
 
+/* If only some inputs have dates, their times count from 1970 and the others' from a boot, decades apart. */
+static bool has_timeline(const struct profile *profile)
+{
+	return profile->slice_ns && profile->first_ns &&
+	       !(profile->lacks_dates && profile->last_ns - profile->first_ns > MAX_UPTIME_NS);
+}
+
 bool flame_is_page(const char *start)
 {
 	return strstr(start, "<meta name=\"generator\" content=\"fastread\">");
@@ -247,7 +255,7 @@ int flame_page_write(const struct flame_graph *graph, const struct profile_outpu
 	const struct profile *profile = graph->profile;
 	struct page page = { .graph = graph, .profile = profile, .output = output, .out = output->text };
 
-	if (profile->slice_ns && profile->first_ns) {
+	if (has_timeline(profile)) {
 		page.first_slice = profile->first_ns / profile->slice_ns;
 		page.slice_count = profile->last_ns / profile->slice_ns - page.first_slice + 1;
 	}

@@ -3,9 +3,9 @@
  */
 #include "fastread/commands.h"
 
-#include "fastread/export/export_output.h"
 #include "fastread/export/export_script.h"
 #include "fastread/export/span.h"
+#include "fastread/export/view_output.h"
 #include "fastread/report/collector.h"
 #include "profile/export/pprof_file.h"
 
@@ -63,7 +63,7 @@ static enum format choose_format(const struct read_options *options, struct prin
 		printer_error(
 			printer,
 			"export needs --format pprof or script, or a name such as -o cpu.pb.gz or -o samples.txt");
-	else if (format == FORMAT_PPROF && exports_to_stdout(options) && isatty(STDOUT_FILENO))
+	else if (format == FORMAT_PPROF && is_for_stdout(options) && isatty(STDOUT_FILENO))
 		printer_error(printer, "pprof is not text, and standard output is a terminal; add -o cpu.pb.gz");
 	else
 		return format;
@@ -100,19 +100,20 @@ enum exit_status export_run(const struct read_options *options, struct printer *
 {
 	const enum format format = choose_format(options, printer);
 	struct span name = span_of(options->output ? options->output : "");
-	struct export_output output;
+	struct view_output output;
 	uint64_t samples;
 
 	if (!format)
 		return EXIT_USAGE;
-	if (export_output_open(&output, options, format == FORMAT_PPROF || span_take_suffix(&name, ".gz"), printer) &&
+	if (view_output_open(&output, options, "export", format == FORMAT_PPROF || span_take_suffix(&name, ".gz"),
+			     printer) &&
 	    (format == FORMAT_PPROF ? export_pprof : export_script)(options, &output.sink, printer, &samples)) {
 		if (samples)
-			export_output_finish(&output);
+			view_output_finish(&output);
 		else
 			printer_error(printer,
 				      "there are no samples to export; `fastread list` shows what the inputs have");
 	}
-	export_output_close(&output);
+	view_output_close(&output);
 	return EXIT_SOUND;
 }

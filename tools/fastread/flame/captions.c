@@ -28,10 +28,13 @@ static void add_filter(struct buf *out, const char *name, const struct words *va
 
 static void add_selection(struct buf *out, const struct selection *selection, uint64_t files)
 {
-	if (selection->inputs.count > 1 || (selection->is_default && files > 1))
+	const char *first = selection->inputs.list[0];
+	const bool has_no_name = !first[strspn(first, "./")];
+
+	if (selection->inputs.count > 1 || (selection->is_default && files > 1) || has_no_name)
 		buf_printf(out, "%" PRIu64 " file%s", files, plural(files));
 	else
-		add_input(out, selection->inputs.list[0]);
+		add_input(out, first);
 	if (selection->since)
 		buf_printf(out, ", since %s", selection->since);
 	if (selection->until)

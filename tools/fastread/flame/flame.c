@@ -4,8 +4,7 @@
 #include "fastread/commands.h"
 
 #include "base/system/file.h"
-#include "fastread/files/output_file.h"
-#include "fastread/files/overwrite.h"
+#include "fastread/export/view_output.h"
 #include "fastread/flame/captions.h"
 #include "profile/flame/page.h"
 #include "profile/flame/picture.h"
@@ -16,17 +15,13 @@
 #include <unistd.h>
 
 #define DEFAULT_OUTPUT "flame.html"
-#define DRAIN_BYTES (256 * KIB)
 
 struct flame {
 	struct read_options options; /* with an output */
 	struct printer *printer;
-	bool is_picture, is_to_stdout;
+	bool is_picture;
 	struct collector collector;
-
-	struct output_file file;
-	struct buf text; /* not yet in the file */
-	int write_error;
+	struct view_output output;
 };
 
 static bool has_ending(const char *path, const char *ending)
@@ -40,13 +35,13 @@ static bool has_ending(const char *path, const char *ending)
 static int choose_format(struct flame *flame, struct error *err)
 {
 	const char *path = flame->options.output;
+	const bool is_to_stdout = is_for_stdout(&flame->options);
 
-	flame->is_to_stdout = strcmp(path, "-") == 0;
 	flame->is_picture = has_ending(path, ".svg");
-	if (flame->is_to_stdout && isatty(STDOUT_FILENO))
+	if (is_to_stdout && isatty(STDOUT_FILENO))
 		return error_set_kind(err, ERROR_USAGE, -EINVAL,
 				      "-o - would print a page on the terminal; redirect it, or give -o a name");
-	if (flame->is_to_stdout || flame->is_picture || has_ending(path, ".html") || has_ending(path, ".htm"))
+	if (is_to_stdout || flame->is_picture || has_ending(path, ".html") || has_ending(path, ".htm"))
 		return 0;
 	return error_set_kind(
 		err, ERROR_USAGE, -EINVAL,
@@ -67,32 +62,6 @@ static int check_default_output(struct error *err)
 			 DEFAULT_OUTPUT);
 }
 
-static int open_output(struct flame *flame, bool is_named, struct error *err)
-{
-	if (flame->is_to_stdout)
-		return 0;
-	if ((!is_named && check_default_output(err) < 0) || overwrite_check(&flame->options, err) < 0)
-		return err->code;
-	return output_file_open(&flame->file, flame->options.output, "write a flame graph", err);
-}
-
-static bool flush(struct flame *flame)
-{
-	if (!flame->write_error)
-		flame->write_error = flame->text.failed
-					     ? -ENOMEM
-					     : file_write_all(flame->file.fd, flame->text.data, flame->text.size);
-	buf_truncate(&flame->text, 0);
-	return !flame->write_error;
-}
-
-static bool drain(void *context)
-{
-	struct flame *flame = context;
-
-	return flame->text.size < DRAIN_BYTES || flush(flame);
-}
-
 static void warn_of_other_events(const struct flame_graph *graph, struct printer *printer)
 {
 	const struct measures *measures = &graph->measures;
@@ -106,25 +75,16 @@ static void warn_of_other_events(const struct flame_graph *graph, struct printer
 static void write_graph(struct flame *flame, const struct flame_graph *graph)
 {
 	struct printer *printer = flame->printer;
-	const struct profile_output output =
-		flame->is_to_stdout ? collector_output(printer) : (struct profile_output){ &flame->text, drain, flame };
-	struct error err;
+	const struct profile_output *sink = &flame->output.sink;
 
 	collector_warn_of_gaps(&flame->collector);
 	if (graph->config.advice)
 		printer_warn(printer, "%s", graph->config.advice);
 	if (flame->is_picture)
 		warn_of_other_events(graph, printer);
-	if ((flame->is_picture ? flame_picture_write(graph, &output) : flame_page_write(graph, &output)) < 0) {
+	if ((flame->is_picture ? flame_picture_write : flame_page_write)(graph, sink) < 0)
 		printer_no_memory(printer);
-		return;
-	}
-	if (flame->is_to_stdout)
-		return;
-	flush(flame);
-	if (output_file_finish(&flame->file, flame->write_error, &err) < 0)
-		printer_error(printer, "%s", err.text);
-	else
+	else if (view_output_finish(&flame->output))
 		printer_warn(printer, "wrote %s; open it in a browser", flame->options.output);
 }
 
@@ -169,7 +129,7 @@ static void draw(struct flame *flame)
 
 static enum exit_status run(const struct read_options *options, struct printer *printer, bool has_timeline)
 {
-	struct flame flame = { .options = *options, .printer = printer, .file = { .fd = -1 } };
+	struct flame flame = { .options = *options, .printer = printer };
 	struct error err;
 
 	if (!options->output)
@@ -178,15 +138,17 @@ static enum exit_status run(const struct read_options *options, struct printer *
 		printer_error(printer, "%s", err.text);
 		return EXIT_USAGE;
 	}
+	if (!options->output && check_default_output(&err) < 0) {
+		printer_error(printer, "%s", err.text);
+		return EXIT_FAILED;
+	}
 	flame.collector.profile.details = FLAME_DETAILS | (options->inlined ? DETAIL_INLINED : 0) |
 					  (has_timeline && !flame.is_picture ? DETAIL_TIME : 0);
-	if (open_output(&flame, options->output, &err) < 0)
-		printer_error(printer, "%s", err.text);
-	else if (collector_read(&flame.collector, &flame.options, printer))
+	if (view_output_open(&flame.output, &flame.options, "write a flame graph", false, printer) &&
+	    collector_read(&flame.collector, &flame.options, printer))
 		draw(&flame);
 	collector_free(&flame.collector);
-	output_file_close(&flame.file);
-	buf_free(&flame.text);
+	view_output_close(&flame.output);
 	return EXIT_SOUND;
 }
 

@@ -1,4 +1,4 @@
-#include "fastread/export/export_output.h"
+#include "fastread/export/view_output.h"
 
 #include "base/system/file.h"
 #include "fastread/files/overwrite.h"
@@ -10,7 +10,7 @@
 
 #define DRAIN_BYTES (256 * KIB)
 
-static void write_out(struct export_output *output, bool is_last)
+static void write_out(struct view_output *output, bool is_last)
 {
 	struct buf *bytes = output->is_compressed ? &output->compressed : &output->plain;
 
@@ -26,7 +26,7 @@ static void write_out(struct export_output *output, bool is_last)
 
 static bool drain(void *context)
 {
-	struct export_output *output = context;
+	struct view_output *output = context;
 
 	if (output->plain.size >= DRAIN_BYTES || output->plain.failed)
 		write_out(output, false);
@@ -45,27 +45,27 @@ static bool is_earlier_export(const char *path)
 	return is_ours;
 }
 
-bool export_output_open(struct export_output *output, const struct read_options *options, bool is_compressed,
-			struct printer *printer)
+bool view_output_open(struct view_output *output, const struct read_options *options, const char *action,
+		      bool is_compressed, struct printer *printer)
 {
 	struct error err;
 
-	*output = (struct export_output){ .sink = { &output->plain, drain, output },
-					  .printer = printer,
-					  .file.fd = -1,
-					  .is_compressed = is_compressed };
-	if (exports_to_stdout(options)) {
+	*output = (struct view_output){ .sink = { &output->plain, drain, output },
+					.printer = printer,
+					.file.fd = -1,
+					.is_compressed = is_compressed };
+	if (is_for_stdout(options)) {
 		printer->progress_off |= isatty(STDOUT_FILENO) != 0;
 		return true;
 	}
 	if ((is_earlier_export(options->output) || overwrite_check(options, &err) == 0) &&
-	    output_file_open(&output->file, options->output, "export", &err) == 0)
+	    output_file_open(&output->file, options->output, action, &err) == 0)
 		return true;
 	printer_error(printer, "%s", err.text);
 	return false;
 }
 
-void export_output_finish(struct export_output *output)
+bool view_output_finish(struct view_output *output)
 {
 	struct error err;
 
@@ -76,9 +76,12 @@ void export_output_finish(struct export_output *output)
 		output->printer->write_error = output->code;
 	else if (output_file_finish(&output->file, output->code, &err) < 0)
 		printer_error(output->printer, "%s", err.text);
+	else
+		return true;
+	return false;
 }
 
-void export_output_close(struct export_output *output)
+void view_output_close(struct view_output *output)
 {
 	output_file_close(&output->file);
 	gzip_free(&output->gzip);
