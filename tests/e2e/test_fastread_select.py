@@ -101,6 +101,14 @@ def damage_records(path):
     path.write_bytes(content)
 
 
+def make_unfinished(path):
+    """It becomes what a killed recorder leaves."""
+    content = path.read_bytes()
+    flags = content.rindex(b"FASTREC\0") + 16
+    path.write_bytes(content[:flags] + bytes(4) + content[flags + 4 :])
+    return path.rename(path.with_name("perf.data"))
+
+
 def test_a_folder_is_its_recordings_in_time_order(lab):
     folder = lab.dir / "files"
     early = make_run(folder, 3, "z")
@@ -137,6 +145,20 @@ def test_by_default_the_stamped_files_are_read(lab):
     assert "`-i .` reads all" in read(lab, "report", "--since", "10:01:30", status=1).stderr
 
 
+def test_a_killed_recorders_file_goes_with_the_rest_of_its_run(lab):
+    make_unfinished(make_run(lab.dir, 2)[1])
+    read(lab, "pack", "-o", "run.tar")
+    assert by_comm(lab) == by_comm(lab, "run.tar") == {"p0": 60, "p1": 60}
+    make_unfinished(make_run(lab.dir, 1, "new", step=10, run_id=6, origin="2026-03-02T10:00:00+01:00")[0])
+    assert by_comm(lab) == {"p0": 6}
+
+
+def test_a_file_called_data_makes_no_directory_of_perfs(lab):
+    make_run(lab.dir / "files", 1)
+    (lab.dir / "files/data").write_text("what the workload read")
+    assert by_comm(lab, "files") == {"p0": 60}
+
+
 def test_many_files_need_few_descriptors(lab):
     make_run(lab.dir / "files", 300, seconds=1)
     done = lab.run("prlimit", "--nofile=16", lab.fastread, "check", "--strict", "--json", "files")
@@ -146,11 +168,7 @@ def test_many_files_need_few_descriptors(lab):
 def test_files_that_change_while_others_are_read(lab):
     """The first input is a fifo, which holds the reader up after it has listed the folder."""
     paths = make_run(lab.dir / "files", 3)
-    content = paths[2].read_bytes()
-    flags = content.rindex(b"FASTREC\0") + 16
-    live = paths[2].with_name("perf.data")
-    live.write_bytes(content[:flags] + bytes(4) + content[flags + 4 :])
-    paths[2].unlink()
+    live = make_unfinished(paths[2])
     os.mkfifo(lab.dir / "fifo")
     reader = lab.spawn(lab.fastread, "check", "--json", "fifo", "files")
     with (lab.dir / "fifo").open("wb") as fifo:
@@ -281,6 +299,24 @@ def test_waits_are_cut_to_the_window(lab):
     for inputs in (("files", *window), ("plain",)):
         assert by_comm(lab, *inputs, weight="period") == {"p1": 10 * SECOND, "p2": 5 * SECOND}
     assert check(lab, "--strict", "plain")["last_ns"] == Timed.ns(125)
+
+
+@pytest.mark.tracefs
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("-e", "sched:sched_switch", "--switch-events", "--switch-output=100ms"),
+        ("--off-cpu", "--off-cpu-thresh=0", "--overwrite", "-g", "--switch-output=64K", "--no-compress"),
+    ],
+    ids=["sched_switch", "a parted dump"],
+)
+def test_a_wait_that_spans_files_is_in_each_window(lab, flags):
+    """sh waits all the time for bash, which tells a time early in that wait and then fills more files."""
+    script = "sleep 0.2; date +%s.%N; sleep 0.2; seq 100 | xargs -n1 true; :"
+    since = lab.run(lab.fastrec, *flags, "--", "sh", "-c", f"bash -c '{script}'; :").stdout.strip()
+    window = ("--since", f"@{since}", "--until", "+10ms", "--comm", "sh")
+    assert len(listed(lab)) > 1
+    assert by_comm(lab, *window, weight="period") == {"sh": pytest.approx(10**7, rel=0.01)}
 
 
 def test_only_the_losses_that_may_be_of_the_window_count(lab):
@@ -425,11 +461,11 @@ def test_a_window_of_a_run_that_is_still_recording(lab):
     until = datetime.now()
     recorder.rotate()
     storms[2].go().wait()
-    wait_until(lambda: total() == 300, "a checkpoint")
+    wait_until(lambda: total("perf.data") == 300, "a checkpoint")
     window = ("--since", str(since.time()), "--until", until.isoformat())
     assert total(*window) == total(".", "--pid", storms[1].pid) == 200
-    assert total("--since", "10 min ago") == total(".") == 600
-    assert "perf.data is unfinished, and is left out" in lab.read("pack", "-o", "run.tar", ".").stderr
+    assert total() == total("--since", "10 min ago") == total(".") == 600
+    assert "perf.data is still being written, and is left out" in lab.read("pack", "-o", "run.tar", ".").stderr
     assert len(listed(lab)) == len(listed(lab, "run.tar")) + 1 == 3
     recorder.stop()
 

@@ -161,6 +161,8 @@ def test_a_loss_makes_no_long_call(lab, kind, exit_comes):
     assert summary(lab, "--min-duration", "3ms") == {"write": (1, 0, 0, 3, 3)}
     loss = "LOST 2 records" if kind == 2 else "LOST 2 samples"
     assert texts(lab, "--min-duration", "1ms") == ["write() = 0 <0.002000000>", loss, "write() = 0 <0.003000000>"]
+    timed = [text for text in texts(lab) if re.search(r"<[\d.]+>$", text)]
+    assert timed == ["write() = 0 <0.002000000>", "write() = 0 <0.003000000>"]
 
 
 def test_the_exit_that_ends_a_loss_is_stamped_before_its_record(lab):
@@ -174,6 +176,7 @@ def test_the_exit_that_ends_a_loss_is_stamped_before_its_record(lab):
     made.write(lab.data)
     assert summary(lab) == {"write": (1, 0, 0, 2, 2), "close": (1, 0, 0, 1, 1), "read": (1, 0, 1, 0, 0)}
     assert texts(lab, "--min-duration", "10ms") == ["LOST 2 records"]
+    assert texts(lab) == ["write() = 0 <0.002000000>", "close() = 0 <0.001000000>", "read() = 0", "LOST 2 records"]
 
 
 def test_a_recording_without_calls_says_how_to_get_them(lab):

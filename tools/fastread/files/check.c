@@ -185,6 +185,7 @@ enum exit_status check_run(const struct read_options *options, struct printer *p
 					      .pack_use = options->strict ? PACK_USE_VERIFIED : PACK_USE_RECORDINGS,
 					      .states_extent = true,
 					      .reads_whole_files = true,
+					      .ignores_switches = true,
 					      .on_file_end = compare_with_note,
 					      .context = &check };
 	struct data_record record;

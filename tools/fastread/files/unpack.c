@@ -294,6 +294,7 @@ enum exit_status unpack_run(const struct read_options *options, struct printer *
 	const struct stream_config config = { .selection = &options->selection,
 					      .pack_use = PACK_USE_RECORDINGS,
 					      .as_stored = true,
+					      .ignores_switches = true,
 					      .on_file_end = merge_features,
 					      .context = &unpack };
 	struct data_record record;

@@ -74,7 +74,6 @@ static void visit(void *context, const char *name)
 	if (*name == '.' || (listing->use == FOLDER_ROTATED && !is_expected) ||
 	    fstatat(listing->fd, name, &status, 0) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
 		return;
-	listing->has_header |= S_ISREG(status.st_mode) && strcmp(name, DIRECTORY_HEADER) == 0;
 
 	struct input_source source = { .mode = status.st_mode,
 				       .bytes = (uint64_t)status.st_size,
@@ -83,6 +82,7 @@ static void visit(void *context, const char *name)
 						     (uint64_t)status.st_mtim.tv_nsec };
 	const int rc = look_into(listing, name, &source);
 
+	listing->has_header |= rc >= 0 && S_ISREG(status.st_mode) && strcmp(name, DIRECTORY_HEADER) == 0;
 	listing->has_parts |= rc < 0 && data_dir_part_number(name, &number);
 	if (rc == -ENOENT || (rc == -EBADMSG && (!is_stamped(name) || S_ISDIR(status.st_mode))))
 		return;

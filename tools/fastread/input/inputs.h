@@ -19,7 +19,7 @@
 struct inputs_config {
 	const struct selection *selection; /* for its inputs. It must outlive them */
 	enum pack_use pack_use;
-	bool looks_back;  /* by default, the files before a live perf.data are read too */
+	bool looks_back;  /* the stamped files go with a live perf.data even if that is the first of its run */
 	bool keeps_files; /* see `file` below. A pipe is then first read to its end */
 };
 

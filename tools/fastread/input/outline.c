@@ -1,13 +1,14 @@
 #include "fastread/input/outline.h"
 
 #include "io/read/header.h"
+#include "io/read/swap.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #define HEAD_BYTES (4 * KIB)
 #define TAIL_BYTES (2 * KIB) /* for the feature table and the note */
-#define ATTR_START_BYTES 16  /* its type, size and config */
+#define ATTR_START_BYTES 48  /* up to and with its flags */
 
 static struct wall_clock parse_clock(struct data_cursor cursor)
 {
@@ -22,10 +23,13 @@ struct wall_clock wall_clock_of(const struct data_info *info)
 	return parse_clock(data_info_feature(info, FEATURE_CLOCK_DATA));
 }
 
-/* The numbers of offcpu-time. Other events of BPF's have them too, which costs only the reading of one more file. */
-static bool may_be_wait(uint32_t type, uint64_t config)
+static void take_event(struct outline *outline, const struct perf_event_attr *attr)
 {
-	return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_BPF_OUTPUT;
+	/* Other events of BPF's have the numbers of offcpu-time too, which costs only the reading of more files. */
+	outline->has_waits |= attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT;
+	outline->has_tracepoints |= attr->type == PERF_TYPE_TRACEPOINT;
+	outline->has_switch_records |= attr->context_switch;
+	outline->overwrites |= attr->write_backward;
 }
 
 void outline_add_sample(struct outline *outline, uint64_t time_ns)
@@ -80,7 +84,8 @@ static struct file_section take_section(struct data_cursor *cursor)
 }
 
 /* `head` is the start of the file, which as a rule has all of the events. */
-static bool find_waits(struct extent extent, struct data_cursor head, const struct file_header *header)
+static void take_events(struct outline *outline, struct extent extent, struct data_cursor head,
+			const struct file_header *header)
 {
 	uint8_t bytes[ATTR_START_BYTES];
 
@@ -90,12 +95,14 @@ static bool find_waits(struct extent extent, struct data_cursor head, const stru
 		if (!cursor_bytes(&attr, header->attrs.offset + at) || attr.left < sizeof(bytes))
 			attr = read_at(extent, header->attrs.offset + at, bytes, sizeof(bytes), head.swapped);
 
-		const uint32_t type = cursor_u32(&attr);
-		cursor_u32(&attr);
-		if (may_be_wait(type, cursor_u64(&attr)) || attr.overrun)
-			return true;
+		struct perf_event_attr native = { 0 };
+		if (attr.left < sizeof(bytes))
+			return;
+		memcpy(&native, attr.at, sizeof(bytes));
+		if (head.swapped)
+			swap_attr(&native);
+		take_event(outline, &native);
 	}
-	return false;
 }
 
 /* A cursor on the start of a feature's body, which is empty if the feature is absent. */
@@ -158,7 +165,7 @@ int outline_of_extent(struct extent extent, struct outline *out)
 		return 1;
 	out->is_sound = true;
 	out->clock = parse_clock(clock);
-	out->has_waits = find_waits(extent, head, &header);
+	take_events(out, extent, head, &header);
 	if (data_info_parse_note(rest, &note))
 		take_note(out, &note);
 	else
@@ -176,7 +183,7 @@ void outline_of_info(const struct data_info *info, struct outline *out)
 {
 	*out = (struct outline){ .is_sound = true, .clock = wall_clock_of(info) };
 	for (uint32_t i = 0; i < info->event_count; i++)
-		out->has_waits |= may_be_wait(info->events[i]->attr.type, info->events[i]->attr.config);
+		take_event(out, &info->events[i]->attr);
 	if (info->layout == DATA_LAYOUT_PIPE)
 		take_place_in_run(out, &info->note);
 	else if (info->has_note)

@@ -21,7 +21,10 @@ struct outline {
 	struct wall_clock clock;
 	uint64_t first_ns, last_ns; /* of its samples, as dates if it has those; 0 if unknown, or if it has none */
 	bool is_empty;		    /* it is known to have none */
-	bool has_waits;		    /* so a sample may stand for time before first_ns */
+
+	/* From its events. */
+	bool has_waits; /* so a sample may stand for time before first_ns */
+	bool overwrites, has_tracepoints, has_switch_records;
 
 	/* From fastrec's note. */
 	uint64_t run_id, first_file, last_file;

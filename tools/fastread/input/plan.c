@@ -78,6 +78,11 @@ static struct time_window samples_of(const struct outline *outline)
 	return (struct time_window){ outline->first_ns, max_u64(outline->first_ns, outline->last_ns) + 1 };
 }
 
+static bool follows_switches(const struct plan *plan, const struct outline *outline)
+{
+	return !plan->ignores_switches && outline->has_tracepoints && outline->has_switch_records;
+}
+
 void plan_at_sample(struct plan *plan, const struct data_info *info, uint64_t time_ns, struct failures *failures)
 {
 	struct outline outline;
@@ -89,6 +94,7 @@ void plan_at_sample(struct plan *plan, const struct data_info *info, uint64_t ti
 
 	const struct time_window part = samples_of(&outline);
 	plan->has_dates = outline.clock.has_dates;
+	plan->follows_switches |= follows_switches(plan, &outline);
 	place(plan, &(struct covered){ &part, 1, lacks_end }, failures);
 }
 
@@ -103,43 +109,70 @@ static uint64_t start_with_waits(const struct input_source *source)
 	return outline->has_waits && start_ns ? min_u64(start_ns, outline->first_ns) : outline->first_ns;
 }
 
-static bool is_touched(const struct input_source *source, struct time_window dates)
+/* 0 if nothing tells how far back its waits reach. */
+static uint64_t known_start(const struct input_source *source)
 {
 	const struct outline *outline = &source->outline;
 	const bool knows_start = !outline->has_waits || (source->previous && source->previous->outline.last_ns) ||
 				 (outline->run_id && !outline->first_file && outline->clock.has_dates);
 
+	return knows_start ? start_with_waits(source) : 0;
+}
+
+/* A dump that is parted by size keeps its waits whole, so they may begin in any earlier file of the run. */
+static bool is_touched(const struct input_source *source, const struct input_source *oldest, struct time_window dates)
+{
+	const struct outline *outline = &source->outline;
+	const uint64_t start_ns = known_start(outline->has_waits && outline->overwrites ? oldest : source);
+
 	if (outline->is_empty)
 		return time_windows_overlap(dates, (struct time_window){ source->order_ns, source->order_ns + 1 });
-	if (!outline->last_ns)
-		return true;
-	return time_windows_overlap(
-		dates, (struct time_window){ knows_start ? start_with_waits(source) : 0, outline->last_ns + 1 });
+	return !outline->last_ns || time_windows_overlap(dates, (struct time_window){ start_ns, outline->last_ns + 1 });
+}
+
+/* Such a wait is a sample in any earlier file, and is known to last only once a later record has been read. */
+static size_t files_for_switches(struct input_source *const *run, size_t count, uint64_t until_ns)
+{
+	size_t end = 0;
+
+	if (known_start(run[0]) >= until_ns)
+		return 0;
+	while (end < count && run[end]->outline.last_ns < until_ns)
+		end++;
+	return min_u64(end + 1, count);
 }
 
 /* `run` is the files of one run in their order, or one file of no known run. */
-static void skip_in_run(struct input_source *const *run, size_t count, struct time_window dates)
+static void skip_in_run(struct plan *plan, struct input_source *const *run, size_t count)
 {
+	const struct time_window dates = plan->window.dates;
 	size_t first = 0, end = count;
 
-	while (first < end && !is_touched(run[first], dates))
-		run[first++]->is_skipped = true;
-	while (first < end && !is_touched(run[end - 1], dates))
-		run[--end]->is_skipped = true;
+	if (follows_switches(plan, &run[0]->outline)) {
+		plan->follows_switches = true;
+		end = files_for_switches(run, count, dates.until_ns);
+	} else {
+		while (first < end && !is_touched(run[first], run[0], dates))
+			first++;
+		while (first < end && !is_touched(run[end - 1], run[0], dates))
+			end--;
+	}
+	for (size_t i = 0; i < count; i++)
+		run[i]->is_skipped |= i < first || i >= end;
 	if (first == end)
 		return;
 	run[first]->hides_start = run[first]->previous || start_with_waits(run[first]) <= dates.since_ns;
 	run[end - 1]->hides_end = run[end - 1]->next || run[end - 1]->outline.last_ns >= dates.until_ns;
 }
 
-static void skip_untouched(struct input_source *const *sorted, size_t count, struct time_window dates)
+static void skip_untouched(struct plan *plan, struct input_source *const *sorted, size_t count)
 {
 	for (size_t first = 0, end; first < count; first = end) {
 		const uint64_t run_id = sorted[first]->outline.run_id;
 
 		for (end = first + 1; end < count && run_id && sorted[end]->outline.run_id == run_id;)
 			end++;
-		skip_in_run(sorted + first, end - first, dates);
+		skip_in_run(plan, sorted + first, end - first);
 	}
 }
 
@@ -214,7 +247,7 @@ void plan_sources(struct plan *plan, struct input_list *sources, size_t first, s
 	if (!failures->is_fatal)
 		place_among(plan, sorted, count, failures);
 	if (plan->window.is_placed) {
-		skip_untouched(sorted, count, plan->window.dates);
+		skip_untouched(plan, sorted, count);
 		for (size_t i = 0; i < count; i++)
 			plan->skipped_files += sorted[i]->is_skipped;
 		if (plan->skipped_files == count)

@@ -9,15 +9,17 @@
 #include "fastread/input/failures.h"
 #include "fastread/input/input_list.h"
 
-/* Parse `window` and zero the rest. */
+/* Parse `window`, set the next two fields and zero the rest. */
 struct plan {
 	struct date_window window;
-	bool is_default; /* no input was named, and perf.data is the only one */
+	bool is_default;       /* no input was named, and perf.data is the only one */
+	bool ignores_switches; /* see struct stream_config */
 
 	/* Once the window is placed. */
 	bool has_dates;		  /* else both windows are in the recordings' own times */
 	struct time_window whole; /* what the recordings cover */
 	uint64_t skipped_files;
+	bool follows_switches; /* a sample of sched:sched_switch before the window may begin a wait in it */
 };
 
 /*

@@ -159,12 +159,16 @@ static void take_sample(struct selector *selector, const struct recording *recor
 	if (sub_or_zero(time_ns, LOSS_DELAY_NS) >= selector->window.until_ns && record->sample.cpu < CPU_LIMIT)
 		cpu_set_add(&selector->cpus_past_window, record->sample.cpu);
 
-	const bool counts = selector_clip(selector, event->is_wait, &time_ns, &period) &&
+	const bool is_in_window = selector_clip(selector, event->is_wait, &time_ns, &period);
+	const bool may_wait_into_it = selector->plan.follows_switches && time_ns < selector->window.since_ns &&
+				      record->event->attr.type == PERF_TYPE_TRACEPOINT;
+	const bool counts = (is_in_window || may_wait_into_it) &&
 			    (!filter->is_set || (takes_any_event(selector, recording->info, events, record) &&
 						 filter_check_fields(filter, recording, &record->event->attr)));
-	selector->samples_in_window += counts;
+	selector->has_candidates |= counts;
 	selector->takes_task = !filter->is_set || filter_takes_task(filter, record, counts);
-	selector->is_selected = counts && selector->takes_task;
+	selector->has_taken_any |= counts && selector->takes_task;
+	selector->is_selected = is_in_window && counts && selector->takes_task;
 	if (!selector->is_selected)
 		return;
 	event->samples++;
@@ -222,13 +226,13 @@ void selector_finish(struct selector *selector, const struct tally *total)
 
 	if (!selector->narrows || selector->failures->is_fatal || !total->files)
 		return;
-	if (selector->samples_in_window) {
-		if (!filter_explain(&selector->filter) && !total->counts.samples)
+	/* The end of a pipe has become known only now. */
+	plan->whole.until_ns = max_u64(plan->whole.until_ns, total->newest_ns + selector->clock.offset_ns + 1);
+	if (selector->has_candidates && plan->window.dates.since_ns < plan->whole.until_ns) {
+		if (!filter_explain(&selector->filter) && !selector->has_taken_any)
 			printer_warn(printer, "no sample passes all of the filters");
 	} else if (plan->window.is_set && plan->window.is_placed &&
 		   !selector->filter.criteria[CRITERION_EVENT].is_set) {
-		/* The end of a pipe has become known only now. */
-		plan->whole.until_ns = max_u64(plan->whole.until_ns, total->newest_ns + selector->clock.offset_ns + 1);
 		plan_describe_empty(plan, &text);
 		printer_warn(printer, "%s", buf_text(&text));
 		buf_free(&text);

@@ -26,7 +26,8 @@ struct selector {
 	/* Of the last record. */
 	bool takes_task, is_selected;
 
-	uint64_t samples_in_window; /* of the selected events, in all inputs */
+	/* In all inputs: whether a sample of the selected events bears on the window; and passes the filters too. */
+	bool has_candidates, has_taken_any;
 	bool has_checked_events;
 	struct failures *failures;
 };

@@ -30,6 +30,7 @@ bool stream_open(struct stream *stream, const struct stream_config *config, stru
 	selector_init(&stream->selector, selection, config->names_cgroups, failures);
 	if (failures->is_fatal)
 		return false;
+	stream->selector.plan.ignores_switches = config->ignores_switches;
 	stream->sorts = !config->as_stored || filter->follows_names || filter->follows_cgroups;
 	if (inputs_init(&stream->inputs, &inputs, failures, &err) < 0)
 		failures_add_fatal(failures, &err);

@@ -22,6 +22,8 @@ struct stream_config {
 	bool states_extent;	/* the command prints tally_describe_extent(), so do not warn of it */
 	bool names_cgroups;	/* stream_cgroup() will be asked */
 	bool reads_whole_files; /* also past the end of the window */
+	bool ignores_switches;	/* it times no wait by sched:sched_switch, which would take the files before the window
+				 */
 	bool looks_back;	/* see struct inputs_config. A window implies it */
 	int (*on_wait)(void *context);	    /* see struct wait_hook */
 	void (*on_break)(void *context);    /* the next input does not go on from where the last one ended */

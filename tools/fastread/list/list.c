@@ -197,6 +197,7 @@ enum exit_status list_run(const struct read_options *options, struct printer *pr
 					      .pack_use = PACK_USE_RECORDINGS,
 					      .states_extent = true,
 					      .looks_back = true,
+					      .ignores_switches = true,
 					      .on_file_end = end_file,
 					      .context = &list };
 

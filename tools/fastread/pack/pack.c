@@ -11,6 +11,7 @@
 #include "symbol/frames.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 struct packing {
@@ -157,6 +158,14 @@ static void refuse_filters(const struct selection *selection, struct failures *f
 	failures_add_fatal(failures, &err);
 }
 
+/* A recorder has a lock on its live file for as long as it runs. */
+static bool is_locked(int fd)
+{
+	struct flock any = { .l_type = F_WRLCK };
+
+	return fcntl(fd, F_OFD_GETLK, &any) < 0 || any.l_type != F_UNLCK;
+}
+
 /* A live file that was named is refused, if it changes while it is packed. */
 static void leave_out_live_files(struct inputs *inputs, struct failures *failures)
 {
@@ -165,11 +174,10 @@ static void leave_out_live_files(struct inputs *inputs, struct failures *failure
 	for (size_t i = 0; i < input_list_count(&inputs->sources); i++) {
 		struct input_source *source = input_list_at(&inputs->sources, i);
 
-		source->is_skipped = source->is_held;
+		source->is_skipped = source->is_held && is_locked(source->fd);
 		if (source->is_skipped)
 			printer_warn(failures->printer,
-				     "%s is unfinished, and is left out; have its recorder rotate, or name it if that "
-				     "has ended",
+				     "%s is still being written, and is left out; have its recorder rotate first",
 				     source->name);
 	}
 	inputs_drop_skipped(inputs);

@@ -156,11 +156,16 @@ void backlog_learn(struct backlog *backlog, const struct data_record *record)
 		backlog->text.failed = true;
 }
 
+void backlog_confirm(struct backlog *backlog)
+{
+	for (struct place *place; (place = last_doubtful(backlog)); backlog->last_doubtful = place->previous)
+		place->is_settled = true;
+}
+
 void backlog_give_up(struct backlog *backlog)
 {
 	deferred_give_up(&backlog->deferred);
-	for (struct place *place; (place = last_doubtful(backlog)); backlog->last_doubtful = place->previous)
-		place->is_settled = true;
+	backlog_confirm(backlog);
 }
 
 static void pass_on_text(struct backlog *backlog, size_t end)

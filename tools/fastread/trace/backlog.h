@@ -41,17 +41,21 @@ void backlog_free(struct backlog *backlog);
 /* Call it after the frames that a deferred sample has. The others will be put there. */
 void backlog_await_frames(struct backlog *backlog, const struct sample *sample);
 
-/* Call them around a line, with its frames, that backlog_retract() may take back. Times must not decrease. */
+/* Call them around a line with its frames, or a part of a line, that backlog_retract() may take back. Times must not
+ * decrease. */
 void backlog_begin_doubtful(struct backlog *backlog, uint64_t time_ns);
 void backlog_end_doubtful(struct backlog *backlog);
 
 /* Takes back the doubtful lines that are later than after_ns, as far as they are still held. */
 void backlog_retract(struct backlog *backlog, uint64_t after_ns);
 
+/* Nothing so far will be taken back. */
+void backlog_confirm(struct backlog *backlog);
+
 /* Takes any record but a sample. */
 void backlog_learn(struct backlog *backlog, const struct data_record *record);
 
-/* No frames will come for the samples so far, and no line so far will be taken back. */
+/* No frames will come for the samples so far, and nothing so far will be taken back. */
 void backlog_give_up(struct backlog *backlog);
 
 /* Passes on to the printer what need not wait. Returns as printer_drain() does. */

@@ -24,6 +24,13 @@ static void add_to_summary(struct trace *trace, const struct call *call)
 	summary_add(summary, call, trace->text.now_ns);
 }
 
+/* Lines are held back only where that is of use. */
+static bool may_have_losses(const struct data_info *info)
+{
+	return !info || !info->has_note || info->layout != DATA_LAYOUT_FILE || info->note.counts.lost_samples ||
+	       info->note.counts.lost_tracking;
+}
+
 /* A call counts where its last known end is. One that has not returned also gets a line in a later window. */
 bool records_take_call(void *context, const struct call *call)
 {
@@ -36,6 +43,7 @@ bool records_take_call(void *context, const struct call *call)
 	if (view->is_summary) {
 		add_to_summary(trace, call);
 	} else if (!view->least_ns) {
+		trace->text.doubts_durations = may_have_losses(trace->stream.inputs.current.info);
 		text_add_call(&trace->text, call);
 	} else if (call->known_ns >= view->least_ns) {
 		backlog_begin_doubtful(&trace->text.backlog, trace->text.now_ns);

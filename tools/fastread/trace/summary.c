@@ -1,12 +1,8 @@
 #include "fastread/trace/summary.h"
 
-#include "base/time/clock.h"
 #include "fastread/trace/syscall_names.h"
 
 #include <stdlib.h>
-
-/* A false pair of entry and exit spans two calls and a move to another CPU; one shorter than this misleads nobody. */
-#define DOUBTFUL_FROM_NS (10 * NS_PER_US)
 
 struct counted_call {
 	uint64_t time_ns, known_ns;

@@ -7,7 +7,12 @@
 #ifndef FASTREAD_TRACE_SYSCALLS_H
 #define FASTREAD_TRACE_SYSCALLS_H
 
+#include "base/time/clock.h"
 #include "fastread/trace/lines.h"
+
+/* A loss can pair one call's entry with the next call's exit. Such a pair misleads nobody if it is shorter than this.
+ */
+#define DOUBTFUL_FROM_NS (10 * NS_PER_US)
 
 /* A thread can be in one call of each: the same call, if both kinds of tracepoint were recorded. */
 enum syscall_family {

@@ -46,15 +46,22 @@ static void add_arguments(struct text *text, const struct call *call)
 		buf_printf(out, "%s%#" PRIx64, i ? ", " : "", value);
 }
 
-static void add_return(struct buf *out, const struct call *call)
+static void add_return(struct text *text, const struct call *call)
 {
+	const bool is_doubtful = text->doubts_durations && call->known_ns >= DOUBTFUL_FROM_NS;
+	struct buf *out = &text->backlog.text;
+
 	buf_append(out, " = ", 3);
 	syscall_add_result(out, call->result);
 	if (!call->entry)
 		return;
+	if (is_doubtful)
+		backlog_begin_doubtful(&text->backlog, text->now_ns);
 	buf_append(out, " <", 2);
 	line_add_seconds(out, call->known_ns);
 	buf_append(out, ">", 1);
+	if (is_doubtful)
+		backlog_end_doubtful(&text->backlog);
 }
 
 void text_add_call(struct text *text, const struct call *call)
@@ -67,7 +74,7 @@ void text_add_call(struct text *text, const struct call *call)
 	add_arguments(text, call);
 	buf_append(out, ")", 1);
 	if (call->state == CALL_RETURNED)
-		add_return(out, call);
+		add_return(text, call);
 	if (call->record) {
 		end_line(text, call->record);
 		return;

@@ -12,7 +12,8 @@ struct text {
 	struct backlog backlog;
 	struct resolver *resolver;
 	struct tracepoints *tracepoints;
-	uint64_t now_ns; /* the newest time so far, for a line that has none of its own */
+	uint64_t now_ns;       /* the newest time so far, for a line that has none of its own */
+	bool doubts_durations; /* backlog_retract() may take them out of their lines */
 };
 
 /* A call that has returned has the time of its exit, so the trace stays in order while one blocks. */

@@ -85,6 +85,9 @@ static int on_wait(void *context)
 		require_calls(trace);
 	if (trace->view.is_summary)
 		return -1;
+	/* A plain trace is not delayed for the sake of its durations. */
+	if (!trace->view.least_ns)
+		backlog_confirm(&trace->text.backlog);
 
 	const int call_ms = syscalls_announce(&trace->syscalls, trace->view.least_ns, now_ns);
 	const int frames_ms = backlog_drain_live(&trace->text.backlog, now_ns);
@@ -156,6 +159,7 @@ static void open_trace(struct trace *trace, const struct read_options *options)
 {
 	const struct stream_config config = { .selection = &options->selection,
 					      .states_extent = options->summary,
+					      .ignores_switches = true,
 					      .on_wait = on_wait,
 					      .on_break = on_break,
 					      .on_file_end = on_file_end,
