@@ -255,6 +255,7 @@ def test_an_empty_window_says_what_there_is(lab):
     assert covered in read(lab, "report", "files", "--since", "10:00:05", "--until", "+1s").stderr
     for wrong in (["--since", "teatime"], ["--until", "25:00"], ["--since", "10:02", "--until", "10:02"]):
         assert wrong[1] in read(lab, "report", "files", *wrong, status=2).stderr
+    assert "is empty" in read(lab, "report", "files", "--since", "10:01", "--until", "9:59", status=2).stderr
 
 
 def test_pipes_and_packs_obey_a_window(lab):

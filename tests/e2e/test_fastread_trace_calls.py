@@ -5,6 +5,8 @@ import re
 import select
 import signal
 import subprocess
+from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -252,6 +254,21 @@ def test_a_window_takes_the_calls_that_return_in_it(lab):
     assert first_column("--time", " Date") == noon("0.200000000")
     assert first_column("--time", "seconds", *window) == "101.500000000"
     assert "--since" in lab.read("trace", "--time", "10:12,10:13", status=2).stderr
+
+
+@pytest.mark.tracefs
+def test_a_slow_call_from_before_the_files_of_the_window_is_not_dropped_silently(lab):
+    workload = lab.hold("calls")
+    recorder = lab.start("--switch-output", "-e", "raw_syscalls:*", "-p", workload.pid)
+    workload.popen.stdin.write(b"x")
+    workload.popen.stdin.flush()
+    workload.wait_for(lambda: workload.stdout.count("ready") == 2, "getppid")
+    workload.wait_for(lambda: Path(f"/proc/{workload.pid}/stat").read_text().split()[2] == "S", "the next read")
+    recorder.rotate()
+    since = datetime.now().isoformat()
+    workload.go().wait()
+    recorder.wait()
+    assert "1 call of unknown duration" in lab.read("trace", "--min-duration", "1us", "--since", since).stderr
 
 
 def test_a_call_is_selected_by_its_exit_and_by_either_event(lab):

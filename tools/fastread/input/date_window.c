@@ -261,21 +261,21 @@ static int place_ends(struct date_window *window, const struct covered *covered,
 	return 0;
 }
 
-/* The end would otherwise be taken for that of the next day. */
-static bool names_one_time_twice(const struct moment *since, const struct moment *until)
+/* From 10:13 until 10:12 is a slip, and not a window of nearly a day. */
+static bool ends_just_before_start(const struct moment *since, const struct moment *until)
 {
-	return is_time_of_day(since) && is_time_of_day(until) && since->time_of_day_ns == until->time_of_day_ns &&
-	       since->zone_seconds == until->zone_seconds;
+	return is_time_of_day(since) && is_time_of_day(until) && since->zone_seconds == until->zone_seconds &&
+	       until->time_of_day_ns <= since->time_of_day_ns &&
+	       since->time_of_day_ns - until->time_of_day_ns < NEAR_NS;
 }
 
 int date_window_place(struct date_window *window, const struct covered *covered, struct error *err)
 {
-	const bool is_instant = names_one_time_twice(&window->since, &window->until);
+	const bool is_slip = ends_just_before_start(&window->since, &window->until);
 
-	if (!is_instant && place_ends(window, covered, err) < 0)
+	if (!is_slip && place_ends(window, covered, err) < 0)
 		return err->code;
-	if (is_instant ||
-	    (window->since.text && window->until.text && window->dates.since_ns >= window->dates.until_ns))
+	if (is_slip || (window->since.text && window->until.text && window->dates.since_ns >= window->dates.until_ns))
 		return error_set_kind(err, ERROR_USAGE, -EINVAL,
 				      "the window from '%s' until '%s' is empty; give an end that is after its start, "
 				      "or a length such as +1min",

@@ -49,6 +49,8 @@ bool records_take_call(void *context, const struct call *call)
 		backlog_begin_doubtful(&trace->text.backlog, trace->text.now_ns);
 		text_add_call(&trace->text, call);
 		backlog_end_doubtful(&trace->text.backlog);
+	} else if (!call->entry) {
+		summary_add(&trace->summary, call, trace->text.now_ns); /* for its count of those left out */
 	}
 	return true;
 }

@@ -144,6 +144,11 @@ static void conclude(struct trace *trace, bool as_json)
 			     plural(trace->steps_back),
 			     trace->stream.coverage.overlapping_files ? "; name the files from the oldest to the newest"
 								      : "");
+	if (trace->summary.left_out && trace->stream.coverage.lacks_start && total->skipped_files)
+		printer_warn(printer,
+			     "%" PRIu64 " call%s of unknown duration may have begun in an earlier file; "
+			     "to have that read, give an earlier --since",
+			     trace->summary.left_out, plural(trace->summary.left_out));
 	if (trace->view.only_calls && trace->has_sampled_calls)
 		printer_warn(printer, "only a sample of the system calls was recorded; for all, leave out -c and -F");
 	if (trace->view.shows_dates && trace->lacks_dates && !trace->view.is_summary)
