@@ -176,28 +176,28 @@ static bool is_archive(const struct read_options *options)
 }
 
 /* The command line does not name the rotated files that are read by default. */
-static struct words inputs_of(const struct read_options *options)
+static int refuse_default_input(const struct read_options *options, struct error *err)
 {
-	static const char *here[] = { DEFAULT_INPUT, "." };
+	static const char *here[] = { "." };
 
-	if (options->selection.is_default && is_named_as_a_recording(options->output))
-		return (struct words){ here, ARRAY_SIZE(here) };
-	return options->selection.inputs;
+	if (!options->selection.is_default || !is_named_as_a_recording(options->output))
+		return 0;
+	return refuse_own_input((struct words){ here, ARRAY_SIZE(here) }, options->output, err);
 }
 
 int overwrite_check(const struct read_options *options, struct error *err)
 {
 	struct stat status;
 
-	if (refuse_own_input(inputs_of(options), options->output, err) < 0 ||
+	if (refuse_own_input(options->selection.inputs, options->output, err) < 0 ||
 	    refuse_own_input(options->baseline.inputs, options->output, err) < 0)
 		return err->code;
 	if (lstat(options->output, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
-		return 0;
+		return refuse_default_input(options, err);
 
 	const char *kind = is_recording(options) ? "recording" : is_archive(options) ? "archive" : NULL;
 	if (!kind)
-		return 0;
+		return refuse_default_input(options, err);
 	return error_set(err, -EEXIST, "-o would replace the %s %s; put a new name after -o, or remove that file first",
 			 kind, options->output);
 }
