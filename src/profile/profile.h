@@ -77,6 +77,7 @@ struct profile_event {
 	bool has_callers;
 	bool is_switch;	 /* sched:sched_switch, which is_wait if the recording tells how long each wait was */
 	bool is_weighed; /* that has been decided */
+	bool is_thinned; /* only some of its occurrences have a sample */
 	bool periods_vary;
 	bool counts_ns; /* its periods are times: on the CPU, or if is_wait, off it */
 	bool is_wait;

@@ -348,7 +348,7 @@ static void count_wait(void *context, const struct wait *wait)
 	/* Before the first switch record, only a recording of whole CPUs can have a wait that has ended. */
 	const bool is_partial = setting->asks_for_records && setting->lacks_cpus &&
 				(samples->switches.is_cpu_wide || !samples->switches.has_records);
-	const bool is_timed = setting->asks_for_records && !is_partial;
+	const bool is_timed = setting->asks_for_records && !is_partial && !event->is_thinned;
 
 	if (!event->is_weighed)
 		event->is_wait = event->counts_ns = is_timed;
@@ -365,6 +365,7 @@ static void count_wait(void *context, const struct wait *wait)
 	samples->cut_switches += wait->is_cut && event->is_wait;
 	samples->untimed_switches += !is_timed || !event->is_wait;
 	samples->has_partial_switches |= is_partial;
+	samples->has_thinned_switches |= event->is_thinned;
 	samples->profile->unknown_command += wait->lacks_command;
 	count_unresolved(samples->profile, wait->unresolved);
 	if (wait->is_urgent && wait->has_resumed)

@@ -62,6 +62,7 @@ struct samples {
 	uint64_t cut_switches;	   /* samples whose waits were cut short, as records are missing */
 	uint64_t untimed_switches; /* samples whose recording does not tell how long their thread waited */
 	bool has_partial_switches; /* for some of them, that is because it has only some of the CPUs */
+	bool has_thinned_switches; /* or because their event is_thinned */
 	struct samples_cache cache;
 	struct waiter last; /* is counted with the next one, so that its cell can be fetched meanwhile */
 	bool has_last;

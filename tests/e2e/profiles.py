@@ -12,7 +12,7 @@ from made_up import CLOCK_DATA, CONTEXT_KERNEL, KERNEL, NO_PID, PERIOD, MadeUp
 TEXT = 0xFFFFFFFF81000000
 MS, SECOND = 10**6, 10**9
 NOON = 1772366400  # 2026-03-01 12:00:00 UTC, which is a recording's time 0
-ENABLE_ON_EXEC, CONTEXT_SWITCH, WRITE_BACKWARD = 1 << 12, 1 << 26, 1 << 27
+FREQUENCY, ENABLE_ON_EXEC, CONTEXT_SWITCH, WRITE_BACKWARD = 1 << 10, 1 << 12, 1 << 26, 1 << 27
 NRCPUS = 7
 EVENTS = {"cpu-clock": (1, 0), "task-clock": (1, 1), "page-faults": (1, 2), "offcpu-time": (1, 10), "cycles": (0, 0)}
 

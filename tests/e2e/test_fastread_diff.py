@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from made_up import CONTEXT_USER, MadeUp
-from profiles import ENABLE_ON_EXEC, MS, SECOND, Profile, as_json, column, read, table
+from profiles import ENABLE_ON_EXEC, MS, SECOND, WRITE_BACKWARD, Profile, as_json, column, read, table
 
 PROGRAM = """
 #include <time.h>
@@ -146,3 +146,27 @@ def test_what_cannot_be_compared_is_refused(lab):
     Profile(lab).write(lab.dir / "empty")
     assert "A has cpu-clock and B has offcpu-time" in read(lab, "diff", "a", "b", status=1).stderr
     assert "B has no samples" in read(lab, "diff", "a", "empty", status=1).stderr
+
+
+def test_a_command_that_was_overwritten_or_delayed_starts_at_its_first_sample(lab):
+    made = Profile(lab, flags=ENABLE_ON_EXEC | WRITE_BACKWARD)
+    made.now += 5 * SECOND
+    made.run("other", pid=8).run("work", 10).write(lab.data)
+    for selection in ([], ["--pid", "7"]):
+        assert as_json(lab, "diff", lab.data, lab.data, *selection)["a"]["duration_ns"] == 10 * MS
+
+
+@pytest.mark.parametrize("view", [[], ["--children"]])
+def test_no_name_outlives_its_mapping_its_program_or_its_side(lab, view):
+    for side, steps in (("a", ["one", "two", "three"]), ("b", ["four"])):
+        made = MadeUp()
+        for count, name in enumerate(steps, 2):
+            if name != "two":
+                made.comm(7, name)
+            made.map(7, 0x1000, 0x1000, f"/no/{name}")
+            for _ in range(count):
+                made.sample(7, 0x1100, chain=[CONTEXT_USER, 0x1100, 0x1200])
+        made.write(lab.dir / side)
+    (event,) = as_json(lab, "diff", "a", "b", "--sort", "comm,dso", *view)["events"]
+    found = {(row["comm"], row["dso"]): (row["a"]["samples"], row["b"]["samples"]) for row in event["rows"]}
+    assert found == {("one", "one"): (2, 0), ("one", "two"): (3, 0), ("three", "three"): (4, 0), ("four", "four"): (0, 2)}

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from made_up import CONTEXT_KERNEL, CONTEXT_USER_DEFERRED, KERNEL
-from profiles import CONTEXT_SWITCH, MS, SECOND, WRITE_BACKWARD, Profile, as_json, column, read, table
+from profiles import CONTEXT_SWITCH, FREQUENCY, MS, SECOND, WRITE_BACKWARD, Profile, as_json, column, read, table
 
 SWITCH = "sched:sched_switch"
 
@@ -114,6 +114,15 @@ def test_some_cpus_alone_give_no_times(lab):
     made.write(lab.data)
     (event,) = as_json(lab, "report")["events"]
     assert (event["is_wait"], event["period"]) == (False, 1) and "record all CPUs" in read(lab, "report").stderr
+
+
+def test_some_switches_alone_give_no_times(lab):
+    made = Profile(lab, SWITCH, CONTEXT_SWITCH | FREQUENCY)
+    made.block(7, 0, "sleep")
+    made.switch(7, 900)
+    made.write(lab.data)
+    (event,) = as_json(lab, "report")["events"]
+    assert (event["is_wait"], event["period"]) == (False, 1) and "without -F" in read(lab, "report").stderr
 
 
 def test_a_wait_gets_its_deferred_frames(lab):

@@ -31,7 +31,7 @@ static void on_break(void *context)
 
 	dictionary_free(&collector->counters);
 	samples_flush(&collector->samples);
-	collector->covered_until_ns = 0;
+	collector->covered_until_ns = collector->first_sample_ns = 0;
 }
 
 static struct profile_side *side_of(struct collector *collector)
@@ -53,11 +53,16 @@ static void measure_input(struct collector *collector)
 	const struct data_info *info = stream->inputs.current.info;
 	const struct tally *file = &stream->coverage.file;
 	const struct time_window window = stream_window(stream);
-	const uint64_t start_ns = collector->covered_until_ns ? collector->covered_until_ns : file->oldest_ns;
-	bool starts_at_exec = false;
+	uint64_t start_ns = collector->covered_until_ns ? collector->covered_until_ns : file->oldest_ns;
+	bool has_command = false, starts_at_exec = false;
 
-	for (uint32_t i = 0; i < info->event_count; i++)
+	for (uint32_t i = 0; i < info->event_count; i++) {
+		has_command |= info->events[i]->attr.enable_on_exec;
 		starts_at_exec |= samples_from_exec(&info->events[i]->attr);
+	}
+	/* With -D or --overwrite, a command has records from before the time that its samples cover. */
+	if (has_command && !starts_at_exec)
+		start_ns = max_u64(start_ns, collector->first_sample_ns ? collector->first_sample_ns : file->newest_ns);
 	collector->follows_no_command |= !starts_at_exec;
 	collector->stretches += !collector->covered_until_ns;
 	side_of(collector)->span_ns +=
@@ -96,6 +101,9 @@ static NEVER_INLINE void describe_event(struct profile_event *event, const char 
 	event->config = attr->config;
 	event->has_callers = attr->sample_type & PERF_SAMPLE_CALLCHAIN;
 	event->is_switch = is_switch_event(name, attr);
+	/* With PERF_SAMPLE_PERIOD, the kernel ignores a tracepoint's fixed period. */
+	event->is_thinned = attr->freq || (attr->sample_period > 1 && !(attr->type == PERF_TYPE_TRACEPOINT &&
+									(attr->sample_type & PERF_SAMPLE_PERIOD)));
 	event->is_wait = is_software && attr->config == PERF_COUNT_SW_BPF_OUTPUT && strcmp(name, "offcpu-time") == 0;
 	event->counts_ns =
 		event->is_wait ||
@@ -145,6 +153,8 @@ static ALWAYS_INLINE void count(struct collector *collector, const struct data_r
 		describe_event(event, known->name, &recorded->attr);
 		event->is_baseline = stream == &collector->baseline;
 	}
+	if (UNLIKELY(!collector->first_sample_ns))
+		collector->first_sample_ns = sub_or_zero(time_ns, event->is_wait && !event->is_switch ? period : 0);
 	/* A wait that begins before the window may reach into it. */
 	if (UNLIKELY(event->is_switch) ? !stream_selects_event(stream, known) || !stream_selects_task(stream, record)
 				       : !stream_selects(stream, record, known, &time_ns, &period)) {
@@ -264,6 +274,13 @@ void collector_free(struct collector *collector)
 	stream_close(&collector->baseline);
 }
 
+static const char *remedy_for_switches(const struct samples *samples)
+{
+	if (samples->has_thinned_switches)
+		return "with --switch-events and without -F";
+	return samples->has_partial_switches ? "all CPUs" : "with --switch-events too";
+}
+
 void collector_warn_of_switches(const struct collector *collector)
 {
 	const uint64_t count = collector->samples.untimed_switches, cut = collector->samples.cut_switches;
@@ -275,12 +292,9 @@ void collector_warn_of_switches(const struct collector *collector)
 			     cut, plural(cut));
 	if (count)
 		printer_warn(collector->failures.printer,
-			     "%" PRIu64
-			     " sample%s of sched:sched_switch tell%s how often threads waited, not how long; %s",
-			     count, plural(count), count == 1 ? "s" : "",
-			     collector->samples.has_partial_switches
-				     ? "for times, record all CPUs, or with --off-cpu"
-				     : "for times, record with --switch-events too, or with --off-cpu");
+			     "%" PRIu64 " sample%s of sched:sched_switch tell%s how often threads waited, not how "
+			     "long; for times, record %s, or with --off-cpu",
+			     count, plural(count), count == 1 ? "s" : "", remedy_for_switches(&collector->samples));
 }
 
 void collector_warn_of_gaps(const struct collector *collector)

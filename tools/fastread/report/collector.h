@@ -27,6 +27,7 @@ struct collector {
 	struct switch_setting setting;
 	uint32_t setting_input;	   /* the recording's number that `setting` is for, or 0 */
 	uint64_t covered_until_ns; /* the end of the last input, if the next may go on from it; else 0 */
+	uint64_t first_sample_ns;  /* of the current stretch, selected or not; 0 until it has one */
 	uint32_t stretches;	   /* of inputs that go on from one another */
 	bool follows_no_command;
 	struct dictionary counters; /* for counter_next() */
