@@ -148,7 +148,8 @@ def test_by_default_the_stamped_files_are_read(lab):
 def test_a_killed_recorders_file_goes_with_the_rest_of_its_run(lab):
     make_unfinished(make_run(lab.dir, 2)[1])
     read(lab, "pack", "-o", "run.tar")
-    assert by_comm(lab) == by_comm(lab, "run.tar") == {"p0": 60, "p1": 60}
+    assert by_comm(lab, ".") == by_comm(lab, "run.tar") == {"p0": 60, "p1": 60}
+    assert by_comm(lab) == {"p1": 60}
     make_unfinished(make_run(lab.dir, 1, "new", step=10, run_id=6, origin="2026-03-02T10:00:00+01:00")[0])
     assert by_comm(lab) == {"p0": 6}
 
@@ -465,7 +466,7 @@ def test_a_window_of_a_run_that_is_still_recording(lab):
     wait_until(lambda: total("perf.data") == 300, "a checkpoint")
     window = ("--since", str(since.time()), "--until", until.isoformat())
     assert total(*window) == total(".", "--pid", storms[1].pid) == 200
-    assert total() == total("--since", "10 min ago") == total(".") == 600
+    assert total("--since", "10 min ago") == total(".") == 600 and total() == 300
     assert "perf.data is still being written, and is left out" in lab.read("pack", "-o", "run.tar", ".").stderr
     assert len(listed(lab)) == len(listed(lab, "run.tar")) + 1 == 3
     recorder.stop()

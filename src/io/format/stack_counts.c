@@ -13,8 +13,8 @@ static const struct {
 	[STACK_NO_BINARY] = { "no_binary", "stopped at a binary that could not be read; read the recording where that "
 					   "binary is, or give --symfs" },
 	[STACK_NO_TIME] = { "no_time", "left to the reader, as the recorder was behind; lower -F" },
-	[STACK_32_BIT] = { "32_bit",
-			   "not unwound, being of neither x86-64 nor arm64 code; perf can unwind their dumps" },
+	[STACK_32_BIT] = { "32_bit", "not unwound, being of code that is not known to be x86-64 or arm64; perf can "
+				     "unwind their dumps" },
 	[STACK_EMPTY] = { "empty", "empty, as during an exec, an exit or a fault on the stack; nothing helps that" },
 };
 

@@ -5,17 +5,12 @@
 #include "fastread/pack/tar_reader.h"
 #include "io/read/data_dir.h"
 #include "io/read/data_reader.h"
-#include "io/read/header.h"
 
-#include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define TAR_BLOCK_BYTES 512
-#define TAR_MAGIC_OFFSET 257
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -147,34 +142,6 @@ static bool may_be_pack(const char *path)
 	return is_pack;
 }
 
-/* Whether it is gzip, as pprof is, and holds neither a tar nor a recording nor anything compressed again. */
-static bool may_be_pprof(const char *path)
-{
-	struct archive *archive = archive_read_new();
-	struct archive_entry *entry;
-	char start[TAR_BLOCK_BYTES] = "";
-
-	if (!archive)
-		return false;
-	archive_read_support_format_raw(archive);
-	archive_read_support_filter_gzip(archive);
-
-	/* Every field of a profile has a number below 16, and is a number or has a length. */
-	const bool is_pprof = archive_read_open_filename(archive, path, TAR_BLOCK_BYTES) == ARCHIVE_OK &&
-			      archive_read_next_header(archive, &entry) == ARCHIVE_OK &&
-			      archive_filter_code(archive, 0) == ARCHIVE_FILTER_GZIP &&
-			      archive_read_data(archive, start, sizeof(start)) > 0 && !(*start & 0x85) &&
-			      !header_has_magic(start) && memcmp(start, "\x28\xb5\x2f\xfd", 4) != 0 &&
-			      memcmp(start + TAR_MAGIC_OFFSET, "ustar", 5) != 0;
-	archive_read_free(archive);
-	return is_pprof;
-}
-
-static bool is_archive(const struct read_options *options)
-{
-	return may_be_pack(options->output) && !(options->command == COMMAND_EXPORT && may_be_pprof(options->output));
-}
-
 /* The command line does not name the rotated files that are read by default. */
 static int refuse_default_input(const struct read_options *options, struct error *err)
 {
@@ -195,7 +162,7 @@ int overwrite_check(const struct read_options *options, struct error *err)
 	if (lstat(options->output, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
 		return refuse_default_input(options, err);
 
-	const char *kind = is_recording(options) ? "recording" : is_archive(options) ? "archive" : NULL;
+	const char *kind = is_recording(options) ? "recording" : may_be_pack(options->output) ? "archive" : NULL;
 	if (!kind)
 		return refuse_default_input(options, err);
 	return error_set(err, -EEXIST, "-o would replace the %s %s; put a new name after -o, or remove that file first",

@@ -141,12 +141,10 @@ static bool means_rotated_files(const struct inputs *inputs)
 	if (stat(DEFAULT_INPUT, &status) < 0)
 		return errno == ENOENT;
 
-	int fd = S_ISREG(status.st_mode) ? open(DEFAULT_INPUT, O_RDONLY | O_CLOEXEC) : -1;
-	struct outline live;
-	const bool is_live = fd >= 0 && outline_of_file(fd, &live) >= 0 && live.is_unfinished;
-
-	file_close(&fd);
-	return is_live && (live.first_file || inputs->config.looks_back);
+	struct input_source live = { .path = DEFAULT_INPUT, .mode = status.st_mode };
+	if (inputs->config.looks_back)
+		input_source_probe(&live, false);
+	return live.outline.is_unfinished;
 }
 
 static void measure(struct inputs *inputs)
