@@ -147,7 +147,7 @@ def test_by_default_the_stamped_files_are_read(lab):
 
 def test_a_killed_recorders_file_goes_with_the_rest_of_its_run(lab):
     make_unfinished(make_run(lab.dir, 2)[1])
-    read(lab, "pack", "-o", "run.tar")
+    read(lab, "pack", "-o", "run.tar", ".")
     assert by_comm(lab, ".") == by_comm(lab, "run.tar") == {"p0": 60, "p1": 60}
     assert by_comm(lab) == {"p1": 60}
     make_unfinished(make_run(lab.dir, 1, "new", step=10, run_id=6, origin="2026-03-02T10:00:00+01:00")[0])
