@@ -206,14 +206,15 @@ def test_a_wait_that_begins_on_a_chosen_cpu_ends_on_any(lab, with_pid):
 
 
 def test_a_long_block_outweighs_many_naps_in_every_viewer(lab):
-    script = f"sleep 2 & {lab.workload('storm')} -r 1000 1 200; wait"
+    script = f"sleep 2 & echo $! >sleeper; {lab.workload('storm')} -r 1000 1 200; wait"
     started_ns = time.monotonic_ns()
     lab.record("--off-cpu", "--", "sh", "-c", script)
     wall_ns = time.monotonic_ns() - started_ns
+    sleeper = int((lab.dir / "sleeper").read_text())
     sums = Counter()
-    for _, period, frames in stacks_in(lab.data):
+    for tid, period, frames in stacks_in(lab.data):
         if frames[0] == "[sleeping]" and "do_nanosleep" in frames:
-            sums["naps" if "storm_thread" in frames or "start_thread" in frames else "block"] += period
+            sums["block" if tid == sleeper else "naps"] += period
     assert 1990 * MS <= sums["block"] <= wall_ns and 0 < sums["naps"] < wall_ns - 1000 * MS
     for flag in "--children", "--no-children":
         report = perf_report(lab.data, flag, "-g", "none", "--comms", "sleep", "--sort", "comm,sym")
@@ -247,7 +248,11 @@ def test_a_process_that_hangs_from_before_the_start_shows_its_wait(lab, flags):
     assert stopping_ns - ready_ns <= off[waiter.pid] <= time.monotonic_ns() - before_ns
     stacks = {tid: frames for tid, _, frames in stacks_in(path)}
     assert all(frames[0] == "[sleeping]" and len(frames) == 2 for frames in stacks.values())
-    assert "--synth=no" in flags or "read" in stacks[waiter.pid][1]
+    # Since glibc 2.41, read() waits in a function that only libc's debug file names. So the address is compared.
+    places = {tid: int(Path(f"/proc/{tid}/syscall").read_text().split()[-1], 16) for tid in tids.values()}
+    assert {wait.tid: wait.callchain[-1] for wait in waits_in(path)} == places
+    binaries = "\n".join(perf_script(path, "-F", "ip,dso", "--tid", waiter.pid))
+    assert "--synth=no" in flags or "/libc" in binaries
 
 
 def test_only_the_chosen_thread_of_a_sleeping_process_is_shown(lab):
