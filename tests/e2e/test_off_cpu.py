@@ -63,6 +63,11 @@ def is_asleep(tid):
     return Path(f"/proc/{tid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "S"
 
 
+def place_of(tid):
+    """The address at which a thread waits. Since glibc 2.41, only libc's debug file has a name for it."""
+    return int(Path(f"/proc/{tid}/syscall").read_text().split()[-1], 16)
+
+
 def hold_asleep(lab, **options):
     """Returns a waiter whose threads all sleep until go(), and their tids."""
     waiter = lab.hold("waiter", 0, **options)
@@ -248,8 +253,7 @@ def test_a_process_that_hangs_from_before_the_start_shows_its_wait(lab, flags):
     assert stopping_ns - ready_ns <= off[waiter.pid] <= time.monotonic_ns() - before_ns
     stacks = {tid: frames for tid, _, frames in stacks_in(path)}
     assert all(frames[0] == "[sleeping]" and len(frames) == 2 for frames in stacks.values())
-    # Since glibc 2.41, read() waits in a function that only libc's debug file names. So the address is compared.
-    places = {tid: int(Path(f"/proc/{tid}/syscall").read_text().split()[-1], 16) for tid in tids.values()}
+    places = {tid: place_of(tid) for tid in tids.values()}
     assert {wait.tid: wait.callchain[-1] for wait in waits_in(path)} == places
     binaries = "\n".join(perf_script(path, "-F", "ip,dso", "--tid", waiter.pid))
     assert "--synth=no" in flags or "/libc" in binaries
@@ -340,8 +344,10 @@ def test_a_wait_that_began_in_a_pause_has_its_kind_and_place(lab):
     os.write(commands[1], b"enable\n")
 
     def is_placed():
-        stacks = [frames for own, _, frames in stacks_in(recorder.rotate()) if own == tid]
-        return any(frames[0] == "[sleeping]" and "nanosleep" in frames[1] for frames in stacks)
+        path = recorder.rotate()
+        kinds = [frames[0] for own, _, frames in stacks_in(path) if own == tid]
+        places = [wait.callchain[-1] for wait in waits_in(path) if wait.tid == tid]
+        return ("[sleeping]", place_of(tid)) in zip(kinds, places)
 
     wait_until(is_placed, "the wait's kind and place")
     recorder.stop(signal.SIGTERM)
