@@ -36,8 +36,11 @@ def counts(found, *keys):
 
 
 def comparable(command, image, symbol):
-    """perf 6.1 gives some stubs a neighbour's name, stretches _init past its section, and may not read the vdso."""
-    if not symbol or image == "[vdso]" or re.fullmatch(r"0x[0-9a-f]+|0+|_init|_fini|.*@plt", symbol):
+    """perf 6.1 gives some stubs a neighbour's name, stretches _init past its section, and may not read the vdso.
+
+    perf 6.12 calls the first stub .plt.
+    """
+    if not symbol or image == "[vdso]" or re.fullmatch(r"0x[0-9a-f]+|0+|_init|_fini|\.plt|.*@plt", symbol):
         symbol = None
     return command, image, symbol
 
