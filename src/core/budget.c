@@ -7,9 +7,12 @@
 #include <inttypes.h>
 
 #define BATCH_BYTES (1 * MIB)
+#define PACKED_BATCH_BYTES (2 * MIB)
 #define UNWOUND_BATCH_BYTES (4 * MIB) /* little of it is left, and each finds the worker's caches cold */
 #define QUICK_LEVEL 3		      /* above it, a whole batch could take a worker longer than a lane takes to fill */
 #define MIN_BATCHES 2
+#define SPARE_BATCHES 4
+#define SPARE_PACKED_BATCHES 12 /* each leaves so little to write that many are gathered for one write */
 #define MAX_WORKERS 24
 #define LANE_BYTES (16 * MIB)
 #define ALL_LANES_BYTES (1 * GIB)
@@ -60,6 +63,13 @@ static uint64_t sum_up(const struct budget *budget, size_t lane_count)
 	return lane_count * budget->lane_bytes + budget->history_bytes + batches_memory(budget);
 }
 
+static uint64_t batch_bytes_for(const struct budget_needs *needs)
+{
+	if (needs->level > QUICK_LEVEL)
+		return BATCH_MIN_BYTES;
+	return needs->unwinds ? UNWOUND_BATCH_BYTES : needs->level ? PACKED_BATCH_BYTES : BATCH_BYTES;
+}
+
 int budget_plan(struct budget *out, const struct budget_needs *needs, struct error *err)
 {
 	const size_t workers = min_u64((1 + needs->usable_cpus) / 2, MAX_WORKERS);
@@ -72,10 +82,8 @@ int budget_plan(struct budget *out, const struct budget_needs *needs, struct err
 	*out = (struct budget){
 		.lane_bytes = clamp_u64(ALL_LANES_BYTES / needs->lane_count, LANE_MIN_BYTES, LANE_BYTES),
 		.history_bytes = needs->flight ? HISTORY_BYTES : 0,
-		.batch_bytes = needs->level > QUICK_LEVEL ? BATCH_MIN_BYTES
-			       : needs->unwinds		  ? UNWOUND_BATCH_BYTES
-							  : BATCH_BYTES,
-		.batch_count = 2 * workers + 4,
+		.batch_bytes = batch_bytes_for(needs),
+		.batch_count = 2 * workers + (needs->level ? SPARE_PACKED_BATCHES : SPARE_BATCHES),
 		.worker_count = workers,
 		.task_limits = TASK_LIMITS_DEFAULT,
 	};

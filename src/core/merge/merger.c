@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define BACKLOG_WORTH_A_REQUEST_BYTES (2 * MIB)	 /* less than this may wait for the other readers' own passes */
+#define BACKLOG_WORTH_A_REQUEST_BYTES (4 * MIB)	 /* less than this may wait for the other readers' own passes */
 #define BACKLOG_WORTH_A_WAKE_UP_BYTES (64 * KIB) /* for each reader */
 #define ROOM_FOR_THE_SLACK_BYTES (6 * MIB)	 /* more than a CPU writes in READER_SLACK_NS */
 #define PULL_BYTES (64 * KIB)			 /* for each lane, whose memory is freed only in whole pulls */

@@ -6,6 +6,7 @@
 
 #define HOLD_BACK_RECORDS 256
 #define WORTH_TRIMMING_BYTES (4 * KIB)
+#define FIELD_BYTES 512	     /* about as many as come before a stack dump */
 #define GAP_ROOM_BYTES 256   /* for a LOST record and a SWITCH, FORK, COMM or EXIT behind it */
 #define SLAB_BYTES (2 * KIB) /* checked, and then copied at one go while it is in the cache */
 
@@ -64,6 +65,24 @@ static bool shed(struct pass *pass, const struct indexed_record *record, uint64_
 	return true;
 }
 
+/*
+ * Each page of a ring of dumps is a miss in the cache and the TLB. The next sample is likely to be like this one, so
+ * this asks for its fields, its pages in use, the top of its frames, and its last word, which says how much is in use.
+ */
+static ALWAYS_INLINE void prefetch_next_dump(const struct drain *drain, const struct indexed_record *record,
+					     const struct sample *sample, size_t stack_offset)
+{
+	const struct ring *ring = &drain->ring;
+	const uint64_t next = record->position + record->size, top = next + stack_offset + sample->stack_used;
+
+	__builtin_prefetch(ring_at(ring, next + record->size - 16));
+	for (uint64_t at = next; at < next + FIELD_BYTES; at += 64)
+		__builtin_prefetch(ring_at(ring, at));
+	for (uint64_t at = align_up(next, 4 * KIB); at < top; at += 4 * KIB)
+		__builtin_prefetch(ring_at(ring, at));
+	__builtin_prefetch(ring_at(ring, top - drain->dump_tops.bytes[sample->pid % DUMP_TOP_SLOTS]));
+}
+
 /* A large record, which may have a stack dump of which little is needed. */
 static void copy_large(struct drain *drain, void *to, const struct indexed_record *record)
 {
@@ -74,12 +93,12 @@ static void copy_large(struct drain *drain, void *to, const struct indexed_recor
 
 	if (wraps)
 		ring_copy(ring, to, record->position, record->size);
-	/* The next one's dump says at its very end how much of it is filled. */
-	__builtin_prefetch(ring_at(ring, record->position + 2 * (uint64_t)record->size - 16));
-	if (id_map_find_dump(drain->id_map, from, &sample))
+	if (id_map_find_dump(drain->id_map, from, &sample)) {
+		prefetch_next_dump(drain, record, &sample, (size_t)(sample.stack - (const uint8_t *)from));
 		dump_copy(ring->has_dumps ? &drain->dump_tops : NULL, from, &sample, to);
-	else if (!wraps)
+	} else if (!wraps) {
 		memcpy(to, from, record->size);
+	}
 }
 
 static inline bool copy(struct pass *pass, const struct indexed_record *record, bool use_reserve)

@@ -35,7 +35,7 @@ struct ring {
  */
 static inline uint64_t ring_wakeup_bytes(const struct ring *ring)
 {
-	return ring->has_dumps ? ring->size / 4 : min_u64(ring->size / 4, 1 * MIB);
+	return ring->has_dumps ? ring->size / 4 : min_u64(ring->size / 4, 2 * MIB);
 }
 
 static inline uint64_t ring_head(const struct ring *ring)
