@@ -127,6 +127,14 @@ def test_what_is_installed_from_a_clone_works_without_it(lab):
     assert "fastrec" not in verdict.stdout + verdict.stderr
 
 
+def test_the_demo_ends_with_a_flame_graph(lab):
+    lab.require_user_recording()
+    assert lab.fastread.parent == lab.fastrec.parent
+    shown = lab.run(ROOT / "scripts/demo", lab.fastrec, "demo")
+    assert "# Overhead" in shown.stdout and "wrote demo/flame.html" in shown.stderr.splitlines()[-1]
+    assert "gzip" in (lab.dir / "demo/flame.html").read_text()
+
+
 @pytest.mark.parametrize("tool", ["fastrec", "fastread"])
 def test_jemalloc_allocates_unless_a_sanitizer_does(lab, tool):
     run = lab.run(getattr(lab, tool), "--version", env={"LD_DEBUG": "bindings", "LD_BIND_NOW": 1})
