@@ -66,8 +66,9 @@ def disk_use(folder):
 
 
 def test_max_bytes_caps_the_disk_with_the_live_file(lab):
+    """Without a store, whose part of the cap depends on which binaries happen to get a sample."""
     cap = 8 << 20
-    recorder = lab.start(*PLAIN_FLOOD, "--switch-max-bytes=8MB", lab.workload("spin"), 0)
+    recorder = lab.start(*PLAIN_FLOOD, "-N", "--switch-max-bytes=8MB", lab.workload("spin"), 0)
     seen = []
     recorder.wait_for(lambda: seen.append(disk_use(lab.dir)) or recorder.stderr.count("Dump") >= 14, "many files")
     recorder.stop(signal.SIGTERM)
