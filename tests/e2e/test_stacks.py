@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PerfData, perf, perf_report, perf_script, require, wait_until
+from harness import SANITIZED, PerfData, perf, perf_report, perf_script, require, wait_until
 from harness.holding import hold, opening_hangs
 
 DWARF = ("-e", "cpu-clock:u", "--call-graph", "dwarf")
@@ -205,13 +205,22 @@ def test_a_binary_that_was_deleted_before_the_recording(lab):
     check_hot(read_by_perf(lab, lab.data), "callback")
 
 
+def is_checked_for_leaks(pid):
+    with open(f"/proc/{pid}/status") as status:
+        return "TracerPid:\t0\n" not in status.read()
+
+
 @pytest.mark.root
 def test_a_file_system_that_hangs_costs_dumps_and_no_sample(lab):
     program = hold(lab, build(lab), "callback", 60, "wait")
     with opening_hangs(lab.dir / "stacks"):
         recorder = lab.start("-N", *DWARF, "-p", program.pid)
         program.go().wait()
-        assert recorder.wait() == 0 and ", 0 lost," in recorder.stderr
+        if SANITIZED:  # The leak check waits for the stuck thread, which so goes on after all else has been freed.
+            recorder.wait_for(lambda: is_checked_for_leaks(recorder.pid), "the end of main()")
+        else:
+            recorder.wait()
+    assert recorder.wait() == 0 and ", 0 lost," in recorder.stderr
     assert counts_of(lab, lab.data)["kept_dumps"] >= 20
     check_hot(read_by_fastread(lab, lab.data), "callback")
 

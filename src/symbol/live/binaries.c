@@ -5,6 +5,7 @@
 #include "task/task_records.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@ int binaries_create(struct binaries **out, const struct binaries_config *config,
 		return error_no_memory(err);
 	getrlimit(RLIMIT_NOFILE, &limit);
 	binaries->config = *config;
+	snprintf(binaries->store_dir, sizeof(binaries->store_dir), "%s", config->store_dir ? config->store_dir : "");
 	binaries->fd_limit = (int)min_u64(limit.rlim_cur / 2, DESCRIPTORS_MAX);
 	binaries->rules.limit_bytes = config->rules_bytes;
 	binaries->warning.notifier = config->notifier;

@@ -100,8 +100,8 @@ static bool is_still_mapped(const struct mapped_place *place)
 	return lstat(link, &status) == 0;
 }
 
-static int identify_file(const struct binaries *binaries, const struct mapped_binary *binary,
-			 const struct mappings_seen *seen, struct reading *reading)
+static int identify_file(const struct mapped_binary *binary, const struct mappings_seen *seen, uint64_t shift_ns,
+			 struct reading *reading)
 {
 	uint64_t changed_ns;
 	const int rc =
@@ -110,7 +110,7 @@ static int identify_file(const struct binaries *binaries, const struct mapped_bi
 	/* After the id, so that a write in between shows. */
 	reading->version = file_version_of(reading->fd, &changed_ns);
 
-	const uint64_t now_ns = record_clock_now(binaries->config.clock), wall_ns = clock_now_ns(CLOCK_REALTIME);
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC) + shift_ns, wall_ns = clock_now_ns(CLOCK_REALTIME);
 	/* A time in the future is from another machine's clock, and says nothing. */
 	reading->valid_from_ns = changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
 
@@ -131,7 +131,7 @@ static struct symbol_names names_in_store(const char *dir, const struct binary_i
 	struct buf path = { 0 };
 	struct build_id key;
 
-	if (dir && binary_id_key(id, &key))
+	if (*dir && binary_id_key(id, &key))
 		store_binary_path(&path, dir, &key, STORE_ELF);
 
 	int fd = path.size ? file_open_entry(AT_FDCWD, buf_text(&path)) : -1;
@@ -146,7 +146,7 @@ static struct symbol_names names_in_store(const char *dir, const struct binary_i
 static bool is_id_taken(struct binaries *binaries, const struct reading *reading)
 {
 	const struct symbol_names own = symbol_names_of(reading->fd);
-	struct symbol_names first = own.size ? names_in_store(binaries->config.store_dir, &reading->id) : own;
+	struct symbol_names first = own.size ? names_in_store(binaries->store_dir, &reading->id) : own;
 
 	if (!own.size || first.size)
 		return symbol_names_clash(own, first);
@@ -187,12 +187,16 @@ static bool had_id_at(struct binaries *binaries, const char *path)
 	return had_id;
 }
 
+/*
+ * It may hang until the recording has been taken down, so it uses nothing that the config points to. shift_ns leads
+ * from CLOCK_MONOTONIC to the records' clock.
+ */
 static struct reading read_binary(struct binaries *binaries, const struct mapped_binary *binary,
-				  const struct mappings_seen *seen)
+				  const struct mappings_seen *seen, uint64_t shift_ns)
 {
 	struct reading reading = { .fd = -1,
 				   .id = binary->recorded,
-				   .valid_until_ns = record_clock_now(binaries->config.clock) };
+				   .valid_until_ns = clock_now_ns(CLOCK_MONOTONIC) + shift_ns };
 	struct build_id id = { 0 };
 
 	if (binary->kind != BINARY_FILE) {
@@ -203,7 +207,7 @@ static struct reading read_binary(struct binaries *binaries, const struct mapped
 		return reading;
 	}
 	reading.fd = mapped_file_open(&binary->recorded, binary->path, &seen->place);
-	reading.failure = reading.fd < 0 ? reading.fd : identify_file(binaries, binary, seen, &reading);
+	reading.failure = reading.fd < 0 ? reading.fd : identify_file(binary, seen, shift_ns, &reading);
 	reading.is_identified = reading.failure == 0;
 	if (reading.failure) {
 		file_close(&reading.fd);
@@ -250,9 +254,10 @@ static int open_binary(struct opener *opener, struct mapped_binary *binary)
 {
 	struct binaries *binaries = opener->binaries;
 	const struct mappings_seen seen = binary->seen;
+	const uint64_t shift_ns = record_clock_now(binaries->config.clock) - clock_now_ns(CLOCK_MONOTONIC);
 
 	begin_io(opener);
-	const struct reading reading = read_binary(binaries, binary, &seen);
+	const struct reading reading = read_binary(binaries, binary, &seen, shift_ns);
 	end_io(opener);
 
 	const bool was_read = binary->is_identified && !binary->failure;

@@ -5,6 +5,7 @@
 #define FASTREC_SYMBOL_LIVE_REGISTRY_H
 
 #include "base/container/map64.h"
+#include "base/system/file.h"
 #include "base/system/resource_error.h"
 #include "base/threads/doorbell.h"
 #include "symbol/live/binaries.h"
@@ -66,6 +67,7 @@ struct opener;
 
 struct binaries {
 	struct binaries_config config;
+	char store_dir[PATH_MAX]; /* or "". A copy, for an opener that is left behind */
 	struct doorbell work, opener_ended;
 	int fd_limit; /* higher descriptors are not kept */
 
