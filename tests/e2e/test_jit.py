@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import lacks_hardware, wait_until
+from harness import PerfData, lacks_hardware, wait_until
 
 BASE = 0x2000000000
 NOBODY = 65534
@@ -266,6 +266,19 @@ def test_a_child_has_nothing_from_a_parent_that_had_no_code_yet(lab, compiler, s
     recorder = attach(lab, jit, *store)
     jit.do("fork", "map anon", "run 0", "exit", "map anon", "name 0 parents", "run 0")
     finish(recorder)
+    assert names(lab) == [None, "parents"]
+
+
+def test_a_recorded_fork_overrules_a_parent_that_the_recorder_guessed(lab, compiler):
+    jit = compiler()
+    parent = jit.pid
+    recorder = attach(lab, jit)
+    child = jit.do("fork").pid
+    jit.do("map anon", "run 0", "exit", "map anon", "name 0 parents", "run 0")
+    finish(recorder)
+    (fork,) = (record.time for record in PerfData(lab.data).records("FORK") if record.pid == child)
+    (index,) = items(lab, f"{parent}.index")
+    index.with_name(f"{child}.index").write_text(f"begin {fork} 0\nfork {fork} {fork}\nparent {fork} {parent}\n")
     assert names(lab) == [None, "parents"]
 
 

@@ -160,7 +160,8 @@ struct listing *listing_create(struct jit_context *context, const struct life *l
 		listing->parent_pid = life->parent->pid;
 		listing->fork_ns = life->fork_ns;
 	}
-	if (listing->exec_ns)
+	/* A recorded fork knows better than the index whether the parent had any code by then. */
+	if (listing->exec_ns || (life->fork_ns && !life->parent))
 		listing->parent_pid = 0;
 	listing->life.exec_ns = listing->exec_ns;
 	listing->first_ns = min_u64(max_u64(listing->first_ns, listing->exec_ns), time_ns);

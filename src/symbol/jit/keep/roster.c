@@ -167,6 +167,8 @@ static void learn_map(struct roster *roster, const struct record_mmap2 *map, uin
 		note_dump(member, map, time_ns, !early); /* only the kernel's come early */
 	if (!member->mapped_ns || dump_count != member->recorded.dump_count)
 		roster_ask(roster, member);
+	if (!early || !member->mapped_ns || time_ns < member->first_mapped_ns)
+		member->first_mapped_ns = early ? time_ns : 0; /* an ordered one is before any fork to come */
 	member->mapped_ns = max_u64(member->mapped_ns, max_u64(time_ns, 1));
 }
 
@@ -181,7 +183,19 @@ static bool is_its_fork(const struct member *member, uint64_t time_ns)
 	       time_ns < (recorded->exit_ns ? recorded->exit_ns : recorded->fork_ns + COPY_NS);
 }
 
-static void learn_fork(struct roster *roster, const struct record_task *task, uint64_t time_ns)
+/* roster_link() cannot know whether the parent had any code at the fork. The ordered records tell. */
+static void drop_parent_without_code(struct roster *roster, struct member *child)
+{
+	struct member *parent = child->parent;
+
+	if (!parent || parent->parent || (parent->mapped_ns && parent->first_mapped_ns <= child->recorded.fork_ns))
+		return;
+	child->parent = NULL;
+	child->ancestors = 0;
+	release(roster, parent);
+}
+
+static void learn_fork(struct roster *roster, const struct record_task *task, uint64_t time_ns, bool early)
 {
 	struct member *child = find(roster, task->pid), *parent = find_at(roster, task->parent_pid, time_ns);
 
@@ -207,6 +221,8 @@ static void learn_fork(struct roster *roster, const struct record_task *task, ui
 		child->recorded.fork_ns = time_ns;
 	if (!child->parent)
 		set_parent(child, parent, time_ns);
+	if (!early)
+		drop_parent_without_code(roster, child);
 }
 
 static void learn_exit(struct roster *roster, const struct record_task *task, uint64_t time_ns, bool early)
@@ -245,7 +261,7 @@ void roster_learn(struct roster *roster, const struct perf_event_header *record,
 			learn_exec(roster, ((const struct record_comm *)(const void *)record)->pid, time_ns);
 	} else if (task->pid != task->parent_pid && !(record->misc & PERF_RECORD_MISC_FORK_EXEC) &&
 		   !(early && time_ns <= roster->ordered_ns)) {
-		learn_fork(roster, task, time_ns);
+		learn_fork(roster, task, time_ns, early);
 		if (!early)
 			roster->ordered_ns = time_ns;
 	}

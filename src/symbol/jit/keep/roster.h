@@ -15,8 +15,9 @@
 
 struct member {
 	struct recorded_process recorded;
-	uint64_t lived_ns;     /* a time by which it had begun */
-	uint64_t mapped_ns;    /* of its own last mapping of JIT code or a jitdump */
+	uint64_t lived_ns;  /* a time by which it had begun */
+	uint64_t mapped_ns; /* of its own last mapping of JIT code or a jitdump */
+	uint64_t first_mapped_ns;
 	uint64_t exec_ns;      /* of its last exec */
 	struct member *parent; /* whose code it had at forked_ns */
 	uint64_t forked_ns;
