@@ -191,7 +191,7 @@ def test_unpack_never_replaces_a_recording(lab):
     recorder = lab.start("--switch-output", "-e", "cpu-clock:u", "-p", spin.pid)
     recorder.wait_for(lambda: PerfData(lab.data).note.samples, "samples")
     recorder.rotate()
-    recorder.wait_for(lambda: PerfData(lab.data).note.samples, "samples")
+    recorder.wait_for(lambda: lab.data.exists() and PerfData(lab.data).note.samples, "samples")
     first, second = recorder.stop().rotated()
     spin.signal(signal.SIGKILL)
     for name, path in (("plain.1", first), ("plain.2", second)):

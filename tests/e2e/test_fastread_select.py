@@ -463,7 +463,7 @@ def test_a_window_of_a_run_that_is_still_recording(lab):
     until = datetime.now()
     recorder.rotate()
     storms[2].go().wait()
-    wait_until(lambda: total("perf.data") == 300, "a checkpoint")
+    wait_until(lambda: lab.data.exists() and total("perf.data") == 300, "a checkpoint")
     window = ("--since", str(since.time()), "--until", until.isoformat())
     assert total(*window) == total(".", "--pid", storms[1].pid) == 200
     assert total("--since", "10 min ago") == total(".") == 600 and total() == 300
