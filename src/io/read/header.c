@@ -21,11 +21,21 @@ static struct data_cursor cursor_on(const struct header_reader *reader, const st
 	return (struct data_cursor){ .at = bytes->data, .left = bytes->size, .swapped = reader->info->swapped };
 }
 
-static struct file_section take_section(struct data_cursor *cursor)
+struct file_section header_take_section(struct data_cursor *cursor)
 {
 	const uint64_t offset = cursor_u64(cursor);
 
 	return (struct file_section){ offset, cursor_u64(cursor) };
+}
+
+void header_take_fields(struct data_cursor *cursor, struct file_header *header)
+{
+	header->attr_size = cursor_u64(cursor);
+	header->attrs = header_take_section(cursor);
+	header->data = header_take_section(cursor);
+	header->event_types = header_take_section(cursor);
+	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+		header->features[i] = cursor_u64(cursor);
 }
 
 static int read_section(struct header_reader *reader, struct file_section section, const char *what, struct buf *out,
@@ -89,12 +99,7 @@ static int read_header(struct header_reader *reader, struct error *err)
 
 	struct data_cursor cursor = cursor_on(reader, &reader->body);
 	cursor_bytes(&cursor, sizeof(struct pipe_header));
-	header->attr_size = cursor_u64(&cursor);
-	header->attrs = take_section(&cursor);
-	header->data = take_section(&cursor);
-	header->event_types = take_section(&cursor);
-	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
-		header->features[i] = cursor_u64(&cursor);
+	header_take_fields(&cursor, header);
 
 	/* The bitmap is made of the writer's longs. Every writer names the host, so that shows if they had 32 bits. */
 	const uint64_t hostname = UINT64_C(1) << FEATURE_HOSTNAME;
@@ -123,7 +128,7 @@ static int read_events(struct header_reader *reader, struct error *err)
 
 	while (rc == 0 && cursor.left) {
 		const uint8_t *attr = cursor_bytes(&cursor, attr_size);
-		const struct file_section ids = take_section(&cursor);
+		const struct file_section ids = header_take_section(&cursor);
 
 		rc = read_section(reader, ids, "an event's ids", &reader->body, err);
 		if (rc < 0)
@@ -179,7 +184,7 @@ static int read_features(struct header_reader *reader, struct error *err)
 	struct data_cursor cursor = cursor_on(reader, &reader->table);
 	for (unsigned int feature = 0; feature < DATA_FEATURE_COUNT && rc == 0; feature++) {
 		if (header->features[feature / 64] >> feature % 64 & 1)
-			rc = read_feature(reader, feature, take_section(&cursor), err);
+			rc = read_feature(reader, feature, header_take_section(&cursor), err);
 	}
 	return rc;
 }

@@ -13,6 +13,10 @@
  */
 int header_read(struct input *input, const char *name, struct data_info *info, struct error *later, struct error *err);
 
+/* Both only decode, and check nothing. The second takes what follows the magic and the size. */
+struct file_section header_take_section(struct data_cursor *cursor);
+void header_take_fields(struct data_cursor *cursor, struct file_header *header);
+
 /* Whether 8 bytes are those that a recording begins with. */
 bool header_has_magic(const void *start);
 

@@ -99,13 +99,8 @@ static void read_all(struct reading *reading)
 static void warn(const struct reading *reading, struct printer *printer)
 {
 	const struct tally *total = &reading->stream.coverage.total;
-	struct buf loss = { 0 };
 
-	if (tally_has_loss(total)) {
-		tally_describe_loss(total, &loss);
-		printer_warn(printer, "the recording lost %s", buf_text(&loss));
-		buf_free(&loss);
-	}
+	tally_warn_of_loss(total, printer);
 	stack_advice_give(reading->script.resolver, total, printer);
 	if (reading->other_event)
 		printer_warn(

@@ -76,13 +76,6 @@ static struct data_cursor read_at(struct extent extent, uint64_t offset, uint8_t
 	return (struct data_cursor){ to, got < 0 ? 0 : (size_t)got, swapped, got < 0 };
 }
 
-static struct file_section take_section(struct data_cursor *cursor)
-{
-	const uint64_t offset = cursor_u64(cursor);
-
-	return (struct file_section){ offset, cursor_u64(cursor) };
-}
-
 /* `head` is the start of the file, which as a rule has all of the events. */
 static void take_events(struct outline *outline, struct extent extent, struct data_cursor head,
 			const struct file_header *header)
@@ -114,7 +107,7 @@ static struct data_cursor read_feature(struct extent extent, const struct file_h
 	cursor_bytes(&table,
 		     sizeof(struct file_section) * (size_t)__builtin_popcountll(header->features[0] & (bit - 1)));
 
-	const struct file_section body = take_section(&table);
+	const struct file_section body = header_take_section(&table);
 	const uint64_t size = header->features[0] & bit ? min_u64(body.size, 24) : 0;
 	struct data_cursor cursor = read_at(extent, body.offset, to, size, table.swapped);
 	cursor.overrun |= cursor.left < size;
@@ -126,12 +119,7 @@ static bool parse_header(struct data_cursor cursor, struct file_header *header)
 {
 	header->magic = cursor_u64(&cursor);
 	header->size = cursor_u64(&cursor);
-	header->attr_size = cursor_u64(&cursor);
-	header->attrs = take_section(&cursor);
-	header->data = take_section(&cursor);
-	header->event_types = take_section(&cursor);
-	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
-		header->features[i] = cursor_u64(&cursor);
+	header_take_fields(&cursor, header);
 	return !cursor.overrun && header->magic == PERF_MAGIC && header->size == sizeof(*header) && header->data.size &&
 	       header->attr_size >= DATA_MIN_ATTR_BYTES && header->attr_size <= HEAD_BYTES &&
 	       header->attrs.size / header->attr_size <= DATA_MAX_EVENTS &&

@@ -182,3 +182,14 @@ void tally_write_json(const struct tally *tally, struct json *json)
 	json_u64(json, "throttled", tally->counts.throttled);
 	stack_json_add(json, &tally->stacks);
 }
+
+void tally_warn_of_loss(const struct tally *tally, struct printer *printer)
+{
+	struct buf loss = { 0 };
+
+	if (!tally_has_loss(tally))
+		return;
+	tally_describe_loss(tally, &loss);
+	printer_warn(printer, "the recording lost %s", buf_text(&loss));
+	buf_free(&loss);
+}

@@ -5,6 +5,7 @@
 #define FASTREAD_INPUT_TALLY_H
 
 #include "common/json.h"
+#include "fastread/cli/printer.h"
 #include "io/read/data_reader.h"
 
 #define LOST_SAMPLES_BY_FILTER (1U << 15) /* in misc: perf's BPF filter dropped them, as it was asked to */
@@ -56,5 +57,8 @@ void tally_describe_extent(const struct tally *tally, const char *before, const 
 
 /* Adds a member for each count to an open object. */
 void tally_write_json(const struct tally *tally, struct json *json);
+
+/* For a format that has no place for it. Says nothing if nothing was lost. */
+void tally_warn_of_loss(const struct tally *tally, struct printer *printer);
 
 #endif

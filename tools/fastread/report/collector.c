@@ -91,20 +91,20 @@ static bool is_switch_event(const char *name, const struct perf_event_attr *attr
 	       strchr(":/", name[strlen(prefix)]);
 }
 
-static NEVER_INLINE void describe_event(struct profile_event *event, const char *name,
+static NEVER_INLINE void describe_event(struct profile_event *event, const struct stream_event *known,
 					const struct perf_event_attr *attr)
 {
 	const bool is_software = attr->type == PERF_TYPE_SOFTWARE;
 
-	event->name = name;
+	event->name = known->name;
 	event->type = attr->type;
 	event->config = attr->config;
 	event->has_callers = attr->sample_type & PERF_SAMPLE_CALLCHAIN;
-	event->is_switch = is_switch_event(name, attr);
+	event->is_switch = is_switch_event(known->name, attr);
 	/* With PERF_SAMPLE_PERIOD, the kernel ignores a tracepoint's fixed period. */
 	event->is_thinned = attr->freq || (attr->sample_period > 1 && !(attr->type == PERF_TYPE_TRACEPOINT &&
 									(attr->sample_type & PERF_SAMPLE_PERIOD)));
-	event->is_wait = is_software && attr->config == PERF_COUNT_SW_BPF_OUTPUT && strcmp(name, "offcpu-time") == 0;
+	event->is_wait = known->is_wait;
 	event->counts_ns =
 		event->is_wait ||
 		(is_software && (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK));
@@ -150,7 +150,7 @@ static ALWAYS_INLINE void count(struct collector *collector, const struct data_r
 	if (!event)
 		return;
 	if (UNLIKELY(!event->name)) {
-		describe_event(event, known->name, &recorded->attr);
+		describe_event(event, known, &recorded->attr);
 		event->is_baseline = stream == &collector->baseline;
 	}
 	if (UNLIKELY(!collector->first_sample_ns))
@@ -301,14 +301,9 @@ void collector_warn_of_gaps(const struct collector *collector)
 {
 	struct printer *printer = collector->failures.printer;
 	struct tally total = collector->stream.coverage.total;
-	struct buf loss = { 0 };
 
 	tally_add(&total, &collector->baseline.coverage.total);
-	if (tally_has_loss(&total)) {
-		tally_describe_loss(&total, &loss);
-		printer_warn(printer, "the recording lost %s", buf_text(&loss));
-		buf_free(&loss);
-	}
+	tally_warn_of_loss(&total, printer);
 	if (total.counts.throttled)
 		printer_warn(printer, "the kernel throttled sampling %" PRIu64 " time%s", total.counts.throttled,
 			     plural(total.counts.throttled));

@@ -15,11 +15,11 @@
 
 struct member {
 	struct recorded_process recorded;
-	uint64_t lived_ns;  /* a time by which it had begun */
-	uint64_t mapped_ns; /* of its own last mapping of JIT code or a jitdump */
-	uint64_t first_mapped_ns;
-	uint64_t exec_ns;      /* of its last exec */
-	struct member *parent; /* whose code it had at forked_ns */
+	uint64_t lived_ns;	  /* a time by which it had begun */
+	uint64_t mapped_ns;	  /* of its own last mapping of JIT code or a jitdump */
+	uint64_t first_mapped_ns; /* of its first; 0 once the ordered records have had one */
+	uint64_t exec_ns;	  /* of its last exec */
+	struct member *parent;	  /* whose code it had at forked_ns */
 	uint64_t forked_ns;
 	uint64_t asked_ns; /* the last fork for which it was queued */
 	uint32_t ancestors, references;
