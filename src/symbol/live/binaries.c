@@ -431,8 +431,8 @@ void binaries_note_sample(struct binaries *binaries, const struct task_mapping *
 		return;
 	atomic_store_explicit(&binary->sampled_in, sequence + 1, memory_order_relaxed);
 	pthread_mutex_lock(&binaries->lock);
-	if (binary->fd < 0)
-		binary->seen.place = place_of(binaries, pid, pid, mapping->start, mapping->end);
+	/* Also if it is open: an early mapping can come before its process's fork, and then knows no ancestors. */
+	binary->seen.place = place_of(binaries, pid, pid, mapping->start, mapping->end);
 	add_job(binaries, JOB_REPORT_SAMPLED, binary, sequence);
 	pthread_mutex_unlock(&binaries->lock);
 }
