@@ -1,7 +1,7 @@
 /* fastrec - records performance events into a perf.data file, in time order. */
 #include "base/system/file.h"
-#include "fastrec/hook_text.h"
 #include "fastrec/options/help.h"
+#include "fastrec/options/hook_text.h"
 #include "fastrec/report/stderr_queue.h"
 #include "fastrec/run/run.h"
 
@@ -59,7 +59,7 @@ static int print_information(const struct options *options, struct error *err)
 static int record(struct options *options, int argc, char **argv, const struct child_state *child_state,
 		  struct console *console, struct outcome *outcome, struct error *err)
 {
-	char **command_line = hook_text_strip(argc, argv);
+	char **command_line = hook_text_strip(options, argc, argv);
 
 	if (!command_line)
 		return error_no_memory(err);

@@ -79,6 +79,7 @@ struct options {
 	bool switch_output;
 	struct retention_settings retention;
 	struct hook_settings hooks;
+	struct buf hook_texts; /* of const char *, in the order given: also those that a later flag replaced or undid */
 	struct store_settings store;
 
 	/* options_resolve() completes this, but for the events, the command's pid and the command line. */

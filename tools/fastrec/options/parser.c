@@ -199,6 +199,7 @@ void options_free(struct options *options)
 	buf_free(&options->pids);
 	buf_free(&options->tids);
 	buf_free(&options->windows);
+	buf_free(&options->hook_texts);
 	free(options->control.command_path);
 	*options = (struct options){ 0 };
 }

@@ -45,6 +45,14 @@ int set_text(const struct option_use *use, struct error *err)
 	return 0;
 }
 
+int set_hook(const struct option_use *use, struct error *err)
+{
+	struct buf *texts = &use->options->hook_texts;
+
+	buf_append(texts, &use->value, sizeof(use->value));
+	return texts->failed ? error_no_memory(err) : set_text(use, err);
+}
+
 int set_count(const struct option_use *use, struct error *err)
 {
 	return units_parse_count(use->value, use->field, err);

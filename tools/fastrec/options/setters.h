@@ -18,7 +18,7 @@ typedef int option_setter(const struct option_use *use, struct error *err);
 typedef void option_unsetter(struct options *options);
 
 /* These store into the row's field. */
-option_setter set_switch, set_text, set_count, set_size, set_rotation_size, set_timeout, add_tasks;
+option_setter set_switch, set_text, set_hook, set_count, set_size, set_rotation_size, set_timeout, add_tasks;
 option_setter set_interrupt_registers, set_user_registers;
 
 /* These add a struct event_step. */

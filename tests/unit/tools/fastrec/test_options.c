@@ -1,8 +1,10 @@
 #include "base/time/clock.h"
+#include "fastrec/options/hook_text.h"
 #include "fastrec/options/table.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static struct options options;
@@ -166,9 +168,11 @@ Test(options, every_opposite_restores_the_default)
 		cr_assert_eq(options_parse(&options, 3 - skipped, argv + skipped, &err), 0, "%s: %s", argv[1],
 			     err.text);
 
-		/* An empty list keeps its memory, and nothing reads the set of CPUs without has_cpus. */
+		/* An empty list keeps its memory, hook_texts all that it was given, and `cpus` is idle without
+		 * has_cpus. */
 		cr_expect_eq(options.steps.size, 0, "%s", argv[2]);
 		buf_free(&options.steps);
+		buf_free(&options.hook_texts);
 		options.cpus = defaults.cpus;
 		cr_expect_arr_eq(&options, &defaults, sizeof(options), "%s", argv[2]);
 		clear();
@@ -181,6 +185,24 @@ Test(options, an_opposite_undoes_only_its_own_flag)
 	cr_expect(options.steps.size == 3 * sizeof(struct event_step) && options.rotates_on_signal);
 	expect_accepted("-e a --filter b -G c --no-event -e d -p 1 --no-pid -p 2");
 	cr_expect(options.steps.size == sizeof(struct event_step) && options.recorder.target.pid_count == 1);
+}
+
+Test(options, the_text_of_a_hook_that_was_replaced_or_undone_is_left_out_too)
+{
+	struct buf shown = { 0 };
+	int count = 0;
+
+	expect_accepted("--on-end a --on-end=b --on-file~c --no-on-file --no-on-end true --on-file d");
+	while (words[count])
+		count++;
+
+	char **stripped = hook_text_strip(&options, count, words);
+	for (char **word = stripped + 2; *word; word++)
+		buf_printf(&shown, "%s|", *word);
+	cr_expect_str_eq(buf_text(&shown), "--on-end|(left out)|--on-end=(left out)|--on-file (left out)|"
+					   "--no-on-file|--no-on-end|true|--on-file|d|");
+	buf_free(&shown);
+	free(stripped);
 }
 
 Test(options, per_thread_yields_to_whole_cpus)

@@ -4,15 +4,15 @@
 #ifndef FASTREC_TOOL_HOOK_TEXT_H
 #define FASTREC_TOOL_HOOK_TEXT_H
 
-#include "base/error.h"
+#include "fastrec/options/options.h"
 
 #define HOOK_TEXT_STAND_IN "(left out)"
 
 /*
- * Returns a copy of a command line that options_parse() accepts, in which each hook's text is the stand-in. It is one
- * allocation, for free(); NULL if out of memory.
+ * Returns a copy of the command line that the options were parsed from, in which each hook's text is the stand-in.
+ * It is one allocation, for free(); NULL if out of memory.
  */
-char **hook_text_strip(int argc, char *const *argv);
+char **hook_text_strip(const struct options *options, int argc, char *const *argv);
 
 /* Takes out of an error's message what follows --on-start, --on-file or --on-end in an argument that it quotes. */
 void hook_text_strip_error(char *const *argv, struct error *err);
