@@ -92,6 +92,10 @@ struct options {
 /* argv[0] is the program's name, and argv[argc] is NULL. */
 int options_parse(struct options *options, int argc, char *const *argv, struct error *err);
 
+/* These need only options_parse(). The second leaves out --control and --overwrite, which rotate on request. */
+bool options_have_step(const struct options *options, enum step_kind kind);
+bool options_ask_for_rotation(const struct options *options);
+
 /* Applies the rules that involve several flags, or the kind of file that the output is. */
 int options_resolve(struct options *options, const struct notifier *notifier, struct error *err);
 

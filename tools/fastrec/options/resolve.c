@@ -19,7 +19,7 @@ static int refuse(struct error *err, const char *text)
 	return error_set_kind(err, ERROR_BAD_VALUE, -EINVAL, "%s", text);
 }
 
-static bool has_step(const struct options *options, enum step_kind kind)
+bool options_have_step(const struct options *options, enum step_kind kind)
 {
 	const struct event_step *steps = (const struct event_step *)options->steps.data;
 
@@ -27,6 +27,12 @@ static bool has_step(const struct options *options, enum step_kind kind)
 		if (steps[i].kind == kind)
 			return true;
 	return false;
+}
+
+bool options_ask_for_rotation(const struct options *options)
+{
+	return options->switch_output || options_have_step(options, STEP_TRIGGER) ||
+	       options->recorder.rotation.raw_bytes || options->retention.max_bytes;
 }
 
 static int resolve_target(struct options *options, struct error *err)
@@ -41,15 +47,15 @@ static int resolve_target(struct options *options, struct error *err)
 
 	const bool processes = target->pid_count || target->has_uid;
 	const bool tasks = processes || target->tid_count;
-	if (tasks && has_step(options, STEP_CGROUPS))
+	if (tasks && options_have_step(options, STEP_CGROUPS))
 		return refuse(err,
 			      "-G cannot be combined with -p, -t or -u, as the kernel confines an event to a cgroup "
 			      "or to a task; leave one out");
 	if (tasks && options->all_cpus)
 		notify(&options->recorder.notifier, NOTE_WARNING,
 		       "-p, -t and -u override -a, so only their tasks are recorded");
-	target->per_cpu = !tasks && (options->all_cpus || options->has_cpus || has_step(options, STEP_CGROUPS) ||
-				     !options->command);
+	target->per_cpu = !tasks && (options->all_cpus || options->has_cpus ||
+				     options_have_step(options, STEP_CGROUPS) || !options->command);
 	options->events.per_cpu = target->per_cpu;
 	options->events.launched = !tasks && !target->per_cpu;
 	if (target->tid_count && !processes && !options->inherit_given)
@@ -172,8 +178,7 @@ static int resolve_rotation(struct options *options, struct error *err)
 	if (hooks->timeout_ns && !hooks->on_start && !hooks->on_file && !hooks->on_end)
 		return refuse(err, "--hook-timeout has no hook to limit; add --on-start, --on-file or --on-end");
 
-	options->rotates_on_signal =
-		options->switch_output || recorder->rotation.raw_bytes || options->retention.max_bytes;
+	options->rotates_on_signal = options_ask_for_rotation(options);
 	recorder->output.timestamp_name |= options->rotates_on_signal;
 	recorder->rotation.enabled = options->rotates_on_signal || (options->control.given && !options->streaming);
 	return options->retention.max_bytes ? fit_files_to_disk_cap(options, err) : 0;
@@ -230,7 +235,7 @@ static void round_ring_size(struct options *options)
 int options_resolve(struct options *options, const struct notifier *notifier, struct error *err)
 {
 	options->recorder.notifier = *notifier;
-	options->switch_output |= has_step(options, STEP_TRIGGER);
+	options->switch_output |= options_have_step(options, STEP_TRIGGER);
 	resolve_output(options);
 	if (resolve_events(options, err) < 0 || resolve_target(options, err) < 0 ||
 	    resolve_rotation(options, err) < 0 || resolve_store(options, err) < 0)

@@ -30,16 +30,6 @@ void advice_append_unpack(struct buf *out, const char *path)
 	append_shell_word(out, path ? path : "-");
 }
 
-static bool has_step(const struct options *options, uint32_t kind)
-{
-	const struct event_step *steps = (const struct event_step *)options->steps.data;
-
-	for (size_t i = 0; i < options->steps.size / sizeof(*steps); i++)
-		if (steps[i].kind == kind)
-			return true;
-	return false;
-}
-
 /* The first event that could have given a sample, or NULL. */
 static const struct event *first_sampler(const struct event_list *list)
 {
@@ -141,9 +131,9 @@ void advice_append_why_empty(struct buf *out, const struct options *options, con
 		buf_printf(out, "-D -1 keeps the events disabled; send enable to --control while the target runs");
 	else if (window && window->start_ns >= stats->elapsed_ns)
 		buf_printf(out, "it ended before the delay did; lower -D");
-	else if (has_step(options, STEP_FILTER))
+	else if (options_have_step(options, STEP_FILTER))
 		buf_printf(out, "nothing passed --filter; try without it");
-	else if (has_step(options, STEP_CGROUPS))
+	else if (options_have_step(options, STEP_CGROUPS))
 		buf_printf(out, "nothing happened in the cgroups of -G; check that the tasks are in them");
 	else if (options->has_cpus && !options->recorder.target.per_cpu)
 		buf_printf(out, "the target did nothing on the CPUs of -C; try without it");

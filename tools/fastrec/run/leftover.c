@@ -31,8 +31,7 @@ static int parse_intent(const struct buf *words, struct intent *intent)
 	/* If another version's flag stops the parser, those before it still count. */
 	const int rc = options_parse(&options, (int)(argv.size / sizeof(char *)) - 1, (char *const *)argv.data, &err);
 	*intent = (struct intent){
-		.always_stamps = options.switch_output || options.recorder.rotation.raw_bytes ||
-				 options.retention.max_bytes || options.recorder.output.timestamp_name,
+		.always_stamps = options_ask_for_rotation(&options) || options.recorder.output.timestamp_name,
 		.rotates_on_request = options.control.given || options.events.overwrite,
 		.has_file_hook = options.hooks.on_file != NULL,
 	};
