@@ -93,7 +93,7 @@ static int obey(struct options *options, int argc, char **argv, const struct chi
 
 int main(int argc, char **argv)
 {
-	struct console console = CONSOLE_INIT;
+	struct console console = { 0 };
 	struct child_state child_state;
 	struct outcome outcome = { 0 };
 	struct options options;

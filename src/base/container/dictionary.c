@@ -1,12 +1,8 @@
 #include "base/container/dictionary.h"
 
-#include "base/util.h"
+#include "base/container/intern.h"
 
 #include <stdlib.h>
-#include <sys/auxv.h>
-
-#define XXH_INLINE_ALL /* most keys are a few words */
-#include <xxhash.h>
 
 static uint64_t hash_of(const struct dictionary *dictionary, const void *key, size_t size)
 {
@@ -31,7 +27,7 @@ struct entry *dictionary_find(const struct dictionary *dictionary, const void *k
 struct entry *dictionary_add(struct dictionary *dictionary, const void *key, size_t size)
 {
 	if (!dictionary->count)
-		dictionary->seed = load_u64((const void *)getauxval(AT_RANDOM));
+		dictionary->seed = intern_seed();
 
 	const uint64_t hash = hash_of(dictionary, key, size);
 	struct entry *entry = find(dictionary, hash, key, size);

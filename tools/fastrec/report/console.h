@@ -14,11 +14,6 @@ struct console {
 	bool verbose;
 };
 
-#define CONSOLE_INIT           \
-	{                      \
-		.quiet = false \
-	}
-
 /* Shows warnings unless quiet, and details if verbose. */
 struct notifier console_notifier(struct console *console);
 

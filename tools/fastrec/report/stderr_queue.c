@@ -1,6 +1,7 @@
 #include "fastrec/report/stderr_queue.h"
 
 #include "base/threads/doorbell.h"
+#include "base/threads/lock.h"
 #include "base/time/clock.h"
 #include "fastrec/process/signals.h"
 
@@ -181,17 +182,11 @@ _Noreturn static void run_writer(void *unused)
 /* The thread is never joined: a write that is stuck ends with the process. */
 void stderr_queue_start(void)
 {
-	pthread_mutexattr_t attr;
 	struct error err;
 
 	if (queue.thread.started)
 		return;
-	/* So that a real-time thread does not wait for a holder that has lost its CPU. */
-	pthread_mutexattr_init(&attr);
-	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
-	if (pthread_mutex_init(&queue.lock, &attr) != 0)
-		pthread_mutex_init(&queue.lock, NULL);
-	pthread_mutexattr_destroy(&attr);
+	lock_init_inheriting(&queue.lock);
 	thread_start(&queue.thread, "fastrec-stderr", (struct thread_priority){ 0 }, run_writer, NULL, &err);
 }
 

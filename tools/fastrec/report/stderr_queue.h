@@ -34,8 +34,7 @@ void stderr_queue_set_status(const char *text);
 /* Leaves the status line where it is, as a background job must: the shell has written over it. */
 void stderr_queue_forget_status(void);
 
-/* Lets the thread catch up, so that messages come before what another process does next. Blocked, it returns at once.
- */
+/* Lets the thread catch up, unless it is blocked, so that messages come before what another process does next. */
 void stderr_queue_settle(void);
 
 /* Waits until all is written. It drops the rest once the reader has taken nothing for 2 s, or at a stop signal. */

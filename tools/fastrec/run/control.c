@@ -53,6 +53,7 @@ static bool share_a_pipe(int one, int other)
 
 int control_open(struct control *control, const struct control_address *address, struct error *err)
 {
+	*control = (struct control){ .command_fd = -1, .ack_fd = -1 };
 	if (!address->given)
 		return 0;
 	if (address->command_path) {

@@ -17,11 +17,6 @@ struct control {
 	bool ack_failed; /* and the user knows */
 };
 
-#define CONTROL_INIT                           \
-	{                                      \
-		.command_fd = -1, .ack_fd = -1 \
-	}
-
 /* Opens the fifos, or takes over the descriptors so that no child inherits them. Call control_close() regardless. */
 int control_open(struct control *control, const struct control_address *address, struct error *err);
 void control_close(struct control *control);

@@ -11,7 +11,7 @@ static const struct notifier *notifier_of(const struct requests *requests)
 
 int requests_open(struct requests *requests, const struct options *options, struct console *console, struct error *err)
 {
-	*requests = (struct requests){ .options = options, .console = console, .control = CONTROL_INIT };
+	*requests = (struct requests){ .options = options, .console = console };
 	return control_open(&requests->control, &options->control, err);
 }
 

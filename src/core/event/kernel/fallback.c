@@ -81,8 +81,7 @@ bool fallback_lower_precision(const struct event *event, struct perf_event_attr 
 	return true;
 }
 
-/* `cs` needs less privilege than a tracepoint's fields, and takes any clock. In user space alone it would never fire.
- */
+/* `cs` needs less privilege than a tracepoint's fields, and takes any clock. With :u it would never fire. */
 static bool count_switches_instead(struct perf_event_attr *attr)
 {
 	if (attr->type != PERF_TYPE_TRACEPOINT)

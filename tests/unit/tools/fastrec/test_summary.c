@@ -34,7 +34,7 @@ static void expect_all(const char *text, const char *const *parts)
 
 Test(summary, names_every_kind_of_loss_and_its_remedy)
 {
-	struct console console = CONSOLE_INIT;
+	struct console console = { 0 };
 	const int saved = dup(STDERR_FILENO);
 	char text[4096] = { 0 };
 	int ends[2];
