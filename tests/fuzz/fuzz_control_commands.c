@@ -1,6 +1,6 @@
 /* However the bytes are cut into reads, the same commands come out, and the queue always makes room. */
 #include "base/container/buf.h"
-#include "fastrec/run/command.h"
+#include "fastrec/run/control_command.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #define FASTREC_TOOL_CONTROL_H
 
 #include "fastrec/options/options.h"
-#include "fastrec/run/command.h"
+#include "fastrec/run/control_command.h"
 
 struct control {
 	int command_fd; /* or -1 */

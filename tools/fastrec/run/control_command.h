@@ -1,8 +1,8 @@
 /*
- * command.h - the words of the --control protocol.
+ * control_command.h - the words of the --control protocol.
  */
-#ifndef FASTREC_TOOL_COMMAND_H
-#define FASTREC_TOOL_COMMAND_H
+#ifndef FASTREC_TOOL_CONTROL_COMMAND_H
+#define FASTREC_TOOL_CONTROL_COMMAND_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,8 +22,8 @@ enum command_kind {
 
 struct command {
 	enum command_kind kind;
-	char argument[COMMAND_BYTES_LIMIT +
-		      1]; /* what follows the word, or all of an unknown command; no outer blanks */
+	/* What follows the word, or all of an unknown command, without outer blanks. */
+	char argument[COMMAND_BYTES_LIMIT + 1];
 };
 
 /* Bytes on their way to becoming commands. Zeroed memory is an empty one. */

@@ -1,4 +1,4 @@
-#include "fastrec/run/command.h"
+#include "fastrec/run/control_command.h"
 
 #include "base/util.h"
 

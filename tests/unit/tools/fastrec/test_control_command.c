@@ -1,5 +1,5 @@
 #include "base/container/buf.h"
-#include "fastrec/run/command.h"
+#include "fastrec/run/control_command.h"
 
 #include <criterion/criterion.h>
 
