@@ -20,7 +20,7 @@ $(OUT)/bench/stacks $(OUT)/bench/mappings: $(OUT)/bench/%: bench/helpers/%.c ben
 	@mkdir -p $(@D)
 	$(call say,CC)$(CC) $(WORKLOAD_CFLAGS) -Ibench $(WARNINGS) $(if $(WERROR),-Werror) -o $@ $<
 
-bench: ## compare fastrec and fastread with perf, as root, in about 20 minutes (BENCH_ARGS)
+bench: ## compare fastrec and fastread with perf (slow; root; BENCH_ARGS)
 	@scripts/install-packages build perf python bench
 	@$(MAKE) -s $(PARALLEL) all $(BUILD)/workloads/storm $(BUILD)/workloads/switcher
 	$(PYTHON) bench/compare --build $(BUILD) $(BENCH_ARGS)

@@ -20,7 +20,7 @@ $(call $(1),755,packaging/drop-admin,$(LIBEXECDIR)/fastrec)
 $(call $(1),644,$(OUT)/fastrec.service,$(UNITDIR))
 $(call $(1),644,$(wildcard man/*.1),$(MANDIR)/man1)
 $(call $(1),644,$(wildcard completion/*),$(COMPLETIONDIR))
-$(call $(1),644,$(wildcard README.md CONTRIBUTING.md),$(DOCDIR))
+$(call $(1),644,$(wildcard README.md CHANGELOG.md CONTRIBUTING.md),$(DOCDIR))
 $(call $(1),644,$(wildcard docs/*.*),$(DOCDIR)/docs)
 endef
 install_group = $(if $(2),$(INSTALL) -D -m $(1) -t '$(DESTDIR)$(3)' $(2))
