@@ -7,6 +7,7 @@ import pytest
 
 @pytest.mark.parametrize("flag", ["--switch-raw-size=1G", "--switch-output-event=alignment-faults/period=1000000/"])
 def test_the_first_file_of_a_killed_rotating_run_outlives_one_off_runs(lab, flag):
+    lab.require_user_recording()
     recorder = lab.start("-p", lab.hold("spin", 0).pid, flag)
     recorder.signal(signal.SIGKILL)
     recorder.wait()
