@@ -54,7 +54,7 @@ SUBFOLDERS: dict[str, tuple[str, ...]] = {
     "src/core/event": ("bpf", "kernel", "source", "syntax"),
     "src/core/merge": ("waits",),
     "tools/fastrec": ("options", "process", "report", "run"),
-    "tools/fastread": ("cli", "export", "files", "flame", "input", "list", "pack", "report", "trace"),
+    "tools/fastread": ("cli", "export", "files", "flame", "input", "list", "pack", "report", "select", "trace"),
     "bench": ("helpers", "stress"),
 }
 LAYER_OF_FOLDER = {Path(layer, folder): layer for layer in MAY_INCLUDE for folder in (".", *SUBFOLDERS.get(layer, ()))}
