@@ -23,4 +23,9 @@ static inline struct timespec timespec_from_ns(uint64_t time_ns)
 	return (struct timespec){ .tv_sec = (time_t)(time_ns / NS_PER_S), .tv_nsec = (int32_t)(time_ns % NS_PER_S) };
 }
 
+static inline uint64_t ns_from_timespec(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 #endif

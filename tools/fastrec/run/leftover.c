@@ -75,7 +75,7 @@ int leftover_find(const struct series *series, bool rotating, struct leftover *l
 		.found = intent.always_stamps || note.sequence > 0 ||
 			 (unfinished && (rotating || intent.rotates_on_request)),
 		.had_hook = intent.has_file_hook,
-		.time_ns = (uint64_t)entry.st_mtim.tv_sec * NS_PER_S + (uint64_t)entry.st_mtim.tv_nsec + TICK_NS,
+		.time_ns = ns_from_timespec(entry.st_mtim) + TICK_NS,
 		.samples = note.counts.samples,
 	};
 	return 0;
