@@ -5,18 +5,16 @@
 #include "base/system/memory_limit.h"
 #include "core/mailbox.h"
 #include "core/pipeline.h"
-#include "core/target/attach.h"
-#include "core/target/cgroup.h"
-#include "core/target/counts.h"
+#include "core/scopes.h"
 #include "core/target/early_maps.h"
 #include "core/target/exit_watch.h"
 #include "core/target/header_events.h"
 #include "core/target/hotplug.h"
+#include "core/target/running_share.h"
+#include "core/target/thread_counts.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-#define SHARES_PERIOD_NS (10 * NS_PER_S) /* reading them interrupts every CPU */
 
 struct recorder {
 	struct recorder_config config;
@@ -26,8 +24,7 @@ struct recorder {
 	struct event_fds *fds;
 	struct attachment attachment;
 	struct header_events header_events;
-	struct scan_scope scan;
-	struct wait_scope waits;
+	struct scopes scopes;
 	struct pipeline *pipeline;
 	struct early_maps *early_maps;
 
@@ -37,17 +34,9 @@ struct recorder {
 	struct exit_watch *exit_watch;
 	bool stopped;
 
-	struct event_stats *shares; /* of the sampling events */
-	size_t share_count;
-	uint64_t shares_due_ns;
-	bool warned_of_share;
+	struct running_shares shares;
 	struct buf thread_counts; /* READ records */
 };
-
-static bool attaches(const struct target_settings *target)
-{
-	return target->pid_count || target->tid_count || target->has_uid;
-}
 
 static int check_cpus(const struct recorder *recorder, struct error *err)
 {
@@ -103,9 +92,9 @@ static int open_events(struct recorder *recorder, struct error *err)
 			     recorder->rings.sources->backward_ring.size);
 	if (event_fds_create(&recorder->fds, config->events, &recorder->rings, target->cpus, err) < 0 ||
 	    event_fds_make_room(recorder->fds, 1, 0, false, err) < 0 ||
-	    event_fds_open_cpus(recorder->fds, target->per_cpu && !attaches(target), err) < 0)
+	    event_fds_open_cpus(recorder->fds, target_is_whole_cpus(target), err) < 0)
 		return err->code;
-	if (attaches(target)) {
+	if (target_attaches(target)) {
 		if (attach(attachment, recorder->fds, config->events, target, config->delayed, &config->notifier, err) <
 		    0)
 			return err->code;
@@ -117,64 +106,6 @@ static int open_events(struct recorder *recorder, struct error *err)
 	if (attachment->pids.failed)
 		return error_no_memory(err);
 	return event_fds_open_task(recorder->fds, (uint32_t)target->command_pid, (uint32_t)target->command_pid, err);
-}
-
-static void plan_scan(struct recorder *recorder)
-{
-	const struct recorder_config *config = &recorder->config;
-	const struct event *tracker = &config->events->events[recorder->header_events.header_info.event_count - 1];
-	const struct perf_event_attr *tracking = &tracker->attr;
-	const bool whole_system = !recorder->attachment.pids.size || tracker->cpu_wide;
-	const bool proc_is_ours = scan_proc_is_ours();
-
-	recorder->scan = (struct scan_scope){
-		.options = { .tasks = config->scan_tasks && proc_is_ours,
-			     .maps = config->scan_maps && proc_is_ours,
-			     .data_maps = tracking->mmap_data,
-			     .namespaces = tracking->namespaces,
-			     .cgroups = config->scan_cgroups && tracking->cgroup,
-			     .bpf_programs = tracking->bpf_event,
-			     .states = event_list_off_cpu(config->events) && proc_is_ours },
-		.held = !whole_system && !attaches(&config->target),
-		.whole_system = whole_system,
-		.pids = (const void *)recorder->attachment.pids.data,
-		.pid_count = recorder->attachment.pids.size / sizeof(uint32_t),
-	};
-	for (size_t i = 0; i < config->events->count; i++)
-		recorder->scan.samples_kernel |= config->events->events[i].role == EVENT_SAMPLING &&
-						 !config->events->events[i].attr.exclude_kernel;
-	if (!proc_is_ours && whole_system)
-		notify(&config->notifier, NOTE_WARNING,
-		       "/proc belongs to another pid namespace, so processes that are already running get no names; "
-		       "mount a fresh /proc");
-}
-
-static int plan_waits(struct recorder *recorder, struct error *err)
-{
-	const struct recorder_config *config = &recorder->config;
-	const struct event *tracker = &config->events->events[recorder->header_events.header_info.event_count - 1];
-	const struct event *first = event_list_off_cpu(config->events);
-	const bool per_cpu = config->target.per_cpu && !attaches(&config->target);
-	char folder[CGROUP_PATH_BYTES];
-
-	if (!first)
-		return 0;
-	recorder->waits = (struct wait_scope){
-		.threshold_ns = config->off_cpu_threshold_ns,
-		.starts_paused = config->delayed,
-		.per_cpu = per_cpu,
-		.tracks_others = per_cpu ? first->cgroup != NULL
-					 : tracker->cpu_wide || tracker->attr.inherit != first->attr.inherit,
-		.cpus = config->target.cpus,
-		.tids = (const void *)recorder->attachment.tids.data,
-		.tid_count = recorder->attachment.tids.size / sizeof(uint32_t),
-	};
-	for (const struct event *event = first; event->is_off_cpu && event->cgroup; event++) {
-		if (cgroup_find(event->cgroup, folder, err) < 0)
-			return err->code;
-		buf_append(&recorder->scan.cgroups, folder, strlen(folder) + 1);
-	}
-	return recorder->scan.cgroups.failed ? error_no_memory(err) : 0;
 }
 
 static int introduce_ids(struct recorder *recorder, size_t lane, struct error *err)
@@ -205,8 +136,8 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 		.unwinds = event_list_unwinds(config->events),
 		.unbuffered = config->unbuffered,
 		.samples_lag = event_list_may_batch_samples(config->events),
-		.scan = &recorder->scan,
-		.waits = event_list_off_cpu(config->events) ? &recorder->waits : NULL,
+		.scan = &recorder->scopes.scan,
+		.waits = event_list_off_cpu(config->events) ? &recorder->scopes.waits : NULL,
 		.last_records = &recorder->thread_counts,
 		.loss_counters = event_fds_loss_counters(recorder->fds),
 		.suspects = (const void *)recorder->attachment.suspects.data,
@@ -216,8 +147,8 @@ static int create_pipeline(struct recorder *recorder, struct error *err)
 		.notifier = &config->notifier,
 	};
 
-	plan_scan(recorder);
-	if (plan_waits(recorder, err) < 0 || pipeline_create(&recorder->pipeline, &pipeline, err) < 0)
+	if (scopes_plan(&recorder->scopes, config, event_fds_tracker(recorder->fds), &recorder->attachment, err) < 0 ||
+	    pipeline_create(&recorder->pipeline, &pipeline, err) < 0)
 		return err->code;
 	for (size_t lane = 0; lane < recorder->rings.count; lane++)
 		if (introduce_ids(recorder, lane, err) < 0)
@@ -231,16 +162,6 @@ static bool watches_cpus(const struct recorder_config *config)
 		if (config->events->events[i].cpu_wide)
 			return true;
 	return config->target.per_cpu;
-}
-
-static int list_shares(struct recorder *recorder, struct error *err)
-{
-	const struct event *events = recorder->config.events->events;
-
-	recorder->shares = calloc(recorder->config.events->count, sizeof(*recorder->shares));
-	for (size_t i = 0; recorder->shares && events[i].role == EVENT_SAMPLING; i++)
-		recorder->shares[recorder->share_count++] = (struct event_stats){ events[i].name, -1 };
-	return recorder->shares ? 0 : error_no_memory(err);
 }
 
 static int prepare(struct recorder *recorder, struct error *err)
@@ -264,9 +185,13 @@ static int prepare(struct recorder *recorder, struct error *err)
 	    rings_open(&recorder->rings, config->events, &config->buffers, &config->notifier, err) < 0 ||
 	    check_cpus(recorder, err) < 0 || choose_clock(recorder, err) < 0 || open_events(recorder, err) < 0 ||
 	    header_events_build(&recorder->header_events, config->events, recorder->fds, recorder->rings.count,
-				config->command_line, err) < 0 ||
-	    list_shares(recorder, err) < 0)
+				config->command_line, err) < 0)
 		return err->code;
+	recorder->shares = (struct running_shares){ .fds = recorder->fds,
+						    .lane_count = recorder->rings.count,
+						    .notifier = &config->notifier };
+	if (running_shares_init(&recorder->shares, config->events) < 0)
+		return error_no_memory(err);
 	return create_pipeline(recorder, err);
 }
 
@@ -325,9 +250,9 @@ static void watch_maps_early(struct recorder *recorder)
 {
 	static const struct buf every_task;
 	const struct early_maps_config config = {
-		.tracking = &recorder->config.events->events[recorder->header_events.header_info.event_count - 1].attr,
+		.tracking = &event_fds_tracker(recorder->fds)->attr,
 		.rings = &recorder->rings,
-		.pids = recorder->scan.whole_system ? &every_task : &recorder->attachment.pids,
+		.pids = recorder->scopes.scan.whole_system ? &every_task : &recorder->attachment.pids,
 		.binaries = pipeline_binaries(recorder->pipeline),
 		.priority = { STAGE_BOOST, recorder->config.buffers.prefers_realtime, 0 },
 		.flush = pipeline_flush,
@@ -345,7 +270,7 @@ int recorder_start(struct recorder *recorder, struct error *err)
 	if (pipeline_run(recorder->pipeline, err) < 0 || event_list_attach_programs(config->events, err) < 0)
 		return err->code;
 	watch_maps_early(recorder);
-	if (attaches(&config->target))
+	if (target_attaches(&config->target))
 		event_fds_forget_losses(recorder->fds);
 	/* So that each wait that begins after the start has its stack. */
 	event_fds_set_enabled(recorder->fds, true, is_off_cpu_to_enable, config);
@@ -416,26 +341,6 @@ static void follow_hotplug(struct recorder *recorder)
 		       cpu);
 }
 
-static void read_shares(struct recorder *recorder)
-{
-	if (counts_read_shares(recorder->fds, recorder->rings.count, recorder->shares, recorder->share_count) < 0)
-		notify(&recorder->config.notifier, NOTE_DETAIL, "no memory to measure the events' running times");
-}
-
-/* A run that rotates may never get to its summary. */
-static void check_shares(struct recorder *recorder)
-{
-	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-
-	if (recorder->stopped || now_ns < recorder->shares_due_ns)
-		return;
-	recorder->shares_due_ns = now_ns + SHARES_PERIOD_NS;
-	read_shares(recorder);
-	if (!recorder->warned_of_share)
-		recorder->warned_of_share =
-			warn_of_shares(&recorder->config.notifier, recorder->shares, recorder->share_count);
-}
-
 static void stop_watching_exits(struct recorder *recorder)
 {
 	exit_watch_destroy(recorder->exit_watch);
@@ -456,8 +361,8 @@ bool recorder_poll(struct recorder *recorder, struct recorder_event *event)
 	}
 	if (!mailbox_take(&recorder->mailbox, event))
 		return false;
-	if (event->kind == RECORDER_FILE)
-		check_shares(recorder);
+	if (event->kind == RECORDER_FILE && !recorder->stopped)
+		running_shares_check(&recorder->shares);
 	return true;
 }
 
@@ -488,24 +393,6 @@ int recorder_set_enabled(struct recorder *recorder, const char *name, bool enabl
 	return concerns_waits && enabled ? pipeline_count_waits(recorder->pipeline, true, err) : 0;
 }
 
-static int keep_record(void *records, const struct perf_event_header *record)
-{
-	buf_append(records, record, record->size);
-	return ((struct buf *)records)->failed ? -ENOMEM : 0;
-}
-
-static void read_thread_counts(struct recorder *recorder)
-{
-	const struct event_list *events = recorder->config.events;
-	const struct record_sink sink = {
-		keep_record, &recorder->thread_counts, events->events[0].attr.sample_type, { 0 }
-	};
-
-	if (counts_emit_threads(recorder->fds, events, &recorder->rings, sink) < 0)
-		notify(&recorder->config.notifier, NOTE_WARNING,
-		       "there is no memory for all the counts of -s; free some");
-}
-
 void recorder_stop(struct recorder *recorder)
 {
 	if (recorder->stopped)
@@ -514,10 +401,12 @@ void recorder_stop(struct recorder *recorder)
 	pipeline_end_waits(recorder->pipeline);
 	event_fds_set_enabled(recorder->fds, false, is_sampling_named, NULL);
 	event_fds_set_enabled(recorder->fds, false, is_not_sampling, NULL);
-	if (recorder->config.thread_counts)
-		read_thread_counts(recorder);
+	if (recorder->config.thread_counts &&
+	    thread_counts_read(recorder->fds, recorder->config.events, &recorder->rings, &recorder->thread_counts) < 0)
+		notify(&recorder->config.notifier, NOTE_WARNING,
+		       "there is no memory for all the counts of -s; free some");
 	pipeline_stop(recorder->pipeline);
-	read_shares(recorder);
+	running_shares_read(&recorder->shares);
 	stop_watching_exits(recorder);
 }
 
@@ -529,8 +418,8 @@ void recorder_abandon(struct recorder *recorder)
 void recorder_stats(struct recorder *recorder, struct run_stats *stats)
 {
 	pipeline_stats(recorder->pipeline, stats);
-	stats->events = recorder->shares;
-	stats->event_count = recorder->share_count;
+	stats->events = recorder->shares.events;
+	stats->event_count = recorder->shares.count;
 }
 
 void recorder_close(struct recorder *recorder)
@@ -553,8 +442,8 @@ void recorder_close(struct recorder *recorder)
 	hotplug_close(&recorder->hotplug);
 	mailbox_close(&recorder->mailbox);
 	file_close(&recorder->epoll_fd);
-	buf_free(&recorder->scan.cgroups);
+	scopes_free(&recorder->scopes);
 	buf_free(&recorder->thread_counts);
-	free(recorder->shares);
+	running_shares_free(&recorder->shares);
 	free(recorder);
 }

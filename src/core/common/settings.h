@@ -21,6 +21,16 @@ struct target_settings {
 	pid_t command_pid; /* the launched command, forked and waiting to exec; 0 if there is none */
 };
 
+static inline bool target_attaches(const struct target_settings *target)
+{
+	return target->pid_count || target->tid_count || target->has_uid;
+}
+
+static inline bool target_is_whole_cpus(const struct target_settings *target)
+{
+	return target->per_cpu && !target_attaches(target);
+}
+
 enum reader_affinity {
 	AFFINITY_CPU,  /* each reader on the CPU that it reads */
 	AFFINITY_NODE, /* on that CPU's NUMA node */

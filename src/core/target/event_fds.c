@@ -39,6 +39,22 @@ struct event_fds {
 	struct lane_descriptors *lanes;
 };
 
+size_t event_fd_read(const struct event_fd *descriptor, uint64_t values[EVENT_READ_MAX_WORDS])
+{
+	const ssize_t size = descriptor->fd < 0 ? 0 : read(descriptor->fd, values, 8 * EVENT_READ_MAX_WORDS);
+
+	return size > 0 ? (size_t)size : 0;
+}
+
+const struct event *event_fds_tracker(const struct event_fds *fds)
+{
+	const struct event *event = fds->events->events;
+
+	while (event->role != EVENT_TRACKING)
+		event++;
+	return event;
+}
+
 static struct event_fd *list_of(const struct event_fds *fds, size_t lane, size_t *count)
 {
 	*count = fds->lanes[lane].list.size / sizeof(struct event_fd);
@@ -153,14 +169,12 @@ static uint64_t count_needed(const struct event_fds *fds, size_t task_count)
 	return needed;
 }
 
-/* Tracking must reach the forward rings, follow the tasks that it would have followed, and for --off-cpu never pause.
- */
+/* Only if tracking still reaches the forward rings and follows the same tasks. With --off-cpu it must never pause. */
 static void share_tracking(struct event_fds *fds)
 {
-	struct event *first = fds->events->events, *tracker = first;
+	struct event *first = fds->events->events;
+	const struct event *tracker = event_fds_tracker(fds);
 
-	while (tracker->role != EVENT_TRACKING)
-		tracker++;
 	if (first->cpu_wide || tracker->cpu_wide || first->attr.write_backward ||
 	    first->attr.inherit != tracker->attr.inherit || event_list_off_cpu(fds->events))
 		return;

@@ -19,6 +19,11 @@ struct event_fd {
 	uint64_t lost_carried; /* unreported losses of the descriptor that it replaced */
 };
 
+#define EVENT_READ_MAX_WORDS (16 * KIB / 8) /* the kernel allows no group whose reading is larger */
+
+/* Reads the counter, in its event's read_format. Returns the size in bytes, or 0. */
+size_t event_fd_read(const struct event_fd *descriptor, uint64_t values[EVENT_READ_MAX_WORDS]);
+
 struct event_fds;
 
 /* cpus limits the sampling events, unless it is NULL. What the arguments point to must outlive the descriptors. */
@@ -55,6 +60,9 @@ void event_fds_restore_cpu(struct event_fds *fds, size_t lane);
 /* Enables or disables the events that `selects` returns true for. */
 void event_fds_set_enabled(struct event_fds *fds, bool enabled,
 			   bool (*selects)(const struct event *event, const void *argument), const void *argument);
+
+/* The dummy event that reports forks, execs and mappings. */
+const struct event *event_fds_tracker(const struct event_fds *fds);
 
 /* Valid until something is opened. */
 const struct event_fd *event_fds_of_lane(const struct event_fds *fds, size_t lane, size_t *count);
