@@ -23,6 +23,11 @@ static inline uint32_t tag_of(uint32_t lane, uint32_t record_type)
 	return lane | (record_type == PERF_RECORD_SAMPLE ? 0 : TAG_SIDE_BAND);
 }
 
+static inline uint32_t tag_of_sample(uint32_t lane, uint32_t event)
+{
+	return lane | event << TAG_EVENT_SHIFT;
+}
+
 static inline uint32_t tag_event(uint32_t tag)
 {
 	return tag >> TAG_EVENT_SHIFT & TAG_EVENT_MASK;

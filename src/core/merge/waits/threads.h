@@ -50,6 +50,11 @@ struct wait_thread {
 	struct wait_thread *previous, *next; /* of its process's threads that have sums */
 };
 
+static inline bool wait_thread_is_waiting(const struct wait_thread *thread)
+{
+	return thread->phase == THREAD_WAITING || thread->phase == THREAD_FOUND_WAITING;
+}
+
 /* The owner fills in the first group of fields, and zeroes the rest. */
 struct wait_threads {
 	size_t most_threads, most_stack_bytes;

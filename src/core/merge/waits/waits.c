@@ -1,7 +1,6 @@
 #include "core/merge/waits/waits.h"
 
-#include "core/merge/waits/threads.h"
-#include "core/merge/waits/wait_sample.h"
+#include "core/merge/waits/timer.h"
 #include "core/ring/tag.h"
 #include "io/format/sample.h"
 #include "task/scan.h"
@@ -17,17 +16,11 @@
 struct waits {
 	struct waits_config config;
 	struct wait_scope scope;
-	struct wait_sink sink;
 	uint32_t first_event, event_count;
 	uint64_t sample_type; /* of trailers */
-
-	bool has_started, is_paused, in_gap;
-	uint64_t now_ns;
-	uint64_t tracked_ns; /* from when every switch has been seen */
-	uint64_t counted_ns; /* what is older has been counted, or is not to be */
-	uint64_t random;
+	uint64_t tracked_ns;  /* from when every switch has been seen */
 	struct wait_threads threads;
-	uint64_t record[RECORD_MAX_BYTES / 8];
+	struct wait_timer timer;
 };
 
 int waits_create(struct waits **out, const struct waits_config *config, struct wait_sink sink)
@@ -38,13 +31,16 @@ int waits_create(struct waits **out, const struct waits_config *config, struct w
 		return -ENOMEM;
 	waits->config = *config;
 	waits->scope = *config->scope;
-	waits->sink = sink;
 	waits->sample_type = config->events->attr.sample_type;
-	waits->is_paused = config->scope->starts_paused;
 	waits->tracked_ns = config->tracked_ns;
 	waits->threads.most_threads = config->most_threads;
 	waits->threads.most_stack_bytes = config->most_stack_bytes;
 	waits->threads.notifier = config->notifier;
+	waits->timer.config = &waits->config;
+	waits->timer.threads = &waits->threads;
+	waits->timer.sink = sink;
+	waits->timer.threshold_ns = config->scope->threshold_ns;
+	waits->timer.is_paused = config->scope->starts_paused;
 	while (!config->events[waits->first_event].is_off_cpu)
 		waits->first_event++;
 	while (config->events[waits->first_event + waits->event_count].is_off_cpu)
@@ -90,137 +86,6 @@ void waits_keep_stacks(struct waits *waits)
 	wait_threads_keep_stacks(&waits->threads);
 }
 
-static uint32_t make_tag(uint32_t lane, uint32_t event)
-{
-	return lane | event << TAG_EVENT_SHIFT;
-}
-
-/* Counting. */
-
-static bool is_counting(const struct waits *waits)
-{
-	return waits->has_started && !waits->is_paused && !waits->in_gap;
-}
-
-static bool is_waiting(const struct wait_thread *thread)
-{
-	return thread->phase == THREAD_WAITING || thread->phase == THREAD_FOUND_WAITING;
-}
-
-static uint64_t uncounted_ns(const struct waits *waits, const struct wait_thread *thread, uint64_t now_ns)
-{
-	if (!is_counting(waits) || !is_waiting(thread))
-		return 0;
-	return sub_or_zero(now_ns, max_u64(thread->since_ns, waits->counted_ns));
-}
-
-static void emit(struct waits *waits, const struct wait_thread *thread, enum wait_kind kind, struct wait_sum sum,
-		 uint64_t now_ns)
-{
-	const uint32_t tag = sum.stack.tag;
-	const struct header_event *listed = &waits->config.header_info->events[tag_event(tag)];
-	const struct wait wait = { .kind = kind,
-				   .end_ns = now_ns,
-				   .period_ns = sum.time_ns,
-				   .stop = sum.stack.sample,
-				   .id = listed->id_count ? listed->ids[0] : 0,
-				   .user_ip = sum.stack.user_ip,
-				   .pid = thread->pid,
-				   .tid = thread->tid,
-				   .cpu = waits->config.sources[tag_lane(tag)].cpu };
-	struct perf_event_header *sample = (void *)waits->record;
-
-	wait_sample_make(sample, &waits->config.events[tag_event(tag)].attr, &wait);
-	waits->sink.take(waits->sink.context, sample, now_ns, tag);
-}
-
-static void flush_sum(struct waits *waits, struct wait_thread *thread, enum wait_kind kind, uint64_t now_ns)
-{
-	struct wait_sum *sum = &thread->sums[kind];
-
-	if (sum->time_ns)
-		emit(waits, thread, kind, *sum, now_ns);
-	sum->time_ns = 0;
-	wait_threads_clear_stack(&waits->threads, &sum->stack);
-}
-
-static void flush_sums(struct waits *waits, struct wait_thread *thread, uint64_t now_ns)
-{
-	for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++)
-		flush_sum(waits, thread, kind, now_ns);
-	wait_threads_set_summing(&waits->threads, thread, false);
-}
-
-void waits_split(struct waits *waits, uint64_t now_ns)
-{
-	size_t cursor = 0;
-
-	for (const struct map64_slot *slot; (slot = map64_next(&waits->threads.by_tid, &cursor));) {
-		struct wait_thread *thread = slot->pointer;
-		const uint64_t time_ns = uncounted_ns(waits, thread, now_ns);
-
-		flush_sums(waits, thread, now_ns);
-		if (time_ns)
-			emit(waits, thread, thread->kind, (struct wait_sum){ time_ns, thread->stack }, now_ns);
-	}
-	waits->counted_ns = max_u64(waits->counted_ns, now_ns);
-}
-
-static void prepare_sink(struct waits *waits, const struct wait_stack *stack, const struct wait_stack *other)
-{
-	waits->sink.prepare(waits->sink.context, waits->now_ns,
-			    max_u64(wait_sample_most_bytes(stack->sample), wait_sample_most_bytes(other->sample)));
-}
-
-/* flush_sums() for use outside a split, where the sink may first end its file. */
-static void settle_sums(struct waits *waits, struct wait_thread *thread)
-{
-	for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++) {
-		if (thread->sums[kind].time_ns)
-			prepare_sink(waits, &thread->sums[kind].stack, &thread->sums[kind].stack);
-		flush_sum(waits, thread, kind, waits->now_ns);
-	}
-	wait_threads_set_summing(&waits->threads, thread, false);
-}
-
-/* A number below the limit, from SplitMix64. */
-static uint64_t draw(struct waits *waits, uint64_t limit)
-{
-	uint64_t bits = waits->random += GOLDEN_RATIO;
-
-	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-	return (bits ^ bits >> 31) % limit;
-}
-
-static void count_wait(struct waits *waits, struct wait_thread *thread)
-{
-	struct wait_sum *sum = &thread->sums[thread->kind];
-	uint64_t time_ns = uncounted_ns(waits, thread, waits->now_ns);
-
-	if (time_ns && sum->time_ns + time_ns >= waits->scope.threshold_ns) {
-		prepare_sink(waits, &thread->stack, &sum->stack);
-		time_ns = uncounted_ns(waits, thread, waits->now_ns); /* it may have been split */
-	}
-	if (!time_ns)
-		return;
-	if (time_ns >= waits->scope.threshold_ns) {
-		emit(waits, thread, thread->kind, (struct wait_sum){ time_ns, thread->stack }, waits->now_ns);
-		return;
-	}
-	sum->time_ns += time_ns;
-	if (draw(waits, sum->time_ns) < time_ns) {
-		wait_threads_clear_stack(&waits->threads, &sum->stack);
-		sum->stack = thread->stack;
-		thread->stack = (struct wait_stack){ 0 };
-	}
-	wait_threads_set_summing(&waits->threads, thread, true);
-	if (sum->time_ns >= waits->scope.threshold_ns)
-		flush_sum(waits, thread, thread->kind, waits->now_ns);
-}
-
-/* Following the threads. */
-
 /* Whatever is uncounted of an open wait is dropped. */
 static void set_phase(struct waits *waits, struct wait_thread *thread, enum thread_phase phase)
 {
@@ -248,18 +113,23 @@ static void begin_gap(struct waits *waits)
 
 void waits_start(struct waits *waits, uint64_t now_ns)
 {
-	waits->has_started = true;
-	waits->counted_ns = max_u64(waits->counted_ns, now_ns);
+	waits->timer.has_started = true;
+	waits->timer.counted_ns = max_u64(waits->timer.counted_ns, now_ns);
+}
+
+void waits_split(struct waits *waits, uint64_t now_ns)
+{
+	wait_timer_split(&waits->timer, now_ns);
 }
 
 void waits_step(struct waits *waits, enum waits_step step, uint64_t now_ns)
 {
-	waits->now_ns = now_ns = max_u64(waits->now_ns, now_ns);
+	waits->timer.now_ns = now_ns = max_u64(waits->timer.now_ns, now_ns);
 	waits_split(waits, now_ns);
 	if (step == WAITS_PAUSE || step == WAITS_RESUME)
-		waits->is_paused = step == WAITS_PAUSE;
+		waits->timer.is_paused = step == WAITS_PAUSE;
 	else
-		waits->in_gap = step == WAITS_GAP_BEGINS;
+		waits->timer.in_gap = step == WAITS_GAP_BEGINS;
 	if (step == WAITS_GAP_BEGINS)
 		begin_gap(waits);
 	if (step == WAITS_GAP_ENDS)
@@ -268,7 +138,7 @@ void waits_step(struct waits *waits, enum waits_step step, uint64_t now_ns)
 
 static bool is_tracked_at(const struct waits *waits, uint64_t time_ns)
 {
-	return !waits->in_gap && time_ns >= waits->tracked_ns;
+	return !waits->timer.in_gap && time_ns >= waits->tracked_ns;
 }
 
 static bool covers_cpu(const struct waits *waits, uint32_t cpu)
@@ -287,7 +157,7 @@ static void forget_thread(struct waits *waits, uint32_t tid)
 
 	if (!thread)
 		return;
-	settle_sums(waits, thread);
+	wait_timer_settle(&waits->timer, thread);
 	wait_threads_remove(&waits->threads, thread);
 }
 
@@ -358,7 +228,7 @@ static void take_sample(struct waits *waits, const struct lane_entry *entry)
 		take_exit(waits, thread->tid);
 	} else if (thread) {
 		wait_threads_borrow(&waits->threads, thread, lane_entry_data(entry),
-				    make_tag(tag_lane(entry->tag), tag_event(entry->tag)));
+				    tag_of_sample(tag_lane(entry->tag), tag_event(entry->tag)));
 		thread->is_target = true;
 		thread->phase = THREAD_STOPPING;
 		thread->kind = kind;
@@ -371,10 +241,10 @@ static void stop_unsampled(struct waits *waits, struct wait_thread *thread, uint
 	const bool is_covered = covers_cpu(waits, waits->config.sources[lane].cpu);
 
 	/* With -G, a lost sample cannot be told from a thread that has left the cgroup. */
-	if (is_covered && waits->scope.per_cpu && waits->scope.tracks_others && is_counting(waits))
+	if (is_covered && waits->scope.per_cpu && waits->scope.tracks_others && wait_timer_is_running(&waits->timer))
 		thread->is_target = false;
 	set_phase(waits, thread, is_covered && thread->is_target ? THREAD_WAITING : THREAD_IGNORED);
-	thread->stack.tag = make_tag(lane, waits->first_event);
+	thread->stack.tag = tag_of_sample(lane, waits->first_event);
 }
 
 static void switch_out(struct waits *waits, struct wait_thread *thread, const struct lane_entry *entry)
@@ -388,7 +258,7 @@ static void switch_out(struct waits *waits, struct wait_thread *thread, const st
 		stop_unsampled(waits, thread, tag_lane(entry->tag));
 	if (thread->kind == WAIT_BLOCKED && (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
 		thread->kind = WAIT_PREEMPTED;
-	thread->since_ns = waits->now_ns;
+	thread->since_ns = waits->timer.now_ns;
 }
 
 static void switch_in(struct waits *waits, struct wait_thread *thread, uint32_t lane, bool was_target)
@@ -397,9 +267,9 @@ static void switch_in(struct waits *waits, struct wait_thread *thread, uint32_t 
 	if (thread->phase == THREAD_UNSEEN && was_target && !waits->scope.cpus) {
 		thread->phase = THREAD_WAITING;
 		thread->since_ns = waits->tracked_ns;
-		thread->stack.tag = make_tag(lane, waits->first_event);
+		thread->stack.tag = tag_of_sample(lane, waits->first_event);
 	}
-	count_wait(waits, thread);
+	wait_timer_end_wait(&waits->timer, thread);
 	set_phase(waits, thread, THREAD_RUNNING);
 }
 
@@ -444,7 +314,7 @@ static void take_birth(struct waits *waits, uint32_t pid, uint32_t tid, enum thr
 static void settle_process(struct waits *waits, uint32_t pid)
 {
 	for (struct wait_thread *thread; (thread = wait_threads_first_summing(&waits->threads, pid));)
-		settle_sums(waits, thread);
+		wait_timer_settle(&waits->timer, thread);
 }
 
 static void take_tracking(struct waits *waits, const struct lane_entry *entry)
@@ -499,7 +369,7 @@ static void take_state(struct waits *waits, struct wait_thread *thread, const st
 	if (!thread->is_target || !covers_cpu(waits, found->cpu) || found->cgroup >= waits->event_count ||
 	    thread->phase == THREAD_RUNNING || thread->phase == THREAD_STOPPING)
 		return;
-	if (!is_waiting(thread)) {
+	if (!wait_thread_is_waiting(thread)) {
 		thread->phase = THREAD_FOUND_WAITING;
 		thread->since_ns = max_u64(thread->switched_ns, waits->tracked_ns);
 	} else if (thread->stack.sample || thread->kind != WAIT_BLOCKED) {
@@ -507,7 +377,7 @@ static void take_state(struct waits *waits, struct wait_thread *thread, const st
 	}
 	thread->kind = found->state == SCANNED_UNINTERRUPTIBLE ? WAIT_DISK : WAIT_SLEEPING;
 	thread->stack.user_ip = found->user_ip;
-	thread->stack.tag = make_tag(lane_of_cpu(waits, found->cpu), waits->first_event + found->cgroup);
+	thread->stack.tag = tag_of_sample(lane_of_cpu(waits, found->cpu), waits->first_event + found->cgroup);
 }
 
 /* Takes a record of a scan of /proc. Its time is from just before the thread's state was read. */
@@ -540,7 +410,7 @@ static void take_scanned(struct waits *waits, const struct lane_entry *entry)
 
 void waits_take(struct waits *waits, const struct lane_entry *entry, uint64_t now_ns)
 {
-	waits->now_ns = max_u64(waits->now_ns, now_ns);
+	waits->timer.now_ns = max_u64(waits->timer.now_ns, now_ns);
 	if (entry->tag == TAG_SYNTHESIZED)
 		take_scanned(waits, entry);
 	else if (entry->tag & TAG_SIDE_BAND)

@@ -2,9 +2,7 @@
  * waits.h - --off-cpu: follows each thread through the ordered stream, and makes a sample of each wait when it ends.
  *
  * A wait lasts from a thread's switch-out record to its next switch-in, and has the stack of the kernel's sample just
- * before. Waits below the threshold are summed by thread and kind. A sum becomes a sample when it reaches the
- * threshold, with the stack of one of its waits, drawn in proportion to their lengths: always taking the last would
- * give all the time of a regular pattern to one of its waits.
+ * before. Waits below the threshold are summed: see timer.h.
  *
  * Time is counted only from the start on, outside pauses, and while no switch record can be missing.
  * Threads: the merger's. The times that it gives never fall, but for a split that `prepare` makes.
