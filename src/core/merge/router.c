@@ -156,7 +156,10 @@ static void settle_file(struct router *router, uint64_t time_ns)
 		split_waits(router, max_u64(time_ns - 1, contents_newest_ns(router->config.contents)));
 }
 
-/* With `may_cut`, that is in the next file if this one is full. Files never part between records of one time. */
+/*
+ * Opens a batch if the record needs one. With `may_cut`, it first ends a file that is full, but never between two
+ * records of one time.
+ */
 static void make_room(struct router *router, uint64_t time_ns, size_t record_bytes, bool may_cut)
 {
 	struct contents *contents = router->config.contents;
@@ -187,7 +190,7 @@ static void write_item(struct router *router, struct item item)
 	add_or_count(router, item);
 }
 
-/* For a record that leaves the history, or a backward ring. */
+/* For a record that leaves the history or a backward ring. Unless it is needed, it only teaches the task table. */
 static void write_held(struct router *router, const struct lane_entry *entry, bool is_needed)
 {
 	const struct item item = item_of(entry, false);
@@ -253,29 +256,38 @@ static void dump(struct router *router, uint64_t until_ns)
 			write_held(router, entries[i], true);
 }
 
+static void begin_recording(struct router *router, uint64_t time_ns)
+{
+	if (router->waits) {
+		name_frames(router, 0);
+		waits_start(router->waits, time_ns);
+	}
+	router->state = ROUTER_WRITING;
+	housekeeper_begin(router->config.housekeeper);
+}
+
+/* Gives the file all that is still due to it before time_ns, and ends it. */
+static void rotate(struct router *router, uint64_t time_ns)
+{
+	take_notices(router, true);
+	if (router->config.flight) {
+		if (router->waits)
+			waits_split(router->waits, time_ns - 1);
+		dump(router, time_ns);
+	} else if (router->waits) {
+		split_waits(router, time_ns - 1);
+	}
+	end_file(router);
+}
+
 static void cut(struct router *router, uint64_t time_ns)
 {
-	const struct router_config *config = &router->config;
-
-	if (router->state != ROUTER_WAITING) {
-		take_notices(router, true);
-		if (router->waits && config->flight)
-			waits_split(router->waits, time_ns - 1);
-		else if (router->waits)
-			split_waits(router, time_ns - 1);
-		if (config->flight)
-			dump(router, time_ns);
-		end_file(router);
-	} else {
-		if (router->waits) {
-			name_frames(router, 0);
-			waits_start(router->waits, time_ns);
-		}
-		router->state = ROUTER_WRITING;
-		housekeeper_begin(config->housekeeper);
-	}
+	if (router->state == ROUTER_WAITING)
+		begin_recording(router, time_ns);
+	else
+		rotate(router, time_ns);
 	/* Only a dump knows how far back its file goes, and so which tasks it opens with. */
-	if (config->flight && !config->writes_history)
+	if (router->config.flight && !router->config.writes_history)
 		router_flush(router, true);
 	else
 		synthesize(router, time_ns);
@@ -309,6 +321,29 @@ static void take_due_steps(struct router *router, uint64_t time_ns)
 	}
 }
 
+/* To the task table alone before the start; after it, to the history or else the file. */
+static void deliver(struct router *router, const struct lane_entry *entry, struct item item)
+{
+	const struct router_config *config = &router->config;
+
+	if (item.tag & TAG_SIDE_BAND) {
+		contents_preview(config->contents, item);
+		if (item.record->type == PERF_RECORD_LOST)
+			housekeeper_note_lost(config->housekeeper, tag_lane(item.tag),
+					      ((const struct record_lost *)item.record)->count,
+					      router->state == ROUTER_WAITING);
+	}
+	if (router->state == ROUTER_WAITING) {
+		/* Without a history, router_take() has dropped the second copies. */
+		if (!config->flight || !dedup_drops(&router->dedup, entry))
+			contents_learn(config->contents, item);
+	} else if (config->flight) {
+		remember(router, item);
+	} else {
+		write_item(router, item);
+	}
+}
+
 static void route(struct router *router, const struct lane_entry *entry)
 {
 	const struct router_config *config = &router->config;
@@ -327,20 +362,8 @@ static void route(struct router *router, const struct lane_entry *entry)
 		waits_take(router->waits, entry, max_u64(item.time_ns, router->newest_ns));
 	if (item.tag == TAG_SYNTHESIZED && item.record->type == RECORD_THREAD_STATE)
 		item.tag |= TAG_UNRECORDED;
-	if (!(item.tag & TAG_UNRECORDED)) {
-		if (item.tag & TAG_SIDE_BAND)
-			contents_preview(config->contents, item);
-		if ((item.tag & TAG_SIDE_BAND) && item.record->type == PERF_RECORD_LOST)
-			housekeeper_note_lost(config->housekeeper, tag_lane(item.tag),
-					      ((const struct record_lost *)item.record)->count,
-					      router->state == ROUTER_WAITING);
-		if (router->state == ROUTER_WAITING && (!config->flight || !dedup_drops(&router->dedup, entry)))
-			contents_learn(config->contents, item);
-		else if (router->state != ROUTER_WAITING && config->flight)
-			remember(router, item);
-		else if (router->state != ROUTER_WAITING)
-			write_item(router, item);
-	}
+	if (!(item.tag & TAG_UNRECORDED))
+		deliver(router, entry, item);
 	router->newest_ns = max_u64(router->newest_ns, item.time_ns);
 }
 
@@ -418,7 +441,7 @@ void router_take(struct router *router, const struct lane_entry **entries, size_
 {
 	struct contents *contents = router->config.contents;
 
-	/* With a history, it must see the backward rings' records in their place, so that comes later. */
+	/* With a history, write_held() does this, when the backward rings' records are in their places too. */
 	if (!router->config.flight)
 		count = dedup_filter(&router->dedup, entries, count);
 	for (size_t done = 0; done < count;) {
