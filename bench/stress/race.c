@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define RECORD_BYTES 96
-#define ROUND_RECORDS_PER_LANE (512 * KIB / RECORD_BYTES) /* on average, half of what wakes a reader */
+#define ROUND_RECORDS_PER_LANE (512 * KIB / RECORD_BYTES) /* on average */
 #define LANE_BYTES (2 * MIB)				  /* ample for a lane's share of a round */
 
 struct heap_item {

@@ -9,7 +9,7 @@
 #include "io/write/writer.h"
 
 struct mailbox {
-	int waker; /* readable while there may be event */
+	int waker; /* readable while there may be an event */
 	struct doorbell writer_bell;
 
 	pthread_mutex_t lock; /* guards the rest */

@@ -182,7 +182,6 @@ static int start_output(struct pipeline *pipeline, struct error *err)
 			       .header_info = config->header_info,
 			       .clock = config->clock,
 			       .run_id = run_id,
-			       .compressed = pipeline->level,
 			       .level = pipeline->level,
 			       .batch_bytes = budget->batch_bytes,
 			       .write_build_ids = pipeline->naming.list ? write_build_ids : NULL,

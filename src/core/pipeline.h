@@ -25,7 +25,7 @@
 struct pipeline_config {
 	const struct reader_source *sources;
 	size_t source_count;
-	const struct event *events; /* only role and attr are used; the first is a sampling event */
+	const struct event *events; /* in the order of an event_list */
 	size_t event_count;
 	const struct header_info *header_info;
 	struct output_path *output_path;

@@ -28,7 +28,7 @@ struct recorder {
 	struct pipeline *pipeline;
 	struct early_maps *early_maps;
 
-	int epoll_fd; /* of the three below */
+	int epoll_fd; /* holds the descriptors of the three below */
 	struct mailbox mailbox;
 	struct hotplug hotplug;
 	struct exit_watch *exit_watch;

@@ -9,7 +9,7 @@
 #ifndef FASTREC_CORE_HOUSEKEEPING_LOSSES_H
 #define FASTREC_CORE_HOUSEKEEPING_LOSSES_H
 
-#include "core/ring/counters.h"
+#include "core/ring/loss_counters.h"
 
 struct losses;
 

@@ -58,8 +58,7 @@ void contents_preview(struct contents *contents, struct item item);
 /* Takes note of a record that goes in no file. */
 void contents_learn(struct contents *contents, struct item item);
 
-/* Lets go of the binaries of processes that have exited. The table is told that its stream has reached time_ns, or 0.
- */
+/* Lets go of the binaries of processes that have exited. Unless time_ns is 0, moves the task table on to it. */
 void contents_tend(struct contents *contents, uint64_t time_ns);
 
 /* Opens an empty file with the task table as of time_ns, and submits that as a checkpoint. */

@@ -26,8 +26,8 @@ struct lane_load {
 };
 
 /*
- * Returns 0 or -ENOMEM. The array must outlive the horizon. With samples_lag, the hardware may hold samples back until
- * a task switch, so an empty ring says nothing and its reader is always asked.
+ * Returns 0 or -ENOMEM. The readers must outlive the horizon. With samples_lag, the hardware may hold samples back
+ * until a task switch, so an empty ring says nothing and its reader is always asked.
  */
 int horizon_create(struct horizon **out, struct reader *const *readers, size_t count, bool samples_lag);
 void horizon_destroy(struct horizon *horizon); /* NULL is fine. */

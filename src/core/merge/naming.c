@@ -7,7 +7,6 @@
 
 #include <errno.h>
 
-#define SAMPLE_IP_OFFSET 16
 #define RANGE_SLOTS 64
 #define RANGE_SHIFT 16
 #define WHOLE_PROCESS_SLOTS 16

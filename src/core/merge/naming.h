@@ -12,7 +12,7 @@
 #include "symbol/live/build_id_list.h"
 
 struct naming {
-	struct binaries *binaries;  /* NULL if nothing is to be done */
+	struct binaries *binaries;  /* NULL if none is looked at; the task table still hears of samples */
 	struct build_id_list *list; /* NULL to leave the mapping records alone */
 	bool notes_samples;
 	uint64_t sample_type;

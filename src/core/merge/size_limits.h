@@ -4,7 +4,6 @@
 #ifndef FASTREC_CORE_MERGE_SIZE_LIMITS_H
 #define FASTREC_CORE_MERGE_SIZE_LIMITS_H
 
-#include "core/common/settings.h"
 #include "core/merge/batcher.h"
 
 /* The owner fills in the first group of fields, where 0 is no limit, and zeroes the rest. */

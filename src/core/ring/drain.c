@@ -95,7 +95,7 @@ static void copy_large(struct drain *drain, void *to, const struct indexed_recor
 		ring_copy(ring, to, record->position, record->size);
 	if (id_map_find_dump(drain->id_map, from, &sample)) {
 		prefetch_next_dump(drain, record, &sample, (size_t)(sample.stack - (const uint8_t *)from));
-		dump_copy(ring->has_dumps ? &drain->dump_tops : NULL, from, &sample, to);
+		stack_dump_copy(ring->has_dumps ? &drain->dump_tops : NULL, from, &sample, to);
 	} else if (!wraps) {
 		memcpy(to, from, record->size);
 	}
@@ -178,8 +178,7 @@ static bool copy_slab(const struct drain *drain, uint64_t *position, uint64_t he
 		if (UNLIKELY(!ring_index_read_record(&ring, trailer_bytes, at, head, &record)))
 			return false;
 
-		/* Samples that follow with the same header need no checks, and their places are known before they are
-		 * read. */
+		/* Samples that follow with the same header need no checks, and their places are known early. */
 		const uint64_t header = load_u64(ring_at(&ring, at));
 		const uint64_t run_until =
 			record.type == PERF_RECORD_SAMPLE ? min_u64(until, head - record.size + 1) : 0;

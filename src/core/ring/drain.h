@@ -8,10 +8,10 @@
 #ifndef FASTREC_CORE_RING_DRAIN_H
 #define FASTREC_CORE_RING_DRAIN_H
 
-#include "core/ring/dump.h"
 #include "core/ring/gap.h"
 #include "core/ring/id_map.h"
 #include "core/ring/ring_index.h"
+#include "core/ring/stack_dump.h"
 #include "sort/lane.h"
 
 #define DRAIN_SHED_IDS 16

@@ -1,7 +1,7 @@
 #include "core/ring/id_map.h"
 
-#include "core/ring/dump.h"
 #include "core/ring/ring.h"
+#include "core/ring/stack_dump.h"
 #include "core/ring/tag.h"
 #include "io/format/sample.h"
 
@@ -125,7 +125,7 @@ static void refine_sample(const struct id_map *id_map, const struct perf_event_a
 	if (!sample_parse(attr, (const void *)bytes, &sample))
 		return;
 	if (sample.stack_size > sample.stack_used)
-		dump_copy(NULL, (const void *)bytes, &sample, (void *)bytes);
+		stack_dump_copy(NULL, (const void *)bytes, &sample, (void *)bytes);
 	for (size_t at = layout.id; layout.id && at < sample.read_size; at += layout.stride)
 		rename_id(id_map, bytes + (sample.read_values - bytes) + at);
 }

@@ -114,8 +114,7 @@ static void trim_if_due(struct reader *reader, uint64_t now_ns)
 		plan_trim(reader, now_ns);
 }
 
-/* A pass gets little out of a ring of stack dumps. What the merger is not told of, it finds at its next flush or cut.
- */
+/* Trimmed stack dumps are small, so several passes make one wake-up. A flush or a cut finds the rest. */
 static bool is_worth_telling(const struct reader *reader, const struct drain_result *result)
 {
 	const struct lane *lane = reader->drain.lane;

@@ -12,8 +12,8 @@
 
 #include "base/time/record_clock.h"
 #include "core/event/event.h"
-#include "core/ring/counters.h"
 #include "core/ring/gap.h"
+#include "core/ring/loss_counters.h"
 #include "core/ring/ring.h"
 #include "sort/lane.h"
 
@@ -86,7 +86,6 @@ struct reader_status {
 /* Any thread may ask. */
 struct reader_status reader_status(struct reader *reader);
 
-/* Once its ring is empty, all that the kernel has written so far is in the lane. */
 const struct reader_source *reader_source(const struct reader *reader);
 
 /* Merger: asks for a watermark of at least time_ns. The reader sleeps until it can give one. */

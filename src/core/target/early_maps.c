@@ -177,7 +177,9 @@ struct early_maps *early_maps_start(const struct early_maps_config *config)
 	watch->config = *config;
 	watch->flush_ns = watch->second_flush_ns = TIME_NEVER;
 	getrlimit(RLIMIT_NOFILE, &limit);
-	for (size_t i = 0; i < config->rings->count && (i || add_fd(watch, waker_create(&err))); i++)
+
+	const bool has_waker = add_fd(watch, waker_create(&err));
+	for (size_t i = 0; has_waker && i < config->rings->count; i++)
 		watch_cpu(watch, config->rings->sources[i].cpu, pid_count, (int)min_u64(limit.rlim_cur / 2, INT32_MAX));
 	if (watch->rings.size &&
 	    thread_start(&watch->thread, "fastrec-maps", config->priority, run_watch, watch, &err) == 0)

@@ -19,8 +19,7 @@ struct early_maps_config {
 	struct binaries *binaries;
 	struct thread_priority priority;
 
-	/* Called a few times soon after a new binary has shown, to have its samples looked at before it is overwritten.
-	 */
+	/* Called twice soon after a new binary has shown, so that its samples are seen before it is overwritten. */
 	void (*flush)(void *context);
 	void *context;
 };

@@ -82,11 +82,6 @@ bool batch_queue_is_encoded(struct batch_queue *queue, uint64_t number)
 	return atomic_load(&queue->slots[number % queue->count].encoded_mark) == number + 1;
 }
 
-uint64_t batch_queue_submitted(struct batch_queue *queue)
-{
-	return atomic_load(&queue->submitted);
-}
-
 uint64_t batch_queue_written(struct batch_queue *queue)
 {
 	return atomic_load(&queue->written);
@@ -94,7 +89,7 @@ uint64_t batch_queue_written(struct batch_queue *queue)
 
 void batch_queue_submit(struct batch_queue *queue)
 {
-	const uint64_t number = batch_queue_submitted(queue);
+	const uint64_t number = atomic_load(&queue->submitted);
 	const struct batch *batch = batch_queue_at(queue, number);
 
 	/* Half of the queue is left for the merger to go on with while the other half is written. */
@@ -128,7 +123,7 @@ bool batch_queue_claim(struct batch_queue *queue, uint64_t *number)
 		const bool closed = atomic_load(&queue->closed);
 
 		*number = atomic_load(&queue->claimed);
-		if (*number < batch_queue_submitted(queue)) {
+		if (*number < atomic_load(&queue->submitted)) {
 			if (atomic_compare_exchange_strong(&queue->claimed, number, *number + 1))
 				return true;
 		} else if (closed) {
@@ -162,7 +157,7 @@ size_t batch_queue_await_encoded(struct batch_queue *queue)
 
 	for (;;) {
 		const uint32_t ticket = doorbell_ticket(&queue->write_bell);
-		const bool is_over = atomic_load(&queue->closed) && first == batch_queue_submitted(queue);
+		const bool is_over = atomic_load(&queue->closed) && first == atomic_load(&queue->submitted);
 		size_t count = 0;
 
 		while (count < queue->count && batch_queue_is_encoded(queue, first + count))

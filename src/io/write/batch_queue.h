@@ -15,7 +15,6 @@
 
 #define BATCH_MAX_COUNT PERF_DATA_MAX_PIECES
 #define BATCH_MIN_BYTES (128 * KIB)
-#define BATCH_MARKER_BYTES 16	  /* for the round markers that follow the records */
 #define BATCH_BYTES_PER_RECORD 32 /* a batch has room for one reference for so many of its bytes */
 
 struct batch_maps;
@@ -31,7 +30,7 @@ struct batch {
 	struct file_note note; /* the file's figures, this batch included */
 
 	/* The worker's. */
-	uint8_t *encoded; /* room for raw_bytes and BATCH_MARKER_BYTES */
+	uint8_t *encoded; /* room for raw_bytes, and a page more for the round markers */
 	size_t encoded_bytes;
 	size_t dropped_bytes; /* of raw_bytes, by unwinding. The writer brings the note up to date with these two */
 	struct stack_counts stacks;
@@ -49,8 +48,7 @@ void batch_queue_destroy(struct batch_queue *queue); /* NULL is fine. */
 struct batch *batch_queue_at(struct batch_queue *queue, uint64_t number);
 bool batch_queue_is_encoded(struct batch_queue *queue, uint64_t number);
 
-/* How many have passed a mark. The batch numbered `submitted` is free while that is less than written + count. */
-uint64_t batch_queue_submitted(struct batch_queue *queue);
+/* How many are written. A batch is free once its number is below that plus the queue's count. */
 uint64_t batch_queue_written(struct batch_queue *queue);
 
 /* Merger. */

@@ -40,7 +40,7 @@ void perf_data_describe_compression(struct perf_data *data, uint64_t ratio, uint
 		.output_bytes = (uint32_t)align_up(max_u64(largest_piece, 1), 4096),
 	};
 
-	if (data->config.compressed)
+	if (data->config.level)
 		buf_append(features_begin(&data->features, FEATURE_COMPRESSED), &body, sizeof(body));
 }
 

@@ -20,8 +20,7 @@ struct perf_data_config {
 	const struct header_info *header_info;
 	const struct record_clock *clock;
 	uint64_t run_id;
-	bool compressed;
-	int32_t level;
+	int32_t level;	    /* zstd's; 0 for plain */
 	size_t batch_bytes; /* the most that one piece holds before compression */
 
 	/* Appends the body of one file's BUILD_ID feature, at its start and at its end. It may be NULL. */

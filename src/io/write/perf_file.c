@@ -18,8 +18,10 @@ static int prepare(struct perf_data *data, struct error *err)
 	return data->start.failed ? error_no_memory(err) : 0;
 }
 
-/* perf's new mapping (see write_with_checkpoint()) starts on a page and is only as long as the file up to the data's
- * end. */
+/*
+ * At a checkpoint, perf maps the file anew: from the page that it is on, for as many bytes as precede the data's end.
+ * With this much in front of the data, that mapping always covers the checkpoint.
+ */
 static uint64_t least_data_offset(void)
 {
 	return (uint64_t)sysconf(_SC_PAGESIZE) + CHECKPOINT_MAX_BYTES;

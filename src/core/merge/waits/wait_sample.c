@@ -3,7 +3,6 @@
 #include "core/ring/ring.h"
 #include "io/format/sample.h"
 
-#define SAMPLE_IP_OFFSET 16
 #define ADDED_BYTES 16 /* PERF_CONTEXT_KERNEL and the made-up frame */
 #define BARE_MOST_BYTES 136
 

@@ -1,4 +1,4 @@
-#include "core/ring/dump.h"
+#include "core/ring/stack_dump.h"
 
 #include <elf.h>
 #include <unistd.h>
@@ -28,8 +28,8 @@ static size_t bytes_above_frames(struct dump_tops *tops, const struct sample *sa
 	return 0;
 }
 
-void dump_copy(struct dump_tops *tops, const struct perf_event_header *from, const struct sample *sample,
-	       struct perf_event_header *to)
+void stack_dump_copy(struct dump_tops *tops, const struct perf_event_header *from, const struct sample *sample,
+		     struct perf_event_header *to)
 {
 	const size_t start = (size_t)(sample->stack - (const uint8_t *)from);
 	const size_t used = sample->stack_used - (tops ? bytes_above_frames(tops, sample) : 0);

@@ -1,4 +1,4 @@
-#include "core/ring/dump.h"
+#include "core/ring/stack_dump.h"
 
 #include <criterion/criterion.h>
 #include <elf.h>
@@ -29,7 +29,7 @@ static void fill(void)
 	};
 }
 
-TestSuite(dump, .init = fill);
+TestSuite(stack_dump, .init = fill);
 
 static void put_auxiliary_vector(size_t offset)
 {
@@ -48,52 +48,52 @@ static void expect_cut(const struct record *record, size_t used, size_t kept)
 		cr_assert_eq(record->stack[i], i < used ? FILL : 0);
 }
 
-Test(dump, what_the_kernel_did_not_fill_goes_or_is_cleared)
+Test(stack_dump, what_the_kernel_did_not_fill_goes_or_is_cleared)
 {
 	sample.stack_used = USED_BYTES - 3;
-	dump_copy(NULL, &from.header, &sample, &to.header);
+	stack_dump_copy(NULL, &from.header, &sample, &to.header);
 	expect_cut(&to, USED_BYTES - 3, USED_BYTES);
-	dump_copy(NULL, &from.header, &sample, &from.header);
+	stack_dump_copy(NULL, &from.header, &sample, &from.header);
 	expect_cut(&from, USED_BYTES - 3, USED_BYTES);
 }
 
-Test(dump, an_unfilled_dump_keeps_its_layout)
+Test(stack_dump, an_unfilled_dump_keeps_its_layout)
 {
 	sample.stack_used = 0;
-	dump_copy(&tops, &from.header, &sample, &to.header);
+	stack_dump_copy(&tops, &from.header, &sample, &to.header);
 	expect_cut(&to, 0, 8);
 }
 
-Test(dump, for_unwinding_a_main_stack_ends_at_the_auxiliary_vector)
+Test(stack_dump, for_unwinding_a_main_stack_ends_at_the_auxiliary_vector)
 {
 	put_auxiliary_vector(512);
 	for (int pass = 0; pass < 2; pass++) {
-		dump_copy(&tops, &from.header, &sample, &to.header);
+		stack_dump_copy(&tops, &from.header, &sample, &to.header);
 		expect_cut(&to, 512, 512);
 	}
-	dump_copy(NULL, &from.header, &sample, &to.header);
+	stack_dump_copy(NULL, &from.header, &sample, &to.header);
 	cr_assert_eq(to.stack_size, USED_BYTES);
 }
 
-Test(dump, the_hint_of_another_process_is_not_trusted)
+Test(stack_dump, the_hint_of_another_process_is_not_trusted)
 {
 	put_auxiliary_vector(512);
-	dump_copy(&tops, &from.header, &sample, &to.header);
+	stack_dump_copy(&tops, &from.header, &sample, &to.header);
 	fill();
 	sample.pid = sample.tid = 7 + DUMP_TOP_SLOTS;
 	put_auxiliary_vector(1024);
-	dump_copy(&tops, &from.header, &sample, &to.header);
+	stack_dump_copy(&tops, &from.header, &sample, &to.header);
 	expect_cut(&to, 1024, 1024);
 }
 
-Test(dump, a_copy_of_the_vector_cuts_no_other_thread_and_no_full_dump)
+Test(stack_dump, a_copy_of_the_vector_cuts_no_other_thread_and_no_full_dump)
 {
 	put_auxiliary_vector(512);
 	sample.tid++;
-	dump_copy(&tops, &from.header, &sample, &to.header);
+	stack_dump_copy(&tops, &from.header, &sample, &to.header);
 	cr_assert_eq(to.stack_size, USED_BYTES);
 	sample.tid--;
 	sample.stack_used = STACK_BYTES;
-	dump_copy(&tops, &from.header, &sample, &to.header);
+	stack_dump_copy(&tops, &from.header, &sample, &to.header);
 	cr_assert_eq(to.stack_size, STACK_BYTES);
 }

@@ -1,8 +1,8 @@
 /*
- * counters.h - how the pipeline learns of losses: the readers' signal that there may be some, and the kernel's counts.
+ * loss_counters.h - the kernel's counts of lost records, and the readers' signal that it is time to read them.
  */
-#ifndef FASTREC_CORE_RING_COUNTERS_H
-#define FASTREC_CORE_RING_COUNTERS_H
+#ifndef FASTREC_CORE_RING_LOSS_COUNTERS_H
+#define FASTREC_CORE_RING_LOSS_COUNTERS_H
 
 #include "base/threads/doorbell.h"
 
