@@ -90,7 +90,7 @@ struct listed_thread {
 
 static int no_such_task(const char *noun, uint32_t id, struct error *err)
 {
-	if ((pid_t)id > 0 && kill((pid_t)id, 0) == 0)
+	if ((pid_t)id > 0 && (kill((pid_t)id, 0) == 0 || errno == EPERM))
 		return error_set(
 			err, -EIO,
 			"%s %u exists, but /proc does not show it; mount /proc without hidepid, or record as root",
