@@ -23,11 +23,13 @@ static struct mapped_binary *held[8];
 static size_t held_count;
 static const _Atomic bool hurry = true;
 static struct buf heard;
+static struct mapped_place heard_place;
 static _Atomic uint32_t files_ended;
 
 static void on_sampled(void *context, const struct sampled_binary *binary, uint32_t sequence)
 {
 	(void)context;
+	heard_place = binary->place;
 	buf_printf(&heard, "%u:%u%s ", sequence, binary->id.file.build_id[0],
 		   binary->fd >= 0 && binary_id_confirm(&binary->id, binary->fd) == 0 ? "" : " without its file");
 }
@@ -353,6 +355,39 @@ Test(binaries, a_sample_leads_to_a_deleted_file_once_for_each_output_file)
 	binaries_note_sample(binaries, &mapping, INT32_MAX, 4);
 	end_file();
 	cr_expect_str_eq(buf_text(&heard), "3:7 4:7 ");
+}
+
+static int note_early(void *context, const struct perf_event_header *record)
+{
+	(void)context;
+	binaries_note(binaries, record, record_clock_now(&record_clock), true);
+	return 0;
+}
+
+/* The store looks for a container's debug file under their roots, once the process itself has gone. */
+Test(binaries, a_sample_leads_to_the_ancestors_also_if_the_mapping_was_heard_of_before_the_fork)
+{
+	const uint32_t child = INT32_MAX, parent = INT32_MAX - 1;
+	const struct record_sink early = { .take = note_early };
+	const struct record_task fork = {
+		.header.type = PERF_RECORD_FORK, .pid = child, .parent_pid = parent, .tid = child, .parent_tid = parent
+	};
+	const struct record_mmap2 record = { .header = { .type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER },
+					     .pid = child,
+					     .tid = child,
+					     .length = 4096,
+					     .file = write_binary(path, 7) };
+
+	cr_assert_eq(record_emit(&early, &record.header, sizeof(record), path), 0);
+	end_file();
+	cr_assert_eq(record_emit(&early, &fork.header, sizeof(fork), NULL), 0);
+
+	const struct task_mapping mapping = { .attachment = map(record.file, path), .executable = true };
+	binaries_note_sample(binaries, &mapping, child, 0);
+	end_file();
+	cr_expect_str_eq(buf_text(&heard), "0:7 ");
+	cr_expect_eq(heard_place.tid, child);
+	cr_expect_eq(heard_place.ancestors[0], parent);
 }
 
 Test(binaries, the_kernel_has_the_running_ones_id)
