@@ -9,7 +9,6 @@
 #include <link.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #define NOTES_MAX_BYTES MIB
 
@@ -86,10 +85,7 @@ bool build_id_from_elf(Elf *elf, struct build_id *out)
 
 Elf *elf_open(int fd)
 {
-	Elf64_Ehdr header;
-	const ssize_t size = pread(fd, &header, sizeof(header), 0);
-
-	if (size < 0 || elf_check_header(&header, (size_t)size))
+	if (elf_check_file_header(fd))
 		return NULL;
 	elf_version(EV_CURRENT);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define MAX_SEGMENTS 1024
+#define MAX_LARGE_SECTIONS 16 /* such as .debug_info. For the name of each, libelf may go through all names */
 #define MAX_NOTES 1024
 #define MAX_NOTE_BYTES (64 * MIB) /* of all that are small enough to be searched for a build id */
 #define SEARCHED_NOTE_BYTES MIB
@@ -59,29 +60,36 @@ static bool is_read(Elf *elf, const GElf_Shdr *section, size_t names)
 	return section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM;
 }
 
-static bool is_too_large(Elf_Scn *section, const GElf_Shdr *header)
+/* Of a section with SHF_COMPRESSED, or else 0. gelf_getchdr() would read all of the section, and keep it. */
+static uint64_t unpacked_size(Elf *elf, const GElf_Shdr *header)
 {
-	GElf_Chdr compressed;
+	const bool is_wide = gelf_getclass(elf) == ELFCLASS64;
+	const Elf_Data *data = header->sh_flags & SHF_COMPRESSED
+				       ? elf_getdata_rawchunk(elf, (int64_t)header->sh_offset,
+							      is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr), ELF_T_CHDR)
+				       : NULL;
 
-	return header->sh_size > ELF_MAX_TABLE_BYTES ||
-	       ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compressed) &&
-		compressed.ch_size > ELF_MAX_TABLE_BYTES);
+	if (!data)
+		return 0;
+
+	const uint8_t *bytes = data->d_buf;
+	return is_wide ? load_u64(bytes + offsetof(Elf64_Chdr, ch_size)) : load_u32(bytes + offsetof(Elf32_Chdr, ch_size));
 }
 
 static bool has_large_table(Elf *elf)
 {
 	GElf_Shdr header;
-	size_t names = 0;
+	size_t names = 0, large_count = 0;
 
 	/* The names of the sections are in a string table, so those go first. */
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB && is_too_large(section, &header))
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB && max_u64(header.sh_size, unpacked_size(elf, &header)) > ELF_MAX_TABLE_BYTES)
 			return true;
 	}
 	elf_getshdrstrndx(elf, &names);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (gelf_getshdr(section, &header) && header.sh_size > ELF_MAX_TABLE_BYTES &&
-		    is_read(elf, &header, names))
+		    (++large_count > MAX_LARGE_SECTIONS || is_read(elf, &header, names)))
 			return true;
 	}
 	return false;
@@ -109,12 +117,10 @@ const char *elf_check_tables(Elf *elf)
 	return has_large_table(elf) ? "a table in the file is larger than the limit of 1 GiB" : NULL;
 }
 
-static uint64_t unpacked_bytes(Elf_Scn *section, const GElf_Shdr *header, const char *name)
+static uint64_t unpacked_dwarf_size(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *name)
 {
-	GElf_Chdr compressed;
-
 	if (header->sh_flags & SHF_COMPRESSED)
-		return gelf_getchdr(section, &compressed) ? compressed.ch_size : 0;
+		return unpacked_size(elf, header);
 
 	const ssize_t size = name && strncmp(name, ".zdebug", 7) == 0 ? dwelf_scn_gnu_compressed_size(section) : 0;
 	return size < 0 ? 0 : (uint64_t)size;
@@ -136,7 +142,7 @@ uint64_t elf_dwarf_bytes(Elf *elf, uint64_t limit_bytes)
 			continue;
 		total += min_u64(header.sh_size, limit_bytes + 1);
 		if (total <= limit_bytes)
-			total += min_u64(unpacked_bytes(section, &header, name), limit_bytes + 1);
+			total += min_u64(unpacked_dwarf_size(elf, section, &header, name), limit_bytes + 1);
 	}
 	return total;
 }

@@ -1,6 +1,6 @@
 #include "symbol/store/elf_parts.h"
 
-#include "base/util.h"
+#include "task/elf_limits.h"
 
 #include <gelf.h>
 #include <sys/stat.h>
@@ -43,6 +43,8 @@ struct elf_parts elf_parts_read(int fd)
 	struct stat status;
 	GElf_Ehdr header;
 
+	if (elf_check_file_header(fd))
+		return (struct elf_parts){ .is_whole = true };
 	elf_version(EV_CURRENT);
 
 	/* Read, not mapped: a file that shrinks meanwhile must not raise SIGBUS. */

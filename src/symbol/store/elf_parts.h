@@ -13,6 +13,7 @@ struct elf_parts {
 	char debug_link[NAME_MAX + 1]; /* a name without a slash, or empty */
 };
 
+/* A file with more sections than elf_limits.h allows counts as whole, and as having no parts. */
 struct elf_parts elf_parts_read(int fd);
 
 #endif
