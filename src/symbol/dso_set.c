@@ -1,7 +1,6 @@
 #include "symbol/dso_set.h"
 
-#include "symbol/kallsyms.h"
-#include "task/proc/text.h"
+#include "task/proc/modules.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -113,8 +112,7 @@ static struct dso *note_unlisted(struct dso_set *set, const struct task_mapping 
 
 struct dso *dso_set_user(struct dso_set *set, const struct task_mapping *mapping, uint32_t pid, uint64_t now_ns)
 {
-	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
-	if (strcmp(mapping->path, "[vdso]") == 0 && (sizeof(void *) < 8 || mapping->start > UINT32_MAX)) {
+	if (is_native_vdso(mapping->path, mapping->start)) {
 		const struct dso vdso = of_kernel(set, mapping, DSO_VDSO);
 
 		return note_unlisted(set, mapping, find_or_add(set, &vdso, 0));
@@ -151,7 +149,7 @@ struct dso *dso_set_kernel(struct dso_set *set, const struct task_mapping *mappi
 	struct dso *dso = find_or_add(set, &wanted, needs_address ? mapping->start : 0);
 
 	if (dso && needs_address && !dso->searches)
-		dso->is_running = kallsyms_module_address(dso->path) == mapping->start;
+		dso->is_running = module_address_of(dso->path) == mapping->start;
 	return note_unlisted(set, mapping, dso);
 }
 

@@ -86,8 +86,3 @@ Elf_Data *elf_section_data(const struct elf_section *section)
 
 	return data && data->d_buf ? data : NULL;
 }
-
-bool build_id_matches(const struct build_id *a, const struct build_id *b)
-{
-	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
-}

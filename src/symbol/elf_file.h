@@ -40,7 +40,4 @@ struct elf_section elf_find_section(Elf *elf, const char *name, uint32_t type);
 /* NULL if there is no section, or if it is empty or past the limit of a table. */
 Elf_Data *elf_section_data(const struct elf_section *section);
 
-/* Compares the bytes only, as old recordings give no size. */
-bool build_id_matches(const struct build_id *a, const struct build_id *b);
-
 #endif

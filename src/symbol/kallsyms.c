@@ -2,7 +2,7 @@
 
 #include "base/system/file.h"
 #include "symbol/line_reader.h"
-#include "task/proc/text.h"
+#include "task/proc/modules.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -111,26 +111,6 @@ static void add_symbols(struct binary *binary, const struct buf *lines, const ch
 					 (struct symbol){ .start = address, .end = end, .is_open_ended = true }, name,
 					 length);
 	}
-}
-
-uint64_t kallsyms_module_address(const char *path)
-{
-	char name[MODULE_NAME_BYTES];
-	struct proc_module module;
-	struct buf text = { 0 };
-	uint64_t address = 0;
-
-	if (!module_name_of(path, name))
-		return 0;
-	file_read("/proc/modules", &text);
-
-	char *cursor = (char *)text.data;
-	for (const char *line; (line = proc_next_line(&cursor));) {
-		if (proc_parse_module(line, &module) && strcmp(module.name, name) == 0)
-			address = module.address;
-	}
-	buf_free(&text);
-	return address;
 }
 
 void kallsyms_preload(struct kallsyms_cache *cache)
@@ -279,7 +259,7 @@ const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, c
 	if (listing.lines)
 		add_symbols(binary, listing.lines, bracket ? bracket + 1 : STORE_MODULE_BASE);
 	if (listing.lines && dso->kind == DSO_MODULE && listing.source == &cache->running)
-		binary->anchor = kallsyms_module_address(dso->path);
+		binary->anchor = module_address_of(dso->path);
 	if (listing.lines && !binary->key.size)
 		binary->key = key_of(listing.lines, binary->anchor ? binary->anchor : dso->place.start);
 	binary->symbols.names.failed |= listing.code == -ENOMEM;

@@ -40,7 +40,4 @@ const char *kallsyms_load(struct binary *binary, struct kallsyms_cache *cache, c
 bool kallsyms_write(const struct binary *binary, struct kallsyms_cache *cache, const struct stores *stores,
 		    struct buf *out);
 
-/* Where the running kernel has the module that the path names; 0 if that is unknown. */
-uint64_t kallsyms_module_address(const char *path);
-
 #endif

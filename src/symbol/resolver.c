@@ -447,16 +447,6 @@ struct location resolver_locate(struct resolver *resolver, uint16_t mode, uint32
 	return location;
 }
 
-bool resolver_code_mapping(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
-			   struct task_mapping *out)
-{
-	uint64_t last_ns;
-
-	out->path = NULL;
-	look_up(resolver, mode, pid, address, out, &last_ns);
-	return out->path;
-}
-
 static const char *keep_path(struct resolver *resolver, const struct dwarf_frame *frame)
 {
 	struct buf path = { 0 };

@@ -77,13 +77,6 @@ uint64_t resolver_generation(const struct resolver *resolver, uint16_t mode);
 /* The first call for a binary loads its DWARF. */
 struct source resolver_source(struct resolver *resolver, const struct location *location);
 
-/*
- * The range and the file offset through which resolver_locate() reads the address; dso_build_id() says of which binary.
- * For code that has moved to anonymous memory, they are the binary's too. Returns false if no mapping is known.
- */
-bool resolver_code_mapping(struct resolver *resolver, uint16_t mode, uint32_t pid, uint64_t address,
-			   struct task_mapping *out);
-
 /* The mapping of the process or the kernel that holds the address. Returns false if none is known. */
 bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t address, struct task_mapping *out);
 

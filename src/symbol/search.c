@@ -13,7 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEBUG_ROOT "/usr/lib/debug"
 #define ROOT_COUNT 3			  /* for debug files: --symfs, our own, and that of a live process */
 #define FILE_TIME_LAG_NS (20 * NS_PER_MS) /* a file's times move by ticks */
 #define MAX_CHECKSUMMED_BYTES (8 * GIB)
@@ -224,8 +223,7 @@ static bool take_by_name(struct search *search, uint32_t pid, const struct build
 	static const char *const files[] = { STORE_DEBUG, STORE_ELF };
 
 	buf_truncate(&search->path, 0);
-	buf_printf(&search->path, DEBUG_ROOT "/");
-	store_append_name(&query->id, &search->path);
+	store_binary_path(&search->path, DEBUG_ROOT, &query->id, NULL);
 	buf_printf(&search->path, ".debug");
 	if (query->id.size && take_under_roots(search, pid, query, out))
 		return true;

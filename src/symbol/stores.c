@@ -58,11 +58,3 @@ bool stores_open_next(const struct stores *stores, struct store_walk *walk, stru
 	*fd = open_regular(buf_text(path));
 	return true;
 }
-
-void store_append_name(const struct build_id *id, struct buf *out)
-{
-	char key[STORE_KEY_BYTES] = "";
-
-	store_key_text(id, key);
-	buf_printf(out, STORE_LINKS "/%.2s/%s", key, key + 2);
-}

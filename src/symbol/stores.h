@@ -37,7 +37,4 @@ void store_append_folder(const struct build_id *id, bool is_kernel, struct buf *
 struct pack_member *store_find_packed(const struct pack *pack, const struct build_id *id, const char *item,
 				      struct buf *path);
 
-/* Appends ".build-id/ab/cdef...". */
-void store_append_name(const struct build_id *id, struct buf *out);
-
 #endif

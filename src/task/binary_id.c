@@ -75,6 +75,11 @@ bool build_id_is_stand_in(const struct build_id *id)
 	return id->size == BUILD_ID_MAX_BYTES && load_u32(id->bytes) == 0;
 }
 
+bool binary_id_own_build_id(const struct binary_id *id, struct build_id *out)
+{
+	return id->has_build_id && build_id_from_record(&id->file, out) && !build_id_is_stand_in(out);
+}
+
 /* Its stamp, or 0. */
 static uint64_t stamp_of(const struct binary_id *id)
 {
@@ -129,17 +134,12 @@ static bool is_same_inode(const struct binary_id *id, const union mapped_file_id
 	return id->file.inode == file->inode && id->file.major == file->major && id->file.minor == file->minor;
 }
 
-static bool has_own_build_id(const struct binary_id *id, struct build_id *out)
-{
-	return id->has_build_id && build_id_from_record(&id->file, out) && !build_id_is_stand_in(out);
-}
-
 int binary_id_confirm(const struct binary_id *id, int fd)
 {
 	struct build_id wanted;
 	struct stat status;
 
-	if (has_own_build_id(id, &wanted))
+	if (binary_id_own_build_id(id, &wanted))
 		return binary_id_confirm_copy(id, fd);
 	if (fstat(fd, &status) < 0)
 		return resource_error_or(-errno, -ENOENT);
@@ -159,11 +159,10 @@ int binary_id_confirm_copy(const struct binary_id *id, int fd)
 	struct build_id wanted, found;
 	struct stat status;
 
-	if (has_own_build_id(id, &wanted)) {
+	if (binary_id_own_build_id(id, &wanted)) {
 		const int rc = build_id_from_fd(fd, &found);
 
-		/* Only the bytes, as old recordings give no size. */
-		return rc == 0 && memcmp(wanted.bytes, found.bytes, sizeof(found.bytes)) != 0 ? -ENOENT : rc;
+		return rc == 0 && !build_id_matches(&wanted, &found) ? -ENOENT : rc;
 	}
 	if (!stamp_of(id))
 		return id->has_build_id ? -ENOENT : 0;

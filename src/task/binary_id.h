@@ -31,6 +31,9 @@ struct binary_id binary_id_stand_in(const struct binary_id *id);
 
 bool build_id_is_stand_in(const struct build_id *id);
 
+/* Returns false if it has no build id, or only a stand-in. */
+bool binary_id_own_build_id(const struct binary_id *id, struct build_id *out);
+
 /* The name in the store: the build id, or the stand-in. Returns false if there is neither a build id nor a stamp. */
 bool binary_id_key(const struct binary_id *id, struct build_id *out);
 

@@ -2,7 +2,7 @@
  * elf_id.h - reads the build id that a linker left in a binary.
  *
  * An id longer than a record can hold is cut short, as perf cuts it. If there is none, a function returns false
- * or -ENOENT. Those that read a file can also return a shortage (see shortage.h).
+ * or -ENOENT. Those that read a file can also return a shortage (see resource_error.h).
  */
 #ifndef FASTREC_TASK_ELF_ID_H
 #define FASTREC_TASK_ELF_ID_H
@@ -19,6 +19,12 @@ struct build_id {
 static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
 	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+/* Compares the bytes only, as old recordings give no size. */
+static inline bool build_id_matches(const struct build_id *a, const struct build_id *b)
+{
+	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
 }
 
 /* The id in a record that has PERF_RECORD_MISC_MMAP_BUILD_ID. */

@@ -9,6 +9,11 @@ static bool starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
+bool is_native_vdso(const char *path, uint64_t start)
+{
+	return strcmp(path, "[vdso]") == 0 && (sizeof(void *) < 8 || start > UINT32_MAX);
+}
+
 bool path_is_anonymous(const char *path)
 {
 	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",

@@ -1,11 +1,20 @@
 /*
- * mapping_path.h - what the path of a mapping says about JIT code.
+ * mapping_path.h - what the path of a mapping says about its contents.
  */
 #ifndef FASTREC_TASK_MAPPING_PATH_H
 #define FASTREC_TASK_MAPPING_PATH_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* Whether a path in an MMAP is that of a file, unlike "//anon" or "[vdso]". */
+static inline bool is_file_path(const char *path)
+{
+	return path[0] == '/' && path[1] != '/';
+}
+
+/* Whether it is the vdso that this program has too. Below 4 GiB lies that of a 32-bit process, under the same name. */
+bool is_native_vdso(const char *path, uint64_t start);
 
 bool path_is_anonymous(const char *path);
 

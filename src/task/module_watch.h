@@ -20,7 +20,7 @@ void module_watch_destroy(struct module_watch *watch); /* NULL is fine. */
 
 /*
  * Emits an MMAP for each module that is new since the last call that succeeded. While none is, it costs one system
- * call at most. Returns 0, a shortage (see shortage.h) or what the sink returned.
+ * call at most. Returns 0, a shortage (see resource_error.h) or what the sink returned.
  */
 int module_watch_poll(struct module_watch *watch, const struct record_sink *sink);
 

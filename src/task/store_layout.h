@@ -15,6 +15,7 @@
 #include "task/elf_id.h"
 
 #define STORE_DEFAULT_NAME ".debug" /* in HOME */
+#define DEBUG_ROOT "/usr/lib/debug" /* the distribution's debug files, which have STORE_LINKS too */
 
 #define STORE_LINKS ".build-id"
 #define STORE_OWN ".fastrec"
@@ -39,7 +40,7 @@
 /* Writes and returns the key in hexadecimal. */
 const char *store_key_text(const struct build_id *key, char text[static STORE_KEY_BYTES]);
 
-/* Each appends a path to out: an item's, or its folder's if `item` is NULL. The key is not empty. */
+/* Each appends a path to out: an item's, or its folder's if `item` is NULL. */
 void store_binary_path(struct buf *out, const char *dir, const struct build_id *key, const char *item);
 void store_jit_path(struct buf *out, const char *dir, uint64_t run_id, const char *item);
 

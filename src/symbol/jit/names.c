@@ -182,20 +182,15 @@ static enum jit_problem look_up(struct jit_names *names, struct listing *listing
 	return JIT_FINE;
 }
 
-static bool has_own_build_id(const struct task_mapping *mapping)
-{
-	struct build_id id;
-
-	return mapping->has_build_id && build_id_from_record(&mapping->file, &id) && !build_id_is_stand_in(&id);
-}
-
 bool jit_names_find(struct jit_names *names, const struct jit_query *query, struct jit_answer *out)
 {
 	const char *path = query->mapping->path;
 	const bool is_anonymous = path_is_anonymous(path);
+	const struct binary_id id = { query->mapping->file, query->mapping->has_build_id };
+	struct build_id own;
 
 	*out = (struct jit_answer){ .last_ns = TIME_NEVER };
-	if (!is_anonymous && (!path_is_shared_memory(path) || has_own_build_id(query->mapping)))
+	if (!is_anonymous && (!path_is_shared_memory(path) || binary_id_own_build_id(&id, &own)))
 		return false;
 	pass_time(names, query->time_ns);
 

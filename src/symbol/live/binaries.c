@@ -180,8 +180,7 @@ static bool kind_of(const struct perf_event_header *record, const struct map_des
 {
 	if (is_kernel_record(record))
 		*out = is_kernel_text(map->path) ? BINARY_KERNEL : BINARY_MODULE;
-	/* Below 4 GiB lies the vdso of a 32-bit process, which is another binary of the same name. */
-	else if (strcmp(map->path, "[vdso]") == 0 && (sizeof(void *) < 8 || map->start > UINT32_MAX))
+	else if (is_native_vdso(map->path, map->start))
 		*out = BINARY_VDSO;
 	else if (record->type == PERF_RECORD_MMAP2 && is_file_path(map->path))
 		*out = BINARY_FILE;

@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEBUG_ROOT "/usr/lib/debug"
-
 struct search {
 	const struct binary_id *id;
 	struct elf_parts copy;

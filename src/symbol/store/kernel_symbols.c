@@ -42,21 +42,11 @@ int kernel_symbols_pick(char *kallsyms, const char *module, uint64_t module_addr
 }
 
 /* 0 unless that build of it is loaded. */
-static uint64_t module_address_of(const char *path, const char *name, const struct build_id *id)
+static uint64_t address_of_build(const char *path, const struct build_id *id)
 {
-	struct buf list = { 0 };
 	struct build_id loaded;
-	uint64_t address = 0;
 
-	if (build_id_from_kernel(path, &loaded) == 0 && build_id_equal(&loaded, id))
-		modules_list(&list);
-
-	const struct proc_module *modules = (const void *)list.data;
-	for (size_t i = 0; i < list.size / sizeof(*modules); i++)
-		if (strcmp(modules[i].name, name) == 0)
-			address = modules[i].address;
-	buf_free(&list);
-	return address;
+	return build_id_from_kernel(path, &loaded) == 0 && build_id_equal(&loaded, id) ? module_address_of(path) : 0;
 }
 
 int kernel_symbols_read(const char *path, const struct build_id *id, struct buf *out)
@@ -64,7 +54,7 @@ int kernel_symbols_read(const char *path, const struct build_id *id, struct buf 
 	const bool is_module = !is_kernel_text(path);
 	char module[MODULE_NAME_BYTES] = "";
 	struct buf text = { 0 };
-	const uint64_t address = is_module && module_name_of(path, module) ? module_address_of(path, module, id) : 0;
+	const uint64_t address = is_module && module_name_of(path, module) ? address_of_build(path, id) : 0;
 
 	if (is_module && !address)
 		return -ENODATA;
@@ -72,7 +62,7 @@ int kernel_symbols_read(const char *path, const struct build_id *id, struct buf 
 	int rc = file_read("/proc/kallsyms", &text);
 	if (rc < 0)
 		rc = resource_error_or(rc, -EACCES);
-	else if (is_module && module_address_of(path, module, id) != address)
+	else if (is_module && address_of_build(path, id) != address)
 		rc = -ENODATA;
 	else
 		rc = kernel_symbols_pick((char *)text.data, module, address, out);

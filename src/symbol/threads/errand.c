@@ -73,15 +73,9 @@ void errand_destroy(struct errand *errand)
 	if (!errand)
 		return;
 	pthread_mutex_lock(&errand->lock);
-
-	const bool is_busy = errand->call != NULL;
 	errand->stopping = true;
 	pthread_cond_signal(&errand->changed);
 	pthread_mutex_unlock(&errand->lock);
-	if (is_busy) {
-		pthread_detach(errand->thread.handle);
-		return;
-	}
 	thread_join(&errand->thread);
 	pthread_cond_destroy(&errand->changed);
 	pthread_mutex_destroy(&errand->lock);

@@ -15,7 +15,7 @@ struct errand;
 
 int errand_create(struct errand **out, const char *name, struct thread_priority priority, struct error *err);
 
-/* NULL is fine. If a call is under way, the thread and its memory are left behind, and the argument must be too. */
+/* NULL is fine. The last call has returned. */
 void errand_destroy(struct errand *errand);
 
 /* Leaves the thread behind with its memory and its argument, whether or not the call returns meanwhile. */

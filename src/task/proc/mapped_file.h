@@ -8,14 +8,9 @@
 #define FASTREC_TASK_PROC_MAPPED_FILE_H
 
 #include "task/binary_id.h"
+#include "task/mapping_path.h"
 
 #define MAPPED_FILE_ANCESTORS 6
-
-/* Whether a path in an MMAP is that of a file, unlike "//anon" or "[vdso]". */
-static inline bool is_file_path(const char *path)
-{
-	return path[0] == '/' && path[1] != '/';
-}
 
 /* Where a file is mapped. */
 struct mapped_place {

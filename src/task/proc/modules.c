@@ -58,6 +58,23 @@ int modules_list(struct buf *out)
 	return resource_error_or(rc, 0);
 }
 
+uint64_t module_address_of(const char *path)
+{
+	char name[MODULE_NAME_BYTES];
+	struct buf list = { 0 };
+	uint64_t address = 0;
+
+	if (module_name_of(path, name))
+		modules_list(&list);
+
+	const struct proc_module *modules = (const void *)list.data;
+	for (size_t i = 0; i < list.size / sizeof(*modules); i++)
+		if (strcmp(modules[i].name, name) == 0)
+			address = modules[i].address;
+	buf_free(&list);
+	return address;
+}
+
 static uint64_t key_of(const char *name)
 {
 	return hash_bytes(HASH_START, name, strlen(name));

@@ -1,7 +1,7 @@
 /*
  * modules.h - lists the loaded kernel modules and describes them as records.
  *
- * A list is a run of struct proc_module. Each function returns 0, a shortage or what the sink returned.
+ * A list is a run of struct proc_module. An int is 0, a shortage or what the sink returned.
  */
 #ifndef FASTREC_TASK_PROC_MODULES_H
 #define FASTREC_TASK_PROC_MODULES_H
@@ -14,6 +14,9 @@ int modules_list(struct buf *out);
 
 /* The same from the text of /proc/modules, which it changes. */
 int modules_parse(char *text, struct buf *out);
+
+/* Where the module that a path names is loaded now; 0 if that is unknown. */
+uint64_t module_address_of(const char *path);
 
 /* Each is named by the path of its file if that ends in .ko, .ko.gz or .ko.xz, and otherwise as [name]. */
 int modules_emit(const struct buf *modules, const struct record_sink *sink);

@@ -1,5 +1,7 @@
 #include "task/state/map_set.h"
 
+#include "task/mapping_path.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -169,7 +171,6 @@ static struct map_piece find_file_code(const struct map_tree *tree, uint64_t sta
 static struct map_source *source_create(struct map_pool *pool, const struct map_description *map)
 {
 	const size_t length = strnlen(map->path, PATH_MAX - 1);
-	const bool is_file = map->path[0] == '/' && map->path[1] != '/';
 	struct map_source *source = malloc(sizeof(*source) + length + 1);
 
 	if (!source)
@@ -182,7 +183,7 @@ static struct map_source *source_create(struct map_pool *pool, const struct map_
 				       .flags = map->flags,
 				       .record_type = map->record_type,
 				       .misc = map->misc,
-				       .is_file = is_file };
+				       .is_file = is_file_path(map->path) };
 	memcpy(source->path, map->path, length);
 	source->path[length] = 0;
 	if (source->attachment)

@@ -49,7 +49,7 @@ Test(resolver, a_location_has_a_build_id_and_a_mapping)
 	uint8_t code[16];
 
 	cr_expect_str_eq(location.symbol, "locate");
-	cr_assert(resolver_code_mapping(resolver, PERF_RECORD_MISC_USER, (uint32_t)getpid(), address, &mapping));
+	cr_assert(resolver_mapping(resolver, (uint32_t)getpid(), address, &mapping));
 
 	int fd = open_regular(location.dso->path);
 	struct build_id id;
@@ -58,7 +58,7 @@ Test(resolver, a_location_has_a_build_id_and_a_mapping)
 	cr_assert_eq(pread(fd, code, sizeof(code), (off_t)(address - mapping.start + mapping.file_offset)),
 		     sizeof(code));
 	cr_expect_arr_eq(code, (const void *)address, sizeof(code));
-	cr_expect_not(resolver_code_mapping(resolver, PERF_RECORD_MISC_USER, (uint32_t)getpid(), 0, &mapping));
+	cr_expect_not(resolver_mapping(resolver, (uint32_t)getpid(), 0, &mapping));
 	file_close(&fd);
 }
 

@@ -124,17 +124,11 @@ static void on_task(void *context, const struct perf_event_header *record, uint6
 		    bool early)
 {
 	struct keeper *keeper = context;
-	const struct symbol_listener *next = &keeper->config.next;
 
 	pthread_mutex_lock(&keeper->rounds.lock);
 	if (!keeper->has_failed)
 		learn(keeper, record, time_ns, now_ns, early);
 	pthread_mutex_unlock(&keeper->rounds.lock);
-	if (!next->on_task)
-		return;
-	pthread_mutex_lock(&keeper->next_lock);
-	next->on_task(next->context, record, time_ns, now_ns, early);
-	pthread_mutex_unlock(&keeper->next_lock);
 }
 
 static void on_file_end(void *context, uint32_t sequence)

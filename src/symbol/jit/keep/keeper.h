@@ -14,7 +14,7 @@
 #include "symbol/live/listener.h"
 
 struct keeper_config {
-	struct symbol_listener next; /* gets every call, one at a time */
+	struct symbol_listener next; /* gets every call but on_task, one at a time */
 	struct item_store store;
 	struct notifier notifier;
 };

@@ -41,9 +41,14 @@ void rounds_free(struct rounds *rounds)
 	struct roster *roster = &rounds->roster;
 
 	for (size_t i = 0; i < rounds->late_count; i++) {
-		if (!errand_wait(rounds->late[i].errand, 0))
-			rounds->late[i].member->watch = NULL; /* it stays with the errand */
-		errand_destroy(rounds->late[i].errand);
+		const struct look *look = &rounds->late[i];
+
+		if (errand_wait(look->errand, 0)) {
+			errand_destroy(look->errand);
+		} else {
+			look->member->watch = NULL; /* it stays with the errand */
+			errand_abandon(look->errand);
+		}
 	}
 	errand_destroy(rounds->errand);
 	outbox_destroy(rounds->cabinet.outbox);
