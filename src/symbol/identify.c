@@ -3,7 +3,7 @@
 #include "base/time/clock.h"
 #include "io/read/data_reader.h"
 #include "symbol/search.h"
-#include "task/state/map_set.h"
+#include "task/map_description.h"
 #include "task/task_records.h"
 
 #include <stdlib.h>

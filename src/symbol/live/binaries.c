@@ -1,11 +1,12 @@
 #include "base/container/hash.h"
 #include "base/threads/lock.h"
 #include "symbol/live/registry.h"
-#include "task/state/map_set.h"
+#include "task/map_description.h"
 #include "task/task_records.h"
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 

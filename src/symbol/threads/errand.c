@@ -1,6 +1,7 @@
 #include "symbol/threads/errand.h"
 
 #include "base/time/clock.h"
+#include "symbol/threads/condition.h"
 
 #include <stdlib.h>
 
@@ -12,26 +13,6 @@ struct errand {
 	void *argument;
 	bool stopping;
 };
-
-void condition_init(pthread_cond_t *condition)
-{
-	pthread_condattr_t attr;
-
-	pthread_condattr_init(&attr);
-	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
-	pthread_cond_init(condition, &attr);
-	pthread_condattr_destroy(&attr);
-}
-
-void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
-{
-	const struct timespec deadline = timespec_from_ns(deadline_ns);
-
-	if (deadline_ns == TIME_NEVER)
-		pthread_cond_wait(condition, lock);
-	else
-		pthread_cond_timedwait(condition, lock, &deadline);
-}
 
 static void run(void *argument)
 {

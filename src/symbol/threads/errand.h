@@ -8,7 +8,6 @@
 
 #include "base/threads/thread.h"
 
-#include <pthread.h>
 #include <stdbool.h>
 
 struct errand;
@@ -29,9 +28,5 @@ void errand_start(struct errand *errand, void (*call)(void *), void *argument);
 
 /* Returns whether the call has returned by that time on CLOCK_MONOTONIC, which may be past. */
 bool errand_wait(struct errand *errand, uint64_t deadline_ns);
-
-/* A condition whose timeouts are on CLOCK_MONOTONIC. The deadline may be TIME_NEVER. */
-void condition_init(pthread_cond_t *condition);
-void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
 
 #endif

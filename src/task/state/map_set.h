@@ -10,6 +10,7 @@
 #ifndef FASTREC_TASK_STATE_MAP_SET_H
 #define FASTREC_TASK_STATE_MAP_SET_H
 
+#include "task/map_description.h"
 #include "task/state/map_tree.h"
 #include "task/task_mapping.h"
 
@@ -23,15 +24,6 @@ struct map_pool {
 	void *attachment;   /* and what is attached to it, or NULL */
 };
 
-/* A mapping as its record describes it. */
-struct map_description {
-	uint64_t start, end, file_offset;
-	union mapped_file_id file;
-	uint32_t protection, flags; /* of a KSYMBOL: 0, and its type */
-	uint16_t record_type, misc;
-	const char *path;
-};
-
 /* What becomes of an older mapping that a new one overlaps. */
 enum map_overlap {
 	MAP_KEEP_BOTH_ENDS,
@@ -39,9 +31,6 @@ enum map_overlap {
 };
 
 struct map_set;
-
-/* Reads an MMAP, MMAP2 or KSYMBOL. Returns false for other, malformed or empty ones. out->path is in the record. */
-bool map_describe(const struct perf_event_header *record, struct map_description *out);
 
 /* Returns another reference to the set. */
 struct map_set *map_set_share(struct map_set *set);

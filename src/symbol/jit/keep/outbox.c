@@ -5,7 +5,7 @@
 #include "base/threads/thread.h"
 #include "base/time/clock.h"
 #include "symbol/jit/index.h"
-#include "symbol/threads/errand.h"
+#include "symbol/threads/condition.h"
 #include "task/state/list.h"
 
 #include <stdio.h>

@@ -1,6 +1,7 @@
 #include "symbol/jit/keep/rounds.h"
 
 #include "base/threads/lock.h"
+#include "symbol/threads/condition.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
