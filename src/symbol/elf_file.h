@@ -21,7 +21,9 @@ struct elf_section {
 	Elf_Scn *scn; /* NULL if there is no such section */
 };
 
-/* Returns a descriptor or a negative errno. A path from a recording may lead to a device or a FIFO: those are ENOENT.
+/*
+ * Returns a descriptor or a negative errno.
+ * A path from a recording may lead to a device or a FIFO: those are ENOENT.
  */
 int open_regular(const char *path);
 

@@ -20,7 +20,9 @@ struct loader {
 
 void loader_free(struct loader *loader);
 
-/* Both return false if memory ran out. The first sets dso->binary or dso->problem, and is not for a JIT or a bare DSO.
+/*
+ * Both return false if memory ran out.
+ * The first sets dso->binary or dso->problem, and is not for a JIT or a bare DSO.
  */
 bool loader_load(struct loader *loader, struct dso *dso);
 bool loader_load_source(struct loader *loader, struct binary *binary);

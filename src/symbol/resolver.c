@@ -258,7 +258,9 @@ static bool translate(const struct dso *dso, const struct task_mapping *mapping,
 	return true;
 }
 
-/* NULL if the DSO has none. A file that one process did not lead to may be reached through another, which still runs.
+/*
+ * NULL if the DSO has none.
+ * A file that one process did not lead to may be reached through another, which still runs.
  */
 static struct binary *load(struct resolver *resolver, struct dso *dso, const struct task_mapping *mapping, uint32_t pid)
 {

@@ -54,7 +54,9 @@ bool search_debug_file(struct search *search, const struct dso *dso, const struc
 bool search_fetch_debug_file(struct search *search, const struct elf_file *binary, enum debug_need need,
 			     struct elf_file *out);
 
-/* The file with the DWARF that dwz has moved out of `debug`. Returns 1 with *out open, 0 if none is needed, or -ENOENT.
+/*
+ * The file with the DWARF that dwz has moved out of `debug`.
+ * Returns 1 with *out open, 0 if none is needed, or -ENOENT.
  */
 int search_alt_file(struct search *search, const struct dso *dso, const struct elf_file *debug, struct elf_file *out);
 

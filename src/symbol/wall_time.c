@@ -7,7 +7,9 @@
 
 #define DRIFT_NS (60 * NS_PER_S) /* between perf's clock and CLOCK_BOOTTIME */
 
-/* perf's own clock counts from a boot. On this host that is the current one, or an earlier one. TIME_NEVER if unknown.
+/*
+ * perf's own clock counts from a boot. On this host that is the current one, or an earlier one.
+ * TIME_NEVER if unknown.
  */
 static uint64_t latest_offset(const struct data_info *info, uint64_t end_ns)
 {

@@ -64,16 +64,18 @@ static bool is_read(Elf *elf, const GElf_Shdr *section, size_t names)
 static uint64_t unpacked_size(Elf *elf, const GElf_Shdr *header)
 {
 	const bool is_wide = gelf_getclass(elf) == ELFCLASS64;
-	const Elf_Data *data = header->sh_flags & SHF_COMPRESSED
-				       ? elf_getdata_rawchunk(elf, (int64_t)header->sh_offset,
-							      is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr), ELF_T_CHDR)
-				       : NULL;
+	const Elf_Data *data =
+		header->sh_flags & SHF_COMPRESSED
+			? elf_getdata_rawchunk(elf, (int64_t)header->sh_offset,
+					       is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr), ELF_T_CHDR)
+			: NULL;
 
 	if (!data)
 		return 0;
 
 	const uint8_t *bytes = data->d_buf;
-	return is_wide ? load_u64(bytes + offsetof(Elf64_Chdr, ch_size)) : load_u32(bytes + offsetof(Elf32_Chdr, ch_size));
+	return is_wide ? load_u64(bytes + offsetof(Elf64_Chdr, ch_size))
+		       : load_u32(bytes + offsetof(Elf32_Chdr, ch_size));
 }
 
 static bool has_large_table(Elf *elf)
@@ -83,7 +85,8 @@ static bool has_large_table(Elf *elf)
 
 	/* The names of the sections are in a string table, so those go first. */
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB && max_u64(header.sh_size, unpacked_size(elf, &header)) > ELF_MAX_TABLE_BYTES)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB &&
+		    max_u64(header.sh_size, unpacked_size(elf, &header)) > ELF_MAX_TABLE_BYTES)
 			return true;
 	}
 	elf_getshdrstrndx(elf, &names);

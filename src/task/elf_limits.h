@@ -20,7 +20,9 @@ const char *elf_check_file_header(int fd);
 /* Before any section or note is read. */
 const char *elf_check_tables(Elf *elf);
 
-/* The memory that libdw takes for the file's sections, which it reads and decompresses whole; or more than limit_bytes.
+/*
+ * The memory that libdw takes for the file's sections, which it reads and decompresses whole; or more than
+ * limit_bytes.
  */
 uint64_t elf_dwarf_bytes(Elf *elf, uint64_t limit_bytes);
 

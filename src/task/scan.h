@@ -2,9 +2,8 @@
  * scan.h - describes what already exists, from /proc and /sys, as the records that the kernel would have sent.
  *
  * What cannot be read, because it has gone or is not ours to see, is left out and is no error. Each function returns
- * 0, a shortage (see resource_error.h) or what the sink returned. After -EMFILE or -ENFILE, what was emitted or listed is
- * true but incomplete. Lists are runs of uint32_t.
- * Threads: any number at once.
+ * 0, a shortage (see resource_error.h) or what the sink returned. After -EMFILE or -ENFILE, what was emitted or listed
+ * is true but incomplete. Lists are runs of uint32_t. Threads: any number at once.
  */
 #ifndef FASTREC_TASK_SCAN_H
 #define FASTREC_TASK_SCAN_H

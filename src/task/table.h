@@ -11,7 +11,9 @@
 #include "base/time/clock.h"
 #include "task/view.h"
 
-/* EXIT records can be lost, and none tells of munmap or a cgroup's end. Past a limit, the least likely to be used go.
+/*
+ * EXIT records can be lost, and none tells of munmap or a cgroup's end.
+ * Past a limit, the least likely to be used go.
  */
 struct task_limits {
 	size_t tasks;

@@ -35,7 +35,9 @@ struct unwind_arch {
 	 * it. */
 	uint8_t plt_header_bytes, plt_unchanged_bytes;
 
-	/* If the vdso's rules are unusable: the code that ends a signal there, and where that finds registers 0 to pc.
+	/*
+	 * If the vdso's rules are unusable: the code that ends a signal there, and where that finds registers
+	 * 0 to pc.
 	 */
 	uint64_t vdso_sigreturn_code;
 	uint32_t signal_registers_offset;

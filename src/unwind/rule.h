@@ -13,8 +13,7 @@
 enum rule_kind {
 	RULE_MISSING,	    /* nothing is known, though the frame pointer may lead on */
 	RULE_FRAME_POINTER, /* nothing but that the language keeps one */
-	RULE_ENTRY, /* nothing but that it is near the entry point, so it is the root unless the frame pointer leads on
-		     */
+	RULE_ENTRY,	    /* near the entry point, so the root unless the frame pointer leads on */
 	RULE_UNUSABLE,
 	RULE_ROOT,
 	RULE_SIMPLE,

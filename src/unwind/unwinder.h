@@ -46,7 +46,9 @@ struct unwind_input {
 };
 
 struct unwind_result {
-	/* From the innermost. As in perf, a caller is given by its return address less one, which is within the call.
+	/*
+	 * From the innermost.
+	 * As in perf, a caller is given by its return address less one, which is within the call.
 	 */
 	const uint64_t *frames; /* valid until the next call */
 	size_t count;

@@ -8,7 +8,7 @@
 
 struct generation {
 	uint64_t since_ns;
-	struct source *source; /* only while the time is near it */
+	struct jit_source *source; /* only while the time is near it */
 	bool is_missing;
 };
 
@@ -176,7 +176,7 @@ static void note_problem(struct listing *listing, enum jit_problem problem)
 		listing->problem = problem;
 }
 
-static void search_for(struct listing *listing, const struct search *search, bool wants_dump)
+static void search_for(struct listing *listing, const struct map_search *search, bool wants_dump)
 {
 	const enum index_word series = wants_dump ? INDEX_FOUND_DUMP : INDEX_FOUND_MAP;
 	struct jit_context *context = listing->context;
@@ -184,14 +184,14 @@ static void search_for(struct listing *listing, const struct search *search, boo
 	struct map_status status;
 	int fd;
 
-	note_problem(listing, search_open(search, wants_dump, &fd, &status));
+	note_problem(listing, map_search_open(search, wants_dump, &fd, &status));
 	if (fd < 0)
 		return;
 	index_item_name(listing->life.pid, series, listing->begin_ns, name);
 
-	const struct dump_clock clock = search_dump_clock(search, &status);
-	struct source *source = sources_get_found(&context->sources, context->origin.run_id, name, fd, &status,
-						  wants_dump ? &clock : NULL);
+	const struct dump_clock clock = map_search_dump_clock(search, &status);
+	struct jit_source *source = sources_get_found(&context->sources, context->origin.run_id, name, fd, &status,
+						      wants_dump ? &clock : NULL);
 	file_close(&fd);
 	if (!source)
 		return;
@@ -215,29 +215,29 @@ static void search_machine(struct listing *listing)
 {
 	struct jit_context *context = listing->context;
 	const bool was_packed = listing->series[INDEX_FOUND_DUMP].size || listing->series[INDEX_FOUND_MAP].size;
-	struct search search = { .origin = &context->origin,
-				 .exits = &context->exits,
-				 .symfs = context->symfs,
-				 .only_symfs = context->sources.packs || is_settled(listing),
-				 .life = &listing->life,
-				 .time_ns = listing->time_ns };
+	struct map_search search = { .origin = &context->origin,
+				     .exits = &context->exits,
+				     .symfs = context->symfs,
+				     .only_symfs = context->sources.packs || is_settled(listing),
+				     .life = &listing->life,
+				     .time_ns = listing->time_ns };
 
 	listing->has_searched = true;
 	if (was_packed)
 		return;
-	search_start(&search);
+	map_search_start(&search);
 	search_for(listing, &search, true);
 	search_for(listing, &search, false);
 	if (listing->parent_pid || listing->exec_ns || listing->life.fork_ns)
 		return;
-	listing->parent_pid = search_parent(&search, &listing->fork_ns);
+	listing->parent_pid = map_search_parent(&search, &listing->fork_ns);
 	if (listing->parent_pid) {
 		remember(listing, INDEX_PARENT, listing->parent_pid);
 		remember(listing, INDEX_FORK, listing->fork_ns);
 	}
 }
 
-static struct source *source_of(struct listing *listing, enum index_word series, struct generation *generation)
+static struct jit_source *source_of(struct listing *listing, enum index_word series, struct generation *generation)
 {
 	struct jit_context *context = listing->context;
 	char name[ITEM_NAME_BYTES];
@@ -264,7 +264,7 @@ static void hold_until(struct question *question, uint64_t change_ns)
 		question->last_ns = min_u64(question->last_ns, change_ns - 1);
 }
 
-static void ask_source(const struct listing *listing, const struct source *source, struct question *question)
+static void ask_source(const struct listing *listing, const struct jit_source *source, struct question *question)
 {
 	uint64_t next_ns, unused;
 
@@ -312,7 +312,7 @@ static void ask_series(struct listing *listing, enum index_word series, struct q
 	for (size_t *kept = &listing->first_kept[series]; *kept + 2 < next; ++*kept)
 		source_release(&generations[*kept].source);
 
-	const struct source *current = next ? source_of(listing, series, &generations[next - 1]) : NULL;
+	const struct jit_source *current = next ? source_of(listing, series, &generations[next - 1]) : NULL;
 	ask_source(listing, current, question);
 	/* Until the recorder saw the rewritten map, the earlier one may have been there. */
 	if (!question->now.code && next > 1 && current && question->time_ns < current->map.first_seen_ns) {

@@ -4,12 +4,12 @@
 #ifndef FASTREC_SYMBOL_JIT_LISTING_H
 #define FASTREC_SYMBOL_JIT_LISTING_H
 
-#include "symbol/jit/search.h"
+#include "symbol/jit/map_search.h"
 #include "symbol/jit/source.h"
 
 /* What all listings of a reader share. */
 struct jit_context {
-	struct sources sources;
+	struct jit_sources sources;
 	struct origin origin;
 	struct exits exits;
 	const char *symfs;
@@ -30,7 +30,7 @@ struct listing {
 	struct life life; /* a copy */
 	uint64_t time_ns, begin_ns, exec_ns, end_ns;
 	struct buf series[INDEX_SERIES_COUNT]; /* each has its generations, oldest first */
-	struct source *found[2];	       /* outside the stores: the jitdump and the perf map */
+	struct jit_source *found[2];	       /* outside the stores: the jitdump and the perf map */
 	size_t first_kept[INDEX_SERIES_COUNT]; /* earlier generations have been released */
 	bool has_ended, has_stored, has_searched;
 	enum jit_problem problem;

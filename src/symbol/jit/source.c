@@ -13,19 +13,19 @@
 #define STORED_MAX_BYTES (2 * PERF_MAP_MAX_BYTES) /* with the times */
 #define NO_STORE UINT64_MAX
 
-static void empty(struct sources *sources, struct source *source)
+static void empty(struct jit_sources *sources, struct jit_source *source)
 {
 	sources->bytes -= code_map_bytes(&source->map.codes);
 	perf_map_free(&source->map);
 	source->text_bytes = 0;
 }
 
-static void sweep(struct sources *sources, bool frees_all)
+static void sweep(struct jit_sources *sources, bool frees_all)
 {
 	size_t cursor = 0;
 
 	for (const struct map64_slot *slot; (slot = map64_next(&sources->by_key, &cursor));) {
-		struct source *source = slot->pointer;
+		struct jit_source *source = slot->pointer;
 
 		if (source->references && !frees_all)
 			continue;
@@ -36,12 +36,12 @@ static void sweep(struct sources *sources, bool frees_all)
 	}
 }
 
-void sources_sweep(struct sources *sources)
+void sources_sweep(struct jit_sources *sources)
 {
 	sweep(sources, false);
 }
 
-void sources_free(struct sources *sources)
+void sources_free(struct jit_sources *sources)
 {
 	sweep(sources, true);
 	map64_free(&sources->by_key);
@@ -82,7 +82,7 @@ static bool open_packed(struct copy_walk *walk, const char *path)
 }
 
 /* The folder that the next store has, on the machine or within its pack. NULL after the last. */
-static const char *next_folder(const struct sources *sources, struct copy_walk *walk)
+static const char *next_folder(const struct jit_sources *sources, struct copy_walk *walk)
 {
 	if (sources->packs) {
 		walk->pack = walk->pack ? walk->pack->next : sources->packs;
@@ -98,7 +98,7 @@ static const char *next_folder(const struct sources *sources, struct copy_walk *
 	return folder;
 }
 
-static bool open_next_copy(struct sources *sources, struct copy_walk *walk)
+static bool open_next_copy(struct jit_sources *sources, struct copy_walk *walk)
 {
 	struct buf path = { 0 };
 	bool is_open = false;
@@ -113,7 +113,7 @@ static bool open_next_copy(struct sources *sources, struct copy_walk *walk)
 	return is_open;
 }
 
-void sources_read_index(struct sources *sources, uint64_t run_id, uint32_t pid, struct buf *out)
+void sources_read_index(struct jit_sources *sources, uint64_t run_id, uint32_t pid, struct buf *out)
 {
 	char name[ITEM_NAME_BYTES];
 	struct copy_walk walk = { .run_id = run_id, .name = name };
@@ -135,11 +135,11 @@ void sources_read_index(struct sources *sources, uint64_t run_id, uint32_t pid, 
 	sources->failed |= out->failed;
 }
 
-static struct source *get(struct sources *sources, uint64_t run_id, const char *name, uint64_t store)
+static struct jit_source *get(struct jit_sources *sources, uint64_t run_id, const char *name, uint64_t store)
 {
 	const uint64_t key = XXH3_64bits_withSeed(name, strlen(name), run_id + store * GOLDEN_RATIO);
 	struct map64_slot *slot = map64_find(&sources->by_key, key);
-	struct source *source = slot ? slot->pointer : calloc(1, sizeof(*source));
+	struct jit_source *source = slot ? slot->pointer : calloc(1, sizeof(*source));
 
 	if (!slot && source)
 		slot = map64_insert(&sources->by_key, key);
@@ -154,7 +154,7 @@ static struct source *get(struct sources *sources, uint64_t run_id, const char *
 	return source;
 }
 
-static void feed(struct sources *sources, struct source *source, const char *text, size_t size)
+static void feed(struct jit_sources *sources, struct jit_source *source, const char *text, size_t size)
 {
 	const struct code_map *codes = &source->map.codes;
 
@@ -169,7 +169,7 @@ static void feed(struct sources *sources, struct source *source, const char *tex
 		source->problem = JIT_NO_ROOM;
 }
 
-static void read_stored(struct sources *sources, struct source *source, const struct copy_walk *copy)
+static void read_stored(struct jit_sources *sources, struct jit_source *source, const struct copy_walk *copy)
 {
 	const struct extent *extent = &copy->extent;
 	char text[64 * KIB];
@@ -191,7 +191,7 @@ static void read_stored(struct sources *sources, struct source *source, const st
 		empty(sources, source);
 }
 
-struct source *sources_get_stored(struct sources *sources, uint64_t run_id, const char *name)
+struct jit_source *sources_get_stored(struct jit_sources *sources, uint64_t run_id, const char *name)
 {
 	struct copy_walk walk = { .run_id = run_id, .name = name }, best = { .extent.fd = -1 };
 
@@ -204,17 +204,17 @@ struct source *sources_get_stored(struct sources *sources, uint64_t run_id, cons
 			best = walk;
 	}
 
-	struct source *source = best.extent.fd < 0 ? NULL : get(sources, run_id, name, best.place);
+	struct jit_source *source = best.extent.fd < 0 ? NULL : get(sources, run_id, name, best.place);
 	if (source)
 		read_stored(sources, source, &best);
 	file_close(&best.extent.fd);
 	return source;
 }
 
-struct source *sources_get_found(struct sources *sources, uint64_t run_id, const char *name, int fd,
-				 const struct map_status *status, const struct dump_clock *clock)
+struct jit_source *sources_get_found(struct jit_sources *sources, uint64_t run_id, const char *name, int fd,
+				     const struct map_status *status, const struct dump_clock *clock)
 {
-	struct source *source = get(sources, run_id, name, NO_STORE);
+	struct jit_source *source = get(sources, run_id, name, NO_STORE);
 	struct buf text = { 0 };
 
 	if (!source)

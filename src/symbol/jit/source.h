@@ -12,7 +12,7 @@
 
 #define SOURCES_MAX_BYTES (4 * GIB)
 
-struct source {
+struct jit_source {
 	struct perf_map map;
 	enum jit_problem problem; /* at a limit, the map is empty */
 	uint32_t references;
@@ -21,7 +21,7 @@ struct source {
 };
 
 /* Zeroed memory is an empty set. */
-struct sources {
+struct jit_sources {
 	struct buf stores;	  /* their paths, each with its NUL */
 	const struct pack *packs; /* while a recording in one is read: they take the place of the stores */
 	struct map64 by_key;
@@ -30,20 +30,21 @@ struct sources {
 	bool failed;
 };
 
-void sources_free(struct sources *sources);
+void sources_free(struct jit_sources *sources);
 
 /* Frees those that nothing refers to. */
-void sources_sweep(struct sources *sources);
+void sources_sweep(struct jit_sources *sources);
 
 /* Appends the whole lines of the pid's index from every store. */
-void sources_read_index(struct sources *sources, uint64_t run_id, uint32_t pid, struct buf *out);
+void sources_read_index(struct jit_sources *sources, uint64_t run_id, uint32_t pid, struct buf *out);
 
 /* Both add a reference. They return NULL if no store has the item, or if memory ran out. */
-struct source *sources_get_stored(struct sources *sources, uint64_t run_id, const char *name);
-struct source *sources_get_found(struct sources *sources, uint64_t run_id, const char *name, int fd,
-				 const struct map_status *status, const struct dump_clock *clock /* NULL for a map */);
+struct jit_source *sources_get_stored(struct jit_sources *sources, uint64_t run_id, const char *name);
+struct jit_source *sources_get_found(struct jit_sources *sources, uint64_t run_id, const char *name, int fd,
+				     const struct map_status *status,
+				     const struct dump_clock *clock /* NULL for a map */);
 
-static inline void source_release(struct source **source)
+static inline void source_release(struct jit_source **source)
 {
 	if (*source)
 		(*source)->references--;

@@ -37,7 +37,9 @@ struct symbol_listener {
 	void (*on_task)(void *context, const struct perf_event_header *record, uint64_t time_ns, uint64_t now_ns,
 			bool early);
 
-	/* File number `sequence` has samples or frames in this binary. It may be said again, and files may interleave.
+	/*
+	 * File number `sequence` has samples or frames in this binary.
+	 * It may be said again, and files may interleave.
 	 */
 	void (*on_sampled)(void *context, const struct sampled_binary *binary, uint32_t sequence);
 

@@ -56,7 +56,9 @@ void needs_set_bytes(struct needs *needs, struct need *need, uint64_t bytes);
 /* Forgets it, and deletes its item unless somebody else needs that. */
 void needs_drop(struct needs *needs, struct need *need);
 
-/* The file is finished, and all its needs are known. If it has no stamp, no limit deletes it, and they stay for good.
+/*
+ * The file is finished, and all its needs are known.
+ * If it has no stamp, no limit deletes it, and they stay for good.
  */
 void needs_end_file(struct needs *needs, uint32_t sequence, uint64_t stamp);
 

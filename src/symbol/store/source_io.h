@@ -37,7 +37,9 @@ int source_io_examine(struct source_io *io, const struct binary_id *id, int fd, 
 /* As copy_binary(). After -EINPROGRESS, to_fd's file may still be written to. */
 int source_io_copy(struct source_io *io, const struct binary_id *id, int from_fd, const struct stat *before, int to_fd);
 
-/* Both return a descriptor or a negative number. The first is debug_file_open(), and the second opens a module's .ko.
+/*
+ * Both return a descriptor or a negative number.
+ * The first is debug_file_open(), and the second opens a module's .ko.
  */
 int source_io_open_debug_file(struct source_io *io, const struct sampled_binary *binary, int copy_fd, int sampled_fd);
 int source_io_open_module(struct source_io *io, const struct sampled_binary *binary);

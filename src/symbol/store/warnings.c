@@ -52,9 +52,8 @@ static void warn_of_cap(struct store_warnings *warnings, const char *what)
 
 	units_format_size(&share, warnings->share_bytes);
 	notify(&warnings->notifier, level_of(warnings, CAUSE_CAP),
-	       "%s is not kept in %s, which may take %s of --switch-max-bytes at most; raise that, or give -N to keep "
-	       "no "
-	       "binaries",
+	       "%s is not kept in %s, which may take %s of --switch-max-bytes at most; raise that, or give -N to "
+	       "keep no binaries",
 	       what, warnings->dir, buf_text(&share));
 	buf_free(&share);
 }

@@ -68,8 +68,7 @@ static int emit_text_and_modules(const struct record_sink *sink, const struct no
 	if (!text.start || !text.size) {
 		notify(notifier, NOTE_WARNING,
 		       "/proc/kallsyms does not show the kernel's addresses, so samples in the kernel may lack "
-		       "symbols; "
-		       "set kernel.kptr_restrict to 0 or 1, and record as root or with CAP_SYSLOG");
+		       "symbols; set kernel.kptr_restrict to 0 or 1, and record as root or with CAP_SYSLOG");
 		return 0;
 	}
 	rc = emit_kernel_map(sink, text.start, text.size, text.start, text.name);

@@ -17,8 +17,8 @@ struct map_piece {
 
 struct map_source {
 	uint64_t added_ns;
-	struct map_piece
-		covered; /* of anonymous memory: the file's code that lay there. It holds its source, or NULL */
+	/* Of anonymous memory: the file's code that lay there. It holds its source, which may be NULL. */
+	struct map_piece covered;
 	union mapped_file_id file;
 	void *attachment;
 	uint32_t references;

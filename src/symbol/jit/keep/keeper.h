@@ -24,7 +24,9 @@ struct keeper;
 /* Returns 0 or -ENOMEM. */
 int keeper_create(struct keeper **out, const struct keeper_config *config);
 
-/* NULL is fine. The listener is called no more, and the store's calls no longer block. It drops the work that is left.
+/*
+ * NULL is fine. The listener is called no more, and the store's calls no longer block.
+ * It drops the work that is left.
  */
 void keeper_destroy(struct keeper *keeper);
 

@@ -33,7 +33,9 @@ void outbox_destroy(struct outbox *outbox);
 /* Whether so much is queued that no more should be read. */
 bool outbox_is_full(struct outbox *outbox);
 
-/* Takes the text, and leaves it empty. It fails if the item, which `is_new` or else has been deleted, is not as left.
+/*
+ * Takes the text, and leaves it empty.
+ * Unless the item `is_new`, the append fails if the store has deleted what came before.
  */
 void outbox_append(struct outbox *outbox, uint64_t owner, const char *name, bool is_new, struct buf *text);
 

@@ -1,4 +1,4 @@
-#include "symbol/jit/search.h"
+#include "symbol/jit/map_search.h"
 
 #include "base/system/file.h"
 #include "task/mapping_path.h"
@@ -16,7 +16,7 @@ static uint64_t born_ns_of(const struct life *life)
 	return life->exec_ns ? life->exec_ns : life->fork_ns;
 }
 
-void search_start(struct search *search)
+void map_search_start(struct map_search *search)
 {
 	const struct life *life = search->life;
 
@@ -41,7 +41,7 @@ static enum jit_problem open_map(int tmp_fd, uint32_t pid, int *fd)
 	return problem;
 }
 
-static enum jit_problem open_vouched(const struct search *search, bool wants_dump, int *fd)
+static enum jit_problem open_vouched(const struct map_search *search, bool wants_dump, int *fd)
 {
 	struct buf path = { 0 };
 	enum jit_problem problem;
@@ -60,7 +60,7 @@ static enum jit_problem open_vouched(const struct search *search, bool wants_dum
 	return problem;
 }
 
-static enum jit_problem open_own(const struct search *search, bool wants_dump, int *fd)
+static enum jit_problem open_own(const struct map_search *search, bool wants_dump, int *fd)
 {
 	const struct life *life = search->life;
 	const uint32_t tid = search->is_alive ? search->facts.tid : 0;
@@ -82,7 +82,8 @@ static enum jit_problem open_own(const struct search *search, bool wants_dump, i
 	return problem == JIT_NO_MAP && tid ? open_map(map_file_open_tmp(0), life->pid, fd) : problem;
 }
 
-static enum jit_problem judge_for_live(const struct search *search, const struct map_status *status, uint64_t born_ns)
+static enum jit_problem judge_for_live(const struct map_search *search, const struct map_status *status,
+				       uint64_t born_ns)
 {
 	struct map_owner owner = { .born_ns = max_u64(born_ns, this_boot_ns() + search->facts.start_ns),
 				   .gone_ns = TIME_NEVER };
@@ -92,7 +93,7 @@ static enum jit_problem judge_for_live(const struct search *search, const struct
 }
 
 /* Lowers *gone_ns to its end, if that is recorded. Returns false if the file was made when it may have been gone. */
-static bool find_end(const struct search *search, const struct map_status *status, uint64_t *gone_ns)
+static bool find_end(const struct map_search *search, const struct map_status *status, uint64_t *gone_ns)
 {
 	struct origin origin = *search->origin;
 	const struct exits *exits = search->exits;
@@ -115,7 +116,8 @@ static bool find_end(const struct search *search, const struct map_status *statu
 }
 
 /* A recording does not say whose a process was. */
-static enum jit_problem judge_for_gone(const struct search *search, const struct map_status *status, uint64_t born_ns)
+static enum jit_problem judge_for_gone(const struct map_search *search, const struct map_status *status,
+				       uint64_t born_ns)
 {
 	const struct origin *origin = search->origin;
 	const uint64_t boot_ns = this_boot_ns();
@@ -131,7 +133,7 @@ static enum jit_problem judge_for_gone(const struct search *search, const struct
 	return problem == JIT_OTHER_USER ? JIT_UNKNOWN_USER : problem;
 }
 
-static enum jit_problem judge(const struct search *search, bool is_dump, const struct map_status *status)
+static enum jit_problem judge(const struct map_search *search, bool is_dump, const struct map_status *status)
 {
 	const struct life *life = search->life;
 	const uint64_t born_ns = born_ns_of(life) ? origin_earliest_ns(search->origin, born_ns_of(life)) : 0;
@@ -141,7 +143,7 @@ static enum jit_problem judge(const struct search *search, bool is_dump, const s
 	return search->is_alive ? judge_for_live(search, status, born_ns) : judge_for_gone(search, status, born_ns);
 }
 
-enum jit_problem search_open(const struct search *search, bool wants_dump, int *fd, struct map_status *status)
+enum jit_problem map_search_open(const struct map_search *search, bool wants_dump, int *fd, struct map_status *status)
 {
 	*fd = -1;
 	if (wants_dump && !search->life->dump_path)
@@ -160,7 +162,7 @@ enum jit_problem search_open(const struct search *search, bool wants_dump, int *
 	return problem;
 }
 
-struct dump_clock search_dump_clock(const struct search *search, const struct map_status *status)
+struct dump_clock map_search_dump_clock(const struct map_search *search, const struct map_status *status)
 {
 	const struct origin *origin = search->origin;
 	const uint64_t inner_ns = search->is_alive ? search->facts.monotonic_shift_ns : 0;
@@ -180,7 +182,7 @@ struct dump_clock search_dump_clock(const struct search *search, const struct ma
 	return clock;
 }
 
-uint32_t search_parent(const struct search *search, uint64_t *fork_ns)
+uint32_t map_search_parent(const struct map_search *search, uint64_t *fork_ns)
 {
 	const struct origin *origin = search->origin;
 
