@@ -177,9 +177,7 @@ static uint64_t changed_ns_of(int fd)
 
 	if (fstat(fd, &status) < 0)
 		return TIME_NEVER;
-
-	const struct timespec time = status.st_nlink == 1 ? status.st_ctim : status.st_mtim;
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+	return ns_from_timespec(status.st_nlink == 1 ? status.st_ctim : status.st_mtim);
 }
 
 static void examine(const struct identify *identify, const struct task_mapping *mapping, int fd, bool is_at_path,

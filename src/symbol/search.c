@@ -90,9 +90,7 @@ static void prefer_stored_names(struct search *search, const struct dso *dso, st
 	struct elf_file stored;
 	struct stat status;
 
-	if (fstat(found->fd, &status) < 0 ||
-	    (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec + FILE_TIME_LAG_NS <
-		    dso->mapped_ns ||
+	if (fstat(found->fd, &status) < 0 || ns_from_timespec(status.st_ctim) + FILE_TIME_LAG_NS < dso->mapped_ns ||
 	    !take_from_stores(search, dso, STORE_ELF, &stored))
 		return;
 

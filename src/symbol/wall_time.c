@@ -33,7 +33,7 @@ struct wall_time wall_time_of_recording(const struct recording *recording)
 	struct stat status;
 
 	if (recording->path && stat(recording->path, &status) == 0 && S_ISREG(status.st_mode))
-		clock.end_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
+		clock.end_ns = ns_from_timespec(status.st_mtim);
 	cursor_u64(&pair); /* its version, and the clock's id */
 	clock.offset_ns = cursor_u64(&pair);
 	clock.offset_ns -= cursor_u64(&pair);

@@ -2,6 +2,7 @@
 
 #include "base/system/file.h"
 #include "base/system/resource_error.h"
+#include "base/time/clock.h"
 #include "task/proc/text.h"
 
 #include <linux/fs.h>
@@ -32,7 +33,7 @@ static uint64_t read_stamp(int fd, const struct stat *status)
 {
 	uint8_t start[STAMPED_BYTES];
 	const ssize_t size = pread(fd, start, sizeof(start), 0);
-	const uint64_t time_ns = (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+	const uint64_t time_ns = ns_from_timespec(status->st_mtim);
 
 	if (size < SELFMAG || memcmp(start, ELFMAG, SELFMAG) != 0)
 		return 0;

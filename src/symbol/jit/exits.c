@@ -106,7 +106,7 @@ static bool read_file(struct exits *exits, const char *path)
 			learn(exits, &record);
 		exits->last_sequence = note->sequence + note->further_files;
 		exits->has_no_more = !note->run_id || (note->run_flags & RUN_ENDS_HERE);
-		exits->written_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
+		exits->written_ns = ns_from_timespec(status.st_mtim);
 		buf_truncate(&exits->last_path, 0);
 		buf_printf(&exits->last_path, "%s", path);
 	}

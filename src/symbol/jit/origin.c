@@ -60,8 +60,7 @@ void origin_read(struct origin *origin, const struct recording *recording)
 	buf_truncate(&origin->path, 0);
 	buf_printf(&origin->path, "%s", is_file ? recording->path : "");
 	origin->uid = is_file ? status.st_uid : geteuid();
-	origin->written_ns =
-		is_file ? (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec : TIME_NEVER;
+	origin->written_ns = is_file ? ns_from_timespec(status.st_mtim) : TIME_NEVER;
 	read_clock(origin, info);
 }
 

@@ -43,19 +43,14 @@ struct reading {
 	uint64_t valid_from_ns, valid_until_ns;
 };
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 struct file_version file_version_of(int fd, uint64_t *changed_ns)
 {
 	struct stat status = { 0 };
 
 	fstatat(fd, "", &status, AT_EMPTY_PATH | AT_STATX_DONT_SYNC);
 	/* A write moves both. A file can be given any time of modification, and a rename moves only the other. */
-	*changed_ns = min_u64(nanoseconds(status.st_mtim), nanoseconds(status.st_ctim));
-	return (struct file_version){ (uint64_t)status.st_size, nanoseconds(status.st_mtim) };
+	*changed_ns = min_u64(ns_from_timespec(status.st_mtim), ns_from_timespec(status.st_ctim));
+	return (struct file_version){ (uint64_t)status.st_size, ns_from_timespec(status.st_mtim) };
 }
 
 uint64_t file_last_change(int fd, uint64_t now_ns, uint64_t wall_ns)
@@ -65,7 +60,7 @@ uint64_t file_last_change(int fd, uint64_t now_ns, uint64_t wall_ns)
 	if (fstatat(fd, "", &status, AT_EMPTY_PATH | AT_STATX_DONT_SYNC) < 0 || !status.st_nlink)
 		return 0;
 
-	const uint64_t changed_ns = nanoseconds(status.st_ctim);
+	const uint64_t changed_ns = ns_from_timespec(status.st_ctim);
 	return changed_ns <= wall_ns ? sub_or_zero(now_ns, wall_ns - changed_ns) : 0;
 }
 
