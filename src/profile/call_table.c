@@ -21,7 +21,7 @@ static void write_heading(const struct profile_event *event, const struct call_t
 		   of_callees ? "Callees" : "Callers", 100 * weight_share(root->total, event),
 		   100 * weight_share(root->self, event));
 	screen_wrap(screen, out, start);
-	table_write_headings(event, of_callees, out);
+	table_write_headings(event, of_callees, true, out);
 	buf_printf(out, "  Symbol\n");
 }
 
@@ -47,7 +47,7 @@ static void write_node(const struct profile *profile, const struct call_tree *tr
 {
 	const size_t line_start = out->size;
 	const size_t taken = table_write_numbers(&profile->events[node->event], node->total,
-						 tree->direction == DIRECTION_CALLEES ? &node->self : NULL, out);
+						 tree->direction == DIRECTION_CALLEES ? &node->self : NULL, true, out);
 	const size_t levels =
 		screen->columns ? min_u64(sub_or_zero(screen->columns, taken) / 3 / INDENT, MAX_LEVELS) : MAX_LEVELS;
 

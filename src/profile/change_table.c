@@ -6,6 +6,7 @@
 #include <math.h>
 
 #define LINES_BESIDE_ROWS 5 /* an empty one, the event, the total, the headings, and the count of the rest */
+#define SHARE_HEADINGS "  Share A  Share B"
 
 static struct amount amount_of(const struct profile_event *event, double value)
 {
@@ -56,20 +57,22 @@ static void write_heading(const struct profile *profile, const struct changes *c
 	screen_wrap(screen, out, start);
 }
 
-/* Returns their width. */
-static size_t write_headings(const struct pair *pair, struct buf *out)
+/* Fits the columns beside them. Returns whether there is room for the shares. */
+static bool write_headings(const struct pair *pair, struct columns *columns, struct buf *out)
 {
 	static const char *const headings[] = { [BASIS_PER_SECOND] = "# Change/s      A/s      B/s",
 						[BASIS_TOTAL] = "#   Change        A        B",
-						[BASIS_SHARE] = "#   Change" };
-	const size_t start = out->size;
+						[BASIS_SHARE] = ("#   Change" SHARE_HEADINGS) };
+	const char *optional = pair->basis == BASIS_SHARE ? "" : SHARE_HEADINGS;
+	const bool has_room = columns_fit(columns, strlen(headings[pair->basis]), strlen(optional));
 
-	buf_printf(out, "%s  Share A  Share B", headings[pair->basis]);
-	return out->size - start;
+	buf_printf(out, "%s%s", headings[pair->basis], has_room ? optional : "");
+	columns_write(columns, NULL, out);
+	return has_room || pair->basis == BASIS_SHARE;
 }
 
 static void write_numbers(const struct profile *profile, const struct pair *pair, const struct change *change,
-			  struct buf *out)
+			  bool with_shares, struct buf *out)
 {
 	const struct profile_event *a = &profile->events[pair->a], *b = &profile->events[pair->b];
 	const double difference = change_of(change);
@@ -86,8 +89,9 @@ static void write_numbers(const struct profile *profile, const struct pair *pair
 			   size.text, amount_of(a, change->values[SIDE_A]).text,
 			   amount_of(a, change->values[SIDE_B]).text);
 	}
-	buf_printf(out, " %7.2f%% %7.2f%%", 100 * weight_share(change->weights[SIDE_A], a),
-		   100 * weight_share(change->weights[SIDE_B], b));
+	if (with_shares)
+		buf_printf(out, " %7.2f%% %7.2f%%", 100 * weight_share(change->weights[SIDE_A], a),
+			   100 * weight_share(change->weights[SIDE_B], b));
 }
 
 void change_table_write(const struct profile *profile, const struct changes *changes, const struct screen *screen,
@@ -102,16 +106,16 @@ void change_table_write(const struct profile *profile, const struct changes *cha
 	const size_t limit = screen_rows(screen, out, changes->pairs.count, LINES_BESIDE_ROWS + has_idle_line);
 	for (size_t at = 0, end; at < changes->count && output->drain(output->context); at = end) {
 		const struct pair *pair = &changes->pairs.list[changes->list[at].row.thread.event];
-		struct columns columns = { .keys = &changes->rows->grouping->keys, .screen = screen };
+		struct columns columns = { .keys = changes->rows->grouping->keys, .screen = screen };
 
 		end = changes_end_of_pair(changes, at);
 		for (size_t i = at; i < end && i - at < limit; i++)
 			columns_measure(&columns, &changes->list[i].row, out);
 		write_heading(profile, changes, pair, screen, out);
-		columns_fit(&columns, write_headings(pair, out));
-		columns_write(&columns, NULL, out);
+
+		const bool with_shares = write_headings(pair, &columns, out);
 		for (size_t i = at; i < end && i - at < limit && output->drain(output->context); i++) {
-			write_numbers(profile, pair, &changes->list[i], out);
+			write_numbers(profile, pair, &changes->list[i], with_shares, out);
 			columns_write(&columns, &changes->list[i].row, out);
 		}
 		screen_write_rest(screen, sub_or_zero(end - at, limit), out);

@@ -18,8 +18,8 @@ void table_write(const struct profile *profile, const struct rows *rows, const s
 void table_write_event(const struct profile_event *event, struct buf *out);
 
 /* Both append the start of a line, and return its width. */
-size_t table_write_headings(const struct profile_event *event, bool with_self, struct buf *out);
+size_t table_write_headings(const struct profile_event *event, bool with_self, bool with_samples, struct buf *out);
 size_t table_write_numbers(const struct profile_event *event, struct weight total, const struct weight *self,
-			   struct buf *out);
+			   bool with_samples, struct buf *out);
 
 #endif
