@@ -11,8 +11,7 @@ struct reading {
 	struct stream stream;
 	struct script script;
 	struct tracepoints *tracepoints;
-	struct map64 formats;	    /* by an event's index in the current input */
-	struct dictionary counters; /* for counter_next() */
+	struct map64 formats; /* by an event's index in the current input */
 	struct buf fields;
 	uint64_t samples;
 	const char *first_event, *other_event;
@@ -22,7 +21,6 @@ static void on_break(void *context)
 {
 	struct reading *reading = context;
 
-	dictionary_free(&reading->counters);
 	script_flush(&reading->script);
 }
 
@@ -49,9 +47,10 @@ static const char *fields_of(struct reading *reading, const struct data_record *
 	return buf_text(&reading->fields);
 }
 
-static void add_for_event(struct reading *reading, const struct data_record *record, const struct data_event *recorded,
-			  uint64_t period)
+static void add_sample(void *context, const struct data_record *record, const struct data_event *recorded,
+		       uint64_t period)
 {
+	struct reading *reading = context;
 	const struct stream_event *event = stream_event(&reading->stream, recorded);
 	struct script_sample sample = { .record = record, .time_ns = record->sample.time_ns, .period = period };
 
@@ -67,33 +66,19 @@ static void add_for_event(struct reading *reading, const struct data_record *rec
 		reading->other_event = event->name;
 }
 
-static void add_sample(struct reading *reading, const struct data_record *record)
-{
-	struct counter_walk walk = { .record = record };
-
-	if (LIKELY(!reads_counters(record))) {
-		add_for_event(reading, record, record->event, period_of(record));
-		return;
-	}
-	while (counter_next(&walk, &reading->counters, &reading->stream))
-		add_for_event(reading, record, walk.event, walk.moved_by);
-}
-
 static void read_all(struct reading *reading)
 {
 	struct script *script = &reading->script;
 	struct data_record record;
 
-	while (script->output.drain(script->output.context) && stream_next(&reading->stream, &record)) {
-		resolver_learn(script->resolver, &reading->stream.inputs.current, &record);
+	while (script->output.drain(script->output.context) &&
+	       symbols_next_record(script->resolver, &reading->stream, &record)) {
 		if (LIKELY(record.header->type == PERF_RECORD_SAMPLE))
-			add_sample(reading, &record);
+			counters_split(&reading->stream, &record, add_sample, reading);
 		else
 			script_learn(script, &record);
-		if (UNLIKELY(resolver_has_failed(script->resolver)))
-			failures_no_memory(&reading->failures);
 	}
-	on_break(reading);
+	script_flush(script);
 }
 
 static void warn(const struct reading *reading, struct printer *printer)

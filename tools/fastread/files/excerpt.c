@@ -12,7 +12,6 @@ struct counter_key {
 
 void excerpt_free(struct excerpt *excerpt)
 {
-	dictionary_free(&excerpt->last_values);
 	dictionary_free(&excerpt->sums);
 }
 
@@ -39,7 +38,7 @@ static void sum_counters(struct excerpt *excerpt, struct stream *stream, const s
 	const size_t stride = read_layout_of(record->event->attr.read_format).stride;
 	struct counter_walk walk = { .record = record };
 
-	while (counter_next(&walk, &excerpt->last_values, stream)) {
+	while (counter_next(&walk, stream)) {
 		const struct stream_event *event = stream_event(stream, walk.event);
 		const struct counter_key key = key_of(record, walk.at - stride);
 

@@ -8,8 +8,7 @@
 #include "fastread/input/stream.h"
 
 struct excerpt {
-	struct dictionary last_values; /* for counter_next() */
-	struct dictionary sums;	       /* each counter's `period` is what the kept samples have added to it */
+	struct dictionary sums; /* each counter's `period` is what the kept samples have added to it */
 };
 
 void excerpt_free(struct excerpt *excerpt);

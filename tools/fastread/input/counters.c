@@ -1,7 +1,8 @@
 #include "fastread/input/counters.h"
 
-bool counter_next(struct counter_walk *walk, struct dictionary *last_values, struct stream *stream)
+bool counter_next(struct counter_walk *walk, struct stream *stream)
 {
+	struct dictionary *last_values = &stream->counter_values;
 	const struct sample *sample = &walk->record->sample;
 	const struct perf_event_attr *attr = &walk->record->event->attr;
 	const struct read_layout layout = read_layout_of(attr->read_format);
@@ -21,8 +22,7 @@ bool counter_next(struct counter_walk *walk, struct dictionary *last_values, str
 		walk->at += layout.stride;
 		walk->event = data_info_event(stream->inputs.current.info, id);
 		walk->moved_by = value >= last->period ? value - last->period : value;
-		/* The previous value is in a file that was not read, so `value` is the count of the whole run so far.
-		 */
+		/* The previous value is in a file that was not read, so `value` is the whole run's count so far. */
 		if (last_values->count > known && stream->coverage.lacks_start)
 			walk->moved_by = walk->event == walk->record->event ? period_of(walk->record) : 0;
 		last->period = value;

@@ -27,9 +27,24 @@ static inline bool reads_counters(const struct data_record *record)
 }
 
 /*
- * Finds the next counter that has moved, in a sample that reads them. last_values keeps each counter's value;
- * empty it at each break in the stream. Returns false at the end, or with a fatal failure if out of memory.
+ * Finds the next counter that has moved, in a sample that reads them. Walk each such sample once, and to its end.
+ * Returns false at that end, or with a fatal failure if out of memory.
  */
-bool counter_next(struct counter_walk *walk, struct dictionary *last_values, struct stream *stream);
+bool counter_next(struct counter_walk *walk, struct stream *stream);
+
+typedef void sample_taker(void *context, const struct data_record *record, const struct data_event *event,
+			  uint64_t period);
+
+/* Calls `take` for each sample that a sample record stands for: itself, or else its counters that have moved. */
+static ALWAYS_INLINE void counters_split(struct stream *stream, const struct data_record *record, sample_taker *take,
+					 void *context)
+{
+	if (LIKELY(!reads_counters(record))) {
+		take(context, record, record->event, period_of(record));
+		return;
+	}
+	for (struct counter_walk walk = { .record = record }; counter_next(&walk, stream);)
+		take(context, record, walk.event, walk.moved_by);
+}
 
 #endif

@@ -49,6 +49,7 @@ void stream_close(struct stream *stream)
 	events_free(&stream->events);
 	tracing_data_free(&stream->formats);
 	reorder_free(&stream->reorder);
+	dictionary_free(&stream->counter_values);
 	selector_free(&stream->selector);
 }
 
@@ -86,10 +87,12 @@ static void begin_input(struct stream *stream)
 static bool admit(struct stream *stream)
 {
 	stream->admission = coverage_admit(&stream->coverage, &stream->inputs, stream->failures);
-	if (stream->admission == ADMISSION_AFTER_BREAK && stream->config.on_break)
-		stream->config.on_break(stream->config.context);
-	if (stream->admission == ADMISSION_AFTER_BREAK)
+	if (stream->admission == ADMISSION_AFTER_BREAK) {
+		if (stream->config.on_break)
+			stream->config.on_break(stream->config.context);
 		cgroups_restart(&stream->selector.filter.cgroups);
+		dictionary_free(&stream->counter_values);
+	}
 	selector_read_clock(&stream->selector, stream->inputs.current.info);
 	stream->has_dates = stream->selector.clock.has_dates;
 	return stream->admission != ADMISSION_LEFT_OUT;

@@ -42,6 +42,7 @@ struct stream {
 	struct selector selector;
 	struct reorder reorder;
 	bool sorts;
+	struct dictionary counter_values; /* for counter_next(): each one's last, since the last break */
 	struct failures *failures;
 	struct stream_config config;
 	enum admission admission; /* of the current input */

@@ -187,9 +187,12 @@ void tally_warn_of_loss(const struct tally *tally, struct printer *printer)
 {
 	struct buf loss = { 0 };
 
-	if (!tally_has_loss(tally))
-		return;
-	tally_describe_loss(tally, &loss);
-	printer_warn(printer, "the recording lost %s", buf_text(&loss));
+	if (tally_has_loss(tally)) {
+		tally_describe_loss(tally, &loss);
+		printer_warn(printer, "the recording lost %s", buf_text(&loss));
+	}
+	if (tally->counts.throttled)
+		printer_warn(printer, "the kernel throttled sampling %" PRIu64 " time%s", tally->counts.throttled,
+			     plural(tally->counts.throttled));
 	buf_free(&loss);
 }

@@ -58,7 +58,7 @@ void tally_describe_extent(const struct tally *tally, const char *before, const 
 /* Adds a member for each count to an open object. */
 void tally_write_json(const struct tally *tally, struct json *json);
 
-/* For a format that has no place for it. Says nothing if nothing was lost. */
+/* For a format that has no place for them: warns of losses and of throttling, if there were any. */
 void tally_warn_of_loss(const struct tally *tally, struct printer *printer);
 
 #endif

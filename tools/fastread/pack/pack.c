@@ -85,14 +85,11 @@ static void read_all(struct packing *packing)
 {
 	struct data_record record;
 
-	while (stream_next(&packing->stream, &record)) {
-		resolver_learn(packing->resolver, &packing->stream.inputs.current, &record);
+	while (symbols_next_record(packing->resolver, &packing->stream, &record)) {
 		if (LIKELY(record.header->type == PERF_RECORD_SAMPLE))
 			locate_sample(packing->resolver, &record);
 		else if (record.header->type == RECORD_CALLCHAIN_DEFERRED)
 			locate_deferred_frames(packing->resolver, &record);
-		if (UNLIKELY(resolver_has_failed(packing->resolver)))
-			failures_no_memory(&packing->failures);
 	}
 }
 

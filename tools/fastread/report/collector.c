@@ -7,8 +7,6 @@
 
 #include <inttypes.h>
 
-#define RECORDS_PER_CHECK 64 /* for a lack of memory, which sticks and does no harm meanwhile */
-
 static bool has_failed(const struct collector *collector)
 {
 	return profile_has_failed(&collector->profile) || resolver_has_failed(collector->resolver);
@@ -29,7 +27,6 @@ static void on_break(void *context)
 {
 	struct collector *collector = context;
 
-	dictionary_free(&collector->counters);
 	samples_flush(&collector->samples);
 	collector->covered_until_ns = collector->first_sample_ns = 0;
 }
@@ -138,9 +135,10 @@ static NEVER_INLINE const struct switch_setting *switch_setting(struct collector
 	return setting;
 }
 
-static ALWAYS_INLINE void count(struct collector *collector, const struct data_record *record,
-				const struct data_event *recorded, uint64_t period)
+static ALWAYS_INLINE void count(void *context, const struct data_record *record, const struct data_event *recorded,
+				uint64_t period)
 {
+	struct collector *collector = context;
 	struct stream *stream = collector->current;
 	const struct stream_event *known = stream_event(stream, recorded);
 	struct profile_event *event =
@@ -177,14 +175,6 @@ static ALWAYS_INLINE void count(struct collector *collector, const struct data_r
 		samples_add(&collector->samples, &sample);
 }
 
-static NEVER_INLINE void count_counters(struct collector *collector, const struct data_record *record)
-{
-	struct counter_walk walk = { .record = record };
-
-	while (counter_next(&walk, &collector->counters, collector->current))
-		count(collector, record, walk.event, walk.moved_by);
-}
-
 static NEVER_INLINE void learn(struct collector *collector, const struct data_record *record)
 {
 	const uint32_t type = record->header->type;
@@ -209,15 +199,12 @@ static void read_stream(struct collector *collector, struct stream *stream)
 	collector->current = stream;
 	collector->setting_input = collector->stretches = 0;
 	collector->follows_no_command = false;
-	for (uint32_t records = 0; stream_next(stream, &record); records++) {
-		resolver_learn(collector->resolver, &stream->inputs.current, &record);
+	for (uint32_t records = 0; symbols_next_record(collector->resolver, stream, &record); records++) {
 		if (UNLIKELY(record.header->type != PERF_RECORD_SAMPLE))
 			learn(collector, &record);
-		else if (UNLIKELY(reads_counters(&record)))
-			count_counters(collector, &record);
 		else
-			count(collector, &record, record.event, period_of(&record));
-		if (UNLIKELY(records % RECORDS_PER_CHECK == 0) && has_failed(collector))
+			counters_split(stream, &record, count, collector);
+		if (UNLIKELY(records % RECORDS_PER_CHECK == 0) && profile_has_failed(&collector->profile))
 			failures_no_memory(&collector->failures);
 	}
 	on_break(collector);
@@ -304,9 +291,6 @@ void collector_warn_of_gaps(const struct collector *collector)
 
 	tally_add(&total, &collector->baseline.coverage.total);
 	tally_warn_of_loss(&total, printer);
-	if (total.counts.throttled)
-		printer_warn(printer, "the kernel throttled sampling %" PRIu64 " time%s", total.counts.throttled,
-			     plural(total.counts.throttled));
 	collector_warn_of_switches(collector);
 	stack_advice_give(collector->resolver, &total, printer);
 }

@@ -30,7 +30,6 @@ struct collector {
 	uint64_t first_sample_ns;  /* of the current stretch, selected or not; 0 until it has one */
 	uint32_t stretches;	   /* of inputs that go on from one another */
 	bool follows_no_command;
-	struct dictionary counters; /* for counter_next() */
 };
 
 /*

@@ -114,7 +114,7 @@ static void show_members(struct trace *trace, const struct data_record *record)
 	struct counter_walk walk = { .record = record };
 	struct data_record member = *record;
 
-	while (counter_next(&walk, &trace->counters, &trace->stream)) {
+	while (counter_next(&walk, &trace->stream)) {
 		member.event = walk.event;
 		if (walk.event != record->event)
 			show_event(trace, &(struct style){ .kind = STYLE_LOCATION }, &member);
@@ -230,7 +230,6 @@ void records_break_off(struct trace *trace)
 	summary_settle(&trace->summary);
 	backlog_give_up(&trace->text.backlog);
 	gaps_free(&trace->gaps);
-	dictionary_free(&trace->counters);
 	if (trace->text.now_ns) {
 		trace->broken_off_ns = trace->text.now_ns + trace->text.backlog.clock.offset_ns;
 		trace->broke_off_with_dates = trace->has_dates;

@@ -26,8 +26,7 @@ struct trace {
 	struct gaps gaps;
 	struct text text;
 	struct summary summary;
-	struct dictionary counters; /* for counter_next() */
-	struct time_window window;  /* of the last record's input, as is the next */
+	struct time_window window; /* of the last record's input, as is the next */
 	bool has_dates;
 	bool lacks_dates, has_sampled_calls; /* in any input */
 

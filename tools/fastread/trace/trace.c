@@ -114,16 +114,16 @@ static void on_file_end(void *context)
 
 static bool is_out_of_memory(const struct trace *trace)
 {
-	return resolver_has_failed(trace->text.resolver) || trace->names.texts.failed || trace->syscalls.failed ||
-	       trace->gaps.cpus.failed || summary_has_failed(&trace->summary);
+	return trace->names.texts.failed || trace->syscalls.failed || trace->gaps.cpus.failed ||
+	       summary_has_failed(&trace->summary);
 }
 
 static void read_all(struct trace *trace)
 {
 	struct data_record record;
 
-	while (backlog_drain(&trace->text.backlog) && stream_next(&trace->stream, &record)) {
-		resolver_learn(trace->text.resolver, &trace->stream.inputs.current, &record);
+	while (backlog_drain(&trace->text.backlog) &&
+	       symbols_next_record(trace->text.resolver, &trace->stream, &record)) {
 		records_take(trace, &record);
 		if (UNLIKELY(is_out_of_memory(trace)))
 			failures_no_memory(&trace->failures);
