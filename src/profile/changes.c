@@ -10,7 +10,7 @@ static int by_pair_and_size(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
 	const double x = fabs(change_of(a)), y = fabs(change_of(b));
-	int order = (a->row.thread.event > b->row.thread.event) - (a->row.thread.event < b->row.thread.event);
+	int order = compare_numbers(a->row.thread.event, b->row.thread.event);
 
 	order = order ? order : (x < y) - (x > y);
 	order = order ? order : (a->values[SIDE_B] < b->values[SIDE_B]) - (a->values[SIDE_B] > b->values[SIDE_B]);

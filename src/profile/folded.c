@@ -19,11 +19,6 @@ static const char *name_of(const struct profile_frame *frame)
 	return frame->symbol ? frame->symbol : frame->dso;
 }
 
-static int compare_numbers(uint32_t a, uint32_t b)
-{
-	return (a > b) - (a < b);
-}
-
 /* Callers come before their callees, the outermost frames first. */
 static int by_caller_and_name(const void *left, const void *right, void *profile)
 {

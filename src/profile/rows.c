@@ -35,11 +35,6 @@ uint32_t rows_details(const struct grouping *grouping)
 	return details | (grouping->with_children ? DETAIL_CALLERS | DETAIL_SELF : 0);
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int compare_names(const char *a, const char *b)
 {
 	return strcmp(a ? a : "", b ? b : "");

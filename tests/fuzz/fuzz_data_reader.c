@@ -3,7 +3,7 @@
  * symbols. The seeds are made-up recordings, written into the corpus folder at the start.
  */
 #include "base/system/file.h"
-#include "fastread/input/tally.h"
+#include "fastread/input/read_stats.h"
 #include "fastread/input/tracing_data.h"
 #include "support/made_up_file.h"
 #include "task/table.h"
@@ -105,13 +105,13 @@ static int read_all(struct data_reader *reader, struct error *err)
 {
 	struct task_table *tasks;
 	struct data_record record;
-	struct tally tally = { 0 };
+	struct read_stats stats = { 0 };
 	int rc;
 
 	require(task_table_create(&tasks) == 0);
-	while ((rc = data_reader_next(reader, &record, err)) > 0 && tally.records < MAX_RECORDS) {
+	while ((rc = data_reader_next(reader, &record, err)) > 0 && stats.records < MAX_RECORDS) {
 		check_record(&record);
-		tally_record(&tally, &record);
+		read_stats_record(&stats, &record);
 		require(task_table_apply(tasks, record.header, record.sample.time_ns) == 0);
 	}
 	walk_features(data_reader_info(reader));

@@ -1,5 +1,5 @@
 /* Any two lines are either refused with a message, or give a window whose start reads back the same once printed. */
-#include "fastread/input/date_window.h"
+#include "fastread/select/date_window.h"
 
 #include "base/time/clock.h"
 #include "fastread/input/dates.h"

@@ -56,11 +56,6 @@ struct sender {
 	bool has_ended;
 };
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int compare_names(const char *a, const char *b)
 {
 	return a == b ? 0 : strcmp(a, b);

@@ -83,9 +83,9 @@ static void read_all(struct reading *reading)
 
 static void warn(const struct reading *reading, struct printer *printer)
 {
-	const struct tally *total = &reading->stream.coverage.total;
+	const struct read_stats *total = &reading->stream.coverage.total;
 
-	tally_warn_of_loss(total, printer);
+	read_stats_warn_of_loss(total, printer);
 	stack_advice_give(reading->script.resolver, total, printer);
 	if (reading->other_event)
 		printer_warn(

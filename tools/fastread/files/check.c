@@ -97,7 +97,7 @@ static void write_json(const struct check *check, struct buf *out)
 
 	json_bool(&json, "ok", !error->code);
 	json_text(&json, "error", error->code ? error->text : NULL);
-	tally_write_json(&coverage->total, &json);
+	read_stats_write_json(&coverage->total, &json);
 	json_bool(&json, "sorted", is_sorted(coverage));
 	json_u64(&json, "out_of_order", coverage->total.counts.late);
 	json_u64(&json, "overlapping_files", coverage->overlapping_files);
@@ -114,10 +114,8 @@ static void write_counts(const struct check *check, struct buf *out)
 {
 	const struct stream *stream = &check->stream;
 	const struct coverage *coverage = &stream->coverage;
-	const struct tally *total = &coverage->total;
-	const bool has_dates = coverage->first_date_ns && !coverage->lacks_dates;
-	const uint64_t length_ns = has_dates ? coverage->last_date_ns - coverage->first_date_ns
-					     : total->last_sample_ns - total->first_sample_ns;
+	const struct read_stats *total = &coverage->total;
+	const uint64_t length_ns = coverage_length_ns(coverage);
 
 	buf_printf(out, "files:      %" PRIu64 ", %s", total->files, check->compressed ? "compressed" : "plain");
 	if (total->unfinished_files)
@@ -126,7 +124,7 @@ static void write_counts(const struct check *check, struct buf *out)
 		buf_printf(out, "; %" PRIu64 " more outside the window, and not checked", total->skipped_files);
 	if (total->repeated_files)
 		buf_printf(out, "; %" PRIu64 " repeated, and left out", total->repeated_files);
-	tally_describe_extent(total, "\n            ", "", out);
+	read_stats_describe_extent(total, "\n            ", "", out);
 	buf_printf(out, "\nrecords:    %" PRIu64 "\n", total->records);
 	buf_printf(out, "samples:    %" PRIu64 " in %.3f s\n", total->counts.samples, (double)length_ns / NS_PER_S);
 	for (uint32_t i = 0; i < stream->events.count; i++) {
@@ -139,13 +137,13 @@ static void write_counts(const struct check *check, struct buf *out)
 	if (stream_is_narrowed(stream))
 		buf_printf(out, "unselected: %" PRIu64 " more sample%s in these files, checked but not counted\n",
 			   total->unselected_samples, plural(total->unselected_samples));
-	if (has_dates) {
+	if (coverage->first_date_ns && !coverage->lacks_dates) {
 		buf_printf(out, "time:       ");
 		date_format_span(out, coverage->first_date_ns, coverage->last_date_ns, 0);
 		buf_printf(out, "\n");
 	}
 	buf_printf(out, "lost:       ");
-	tally_describe_lack(total, out);
+	read_stats_describe_lack(total, out);
 	buf_printf(out, "\nthrottled:  %" PRIu64 " time%s\n", total->counts.throttled, plural(total->counts.throttled));
 	if (check->skipped_trace_bytes)
 		buf_printf(out, "skipped:    %" PRIu64 " bytes of hardware trace\n", check->skipped_trace_bytes);
@@ -172,10 +170,10 @@ static void write_findings(const struct check *check, struct buf *out)
 
 static bool is_flawless(const struct check *check)
 {
-	const struct tally *total = &check->stream.coverage.total;
+	const struct read_stats *total = &check->stream.coverage.total;
 
 	return is_sorted(&check->stream.coverage) && !check->unknown_process_samples && !total->unfinished_files &&
-	       !tally_has_loss(total) && !tally_has_holes(total);
+	       !read_stats_has_loss(total) && !read_stats_has_holes(total);
 }
 
 enum exit_status check_run(const struct read_options *options, struct printer *printer)

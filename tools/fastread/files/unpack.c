@@ -219,7 +219,7 @@ static void merge_features(void *context)
 
 static void complete_features(struct unpack *unpack)
 {
-	const struct tally *total = &unpack->stream.coverage.total;
+	const struct read_stats *total = &unpack->stream.coverage.total;
 	const uint64_t times[] = { as_stored(unpack, total->first_sample_ns),
 				   as_stored(unpack, total->last_sample_ns) };
 	struct {
@@ -242,7 +242,7 @@ static void complete_features(struct unpack *unpack)
 
 static void complete_note(struct unpack *unpack)
 {
-	const struct tally *total = &unpack->stream.coverage.total;
+	const struct read_stats *total = &unpack->stream.coverage.total;
 	struct file_note *note = &unpack->merged.note;
 	struct run_part whole;
 

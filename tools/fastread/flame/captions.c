@@ -46,11 +46,11 @@ static void add_selection(struct buf *out, const struct selection *selection, ui
 	add_filter(out, "CPU", &selection->cpus);
 }
 
-static void add_losses(struct buf *out, const char *subject, const struct tally *total)
+static void add_losses(struct buf *out, const char *subject, const struct read_stats *total)
 {
-	if (tally_has_loss(total) || tally_has_holes(total)) {
+	if (read_stats_has_loss(total) || read_stats_has_holes(total)) {
 		buf_printf(out, "%s%s lost ", out->size ? " " : "", subject);
-		tally_describe_lack(total, out);
+		read_stats_describe_lack(total, out);
 		buf_printf(out, ".");
 	}
 	if (total->counts.throttled)
@@ -91,7 +91,7 @@ static bool has_callers(const struct profile *profile)
 bool captions_write(struct captions *captions, const struct read_options *options, const struct collector *collector,
 		    struct flame_config *config)
 {
-	const struct tally *a = &collector->baseline.coverage.total, *b = &collector->stream.coverage.total;
+	const struct read_stats *a = &collector->baseline.coverage.total, *b = &collector->stream.coverage.total;
 	const bool is_diff = options->baseline.inputs.count;
 
 	add_selection(&captions->sides[SIDE_B], &options->selection, b->files);

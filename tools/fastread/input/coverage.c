@@ -1,6 +1,7 @@
 #include "fastread/input/coverage.h"
 
 #include "base/text/units.h"
+#include "fastread/input/dates.h"
 #include "io/read/errors.h"
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 void coverage_free(struct coverage *coverage)
 {
 	runs_free(&coverage->runs);
-	copies_free(&coverage->copies);
+	duplicates_free(&coverage->duplicates);
 }
 
 static void report_repeat(const char *name, const char *original, bool is_whole_repeat, struct failures *failures)
@@ -34,7 +35,7 @@ enum admission coverage_admit(struct coverage *coverage, const struct inputs *in
 
 	if (runs_identify(&coverage->runs, recording->name, recording->info, &part))
 		overlap = runs_find_overlap(&coverage->runs, &part);
-	else if (copies_add(&coverage->copies, recording, recording->path == inputs->file_path, &original) < 0)
+	else if (duplicates_add(&coverage->duplicates, recording, recording->path == inputs->file_path, &original) < 0)
 		failures_no_memory(failures);
 	if (overlap || original) {
 		coverage->total.repeated_files++;
@@ -52,7 +53,8 @@ enum admission coverage_admit(struct coverage *coverage, const struct inputs *in
 }
 
 /* A sample whose header is damaged can pass for a record of another type. */
-static void compare_with_note(const struct tally *file, const struct recording *recording, struct failures *failures)
+static void compare_with_note(const struct read_stats *file, const struct recording *recording,
+			      struct failures *failures)
 {
 	const struct data_info *info = recording->info;
 	const bool is_whole = info->layout != DATA_LAYOUT_PIPE || (info->note.flags & FILE_NOTE_CLOSED);
@@ -67,7 +69,8 @@ static void compare_with_note(const struct tally *file, const struct recording *
 	failures_add(failures, &err);
 }
 
-static void warn_of_holes(const struct tally *file, const struct recording *recording, const struct failures *failures)
+static void warn_of_holes(const struct read_stats *file, const struct recording *recording,
+			  const struct failures *failures)
 {
 	const uint32_t cut_before = recording->info->note.cut_files;
 
@@ -87,7 +90,7 @@ static void warn_of_holes(const struct tally *file, const struct recording *reco
 /* Clocks start again at a boot, and two files' dates are a little out of step, so it takes both to show an overlap. */
 static void add_times(struct coverage *coverage, struct wall_clock clock)
 {
-	const struct tally *file = &coverage->file;
+	const struct read_stats *file = &coverage->file;
 	const uint64_t first_ns = file->first_sample_ns + clock.offset_ns;
 
 	coverage->overlapping_files += file->oldest_ns && file->oldest_ns < coverage->total.newest_ns &&
@@ -98,13 +101,12 @@ static void add_times(struct coverage *coverage, struct wall_clock clock)
 		coverage->newest_date_ns = max_u64(coverage->newest_date_ns, file->newest_ns + clock.offset_ns);
 	}
 	if (file->first_sample_ns) {
-		coverage->first_date_ns =
-			coverage->first_date_ns ? min_u64(coverage->first_date_ns, first_ns) : first_ns;
+		coverage->first_date_ns = earlier_ns(coverage->first_date_ns, first_ns);
 		coverage->last_date_ns = max_u64(coverage->last_date_ns, file->last_sample_ns + clock.offset_ns);
 	}
 }
 
-void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, const struct tally *selected,
+void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, const struct read_stats *selected,
 			bool has_stopped, struct failures *failures)
 {
 	const struct recording *recording = &inputs->current;
@@ -115,9 +117,9 @@ void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, 
 	if (has_stopped)
 		coverage->file.counts.samples = recording->info->note.counts.samples;
 	compare_with_note(&coverage->file, recording, failures);
-	tally_finish_file(&coverage->file, recording->info, failures->in_current_input);
+	read_stats_finish_file(&coverage->file, recording->info, failures->in_current_input);
 	if (selected)
-		tally_narrow(&coverage->file, selected, recorded_lost_samples);
+		read_stats_narrow(&coverage->file, selected, recorded_lost_samples);
 	warn_of_holes(&coverage->file, recording, failures);
 	if (runs_identify(runs, recording->name, recording->info, &part) && !runs_find_overlap(runs, &part)) {
 		part.hides_start = inputs->source.hides_start;
@@ -128,12 +130,12 @@ void coverage_end_input(struct coverage *coverage, const struct inputs *inputs, 
 	if (runs->failed)
 		failures_no_memory(failures);
 	add_times(coverage, wall_clock_of(recording->info));
-	tally_add(&coverage->total, &coverage->file);
+	read_stats_add(&coverage->total, &coverage->file);
 }
 
 void coverage_finish(struct coverage *coverage, bool warns_of_extent, struct printer *printer)
 {
-	const struct tally *total = &coverage->total;
+	const struct read_stats *total = &coverage->total;
 	struct buf extent = { 0 };
 
 	runs_finish(&coverage->runs, &coverage->total, printer);
@@ -143,8 +145,15 @@ void coverage_finish(struct coverage *coverage, bool warns_of_extent, struct pri
 			     total->expired_samples, total->expired_samples == 1 ? " was" : "s were");
 	/* Whoever names one rotated file knows that it is not the whole run. */
 	if (warns_of_extent && total->files > 1)
-		tally_describe_extent(total, "the inputs are ", "", &extent);
+		read_stats_describe_extent(total, "the inputs are ", "", &extent);
 	if (extent.size)
 		printer_warn(printer, "%s", buf_text(&extent));
 	buf_free(&extent);
+}
+
+/* By dates if all inputs have them, as a recording's own times start anew with each boot. */
+uint64_t coverage_length_ns(const struct coverage *coverage)
+{
+	return coverage->lacks_dates ? coverage->total.last_sample_ns - coverage->total.first_sample_ns
+				     : coverage->last_date_ns - coverage->first_date_ns;
 }

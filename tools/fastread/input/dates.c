@@ -5,12 +5,31 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static struct tm local_time_of(uint64_t date_ns)
+uint64_t date_shift(uint64_t date_ns, int64_t shift_ns)
+{
+	date_ns = min_u64(date_ns, INT64_MAX);
+	return shift_ns < 0 ? sub_or_zero(date_ns, -(uint64_t)shift_ns)
+			    : min_u64(date_ns + (uint64_t)shift_ns, INT64_MAX);
+}
+
+struct tm local_time_at(int64_t seconds)
 {
 	struct tm local = { 0 };
 
-	localtime_r(&(time_t){ (time_t)(date_ns / NS_PER_S) }, &local);
+	localtime_r(&(time_t){ (time_t)seconds }, &local);
 	return local;
+}
+
+static struct tm local_time_of(uint64_t date_ns)
+{
+	return local_time_at((int64_t)(date_ns / NS_PER_S));
+}
+
+int64_t date_local_day(uint64_t date_ns)
+{
+	const int64_t seconds = (int64_t)(min_u64(date_ns, INT64_MAX) / NS_PER_S);
+
+	return (seconds + local_time_at(seconds).tm_gmtoff) / SECONDS_PER_DAY;
 }
 
 static void append_day(struct buf *out, const struct tm *local, char separator)

@@ -105,9 +105,8 @@ bool events_match(struct stream_events *events, const struct data_info *info, st
 		struct stream_event *event = take_event(events, source->name ? source->name : made_up);
 		if (!event)
 			return false;
-		event->is_dummy = source->attr.type == PERF_TYPE_SOFTWARE && source->attr.config == PERF_COUNT_SW_DUMMY;
-		event->is_wait = source->attr.type == PERF_TYPE_SOFTWARE &&
-				 source->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+		event->is_dummy = is_software_event(&source->attr, PERF_COUNT_SW_DUMMY);
+		event->is_wait = is_software_event(&source->attr, PERF_COUNT_SW_BPF_OUTPUT) &&
 				 strcmp(event->name, "offcpu-time") == 0;
 		events->of_input[events->matched_count] = event;
 	}

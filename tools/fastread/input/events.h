@@ -30,6 +30,11 @@ struct stream_events {
 	struct dictionary names; /* each points to the first event of that name */
 };
 
+static inline bool is_software_event(const struct perf_event_attr *attr, enum perf_sw_ids config)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
 void events_free(struct stream_events *events);
 void events_begin_input(struct stream_events *events);
 

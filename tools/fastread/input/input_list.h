@@ -4,8 +4,8 @@
 #ifndef FASTREAD_INPUT_INPUT_LIST_H
 #define FASTREAD_INPUT_INPUT_LIST_H
 
-#include "fastread/input/date_window.h"
 #include "fastread/input/outline.h"
+#include "fastread/select/date_window.h"
 
 #include <sys/types.h>
 
@@ -25,9 +25,8 @@ struct input_source {
 	uint64_t changed_ns; /* with is_found */
 
 	/* Set by input_list_link_runs(), and valid until the list changes. */
-	struct input_source *previous,
-		*next;	   /* the files just before and after it in its run, if they are in the list */
-	uint64_t order_ns; /* when it begins, but never before an earlier file of its run */
+	struct input_source *previous, *next; /* its neighbours in its run, if they are in the list */
+	uint64_t order_ns;		      /* when it begins, but never before an earlier file of its run */
 
 	/* Set for a window. */
 	bool is_skipped;

@@ -1,5 +1,7 @@
 #include "fastread/input/outline.h"
 
+#include "fastread/input/dates.h"
+#include "fastread/input/events.h"
 #include "io/read/header.h"
 #include "io/read/swap.h"
 
@@ -26,7 +28,7 @@ struct wall_clock wall_clock_of(const struct data_info *info)
 static void take_event(struct outline *outline, const struct perf_event_attr *attr)
 {
 	/* Other events of BPF's have the numbers of offcpu-time too, which costs only the reading of more files. */
-	outline->has_waits |= attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT;
+	outline->has_waits |= is_software_event(attr, PERF_COUNT_SW_BPF_OUTPUT);
 	outline->has_tracepoints |= attr->type == PERF_TYPE_TRACEPOINT;
 	outline->has_switch_records |= attr->context_switch;
 	outline->overwrites |= attr->write_backward;
@@ -38,7 +40,7 @@ void outline_add_sample(struct outline *outline, uint64_t time_ns)
 
 	if (!time_ns)
 		return;
-	outline->first_ns = outline->first_ns ? min_u64(outline->first_ns, date_ns) : date_ns;
+	outline->first_ns = earlier_ns(outline->first_ns, date_ns);
 	outline->last_ns = max_u64(outline->last_ns, date_ns);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text/units.h"
 #include "base/time/clock.h"
+#include "fastread/input/outline.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -32,15 +33,13 @@ static uint64_t hash_of(const struct buf *bytes, uint64_t seed)
  */
 static uint64_t derive_run_id(const struct runs *runs, const struct data_info *info)
 {
-	struct data_cursor clock = data_info_feature(info, FEATURE_CLOCK_DATA);
+	const struct wall_clock clock = wall_clock_of(info);
 	uint64_t id = hash_of(&info->features[FEATURE_HOSTNAME], hash_of(&info->features[FEATURE_CMDLINE], 0));
 
 	for (uint32_t i = 0; i < info->event_count; i++)
 		id = hash_of(&info->events[i]->stored_ids, id);
-	cursor_u64(&clock); /* its version, and the clock's id */
-
-	const uint64_t wall_ns = cursor_u64(&clock);
-	id += sub_or_zero(wall_ns, cursor_u64(&clock)) / BOOT_TIME_UNIT_NS;
+	if (clock.offset_ns <= clock.opened_ns)
+		id += clock.offset_ns / BOOT_TIME_UNIT_NS;
 	if (map64_find(&runs->by_id, id - 1))
 		return id - 1;
 	return map64_find(&runs->by_id, id + 1) ? id + 1 : id;
@@ -113,7 +112,7 @@ static int compare_parts(const void *left, const void *right)
 	return (a->first > b->first) - (a->first < b->first);
 }
 
-void runs_finish(struct runs *runs, struct tally *total, struct printer *printer)
+void runs_finish(struct runs *runs, struct read_stats *total, struct printer *printer)
 {
 	size_t count;
 	struct run_part *parts = parts_of(runs, &count);

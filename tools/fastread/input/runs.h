@@ -7,7 +7,7 @@
 #define FASTREAD_INPUT_RUNS_H
 
 #include "fastread/cli/printer.h"
-#include "fastread/input/tally.h"
+#include "fastread/input/read_stats.h"
 
 /* The files that one input stands for: one, unless it was unpacked from several. */
 struct run_part {
@@ -41,7 +41,7 @@ bool run_part_holds(const struct run_part *whole, const struct run_part *part);
 void runs_add(struct runs *runs, const struct run_part *part);
 
 /* After the last input: warns of each gap between two of them, and counts the files that they leave out. */
-void runs_finish(struct runs *runs, struct tally *total, struct printer *printer);
+void runs_finish(struct runs *runs, struct read_stats *total, struct printer *printer);
 
 /* After runs_finish(): all parts as one. Returns false if there is none, or if they are of several runs. */
 bool runs_join(const struct runs *runs, struct run_part *out);

@@ -7,7 +7,7 @@
 /* Places the window, unless that is done, and leaves out the inputs outside it. */
 static void plan_inputs(struct stream *stream)
 {
-	struct plan *plan = &stream->selector.plan;
+	struct window_plan *plan = &stream->selector.plan;
 
 	if (plan->window.is_placed || stream->failures->is_fatal)
 		return;
@@ -67,7 +67,7 @@ static void begin_input(struct stream *stream)
 	const struct pack *last_pack = stream->inputs.last_pack;
 	struct error err;
 
-	stream->coverage.file = (struct tally){ 0 };
+	stream->coverage.file = (struct read_stats){ 0 };
 	stream->failures->in_current_input = stream->input_ended = false;
 	stream->has_samples = stream->has_stopped = false;
 	stream->stop_ns = TIME_NEVER;
@@ -159,7 +159,7 @@ static bool read_record(struct stream *stream, struct data_record *out)
 		}
 		event->samples += !stream->selector.narrows;
 	}
-	tally_record(&coverage->file, out);
+	read_stats_record(&coverage->file, out);
 	if (UNLIKELY(coverage->file.records % PROGRESS_RECORDS == 1))
 		printer_progress(stream->failures->printer, coverage->total.records + coverage->file.records,
 				 inputs_bytes_read(&stream->inputs), stream->inputs.total_bytes);

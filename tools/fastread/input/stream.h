@@ -11,7 +11,7 @@
 #include "fastread/input/coverage.h"
 #include "fastread/input/events.h"
 #include "fastread/input/reorder.h"
-#include "fastread/input/selector.h"
+#include "fastread/select/selector.h"
 
 /* Any function may be NULL. */
 struct stream_config {
@@ -19,11 +19,10 @@ struct stream_config {
 	enum pack_use pack_use;
 	bool keeps_files;	/* see struct inputs_config */
 	bool as_stored;		/* also yield the records that are not the kernel's, and sort only for a filter */
-	bool states_extent;	/* the command prints tally_describe_extent(), so do not warn of it */
+	bool states_extent;	/* the command prints read_stats_describe_extent(), so do not warn of it */
 	bool names_cgroups;	/* stream_cgroup() will be asked */
 	bool reads_whole_files; /* also past the end of the window */
-	bool ignores_switches;	/* it times no wait by sched:sched_switch, which would take the files before the window
-				 */
+	bool ignores_switches;	/* it times no wait by sched:sched_switch, which needs the earlier files too */
 	bool looks_back;	/* see struct inputs_config. A window implies it */
 	int (*on_wait)(void *context);	    /* see struct wait_hook */
 	void (*on_break)(void *context);    /* the next input does not go on from where the last one ended */
@@ -31,7 +30,7 @@ struct stream_config {
 	void *context;
 };
 
-/* Commands may read the first five fields. */
+/* Commands may read the first five fields, and `failures`. */
 struct stream {
 	struct inputs inputs;
 	struct coverage coverage;

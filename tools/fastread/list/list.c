@@ -6,8 +6,8 @@
 #include "base/text/escape.h"
 #include "base/time/clock.h"
 #include "fastread/input/dates.h"
-#include "fastread/input/names.h"
 #include "fastread/input/stream.h"
+#include "fastread/input/thread_names.h"
 #include "fastread/list/top_process.h"
 
 #include <inttypes.h>
@@ -69,14 +69,14 @@ static void write_process(const struct list *list, struct buf *out)
 }
 
 /* perf's files may tell only of lost records, of any kind. */
-static uint64_t lost_in(const struct tally *file)
+static uint64_t lost_in(const struct read_stats *file)
 {
 	return max_u64(file->counts.lost_samples + file->counts.lost_tracking, file->lost_records);
 }
 
 static void write_line(struct list *list, struct buf *out)
 {
-	const struct tally *file = &list->stream.coverage.file;
+	const struct read_stats *file = &list->stream.coverage.file;
 
 	if (!list->lines)
 		buf_printf(out, "%-*s%-*s%10s %8s  %-*s%s\n", DATE_COLUMN, "START", DATE_COLUMN, "END", "SAMPLES",
@@ -115,7 +115,7 @@ static void write_json_process(const struct process_count *top, struct json *par
 
 static void write_json(struct list *list)
 {
-	const struct tally *file = &list->stream.coverage.file;
+	const struct read_stats *file = &list->stream.coverage.file;
 	struct json json = json_begin_object(&list->files, NULL, JSON_ONE_LINE);
 
 	json_text(&json, "file", list->stream.inputs.current.name);
@@ -156,7 +156,7 @@ static bool take_record(struct list *list, const struct data_record *record)
 {
 	struct stream *stream = &list->stream;
 
-	if (names_learn(&list->tasks, &stream->inputs.current, record) < 0)
+	if (thread_names_learn(&list->tasks, &stream->inputs.current, record) < 0)
 		return false;
 	if (record->header->type != PERF_RECORD_SAMPLE) {
 		top_process_learn(&list->top, record);

@@ -39,8 +39,7 @@ static struct profile_side *side_of(struct collector *collector)
 /* A ring that overwrites keeps only the end of a command. */
 static bool samples_from_exec(const struct perf_event_attr *attr)
 {
-	return attr->enable_on_exec && !attr->write_backward &&
-	       !(attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY);
+	return attr->enable_on_exec && !attr->write_backward && !is_software_event(attr, PERF_COUNT_SW_DUMMY);
 }
 
 /* Adds the time that the current input covers to its side. */
@@ -48,7 +47,7 @@ static void measure_input(struct collector *collector)
 {
 	const struct stream *stream = collector->current;
 	const struct data_info *info = stream->inputs.current.info;
-	const struct tally *file = &stream->coverage.file;
+	const struct read_stats *file = &stream->coverage.file;
 	const struct time_window window = stream_window(stream);
 	uint64_t start_ns = collector->covered_until_ns ? collector->covered_until_ns : file->oldest_ns;
 	bool has_command = false, starts_at_exec = false;
@@ -91,8 +90,6 @@ static bool is_switch_event(const char *name, const struct perf_event_attr *attr
 static NEVER_INLINE void describe_event(struct profile_event *event, const struct stream_event *known,
 					const struct perf_event_attr *attr)
 {
-	const bool is_software = attr->type == PERF_TYPE_SOFTWARE;
-
 	event->name = known->name;
 	event->type = attr->type;
 	event->config = attr->config;
@@ -102,9 +99,8 @@ static NEVER_INLINE void describe_event(struct profile_event *event, const struc
 	event->is_thinned = attr->freq || (attr->sample_period > 1 && !(attr->type == PERF_TYPE_TRACEPOINT &&
 									(attr->sample_type & PERF_SAMPLE_PERIOD)));
 	event->is_wait = known->is_wait;
-	event->counts_ns =
-		event->is_wait ||
-		(is_software && (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK));
+	event->counts_ns = event->is_wait || is_software_event(attr, PERF_COUNT_SW_CPU_CLOCK) ||
+			   is_software_event(attr, PERF_COUNT_SW_TASK_CLOCK);
 }
 
 static NEVER_INLINE const struct switch_setting *switch_setting(struct collector *collector, uint64_t time_ns)
@@ -193,7 +189,7 @@ static NEVER_INLINE void learn(struct collector *collector, const struct data_re
 static void read_stream(struct collector *collector, struct stream *stream)
 {
 	const struct selection *selection = stream->config.selection;
-	const struct tally *total = &stream->coverage.total;
+	const struct read_stats *total = &stream->coverage.total;
 	struct data_record record;
 
 	collector->current = stream;
@@ -287,10 +283,10 @@ void collector_warn_of_switches(const struct collector *collector)
 void collector_warn_of_gaps(const struct collector *collector)
 {
 	struct printer *printer = collector->failures.printer;
-	struct tally total = collector->stream.coverage.total;
+	struct read_stats total = collector->stream.coverage.total;
 
-	tally_add(&total, &collector->baseline.coverage.total);
-	tally_warn_of_loss(&total, printer);
+	read_stats_add(&total, &collector->baseline.coverage.total);
+	read_stats_warn_of_loss(&total, printer);
 	collector_warn_of_switches(collector);
 	stack_advice_give(collector->resolver, &total, printer);
 }

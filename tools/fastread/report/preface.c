@@ -31,16 +31,16 @@ static struct selected selected_of(const struct profile *profile, bool is_baseli
 		selected.samples += event->samples;
 		if ((is_baseline ? &profile->baseline : &profile->side)->lacks_dates || !event->first_ns)
 			continue;
-		selected.first_ns = selected.first_ns ? min_u64(selected.first_ns, event->first_ns) : event->first_ns;
+		selected.first_ns = earlier_ns(selected.first_ns, event->first_ns);
 		selected.last_ns = max_u64(selected.last_ns, event->last_ns);
 	}
 	return selected;
 }
 
 /* The stream does not know which samples of sched:sched_switch have a wait that reaches into the window. */
-static struct tally total_of(const struct collector *collector)
+static struct read_stats total_of(const struct collector *collector)
 {
-	struct tally total = collector->stream.coverage.total;
+	struct read_stats total = collector->stream.coverage.total;
 	const uint64_t early = min_u64(collector->samples.early_switches, total.unselected_samples);
 
 	total.counts.samples += early;
@@ -53,28 +53,21 @@ static double seconds_of(uint64_t time_ns)
 	return (double)time_ns / NS_PER_S;
 }
 
-/* A recording's own times start anew with each boot. */
-static uint64_t length_ns_of(const struct coverage *coverage)
-{
-	return coverage->lacks_dates ? coverage->total.last_sample_ns - coverage->total.first_sample_ns
-				     : coverage->last_date_ns - coverage->first_date_ns;
-}
-
-static void write_counts(const struct collector *collector, const struct tally *total, struct buf *out)
+static void write_counts(const struct collector *collector, const struct read_stats *total, struct buf *out)
 {
 	const struct selected selected = selected_of(&collector->profile, false);
 	const bool is_narrowed = stream_is_narrowed(&collector->stream);
 
-	buf_printf(
-		out, "# Samples: %" PRIu64 " in %.3f s", total->counts.samples,
-		seconds_of(is_narrowed ? collector->profile.side.span_ns : length_ns_of(&collector->stream.coverage)));
+	buf_printf(out, "# Samples: %" PRIu64 " in %.3f s", total->counts.samples,
+		   seconds_of(is_narrowed ? collector->profile.side.span_ns
+					  : coverage_length_ns(&collector->stream.coverage)));
 	if (is_narrowed)
 		buf_printf(out, ", selected from %" PRIu64 " that were read",
 			   total->counts.samples + total->unselected_samples);
 	buf_printf(out, "\n# Lost: ");
-	tally_describe_lack(total, out);
+	read_stats_describe_lack(total, out);
 	buf_printf(out, "%s\n# Throttled: %" PRIu64 " time%s%s\n",
-		   is_narrowed && tally_has_loss(total) ? ", perhaps not all of them selected" : "",
+		   is_narrowed && read_stats_has_loss(total) ? ", perhaps not all of them selected" : "",
 		   total->counts.throttled, plural(total->counts.throttled),
 		   total->counts.throttled ? ", so busy stretches have too few samples" : "");
 	if (selected.first_ns) {
@@ -93,7 +86,7 @@ static void write_counts(const struct collector *collector, const struct tally *
 	if (total->repeated_files)
 		buf_printf(out, "# Repeated: %" PRIu64 " file%s, left out\n", total->repeated_files,
 			   plural(total->repeated_files));
-	tally_describe_extent(total, "# Inputs: ", "\n", out);
+	read_stats_describe_extent(total, "# Inputs: ", "\n", out);
 }
 
 void preface_write_unresolved(const struct collector *collector, const struct screen *screen, struct buf *out)
@@ -119,7 +112,7 @@ void preface_write_unresolved(const struct collector *collector, const struct sc
 
 void preface_write(const struct collector *collector, const struct screen *screen, struct buf *out)
 {
-	const struct tally total = total_of(collector);
+	const struct read_stats total = total_of(collector);
 	const size_t start = out->size;
 
 	write_counts(collector, &total, out);
@@ -159,9 +152,9 @@ static void add_unresolved(const struct collector *collector, struct json *json)
 void preface_write_json(const struct collector *collector, struct json *json)
 {
 	const struct selected selected = selected_of(&collector->profile, false);
-	const struct tally total = total_of(collector);
+	const struct read_stats total = total_of(collector);
 
-	tally_write_json(&total, json);
+	read_stats_write_json(&total, json);
 	add_date(json, "start", selected.first_ns);
 	add_date(json, "end", selected.last_ns);
 	json_u64(json, "unknown_command", collector->profile.unknown_command);

@@ -16,7 +16,7 @@ static struct stack_counts final_counts(const struct stack_counts *recorded, con
 	return counts;
 }
 
-void stack_advice_give(struct resolver *resolver, const struct tally *total, struct printer *printer)
+void stack_advice_give(struct resolver *resolver, const struct read_stats *total, struct printer *printer)
 {
 	const struct stack_findings *findings = resolver_findings(resolver);
 	const struct stack_counts counts = final_counts(&total->stacks, &findings->dumps);

@@ -5,10 +5,10 @@
 #define FASTREAD_REPORT_STACK_ADVICE_H
 
 #include "fastread/cli/printer.h"
-#include "fastread/input/tally.h"
+#include "fastread/input/read_stats.h"
 #include "symbol/resolver.h"
 
 /* Call it once the stacks of all samples have been walked. */
-void stack_advice_give(struct resolver *resolver, const struct tally *total, struct printer *printer);
+void stack_advice_give(struct resolver *resolver, const struct read_stats *total, struct printer *printer);
 
 #endif

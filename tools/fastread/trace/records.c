@@ -1,6 +1,7 @@
 #include "fastread/trace/records.h"
 
 #include "fastread/input/counters.h"
+#include "fastread/input/dates.h"
 
 static bool is_in_window(const struct trace *trace, uint64_t time_ns)
 {
@@ -18,7 +19,7 @@ static void add_to_summary(struct trace *trace, const struct call *call)
 	const uint64_t date_ns = call->last->time_ns + trace->text.backlog.clock.offset_ns;
 
 	if (trace->has_dates) {
-		summary->first_date_ns = summary->first_date_ns ? min_u64(summary->first_date_ns, date_ns) : date_ns;
+		summary->first_date_ns = earlier_ns(summary->first_date_ns, date_ns);
 		summary->last_date_ns = max_u64(summary->last_date_ns, date_ns);
 	}
 	summary_add(summary, call, trace->text.now_ns);

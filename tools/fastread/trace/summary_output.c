@@ -9,7 +9,7 @@
 
 #define ROW_SPACING ((struct json_spacing){ "\n  ", ",\n  ", "" })
 
-static void add_preface(const struct summary *summary, const struct tally *tally, struct buf *out)
+static void add_preface(const struct summary *summary, const struct read_stats *stats, struct buf *out)
 {
 	const struct summary_row *total = &summary->total;
 
@@ -24,12 +24,12 @@ static void add_preface(const struct summary *summary, const struct tally *tally
 		date_format_span(out, summary->first_date_ns, summary->last_date_ns, 3);
 	}
 	buf_printf(out, "\n# Lost: ");
-	tally_describe_lack(tally, out);
+	read_stats_describe_lack(stats, out);
 	buf_printf(out, "\n");
 	if (summary->left_out)
 		buf_printf(out, "# Left out: %" PRIu64 " call%s of unknown duration\n", summary->left_out,
 			   plural(summary->left_out));
-	tally_describe_extent(tally, "# Inputs: ", "\n", out);
+	read_stats_describe_extent(stats, "# Inputs: ", "\n", out);
 	buf_printf(out, "#\n#%15s %15s %15s %10s %10s %8s  %s\n", "total, s", "average", "worst", "calls", "errors",
 		   "untimed", "call");
 }
@@ -50,12 +50,12 @@ static void add_row(const struct summary_row *row, struct buf *out)
 	buf_append(out, "\n", 1);
 }
 
-void summary_write_table(struct summary *summary, const struct tally *tally, struct buf *out)
+void summary_write_table(struct summary *summary, const struct read_stats *stats, struct buf *out)
 {
 	size_t count;
 	const struct summary_row *rows = summary_finish(summary, &count);
 
-	add_preface(summary, tally, out);
+	add_preface(summary, stats, out);
 	for (size_t i = 0; i < count; i++)
 		add_row(&rows[i], out);
 	add_row(&summary->total, out);
@@ -70,13 +70,13 @@ static void add_counts(struct json *json, const struct summary_row *row)
 	json_u64(json, "worst_ns", row->worst_ns);
 }
 
-void summary_write_json(struct summary *summary, const struct tally *tally, struct buf *out)
+void summary_write_json(struct summary *summary, const struct read_stats *stats, struct buf *out)
 {
 	size_t count;
 	const struct summary_row *rows = summary_finish(summary, &count);
 	struct json json = json_begin(out, JSON_ONE_LINE);
 
-	tally_write_json(tally, &json);
+	read_stats_write_json(stats, &json);
 	add_counts(&json, &summary->total);
 	json_u64(&json, "left_out", summary->left_out);
 	json.spacing.next = ",\n";

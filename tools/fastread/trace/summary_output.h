@@ -4,11 +4,11 @@
 #ifndef FASTREAD_TRACE_SUMMARY_OUTPUT_H
 #define FASTREAD_TRACE_SUMMARY_OUTPUT_H
 
-#include "fastread/input/tally.h"
+#include "fastread/input/read_stats.h"
 #include "fastread/trace/summary.h"
 
 /* Both finish the summary. */
-void summary_write_table(struct summary *summary, const struct tally *tally, struct buf *out);
-void summary_write_json(struct summary *summary, const struct tally *tally, struct buf *out);
+void summary_write_table(struct summary *summary, const struct read_stats *stats, struct buf *out);
+void summary_write_json(struct summary *summary, const struct read_stats *stats, struct buf *out);
 
 #endif

@@ -62,7 +62,7 @@ static bool shows_kernel_symbols(const struct data_info *info)
 {
 	for (uint32_t i = 0; i < info->event_count; i++) {
 		const struct perf_event_attr *attr = &info->events[i]->attr;
-		const bool is_dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+		const bool is_dummy = is_software_event(attr, PERF_COUNT_SW_DUMMY);
 		const bool has_no_location = attr->type == PERF_TYPE_TRACEPOINT ||
 					     (attr->type == PERF_TYPE_SOFTWARE && attr->config >= PERF_COUNT_SW_DUMMY);
 
@@ -134,7 +134,7 @@ static void read_all(struct trace *trace)
 
 static void conclude(struct trace *trace, bool as_json)
 {
-	const struct tally *total = &trace->stream.coverage.total;
+	const struct read_stats *total = &trace->stream.coverage.total;
 	struct printer *printer = trace->failures.printer;
 
 	if (total->files)

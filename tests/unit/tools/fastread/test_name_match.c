@@ -1,4 +1,4 @@
-#include "fastread/input/name_match.h"
+#include "fastread/select/name_match.h"
 
 #include <criterion/criterion.h>
 

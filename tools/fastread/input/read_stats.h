@@ -1,8 +1,8 @@
 /*
- * tally.h - counts records, disorder and loss, in the order in which they are stored. Zeroed memory is an empty tally.
+ * read_stats.h - counts records, disorder and loss, in the order of the file. Zeroed memory has counted nothing.
  */
-#ifndef FASTREAD_INPUT_TALLY_H
-#define FASTREAD_INPUT_TALLY_H
+#ifndef FASTREAD_INPUT_READ_STATS_H
+#define FASTREAD_INPUT_READ_STATS_H
 
 #include "common/json.h"
 #include "fastread/cli/printer.h"
@@ -10,7 +10,7 @@
 
 #define LOST_SAMPLES_BY_FILTER (1U << 15) /* in misc: perf's BPF filter dropped them, as it was asked to */
 
-struct tally {
+struct read_stats {
 	uint64_t files, unfinished_files;
 	uint64_t cut_files;	 /* that end early, or whose rest is lost to damage */
 	uint64_t missing_files;	 /* of a run, between two that were read */
@@ -29,36 +29,36 @@ struct tally {
 	uint64_t first_sample_ns, last_sample_ns; /* of samples */
 };
 
-void tally_record(struct tally *tally, const struct data_record *record);
-void tally_sample(struct tally *tally, uint64_t time_ns); /* Only the counts and times of samples. */
+void read_stats_record(struct read_stats *stats, const struct data_record *record);
+void read_stats_sample(struct read_stats *stats, uint64_t time_ns); /* Only the counts and times of samples. */
 
-/* Completes one file's tally with what only its note can say. */
-void tally_finish_file(struct tally *file, const struct data_info *info, bool is_damaged);
+/* Completes one file's counts with what only its note can say. */
+void read_stats_finish_file(struct read_stats *file, const struct data_info *info, bool is_damaged);
 
 /* Then leaves only the selected samples and losses. The last argument is the file's lost_samples before that call. */
-void tally_narrow(struct tally *file, const struct tally *selected, uint64_t recorded_lost_samples);
+void read_stats_narrow(struct read_stats *file, const struct read_stats *selected, uint64_t recorded_lost_samples);
 
-void tally_add(struct tally *sum, const struct tally *file);
+void read_stats_add(struct read_stats *sum, const struct read_stats *file);
 
 /* Whether the kernel or the recorder dropped records. */
-bool tally_has_loss(const struct tally *tally);
+bool read_stats_has_loss(const struct read_stats *stats);
 
 /* Whether files are missing, cut or repeated, or samples expired. */
-bool tally_has_holes(const struct tally *tally);
+bool read_stats_has_holes(const struct read_stats *stats);
 
 /* Appends a phrase such as "12 samples, 3 of them shed by the recorder". There must be loss. */
-void tally_describe_loss(const struct tally *tally, struct buf *out);
+void read_stats_describe_loss(const struct read_stats *stats, struct buf *out);
 
 /* Appends that and all else that is lacking, as in "12 samples; 1 file of the run", or "nothing". */
-void tally_describe_lack(const struct tally *tally, struct buf *out);
+void read_stats_describe_lack(const struct read_stats *stats, struct buf *out);
 
 /* If the inputs are not all of their runs, appends a phrase between the two texts that says which end they lack. */
-void tally_describe_extent(const struct tally *tally, const char *before, const char *after, struct buf *out);
+void read_stats_describe_extent(const struct read_stats *stats, const char *before, const char *after, struct buf *out);
 
 /* Adds a member for each count to an open object. */
-void tally_write_json(const struct tally *tally, struct json *json);
+void read_stats_write_json(const struct read_stats *stats, struct json *json);
 
 /* For a format that has no place for them: warns of losses and of throttling, if there were any. */
-void tally_warn_of_loss(const struct tally *tally, struct printer *printer);
+void read_stats_warn_of_loss(const struct read_stats *stats, struct printer *printer);
 
 #endif

@@ -1,4 +1,4 @@
-#include "fastread/input/date_window.h"
+#include "fastread/select/date_window.h"
 
 #include "base/time/clock.h"
 #include "fastread/input/dates.h"

@@ -1,8 +1,8 @@
 /*
  * cgroups.h - which cgroup a record is of, by its id and the CGROUP records before it. Zeroed memory knows of none.
  */
-#ifndef FASTREAD_INPUT_CGROUPS_H
-#define FASTREAD_INPUT_CGROUPS_H
+#ifndef FASTREAD_SELECT_CGROUPS_H
+#define FASTREAD_SELECT_CGROUPS_H
 
 #include "io/read/data_reader.h"
 

@@ -3,24 +3,24 @@
  *
  * For each input: selector_begin_input(), and then selector_take() for each kernel record, in time order.
  */
-#ifndef FASTREAD_INPUT_SELECTOR_H
-#define FASTREAD_INPUT_SELECTOR_H
+#ifndef FASTREAD_SELECT_SELECTOR_H
+#define FASTREAD_SELECT_SELECTOR_H
 
 #include "base/threads/cpu_set.h"
-#include "fastread/input/filter.h"
-#include "fastread/input/plan.h"
-#include "fastread/input/tally.h"
+#include "fastread/input/read_stats.h"
+#include "fastread/select/filter.h"
+#include "fastread/select/window_plan.h"
 
 struct selector {
 	struct filter filter;
-	struct plan plan;
+	struct window_plan plan;
 	bool narrows;	/* some samples may be left out */
 	bool is_active; /* that, or cgroups are followed. Otherwise it need not see the records */
 
 	/* Of the current input. */
 	struct wall_clock clock;
 	struct time_window window; /* in its own times */
-	struct tally selected;
+	struct read_stats selected;
 	struct cpu_set cpus_past_window;
 
 	/* Of the last record. */
@@ -59,6 +59,6 @@ bool selector_clip(const struct selector *selector, bool is_wait, uint64_t *time
 void selector_check_events(struct selector *selector, const struct stream_events *events);
 
 /* After the last input: explains a selection that is empty, or that names what is not there. */
-void selector_finish(struct selector *selector, const struct tally *total);
+void selector_finish(struct selector *selector, const struct read_stats *total);
 
 #endif

@@ -1,14 +1,13 @@
 /*
  * moment.h - a time as people type it after --since or --until. docs/selecting.md lists the forms.
  */
-#ifndef FASTREAD_INPUT_MOMENT_H
-#define FASTREAD_INPUT_MOMENT_H
+#ifndef FASTREAD_SELECT_MOMENT_H
+#define FASTREAD_SELECT_MOMENT_H
 
 #include "base/error.h"
 
 #include <stdbool.h>
 
-#define SECONDS_PER_DAY 86400
 #define MOMENT_LAST_YEAR 2261 /* the last whose nanoseconds since 1970 fit in an int64_t */
 
 enum moment_kind {
@@ -47,11 +46,5 @@ int64_t moment_day(const struct moment *moment);
  * when the clocks go back, else 1. A time in the hour that they skip is read as if they had not changed yet.
  */
 size_t moment_readings(const struct moment *moment, int64_t day, uint64_t out_ns[static 2]);
-
-/* The day that a date falls on in the local time zone. */
-int64_t date_local_day(uint64_t date_ns);
-
-/* date_ns + shift_ns, kept from 0 to INT64_MAX. */
-uint64_t date_shift(uint64_t date_ns, int64_t shift_ns);
 
 #endif

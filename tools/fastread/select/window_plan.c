@@ -1,4 +1,4 @@
-#include "fastread/input/plan.h"
+#include "fastread/select/window_plan.h"
 
 #include "base/time/clock.h"
 #include "fastread/input/dates.h"
@@ -9,7 +9,8 @@
 
 #define SHOWN_DECIMALS 3
 
-int plan_check_clock(const struct plan *plan, const struct wall_clock *clock, const char *name, struct error *err)
+int plan_check_clock(const struct window_plan *plan, const struct wall_clock *clock, const char *name,
+		     struct error *err)
 {
 	if (clock->has_dates || !(plan->has_dates || date_window_needs_dates(&plan->window)))
 		return 0;
@@ -19,7 +20,7 @@ int plan_check_clock(const struct plan *plan, const struct wall_clock *clock, co
 			 name);
 }
 
-struct time_window plan_own_times(const struct plan *plan, const struct wall_clock *clock)
+struct time_window plan_own_times(const struct window_plan *plan, const struct wall_clock *clock)
 {
 	const struct time_window dates = plan->window.dates;
 	const int64_t shift_ns = (int64_t)-clock->offset_ns;
@@ -30,7 +31,7 @@ struct time_window plan_own_times(const struct plan *plan, const struct wall_clo
 				     dates.until_ns == TIME_NEVER ? TIME_NEVER : date_shift(dates.until_ns, shift_ns) };
 }
 
-static void describe_time(const struct plan *plan, const char *before, uint64_t time_ns, struct buf *out)
+static void describe_time(const struct window_plan *plan, const char *before, uint64_t time_ns, struct buf *out)
 {
 	buf_printf(out, "%s", before);
 	if (plan->has_dates)
@@ -39,7 +40,7 @@ static void describe_time(const struct plan *plan, const char *before, uint64_t 
 		buf_printf(out, "%.3f s", (double)time_ns / NS_PER_S);
 }
 
-void plan_describe_empty(const struct plan *plan, struct buf *out)
+void plan_describe_empty(const struct window_plan *plan, struct buf *out)
 {
 	const struct date_window *window = &plan->window;
 
@@ -64,7 +65,7 @@ void plan_describe_empty(const struct plan *plan, struct buf *out)
 		buf_printf(out, "; `-i .` reads all recordings in this folder");
 }
 
-static void place(struct plan *plan, const struct covered *covered, struct failures *failures)
+static void place(struct window_plan *plan, const struct covered *covered, struct failures *failures)
 {
 	struct error err;
 
@@ -78,12 +79,12 @@ static struct time_window samples_of(const struct outline *outline)
 	return (struct time_window){ outline->first_ns, max_u64(outline->first_ns, outline->last_ns) + 1 };
 }
 
-static bool follows_switches(const struct plan *plan, const struct outline *outline)
+static bool follows_switches(const struct window_plan *plan, const struct outline *outline)
 {
 	return !plan->ignores_switches && outline->has_tracepoints && outline->has_switch_records;
 }
 
-void plan_at_sample(struct plan *plan, const struct data_info *info, uint64_t time_ns, struct failures *failures)
+void plan_at_sample(struct window_plan *plan, const struct data_info *info, uint64_t time_ns, struct failures *failures)
 {
 	struct outline outline;
 
@@ -143,7 +144,7 @@ static size_t files_for_switches(struct input_source *const *run, size_t count, 
 }
 
 /* `run` is the files of one run in their order, or one file of no known run. */
-static void skip_in_run(struct plan *plan, struct input_source *const *run, size_t count)
+static void skip_in_run(struct window_plan *plan, struct input_source *const *run, size_t count)
 {
 	const struct time_window dates = plan->window.dates;
 	size_t first = 0, end = count;
@@ -165,7 +166,7 @@ static void skip_in_run(struct plan *plan, struct input_source *const *run, size
 	run[end - 1]->hides_end = run[end - 1]->next || run[end - 1]->outline.last_ns >= dates.until_ns;
 }
 
-static void skip_untouched(struct plan *plan, struct input_source *const *sorted, size_t count)
+static void skip_untouched(struct window_plan *plan, struct input_source *const *sorted, size_t count)
 {
 	for (size_t first = 0, end; first < count; first = end) {
 		const uint64_t run_id = sorted[first]->outline.run_id;
@@ -177,7 +178,7 @@ static void skip_untouched(struct plan *plan, struct input_source *const *sorted
 }
 
 /* One stray file without dates does not make a folder useless. One that was named is refused. */
-static void check_clocks(const struct plan *plan, struct input_source *const *sorted, size_t count,
+static void check_clocks(const struct window_plan *plan, struct input_source *const *sorted, size_t count,
 			 struct failures *failures)
 {
 	struct error err;
@@ -196,7 +197,8 @@ static void check_clocks(const struct plan *plan, struct input_source *const *so
 	}
 }
 
-static void place_among(struct plan *plan, struct input_source *const *sorted, size_t count, struct failures *failures)
+static void place_among(struct window_plan *plan, struct input_source *const *sorted, size_t count,
+			struct failures *failures)
 {
 	struct time_window *parts = calloc(count + 1, sizeof(*parts));
 	struct covered covered = { .parts = parts };
@@ -217,7 +219,7 @@ static void place_among(struct plan *plan, struct input_source *const *sorted, s
 	free(parts);
 }
 
-static void refuse_empty(const struct plan *plan, struct failures *failures)
+static void refuse_empty(const struct window_plan *plan, struct failures *failures)
 {
 	struct buf text = { 0 };
 	struct error err;
@@ -228,7 +230,7 @@ static void refuse_empty(const struct plan *plan, struct failures *failures)
 	buf_free(&text);
 }
 
-void plan_sources(struct plan *plan, struct input_list *sources, size_t first, struct failures *failures)
+void plan_sources(struct window_plan *plan, struct input_list *sources, size_t first, struct failures *failures)
 {
 	const size_t count = input_list_count(sources) - first;
 

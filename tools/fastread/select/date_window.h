@@ -1,10 +1,10 @@
 /*
  * date_window.h - turns --since and --until into two dates. Where they leave out the day, the recordings decide it.
  */
-#ifndef FASTREAD_INPUT_DATE_WINDOW_H
-#define FASTREAD_INPUT_DATE_WINDOW_H
+#ifndef FASTREAD_SELECT_DATE_WINDOW_H
+#define FASTREAD_SELECT_DATE_WINDOW_H
 
-#include "fastread/input/moment.h"
+#include "fastread/select/moment.h"
 
 /* From since_ns up to but without until_ns. An open end is 0 or TIME_NEVER. */
 struct time_window {

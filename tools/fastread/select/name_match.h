@@ -1,8 +1,8 @@
 /*
  * name_match.h - whether a recorded name is one that the user asked for. Each `wanted` may have the shell's wildcards.
  */
-#ifndef FASTREAD_INPUT_NAME_MATCH_H
-#define FASTREAD_INPUT_NAME_MATCH_H
+#ifndef FASTREAD_SELECT_NAME_MATCH_H
+#define FASTREAD_SELECT_NAME_MATCH_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "fastread/input/selector.h"
+#include "fastread/select/selector.h"
 
 #include "base/time/clock.h"
 #include "fastread/input/counters.h"
@@ -43,7 +43,7 @@ void selector_free(struct selector *selector)
 
 void selector_begin_input(struct selector *selector)
 {
-	selector->selected = (struct tally){ 0 };
+	selector->selected = (struct read_stats){ 0 };
 	selector->cpus_past_window = (struct cpu_set){ 0 };
 }
 
@@ -71,7 +71,7 @@ static int check_times(const struct selector *selector, const struct input_sourc
 bool selector_begin_samples(struct selector *selector, const struct input_source *source, const struct data_info *info,
 			    uint64_t time_ns)
 {
-	struct plan *plan = &selector->plan;
+	struct window_plan *plan = &selector->plan;
 	struct error err;
 
 	selector_read_clock(selector, info);
@@ -93,7 +93,7 @@ static bool has_late_endings(const struct perf_event_attr *attr)
 	const uint64_t flags = load_u64((const uint8_t *)&attr->read_format + sizeof(attr->read_format));
 
 	return attr->context_switch || attr->type == PERF_TYPE_TRACEPOINT ||
-	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT) ||
+	       is_software_event(attr, PERF_COUNT_SW_BPF_OUTPUT) ||
 	       (flags >> (BYTE_ORDER == LITTLE_ENDIAN ? DEFER_CALLCHAIN_BIT : 63 - DEFER_CALLCHAIN_BIT) & 1);
 }
 
@@ -172,7 +172,7 @@ static void take_sample(struct selector *selector, const struct recording *recor
 	if (!selector->is_selected)
 		return;
 	event->samples++;
-	tally_sample(&selector->selected, time_ns);
+	read_stats_sample(&selector->selected, time_ns);
 }
 
 /* What a loss took lies before its record, as far back as the CPU's last sample. Nobody knows whose it was. */
@@ -196,7 +196,7 @@ static void take_other(struct selector *selector, const struct data_record *reco
 	else
 		selector->is_selected = is_in_window && selector->takes_task;
 	if (selector->is_selected)
-		tally_record(&selector->selected, record);
+		read_stats_record(&selector->selected, record);
 }
 
 void selector_take(struct selector *selector, const struct recording *recording, struct stream_events *events,
@@ -218,10 +218,10 @@ void selector_check_events(struct selector *selector, const struct stream_events
 	selector->has_checked_events = true;
 }
 
-void selector_finish(struct selector *selector, const struct tally *total)
+void selector_finish(struct selector *selector, const struct read_stats *total)
 {
 	struct printer *printer = selector->failures->printer;
-	struct plan *plan = &selector->plan;
+	struct window_plan *plan = &selector->plan;
 	struct buf text = { 0 };
 
 	if (!selector->narrows || selector->failures->is_fatal || !total->files)
@@ -231,8 +231,7 @@ void selector_finish(struct selector *selector, const struct tally *total)
 	if (selector->has_candidates && plan->window.dates.since_ns < plan->whole.until_ns) {
 		if (!filter_explain(&selector->filter) && !selector->has_taken_any)
 			printer_warn(printer, "no sample passes all of the filters");
-	} else if (plan->window.is_set && plan->window.is_placed &&
-		   !selector->filter.criteria[CRITERION_EVENT].is_set) {
+	} else if (plan->window.is_set && plan->window.is_placed && !selector->filter.lists[FILTER_EVENT].is_set) {
 		plan_describe_empty(plan, &text);
 		printer_warn(printer, "%s", buf_text(&text));
 		buf_free(&text);

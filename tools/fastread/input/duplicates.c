@@ -1,4 +1,4 @@
-#include "fastread/input/copies.h"
+#include "fastread/input/duplicates.h"
 
 #include "base/system/file.h"
 #include "fastread/input/inputs.h"
@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void copies_free(struct copies *copies)
+void duplicates_free(struct duplicates *duplicates)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&copies->by_size, &walk));)
+	for (const struct entry *entry; (entry = dictionary_next(&duplicates->by_size, &walk));)
 		free(entry->pointer);
-	dictionary_free(&copies->by_size);
-	dictionary_free(&copies->by_content);
+	dictionary_free(&duplicates->by_size);
+	dictionary_free(&duplicates->by_content);
 }
 
 static bool open_member(const struct pack *pack, const char *path, struct extent *out)
@@ -59,7 +59,7 @@ static bool open_contents(const struct recording *recording, struct extent *out)
 }
 
 /* Returns the name of the earlier input with the same bytes, or NULL. */
-static const char *add_contents(struct copies *copies, const struct recording *recording)
+static const char *add_contents(struct duplicates *duplicates, const struct recording *recording)
 {
 	struct extent contents;
 	uint64_t hash;
@@ -68,7 +68,7 @@ static const char *add_contents(struct copies *copies, const struct recording *r
 		return NULL;
 
 	struct entry *entry = extent_read(contents, NULL, NULL, &hash) == 0
-				      ? dictionary_add(&copies->by_content, &hash, sizeof(hash))
+				      ? dictionary_add(&duplicates->by_content, &hash, sizeof(hash))
 				      : NULL;
 	const char *original = entry ? entry->pointer : NULL;
 	if (entry && !original)
@@ -77,9 +77,10 @@ static const char *add_contents(struct copies *copies, const struct recording *r
 	return original;
 }
 
-int copies_add(struct copies *copies, const struct recording *recording, bool is_fleeting, const char **original)
+int duplicates_add(struct duplicates *duplicates, const struct recording *recording, bool is_fleeting,
+		   const char **original)
 {
-	const size_t known_sizes = copies->by_size.count;
+	const size_t known_sizes = duplicates->by_size.count;
 	struct extent contents;
 
 	*original = NULL;
@@ -87,10 +88,10 @@ int copies_add(struct copies *copies, const struct recording *recording, bool is
 		return 0;
 	file_close(&contents.fd);
 
-	struct entry *same_size = dictionary_add(&copies->by_size, &contents.size, sizeof(contents.size));
+	struct entry *same_size = dictionary_add(&duplicates->by_size, &contents.size, sizeof(contents.size));
 	if (!same_size)
 		return -ENOMEM;
-	if (copies->by_size.count > known_sizes && !is_fleeting) {
+	if (duplicates->by_size.count > known_sizes && !is_fleeting) {
 		same_size->pointer = malloc(sizeof(*recording));
 		if (!same_size->pointer)
 			return -ENOMEM;
@@ -98,9 +99,9 @@ int copies_add(struct copies *copies, const struct recording *recording, bool is
 		return 0;
 	}
 	if (same_size->pointer)
-		add_contents(copies, same_size->pointer);
+		add_contents(duplicates, same_size->pointer);
 	free(same_size->pointer);
 	same_size->pointer = NULL;
-	*original = add_contents(copies, recording);
-	return copies->by_content.failed ? -ENOMEM : 0;
+	*original = add_contents(duplicates, recording);
+	return duplicates->by_content.failed ? -ENOMEM : 0;
 }

@@ -1,4 +1,4 @@
-#include "fastread/input/cgroups.h"
+#include "fastread/select/cgroups.h"
 
 void cgroups_restart(struct cgroups *cgroups)
 {

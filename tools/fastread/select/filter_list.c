@@ -1,7 +1,7 @@
-#include "fastread/input/criterion.h"
+#include "fastread/select/filter_list.h"
 
 #include "base/threads/cpu_set.h"
-#include "fastread/input/name_match.h"
+#include "fastread/select/name_match.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -25,25 +25,25 @@ static const struct {
 	const char *option, *plural;
 	bool (*matches)(const char *wanted, const char *name); /* NULL for numbers */
 } kinds[] = {
-	[CRITERION_PID] = { "--pid", "pids", NULL },
-	[CRITERION_TID] = { "--tid", "tids", NULL },
-	[CRITERION_CPU] = { "--cpu", "CPUs", NULL },
-	[CRITERION_COMM] = { "--comm", "names", comm_matches },
-	[CRITERION_CGROUP] = { "--cgroup", "cgroups", cgroup_matches },
-	[CRITERION_EVENT] = { "--event", "events", event_matches },
+	[FILTER_PID] = { "--pid", "pids", NULL },
+	[FILTER_TID] = { "--tid", "tids", NULL },
+	[FILTER_CPU] = { "--cpu", "CPUs", NULL },
+	[FILTER_COMM] = { "--comm", "names", comm_matches },
+	[FILTER_CGROUP] = { "--cgroup", "cgroups", cgroup_matches },
+	[FILTER_EVENT] = { "--event", "events", event_matches },
 };
 
-void criterion_free(struct criterion *criterion)
+void filter_list_free(struct filter_list *list)
 {
-	buf_free(&criterion->items);
-	dictionary_free(&criterion->texts);
-	dictionary_free(&criterion->values);
+	buf_free(&list->items);
+	dictionary_free(&list->texts);
+	dictionary_free(&list->values);
 }
 
-static const struct item *items_of(const struct criterion *criterion, size_t *count)
+static const struct item *items_of(const struct filter_list *list, size_t *count)
 {
-	*count = criterion->items.size / sizeof(struct item);
-	return (const struct item *)(const void *)criterion->items.data;
+	*count = list->items.size / sizeof(struct item);
+	return (const struct item *)(const void *)list->items.data;
 }
 
 static int parse_cpus(struct item *item, struct error *err)
@@ -75,15 +75,15 @@ static int parse_id(struct item *item, const char *option, struct error *err)
  * Moves the next item to `out`, and returns what follows it. Ids are also parted by blanks, as pidof prints them. An
  * event may have commas between its slashes, and any name one after a backslash.
  */
-static const char *take_item(enum criterion_kind kind, const char *at, struct buf *out)
+static const char *take_item(enum filter_kind kind, const char *at, struct buf *out)
 {
-	const char *separators = kind <= CRITERION_TID ? "," BLANKS : ",\n";
+	const char *separators = kind <= FILTER_TID ? "," BLANKS : ",\n";
 	bool is_in_terms = false;
 
 	buf_truncate(out, 0);
 	for (at += strspn(at, BLANKS); *at && (is_in_terms || !strchr(separators, *at)); at++) {
-		at += at[0] == '\\' && at[1] == ',';
-		is_in_terms = *at == '/' ? kind == CRITERION_EVENT && !is_in_terms && strchr(at + 1, '/') : is_in_terms;
+		at += kinds[kind].matches && at[0] == '\\' && at[1] == ',';
+		is_in_terms = *at == '/' ? kind == FILTER_EVENT && !is_in_terms && strchr(at + 1, '/') : is_in_terms;
 		buf_append(out, at, 1);
 	}
 	while (out->size && strchr(BLANKS, out->data[out->size - 1]))
@@ -91,81 +91,81 @@ static const char *take_item(enum criterion_kind kind, const char *at, struct bu
 	return at + (*at != 0);
 }
 
-static int add_item(struct criterion *criterion, const char *text, struct error *err)
+static int add_item(struct filter_list *list, const char *text, struct error *err)
 {
-	struct item item = { .text = dictionary_text(&criterion->texts, text) };
+	struct item item = { .text = dictionary_text(&list->texts, text) };
 	int rc = 0;
 
-	if (criterion->texts.failed)
+	if (list->texts.failed)
 		return error_no_memory(err);
-	if (criterion->kind == CRITERION_CPU)
+	if (list->kind == FILTER_CPU)
 		rc = parse_cpus(&item, err);
-	else if (!kinds[criterion->kind].matches)
-		rc = parse_id(&item, kinds[criterion->kind].option, err);
-	buf_append(&criterion->items, &item, sizeof(item));
+	else if (!kinds[list->kind].matches)
+		rc = parse_id(&item, kinds[list->kind].option, err);
+	buf_append(&list->items, &item, sizeof(item));
 	return rc;
 }
 
-int criterion_parse(struct criterion *criterion, enum criterion_kind kind, struct words words, struct error *err)
+int filter_list_parse(struct filter_list *list, enum filter_kind kind, struct words words, struct error *err)
 {
 	struct buf text = { 0 };
 	int rc = 0;
 
-	*criterion = (struct criterion){ .kind = kind, .is_set = words.count };
+	*list = (struct filter_list){ .kind = kind, .is_set = words.count };
 	for (size_t i = 0; i < words.count; i++) {
 		for (const char *at = words.list[i]; *at && rc == 0;) {
 			at = take_item(kind, at, &text);
-			rc = text.size ? add_item(criterion, buf_text(&text), err) : 0;
+			rc = text.size ? add_item(list, buf_text(&text), err) : 0;
 		}
 	}
-	if (rc == 0 && (text.failed || criterion->items.failed))
+	if (rc == 0 && (text.failed || list->items.failed))
 		rc = error_no_memory(err);
-	else if (rc == 0 && words.count && !criterion->items.size)
+	else if (rc == 0 && words.count && !list->items.size)
 		rc = error_set_kind(err, ERROR_USAGE, -EINVAL, "%s needs a value; see `fastread --help`",
 				    kinds[kind].option);
 	buf_free(&text);
 	return rc;
 }
 
-static bool fits(const struct criterion *criterion, const struct item *item, const struct entry *value)
+static bool fits(const struct filter_list *list, const struct item *item, const struct entry *value)
 {
-	if (kinds[criterion->kind].matches)
-		return kinds[criterion->kind].matches(item->text, value->key);
+	if (kinds[list->kind].matches)
+		return kinds[list->kind].matches(item->text, value->key);
 	return load_u32(value->key) >= item->first && load_u32(value->key) <= item->last;
 }
 
-static enum verdict judge(const struct criterion *criterion, const struct entry *value)
+static enum verdict judge(const struct filter_list *list, const struct entry *value)
 {
 	size_t count;
-	const struct item *items = items_of(criterion, &count);
+	const struct item *items = items_of(list, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		if (fits(criterion, &items[i], value))
+		if (fits(list, &items[i], value))
 			return VERDICT_TAKEN;
 	}
 	return VERDICT_LEFT_OUT;
 }
 
-bool criterion_takes(struct criterion *criterion, const void *value, size_t size, uint64_t count)
+bool filter_list_takes(struct filter_list *list, const void *value, size_t size, uint64_t count)
 {
-	struct entry *entry = criterion->last;
+	struct entry *entry = list->last;
 
 	if (!entry || entry->size != size || memcmp(entry->key, value, size) != 0)
-		entry = criterion->last = dictionary_add(&criterion->values, value, size);
+		entry = list->last = dictionary_add(&list->values, value, size);
 	if (!entry)
 		return false;
 	if (UNLIKELY(entry->period == VERDICT_OPEN))
-		entry->period = judge(criterion, entry);
+		entry->period = judge(list, entry);
 	entry->samples += count;
 	return entry->period == VERDICT_TAKEN;
 }
 
-static bool was_met(const struct criterion *criterion, const struct item *item)
+static bool was_met(const struct filter_list *list, const struct item *item)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *value; (value = dictionary_next(&criterion->values, &walk));) {
-		if (value->samples && value->period == VERDICT_TAKEN && fits(criterion, item, value))
+	for (const struct entry *value; (value = dictionary_next(&list->values, &walk));) {
+		if (value->samples && value->period == VERDICT_TAKEN && fits(list, item, value))
 			return true;
 	}
 	return false;
@@ -180,18 +180,17 @@ static int by_count(const void *left, const void *right)
 	return memcmp(a->key, b->key, min_u64(a->size, b->size) + 1);
 }
 
-static void describe_values(struct criterion *criterion, struct buf *out)
+static void describe_values(struct filter_list *list, struct buf *out)
 {
-	struct entry **sorted = dictionary_sorted(&criterion->values, by_count);
+	struct entry **sorted = dictionary_sorted(&list->values, by_count);
 	size_t count = 0;
 
-	while (sorted && count < criterion->values.count && sorted[count]->samples)
+	while (sorted && count < list->values.count && sorted[count]->samples)
 		count++;
 	if (count)
-		buf_printf(out, "; the %s%s are ", count > MAX_NAMED ? "commonest " : "",
-			   kinds[criterion->kind].plural);
+		buf_printf(out, "; the %s%s are ", count > MAX_NAMED ? "commonest " : "", kinds[list->kind].plural);
 	for (size_t i = 0; i < min_u64(count, MAX_NAMED); i++) {
-		if (kinds[criterion->kind].matches)
+		if (kinds[list->kind].matches)
 			buf_printf(out, "%s%.100s", i ? ", " : "", sorted[i]->key);
 		else
 			buf_printf(out, "%s%" PRId32, i ? ", " : "", (int32_t)load_u32(sorted[i]->key));
@@ -199,20 +198,20 @@ static void describe_values(struct criterion *criterion, struct buf *out)
 	free(sorted);
 }
 
-size_t criterion_describe_misses(struct criterion *criterion, struct buf *out)
+size_t filter_list_describe_misses(struct filter_list *list, struct buf *out)
 {
 	size_t count, misses = 0;
-	const struct item *items = items_of(criterion, &count);
+	const struct item *items = items_of(list, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		if (was_met(criterion, &items[i]))
+		if (was_met(list, &items[i]))
 			continue;
 		if (!misses++)
-			buf_printf(out, "nothing matches %s %.100s", kinds[criterion->kind].option, items[i].text);
+			buf_printf(out, "nothing matches %s %.100s", kinds[list->kind].option, items[i].text);
 		else if (misses <= MAX_NAMED + 1)
 			buf_printf(out, ",%.100s", misses <= MAX_NAMED ? items[i].text : "...");
 	}
 	if (misses)
-		describe_values(criterion, out);
+		describe_values(list, out);
 	return misses;
 }

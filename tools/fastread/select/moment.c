@@ -1,7 +1,8 @@
-#include "fastread/input/moment.h"
+#include "fastread/select/moment.h"
 
 #include "base/text/units.h"
 #include "base/time/clock.h"
+#include "fastread/input/dates.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -23,13 +24,6 @@ struct parser {
 	bool has_time, has_weekday;
 	char half_of_day; /* 'a', 'p' or 0 */
 };
-
-uint64_t date_shift(uint64_t date_ns, int64_t shift_ns)
-{
-	date_ns = min_u64(date_ns, INT64_MAX);
-	return shift_ns < 0 ? sub_or_zero(date_ns, -(uint64_t)shift_ns)
-			    : min_u64(date_ns + (uint64_t)shift_ns, INT64_MAX);
-}
 
 static bool take_text(const char **at, const char *text)
 {
@@ -195,21 +189,6 @@ static bool take_offset(struct parser *parser)
 	moment->has_zone = true;
 	moment->zone_seconds = sign * (hours * 60 + minutes) * 60;
 	return true;
-}
-
-static struct tm local_time_at(int64_t seconds)
-{
-	struct tm local = { 0 };
-
-	localtime_r(&(time_t){ (time_t)seconds }, &local);
-	return local;
-}
-
-int64_t date_local_day(uint64_t date_ns)
-{
-	const int64_t seconds = (int64_t)(min_u64(date_ns, INT64_MAX) / NS_PER_S);
-
-	return (seconds + local_time_at(seconds).tm_gmtoff) / SECONDS_PER_DAY;
 }
 
 static bool set_zone(struct moment *moment, int seconds)

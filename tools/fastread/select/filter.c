@@ -1,6 +1,6 @@
-#include "fastread/input/filter.h"
+#include "fastread/select/filter.h"
 
-#include "fastread/input/names.h"
+#include "fastread/input/thread_names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,10 +11,10 @@
 void filter_init(struct filter *filter, const struct selection *selection, bool names_cgroups,
 		 struct failures *failures)
 {
-	const struct words words[CRITERION_KINDS] = {
-		[CRITERION_PID] = selection->pids,   [CRITERION_TID] = selection->tids,
-		[CRITERION_CPU] = selection->cpus,   [CRITERION_CGROUP] = selection->cgroups,
-		[CRITERION_COMM] = selection->comms, [CRITERION_EVENT] = selection->events,
+	const struct words words[FILTER_KINDS] = {
+		[FILTER_PID] = selection->pids,	  [FILTER_TID] = selection->tids,
+		[FILTER_CPU] = selection->cpus,	  [FILTER_CGROUP] = selection->cgroups,
+		[FILTER_COMM] = selection->comms, [FILTER_EVENT] = selection->events,
 	};
 	struct error err;
 
@@ -23,10 +23,10 @@ void filter_init(struct filter *filter, const struct selection *selection, bool 
 				   .follows_names = selection->comms.count,
 				   .follows_cgroups = names_cgroups || selection->cgroups.count,
 				   .failures = failures };
-	for (enum criterion_kind kind = 0; kind < CRITERION_KINDS; kind++) {
-		if (criterion_parse(&filter->criteria[kind], kind, words[kind], &err) < 0)
+	for (enum filter_kind kind = 0; kind < FILTER_KINDS; kind++) {
+		if (filter_list_parse(&filter->lists[kind], kind, words[kind], &err) < 0)
 			failures_add_fatal(failures, &err);
-		filter->is_set |= filter->criteria[kind].is_set;
+		filter->is_set |= filter->lists[kind].is_set;
 	}
 	if (filter->follows_names && tasks_init(&filter->tasks, (struct notifier){ 0 }) < 0)
 		failures_no_memory(failures);
@@ -34,8 +34,8 @@ void filter_init(struct filter *filter, const struct selection *selection, bool 
 
 void filter_free(struct filter *filter)
 {
-	for (size_t kind = 0; kind < CRITERION_KINDS; kind++)
-		criterion_free(&filter->criteria[kind]);
+	for (size_t kind = 0; kind < FILTER_KINDS; kind++)
+		filter_list_free(&filter->lists[kind]);
 	tasks_free(&filter->tasks);
 	cgroups_free(&filter->cgroups);
 }
@@ -44,28 +44,29 @@ void filter_learn(struct filter *filter, const struct recording *recording, cons
 {
 	if (filter->follows_cgroups)
 		filter->cgroup = cgroups_take(&filter->cgroups, recording->info, record);
-	if (filter->cgroups.failed || (filter->follows_names && names_learn(&filter->tasks, recording, record) < 0))
+	if (filter->cgroups.failed ||
+	    (filter->follows_names && thread_names_learn(&filter->tasks, recording, record) < 0))
 		failures_no_memory(filter->failures);
 }
 
-static bool takes(struct filter *filter, enum criterion_kind kind, const void *value, size_t size, bool counts)
+static bool takes(struct filter *filter, enum filter_kind kind, const void *value, size_t size, bool counts)
 {
-	struct criterion *criterion = &filter->criteria[kind];
-	const bool is_taken = criterion_takes(criterion, value, size, counts);
+	struct filter_list *list = &filter->lists[kind];
+	const bool is_taken = filter_list_takes(list, value, size, counts);
 
-	if (UNLIKELY(criterion->values.failed))
+	if (UNLIKELY(list->values.failed))
 		failures_no_memory(filter->failures);
 	return is_taken;
 }
 
-static bool takes_number(struct filter *filter, enum criterion_kind kind, uint32_t value, bool counts)
+static bool takes_number(struct filter *filter, enum filter_kind kind, uint32_t value, bool counts)
 {
-	return !filter->criteria[kind].is_set || takes(filter, kind, &value, sizeof(value), counts);
+	return !filter->lists[kind].is_set || takes(filter, kind, &value, sizeof(value), counts);
 }
 
-static bool takes_text(struct filter *filter, enum criterion_kind kind, const char *value, bool counts)
+static bool takes_text(struct filter *filter, enum filter_kind kind, const char *value, bool counts)
 {
-	return !filter->criteria[kind].is_set || takes(filter, kind, value, strlen(value), counts);
+	return !filter->lists[kind].is_set || takes(filter, kind, value, strlen(value), counts);
 }
 
 /* A thread without a name is ":TID", as in a report. */
@@ -76,7 +77,7 @@ static bool takes_name(struct filter *filter, const struct sample *sample, bool 
 
 	if (!name)
 		snprintf(unknown, sizeof(unknown), ":%" PRId32, (int32_t)sample->tid);
-	return takes_text(filter, CRITERION_COMM, name ? name : unknown, counts);
+	return takes_text(filter, FILTER_COMM, name ? name : unknown, counts);
 }
 
 /* A task outside the recorder's pid namespace has pid 0 too, but the idle task never runs in user space. */
@@ -91,31 +92,30 @@ bool filter_takes_task(struct filter *filter, const struct data_record *record, 
 	const struct sample *sample = &record->sample;
 	bool is_taken = !filter->no_idle || !is_idle(record);
 
-	/* Each criterion sees the record, so that it can say afterwards what there was. */
-	is_taken &= takes_number(filter, CRITERION_PID, sample->pid, counts);
-	is_taken &= takes_number(filter, CRITERION_TID, sample->tid, counts);
-	is_taken &= takes_number(filter, CRITERION_CPU, sample->cpu, counts);
+	/* Each list sees the record, so that it can say afterwards what there was. */
+	is_taken &= takes_number(filter, FILTER_PID, sample->pid, counts);
+	is_taken &= takes_number(filter, FILTER_TID, sample->tid, counts);
+	is_taken &= takes_number(filter, FILTER_CPU, sample->cpu, counts);
 	is_taken &= !filter->follows_names || takes_name(filter, sample, counts);
-	is_taken &= takes_text(filter, CRITERION_CGROUP, filter->cgroup ? filter->cgroup : UNKNOWN_CGROUP, counts);
+	is_taken &= takes_text(filter, FILTER_CGROUP, filter->cgroup ? filter->cgroup : UNKNOWN_CGROUP, counts);
 	return is_taken;
 }
 
 bool filter_takes_event(struct filter *filter, const struct stream_event *event)
 {
-	return takes_text(filter, CRITERION_EVENT, event->name, false);
+	return takes_text(filter, FILTER_EVENT, event->name, false);
 }
 
 bool filter_check_fields(struct filter *filter, const struct recording *recording, const struct perf_event_attr *attr)
 {
-	const struct criterion *criteria = filter->criteria;
-	const bool needs_thread =
-		criteria[CRITERION_PID].is_set || criteria[CRITERION_TID].is_set || filter->follows_names;
+	const struct filter_list *lists = filter->lists;
+	const bool needs_thread = lists[FILTER_PID].is_set || lists[FILTER_TID].is_set || filter->follows_names;
 	const char *lack = NULL;
 	struct error err;
 
-	if (criteria[CRITERION_CPU].is_set && !(attr->sample_type & PERF_SAMPLE_CPU))
+	if (lists[FILTER_CPU].is_set && !(attr->sample_type & PERF_SAMPLE_CPU))
 		lack = "CPU, which --cpu needs; record with --sample-cpu or -a";
-	else if (criteria[CRITERION_CGROUP].is_set && !cgroups_are_sampled(attr))
+	else if (lists[FILTER_CGROUP].is_set && !cgroups_are_sampled(attr))
 		lack = "cgroup, which --cgroup needs; record with --all-cgroups";
 	else if (needs_thread && !(attr->sample_type & PERF_SAMPLE_TID))
 		lack = "thread; leave out --pid, --tid and --comm";
@@ -133,8 +133,8 @@ void filter_check_events(struct filter *filter, const struct stream_events *even
 	bool has_any = false;
 
 	for (uint32_t i = 0; i < events->count; i++)
-		has_any |= takes_text(filter, CRITERION_EVENT, events->all[i]->name, !events->all[i]->is_dummy);
-	if (!criterion_describe_misses(&filter->criteria[CRITERION_EVENT], &text))
+		has_any |= takes_text(filter, FILTER_EVENT, events->all[i]->name, !events->all[i]->is_dummy);
+	if (!filter_list_describe_misses(&filter->lists[FILTER_EVENT], &text))
 		return;
 	error_set(&err, -EINVAL, "%s", buf_text(&text));
 	if (has_any)
@@ -148,10 +148,10 @@ bool filter_explain(struct filter *filter)
 {
 	bool has_warned = false;
 
-	for (size_t kind = 0; kind < CRITERION_EVENT; kind++) {
+	for (size_t kind = 0; kind < FILTER_EVENT; kind++) {
 		struct buf text = { 0 };
 
-		if (criterion_describe_misses(&filter->criteria[kind], &text)) {
+		if (filter_list_describe_misses(&filter->lists[kind], &text)) {
 			printer_warn(filter->failures->printer, "%s", buf_text(&text));
 			has_warned = true;
 		}

@@ -1,17 +1,17 @@
 /*
  * filter.h - --pid, --tid, --cpu, --comm, --cgroup, --event and --no-idle. A record must pass all that are given.
  */
-#ifndef FASTREAD_INPUT_FILTER_H
-#define FASTREAD_INPUT_FILTER_H
+#ifndef FASTREAD_SELECT_FILTER_H
+#define FASTREAD_SELECT_FILTER_H
 
-#include "fastread/input/cgroups.h"
-#include "fastread/input/criterion.h"
 #include "fastread/input/events.h"
 #include "fastread/input/failures.h"
+#include "fastread/select/cgroups.h"
+#include "fastread/select/filter_list.h"
 #include "symbol/tasks.h"
 
 struct filter {
-	struct criterion criteria[CRITERION_KINDS];
+	struct filter_list lists[FILTER_KINDS];
 	bool no_idle;
 	bool is_set;
 	bool follows_names, follows_cgroups; /* so it needs the records in time order */

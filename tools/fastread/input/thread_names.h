@@ -1,13 +1,14 @@
 /*
- * names.h - follows the names of threads, for those who need no mappings.
+ * thread_names.h - follows the names of threads, for those who need no mappings.
  */
-#ifndef FASTREAD_INPUT_NAMES_H
-#define FASTREAD_INPUT_NAMES_H
+#ifndef FASTREAD_INPUT_THREAD_NAMES_H
+#define FASTREAD_INPUT_THREAD_NAMES_H
 
 #include "symbol/tasks.h"
 
 /* Takes each kernel record. Returns 0 or -ENOMEM. */
-static inline int names_learn(struct tasks *tasks, const struct recording *recording, const struct data_record *record)
+static inline int thread_names_learn(struct tasks *tasks, const struct recording *recording,
+				     const struct data_record *record)
 {
 	const uint32_t type = record->header->type;
 
