@@ -1,4 +1,4 @@
-"""What a recording lacks is treated alike by all of fastread's commands."""
+"""What a recording or a command line lacks is treated alike by all of fastread's commands."""
 
 import json
 
@@ -32,3 +32,17 @@ def test_each_export_tells_of_throttling(lab, name):
     made.throttle()
     made.write(lab.data)
     assert "the kernel throttled sampling 1 time" in lab.read("export", "-o", name).stderr
+
+
+@pytest.mark.parametrize("command", [["report"], ["diff", "perf.data", "perf.data"]])
+def test_sorting_by_a_cgroup_that_was_not_recorded_names_the_flag(lab, command):
+    made = MadeUp()
+    made.sample(7, 0x1000)
+    made.write(lab.data)
+    assert "record with --all-cgroups" in lab.read(*command, "--sort", "cgroup").stderr
+    assert not lab.read(*command, "--sort", "comm").stderr
+
+
+def test_an_escaped_comma_does_not_make_a_range_of_cpus(lab):
+    MadeUp().write(lab.data)
+    assert "is not a list of CPUs" in lab.read("report", "--cpu", "0\\,2", status=2).stderr

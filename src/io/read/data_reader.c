@@ -38,7 +38,8 @@ int data_reader_explain(struct error *err, int code, const char *name)
 	if (code == -ENOMEM)
 		return error_no_memory(err);
 	return error_set(err, code, "cannot open %s: %s%s", name, strerror(-code),
-			 code == -EACCES ? "; a recording can be read only by its owner" : "");
+			 code == -EACCES ? "; a recording can be read only by its owner, so use sudo, or chown it"
+					 : "");
 }
 
 /* Where a recording is: at the path that is its name, unless one of the others is set. */

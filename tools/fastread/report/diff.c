@@ -53,6 +53,7 @@ static void give_advice(const struct collector *collector, const struct changes 
 	}
 	if (changes->rows->grouping->with_children)
 		view_warn_of_flat_events(&collector->profile, printer);
+	view_warn_of_unknown_cgroups(&collector->profile, printer);
 	collector_warn_of_gaps(collector);
 }
 

@@ -34,6 +34,7 @@ static void print_folded(const struct collector *collector, struct printer *prin
 static void give_advice(const struct collector *collector, struct printer *printer)
 {
 	collector_warn_of_switches(collector);
+	view_warn_of_unknown_cgroups(&collector->profile, printer);
 	if (collector->profile.details & DETAIL_CALLERS) {
 		view_warn_of_flat_events(&collector->profile, printer);
 		stack_advice_give(collector->resolver, &collector->stream.coverage.total, printer);

@@ -103,3 +103,14 @@ void view_warn_of_flat_events(const struct profile *profile, struct printer *pri
 		printer_warn(printer, "%s%s no call graphs, so nothing is known of callers; " CALL_GRAPH_REMEDY,
 			     first->name, has_others ? " and others have" : " has");
 }
+
+void view_warn_of_unknown_cgroups(const struct profile *profile, struct printer *printer)
+{
+	if (!(profile->details & DETAIL_CGROUP) || !profile->cells.count)
+		return;
+	for (uint32_t i = 0; i < profile->threads.count; i++) {
+		if (profile_thread(profile, i)->cgroup)
+			return;
+	}
+	printer_warn(printer, "no sample names its cgroup, which --sort cgroup needs; record with --all-cgroups");
+}

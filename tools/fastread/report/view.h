@@ -20,6 +20,9 @@ bool view_init(struct view *out, const struct read_options *options, const char 
 /* For a view of callers: warns if an event has no call graphs. */
 void view_warn_of_flat_events(const struct profile *profile, struct printer *printer);
 
+/* Warns if rows go by cgroup, and no sample has one. */
+void view_warn_of_unknown_cgroups(const struct profile *profile, struct printer *printer);
+
 #define CALL_GRAPH_REMEDY "record with -g, or with --call-graph dwarf for code without frame pointers"
 
 #endif
