@@ -304,6 +304,8 @@ static void take_entry(struct tar_reader *reader, struct archive_entry *entry)
 	if (member->extent.size != size) {
 		member->has_checksum = false;
 		member->has_failed = true;
+		if (!reader->has_stopped)
+			report(reader, false, "%s is damaged: its header gives it two sizes" OTHER_COPY, member->label);
 	}
 	if (is_recording(path))
 		list_recording(reader, member);
