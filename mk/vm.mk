@@ -21,9 +21,13 @@ test-vm: ## end-to-end tests in a qemu guest, with CPU hotplug and modules (slow
 	PYTHON=$(PYTHON) FASTREC_BUILD=$(BUILD) VM_CPUS=$(VM_CPUS) VM_MINUTES=$(VM_MINUTES) VM_SUITES='$(VM_SUITES)' \
 		tests/vm/boot $(VM_IMAGE) $(RESULTS)/$@ $(if $(ONLY),-k $(call quote,$(ONLY))) $(PYTEST_ARGS)
 
+test-service: ## the Debian package and its unit, under systemd in a qemu guest
+	@$(MAKE) deb
+	@$(MAKE) test-vm VM_SUITES=service VM_CPUS=2
+
 test-suspend: ## a recording across a suspend to RAM, in a qemu guest
 	@scripts/install-packages build perf test vm
 	@$(MAKE) $(PARALLEL) all workloads $(VM_IMAGE)/vmlinuz
 	FASTREC_BUILD=$(BUILD) VM_VMLINUZ=$(abspath $(VM_IMAGE)/vmlinuz) $(PYTEST) tests/suspend
 
-.PHONY: test-vm test-suspend
+.PHONY: test-vm test-service test-suspend

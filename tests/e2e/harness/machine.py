@@ -25,7 +25,7 @@ def wait_until(condition, what="a condition", timeout=PATIENCE_SECONDS):
     deadline = time.monotonic() + scaled(timeout)
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {scaled(timeout):g} s for {what}"
-        time.sleep(0.005)
+        time.sleep(scaled(0.005))
     return value
 
 
