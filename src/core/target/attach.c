@@ -195,6 +195,11 @@ static int conclude(const struct attacher *attacher, const struct notifier *noti
 		*attacher->err = attacher->refusal;
 		return attacher->err->code;
 	}
+	if (!attacher->attached && attacher->target->has_uid && geteuid() && geteuid() != attacher->target->uid)
+		return error_set_kind(
+			attacher->err, ERROR_NO_TASK, -ESRCH,
+			"/proc shows no process of user %u; start one first, or record as root if hidepid hides them",
+			(uint32_t)attacher->target->uid);
 	if (!attacher->attached && attacher->target->has_uid)
 		return error_set_kind(attacher->err, ERROR_NO_TASK, -ESRCH,
 				      "user %u has no process to record; start one first",
