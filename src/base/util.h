@@ -25,6 +25,12 @@
 /* Keeps two threads' fields apart. 128, because adjacent 64-byte lines are prefetched in pairs. */
 #define CACHE_LINE 128
 
+/* As qsort() wants it. */
+static inline int compare_numbers(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;

@@ -193,14 +193,15 @@ static double likeness(const char *wanted, const char *name)
 /* `period` ranks each name. */
 static int by_rank(const void *left, const void *right)
 {
-	const struct entry *a = *(const struct entry *const *)left, *b = *(const struct entry *const *)right;
+	const struct dictionary_entry *a = *(const struct dictionary_entry *const *)left,
+				      *b = *(const struct dictionary_entry *const *)right;
 
 	return a->period != b->period ? (a->period < b->period) - (a->period > b->period) : strcmp(a->key, b->key);
 }
 
 static void list_names(struct dictionary *names, struct buf *out)
 {
-	struct entry **sorted = dictionary_sorted(names, by_rank);
+	struct dictionary_entry **sorted = dictionary_sorted(names, by_rank);
 
 	for (size_t i = 0; sorted && i < min_u64(names->count, MAX_LISTED); i++)
 		buf_printf(out, "%s%.*s", i ? ", " : "", MAX_LISTED_BYTES, sorted[i]->key);
@@ -225,7 +226,7 @@ static int refuse_unknown(struct search *search, const struct profile *profile, 
 		const char *bare = buf_text(&search->bare), *scope = strrchr(bare, ':');
 		const double whole = likeness(wanted, bare), inner = scope ? likeness(wanted, scope + 1) : 0;
 		const double best = whole > inner ? whole : inner;
-		struct entry *entry =
+		struct dictionary_entry *entry =
 			best >= MIN_LIKENESS ? dictionary_add(&near, symbol, function_name_length(symbol)) : NULL;
 		if (entry)
 			entry->period = (uint64_t)(1000 * best);

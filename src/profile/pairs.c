@@ -49,7 +49,7 @@ static bool join_by_key(const struct profile *profile, event_key *key_of, uint32
 		buf_truncate(&key, 0);
 		key_of(&profile->events[i], &key);
 
-		struct entry *entry = dictionary_add(&first, buf_text(&key), key.size);
+		struct dictionary_entry *entry = dictionary_add(&first, buf_text(&key), key.size);
 		if (entry) {
 			next[i] = (uint32_t)entry->samples;
 			entry->samples = i + 1;
@@ -61,7 +61,7 @@ static bool join_by_key(const struct profile *profile, event_key *key_of, uint32
 		buf_truncate(&key, 0);
 		key_of(&profile->events[i], &key);
 
-		struct entry *entry = dictionary_find(&first, buf_text(&key), key.size);
+		struct dictionary_entry *entry = dictionary_find(&first, buf_text(&key), key.size);
 		if (entry && entry->samples) {
 			partners[i] = (uint32_t)entry->samples - 1;
 			partners[partners[i]] = i;

@@ -84,12 +84,6 @@ struct profile_event {
 	bool is_baseline; /* it is of the first of two recordings that are compared */
 };
 
-/* For the views' sorting. */
-static inline int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 /* Some of an event's samples. */
 struct weight {
 	uint64_t samples, period;

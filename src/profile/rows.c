@@ -70,7 +70,7 @@ static int compare_rows(const void *left, const void *right)
 
 static const char *keep_name(struct rows *rows, const char *name, size_t length)
 {
-	const struct entry *entry = dictionary_add(&rows->names, name, length);
+	const struct dictionary_entry *entry = dictionary_add(&rows->names, name, length);
 
 	return entry ? entry->key : "";
 }

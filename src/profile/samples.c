@@ -430,7 +430,7 @@ static int by_unresolved_samples(const void *left, const void *right)
 	const struct dso *a = *(const struct dso *const *)left, *b = *(const struct dso *const *)right;
 
 	if (a->unresolved_samples != b->unresolved_samples)
-		return a->unresolved_samples > b->unresolved_samples ? -1 : 1;
+		return compare_numbers(b->unresolved_samples, a->unresolved_samples);
 	return strcmp(dso_label(a), dso_label(b));
 }
 

@@ -13,7 +13,7 @@ struct jit_dso {
 
 struct dso *dso_set_next(const struct dso_set *set, struct dso_walk *walk)
 {
-	for (const struct entry *entry; (entry = dictionary_next(&set->dsos, &walk->dsos));) {
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&set->dsos, &walk->dsos));) {
 		if (entry->pointer)
 			return entry->pointer;
 	}
@@ -64,7 +64,7 @@ static struct dso *find_or_add(struct dso_set *set, const struct dso *wanted, ui
 	buf_append(&set->scratch, &key, sizeof(key));
 	buf_append(&set->scratch, wanted->path, strlen(wanted->path));
 
-	struct entry *entry =
+	struct dictionary_entry *entry =
 		set->scratch.failed ? NULL : dictionary_add(&set->dsos, set->scratch.data, set->scratch.size);
 	if (entry && entry->pointer)
 		return entry->pointer;

@@ -48,7 +48,7 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct range *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return compare_numbers(a->start, b->start);
 }
 
 static void sort_ranges(struct buf *ranges)

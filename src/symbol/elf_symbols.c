@@ -1,6 +1,7 @@
 #include "symbol/elf_symbols.h"
 
 #include "symbol/elf_file.h"
+#include "task/elf_limits.h"
 
 #include <limits.h>
 
@@ -52,7 +53,7 @@ bool elf_add_symbols(Elf *elf, uint32_t section_type, struct symbol_table *table
 	const uint64_t thumb_bit = machine_of(elf) == EM_ARM;
 	Elf_Data *data = elf_section_data(&section);
 
-	if (!data)
+	if (!data || !elf_strings_are_ended(elf, section.header.sh_link))
 		return false;
 
 	const uintptr_t names = (uintptr_t)elf_strptr(elf, section.header.sh_link, 0);
@@ -130,7 +131,8 @@ void elf_add_stubs(Elf *elf, struct symbol_table *table)
 	const struct elf_section with_addends = elf_find_section(elf, ".rela.plt", 0);
 	const struct elf_section list = with_addends.scn ? with_addends : elf_find_section(elf, ".rel.plt", 0);
 	const struct elf_section dynamic = elf_find_section(elf, NULL, SHT_DYNSYM);
-	Elf_Data *relocations = elf_section_data(&list), *targets = elf_section_data(&dynamic);
+	Elf_Data *relocations = elf_section_data(&list),
+		 *targets = elf_strings_are_ended(elf, dynamic.header.sh_link) ? elf_section_data(&dynamic) : NULL;
 	const uint64_t slot_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
 	uint64_t first_slot = UINT64_MAX;
 	struct buf name = { 0 };

@@ -32,7 +32,7 @@ static void free_with_values(struct dictionary *dictionary)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(dictionary, &walk));)
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(dictionary, &walk));)
 		free(entry->pointer);
 	dictionary_free(dictionary);
 }
@@ -46,7 +46,7 @@ void identify_free(struct identify *identify)
 }
 
 /* The key's value, which starts as zeros. NULL if out of memory. */
-static void *value_of(struct identify *identify, struct entry *entry, size_t size)
+static void *value_of(struct identify *identify, struct dictionary_entry *entry, size_t size)
 {
 	if (entry && !entry->pointer)
 		entry->pointer = calloc(1, size);
@@ -56,7 +56,7 @@ static void *value_of(struct identify *identify, struct entry *entry, size_t siz
 
 static struct listed_path *find_path(const struct identify *identify, const char *path)
 {
-	const struct entry *entry = dictionary_find(&identify->paths, path, strlen(path));
+	const struct dictionary_entry *entry = dictionary_find(&identify->paths, path, strlen(path));
 
 	return entry ? entry->pointer : NULL;
 }

@@ -18,7 +18,7 @@ static void kallsyms_free(struct kallsyms *kallsyms)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&kallsyms->owners, &walk));) {
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&kallsyms->owners, &walk));) {
 		if (entry->pointer)
 			buf_free(entry->pointer);
 		free(entry->pointer);
@@ -36,7 +36,7 @@ void kallsyms_cache_free(struct kallsyms_cache *cache)
 /* The lines of a module, or for "" the kernel's, which may be new. NULL if out of memory. */
 static struct buf *add_owner(struct kallsyms *kallsyms, const char *name, size_t length)
 {
-	struct entry *entry = dictionary_add(&kallsyms->owners, name, length);
+	struct dictionary_entry *entry = dictionary_add(&kallsyms->owners, name, length);
 
 	if (entry && !entry->pointer)
 		entry->pointer = calloc(1, sizeof(struct buf));
@@ -84,7 +84,7 @@ static int kallsyms_read(struct kallsyms *kallsyms, const char *path)
 /* The lines of a module, or for "" the kernel's, each ended by a NUL and without the module's name. NULL if none. */
 static const struct buf *kallsyms_lines(const struct kallsyms *kallsyms, const char *owner)
 {
-	const struct entry *entry = dictionary_find(&kallsyms->owners, owner, strlen(owner));
+	const struct dictionary_entry *entry = dictionary_find(&kallsyms->owners, owner, strlen(owner));
 
 	return entry ? entry->pointer : NULL;
 }

@@ -23,7 +23,7 @@ void loader_free(struct loader *loader)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&loader->binaries, &walk));)
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&loader->binaries, &walk));)
 		destroy(entry->pointer);
 	dictionary_free(&loader->binaries);
 	kallsyms_cache_free(&loader->kallsyms);
@@ -48,7 +48,7 @@ static const char *read_symbols(struct loader *loader, struct binary *binary)
 	return binary->limit ? binary->limit : problem;
 }
 
-static bool load_new(struct loader *loader, struct dso *dso, struct entry *entry)
+static bool load_new(struct loader *loader, struct dso *dso, struct dictionary_entry *entry)
 {
 	struct binary *binary = calloc(1, sizeof(*binary));
 
@@ -102,7 +102,7 @@ bool loader_load(struct loader *loader, struct dso *dso)
 	key.kind = dso->kind;
 	dso->searches++;
 
-	struct entry *entry = dictionary_add(&loader->binaries, &key, sizeof(key));
+	struct dictionary_entry *entry = dictionary_add(&loader->binaries, &key, sizeof(key));
 	const bool has_memory = entry && (entry->pointer || load_new(loader, dso, entry));
 	dso->binary = entry ? entry->pointer : NULL;
 	return has_memory;
@@ -158,7 +158,7 @@ int loader_list_files(struct loader *loader, bool with_dwarf, binary_file_visito
 	struct dictionary_walk walk = { 0 };
 	int rc = 0;
 
-	for (const struct entry *entry; rc == 0 && (entry = dictionary_next(&loader->binaries, &walk));) {
+	for (const struct dictionary_entry *entry; rc == 0 && (entry = dictionary_next(&loader->binaries, &walk));) {
 		const struct binary *binary = entry->pointer;
 
 		if (!binary)

@@ -1,6 +1,7 @@
 #include "symbol/wall_time.h"
 
 #include "base/time/clock.h"
+#include "io/read/wall_clock.h"
 
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -28,17 +29,13 @@ static uint64_t latest_offset(const struct data_info *info, uint64_t end_ns)
 struct wall_time wall_time_of_recording(const struct recording *recording)
 {
 	const struct data_info *info = recording->info;
-	struct data_cursor pair = data_info_feature(info, FEATURE_CLOCK_DATA);
+	const struct wall_clock recorded = wall_clock_of(info);
 	struct wall_time clock = { .end_ns = TIME_NEVER };
 	struct stat status;
 
 	if (recording->path && stat(recording->path, &status) == 0 && S_ISREG(status.st_mode))
 		clock.end_ns = ns_from_timespec(status.st_mtim);
-	cursor_u64(&pair); /* its version, and the clock's id */
-	clock.offset_ns = cursor_u64(&pair);
-	clock.offset_ns -= cursor_u64(&pair);
-	if (pair.overrun)
-		clock.offset_ns = latest_offset(info, clock.end_ns);
+	clock.offset_ns = recorded.has_dates ? recorded.offset_ns : latest_offset(info, clock.end_ns);
 	clock.has_offset = clock.offset_ns != TIME_NEVER;
 	return clock;
 }

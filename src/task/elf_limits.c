@@ -2,11 +2,11 @@
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 #define MAX_SEGMENTS 1024
-#define MAX_LARGE_SECTIONS 16 /* such as .debug_info. For the name of each, libelf may go through all names */
+#define MAX_SECTION_NAMES_BYTES (16 * MIB)
+#define MAX_SECTION_NAME_BYTES (4 * KIB)
 #define MAX_NOTES 1024
 #define MAX_NOTE_BYTES (64 * MIB) /* of all that are small enough to be searched for a build id */
 #define SEARCHED_NOTE_BYTES MIB
@@ -78,24 +78,64 @@ static uint64_t unpacked_size(Elf *elf, const GElf_Shdr *header)
 		       : load_u32(bytes + offsetof(Elf32_Chdr, ch_size));
 }
 
-static bool has_large_table(Elf *elf)
+static uint64_t string_table_bytes(Elf *elf, Elf_Scn *section)
 {
 	GElf_Shdr header;
-	size_t names = 0, large_count = 0;
 
-	/* The names of the sections are in a string table, so those go first. */
+	if (!gelf_getshdr(section, &header) || header.sh_type != SHT_STRTAB)
+		return 0;
+	return max_u64(header.sh_size, unpacked_size(elf, &header));
+}
+
+bool elf_strings_are_ended(Elf *elf, size_t index)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(elf_getscn(elf, index), &header))
+		return false;
+
+	const uint64_t size = header.sh_flags & SHF_COMPRESSED ? unpacked_size(elf, &header) : header.sh_size;
+	return size && elf_strptr(elf, index, size - 1);
+}
+
+static bool has_costly_names(Elf *elf, size_t names)
+{
+	const uint64_t size = string_table_bytes(elf, elf_getscn(elf, names));
+	GElf_Shdr header;
+
+	if (size < MAX_SECTION_NAME_BYTES)
+		return false;
+	if (size > MAX_SECTION_NAMES_BYTES || !elf_strings_are_ended(elf, names))
+		return true;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_STRTAB &&
-		    max_u64(header.sh_size, unpacked_size(elf, &header)) > ELF_MAX_TABLE_BYTES)
-			return true;
-	}
-	elf_getshdrstrndx(elf, &names);
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_size > ELF_MAX_TABLE_BYTES &&
-		    (++large_count > MAX_LARGE_SECTIONS || is_read(elf, &header, names)))
+		const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+
+		if (name && strnlen(name, MAX_SECTION_NAME_BYTES) == MAX_SECTION_NAME_BYTES)
 			return true;
 	}
 	return false;
+}
+
+static const char *check_sections(Elf *elf)
+{
+	static const char large_table[] = "a table in the file is larger than the limit of 1 GiB";
+	GElf_Shdr header;
+	size_t names = 0;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (string_table_bytes(elf, section) > ELF_MAX_TABLE_BYTES)
+			return large_table;
+	}
+	elf_getshdrstrndx(elf, &names);
+	if (has_costly_names(elf, names))
+		return "the names of the file's sections have no end, or pass the limit of 4 KiB each and 16 MiB "
+		       "together";
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_size > ELF_MAX_TABLE_BYTES &&
+		    is_read(elf, &header, names))
+			return large_table;
+	}
+	return NULL;
 }
 
 const char *elf_check_tables(Elf *elf)
@@ -117,7 +157,7 @@ const char *elf_check_tables(Elf *elf)
 	}
 	if (notes.count > MAX_NOTES || notes.bytes > MAX_NOTE_BYTES)
 		return "the file has more than the limit of 1,024 notes, or 64 MiB of them";
-	return has_large_table(elf) ? "a table in the file is larger than the limit of 1 GiB" : NULL;
+	return check_sections(elf);
 }
 
 static uint64_t unpacked_dwarf_size(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *name)

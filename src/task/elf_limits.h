@@ -10,6 +10,7 @@
 #include "base/util.h"
 
 #include <libelf.h>
+#include <stdbool.h>
 
 #define ELF_MAX_TABLE_BYTES GIB
 
@@ -19,6 +20,9 @@ const char *elf_check_file_header(int fd);
 
 /* Before any section or note is read. */
 const char *elf_check_tables(Elf *elf);
+
+/* Reads a string table. Unless its last byte is a NUL, each elf_strptr() searches it backwards for one. */
+bool elf_strings_are_ended(Elf *elf, size_t index);
 
 /*
  * The memory that libdw takes for the file's sections, which it reads and decompresses whole; or more than

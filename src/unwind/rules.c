@@ -51,8 +51,7 @@ static struct found_sections list_sections(struct unwind_rules *rules, Elf *elf)
 	GElf_Shdr header;
 	size_t names;
 
-	if (elf_getshdrstrndx(elf, &names) < 0 || !gelf_getshdr(elf_getscn(elf, names), &header) ||
-	    header.sh_size > RULES_SECTION_MAX_BYTES || (header.sh_flags & SHF_COMPRESSED))
+	if (elf_getshdrstrndx(elf, &names) < 0)
 		return found;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;

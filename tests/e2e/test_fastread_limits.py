@@ -30,9 +30,9 @@ def test_kallsyms_is_read_once_and_only_so_far(lab):
     assert symbols(done) == {"first", "second"}
 
 
-def make_elf(path, symbol_count=1, name=b"f", strings_size=None, notes=0, segments=1, section_count=None):
+def make_elf(path, symbol_count=1, name=b"f", strings_size=None, notes=0, segments=1, section_count=None, tail=b""):
     """Its symbols all have one name, and cover the address 0."""
-    strings = b"\0" + name + b"\0"
+    strings = b"\0" + name + b"\0" + tail
     table = struct.pack("<IBBHQQ", 1, 0x12, 0, 1, 0, 16) * symbol_count
     loads = struct.pack("<IIQQQQQQ", 1, 5, 0, 0, 0, 64, 64, 1) * segments
     table_at = 64 + len(loads)
@@ -44,7 +44,7 @@ def make_elf(path, symbol_count=1, name=b"f", strings_size=None, notes=0, segmen
 
     sections = [section(0, size=section_count or 0), section(1, 6, 0, 64), section(2, 0, table_at, len(table), 3)]
     sections += [section(3, 0, strings_at, strings_size or len(strings))] + [section(7, 0, 0, 1 << 20)] * notes
-    counts = (64, 56, segments, 64, 0 if section_count else len(sections), 3)
+    counts = (64, 56, segments, 64, 0 if section_count else len(sections), 0 if tail else 3)
     header = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<HHIQQQI6H", 3, 62, 1, 0, 64, 64 + len(body), 0, *counts)
     path.write_bytes(header + body + b"".join(sections))
     os.truncate(path, 3 * GIB)
@@ -70,6 +70,14 @@ def test_a_binary_past_a_limit_is_refused(lab, shape, limit):
     done = lab.read("report", "--json", made.write(lab.data))
     assert symbols(done) == {None, "f"}
     assert re.fullmatch(f"fastread: costly gets no symbols: .*{limit}.*\n", done.stderr)
+
+
+def test_names_without_an_end_are_not_searched_for_each_symbol(lab):
+    make_elf(lab.dir / "costly", symbol_count=1000, tail=b"x" * 100_000)
+    made = MadeUp()
+    made.map(7, 0x1000, 0x1000, lab.dir / "costly")
+    made.sample(7, 0x1000)
+    assert symbols(lab.read("report", "--json", made.write(lab.data))) == {None}
 
 
 def tracepoint(number, printed='"%d", REC->n'):

@@ -425,6 +425,30 @@ def test_unpack_leaves_the_other_samples_out_of_a_counter(lab):
     assert [(row["samples"], row["period"]) for row in rows] == [(2, 4020)]
 
 
+def test_what_was_unpacked_is_left_out_of_a_folder_only_beside_its_source(lab):
+    files = dict(zip(("first", "second", "third"), make_run(lab.dir / "run", 3)))
+    for name, args in {
+        "one": [files["second"]],
+        "two": [files["second"], files["third"]],
+        "within": ["run", "--since", "10:01:30", "--until", "+10s"],
+        "across": ["run", "--since", "10:00:50", "--until", "+20s"],
+    }.items():
+        files[name] = lab.dir / name
+        read(lab, "unpack", "-o", name, *args)
+    for present, kept in {
+        "first one": "first one",
+        "first second one within": "first second",
+        "first one within": "first one",
+        "third two": "third",
+        "across one": "one",
+        "across third": "across third",
+    }.items():
+        (lab.dir / present).mkdir()
+        for name in present.split():
+            shutil.copy(files[name], lab.dir / present / name)
+        assert [os.path.basename(file["file"]) for file in listed(lab, present)] == kept.split(), present
+
+
 def test_no_command_writes_over_what_it_finds_in_a_folder(lab):
     [path] = make_run(lab.dir / "files", 1)
     (lab.dir / "plain").mkdir()

@@ -111,7 +111,7 @@ static bool read_pack(struct pack *pack, int fd, enum pack_use use)
 		tar_read(pack, &input, use);
 	input_close(&input);
 	require(!is_tar || errors || pack_recording_count(pack));
-	for (const struct entry *entry; (entry = dictionary_next(&pack->members, &walk));)
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&pack->members, &walk));)
 		check_member(entry->pointer);
 	for (size_t i = 0; i < pack_recording_count(pack); i++)
 		read_recording(pack, pack_recording(pack, i));
@@ -123,7 +123,7 @@ static void require_same_members(const struct pack *a, const struct pack *b)
 	struct dictionary_walk walk = { 0 };
 
 	require(a->members.count == b->members.count && pack_recording_count(a) == pack_recording_count(b));
-	for (const struct entry *entry; (entry = dictionary_next(&a->members, &walk));) {
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&a->members, &walk));) {
 		const struct pack_member *member = entry->pointer, *other = pack_find(b, member->path);
 
 		require(other && other->extent.size == member->extent.size &&

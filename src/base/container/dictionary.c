@@ -9,28 +9,28 @@ static uint64_t hash_of(const struct dictionary *dictionary, const void *key, si
 	return XXH3_64bits_withSeed(key, size, dictionary->seed);
 }
 
-static struct entry *find(const struct dictionary *dictionary, uint64_t hash, const void *key, size_t size)
+static struct dictionary_entry *find(const struct dictionary *dictionary, uint64_t hash, const void *key, size_t size)
 {
 	const struct map64_slot *slot = map64_find(&dictionary->by_hash, hash);
-	struct entry *entry = slot ? slot->pointer : NULL;
+	struct dictionary_entry *entry = slot ? slot->pointer : NULL;
 
 	while (entry && (entry->size != size || memcmp(entry->key, key, size) != 0))
 		entry = entry->same_hash;
 	return entry;
 }
 
-struct entry *dictionary_find(const struct dictionary *dictionary, const void *key, size_t size)
+struct dictionary_entry *dictionary_find(const struct dictionary *dictionary, const void *key, size_t size)
 {
 	return find(dictionary, hash_of(dictionary, key, size), key, size);
 }
 
-struct entry *dictionary_add(struct dictionary *dictionary, const void *key, size_t size)
+struct dictionary_entry *dictionary_add(struct dictionary *dictionary, const void *key, size_t size)
 {
 	if (!dictionary->count)
 		dictionary->seed = intern_seed();
 
 	const uint64_t hash = hash_of(dictionary, key, size);
-	struct entry *entry = find(dictionary, hash, key, size);
+	struct dictionary_entry *entry = find(dictionary, hash, key, size);
 
 	if (entry)
 		return entry;
@@ -53,14 +53,14 @@ struct entry *dictionary_add(struct dictionary *dictionary, const void *key, siz
 const char *dictionary_text(struct dictionary *dictionary, const char *text)
 {
 	static _Alignas(8) const char nothing[] = "";
-	const struct entry *entry = dictionary_add(dictionary, text, strlen(text));
+	const struct dictionary_entry *entry = dictionary_add(dictionary, text, strlen(text));
 
 	return entry ? entry->key : nothing;
 }
 
-struct entry *dictionary_next(const struct dictionary *dictionary, struct dictionary_walk *walk)
+struct dictionary_entry *dictionary_next(const struct dictionary *dictionary, struct dictionary_walk *walk)
 {
-	struct entry *entry = walk->next;
+	struct dictionary_entry *entry = walk->next;
 
 	if (!entry) {
 		const struct map64_slot *slot = map64_next(&dictionary->by_hash, &walk->cursor);
@@ -71,9 +71,9 @@ struct entry *dictionary_next(const struct dictionary *dictionary, struct dictio
 	return entry;
 }
 
-struct entry **dictionary_sorted(struct dictionary *dictionary, int (*compare)(const void *, const void *))
+struct dictionary_entry **dictionary_sorted(struct dictionary *dictionary, int (*compare)(const void *, const void *))
 {
-	struct entry **entries = calloc(dictionary->count + 1, sizeof(struct entry *));
+	struct dictionary_entry **entries = calloc(dictionary->count + 1, sizeof(struct dictionary_entry *));
 	struct dictionary_walk walk = { 0 };
 
 	if (!entries) {
@@ -82,7 +82,7 @@ struct entry **dictionary_sorted(struct dictionary *dictionary, int (*compare)(c
 	}
 	for (size_t i = 0; i < dictionary->count; i++)
 		entries[i] = dictionary_next(dictionary, &walk);
-	qsort(entries, dictionary->count, sizeof(struct entry *), compare);
+	qsort(entries, dictionary->count, sizeof(struct dictionary_entry *), compare);
 	return entries;
 }
 
@@ -90,7 +90,7 @@ void dictionary_free(struct dictionary *dictionary)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (struct entry *entry; (entry = dictionary_next(dictionary, &walk));)
+	for (struct dictionary_entry *entry; (entry = dictionary_next(dictionary, &walk));)
 		free(entry);
 	map64_free(&dictionary->by_hash);
 	*dictionary = (struct dictionary){ 0 };

@@ -9,8 +9,8 @@
 #include "base/container/map64.h"
 
 /* An entry never moves. Its value starts as zeros. */
-struct entry {
-	struct entry *same_hash;
+struct dictionary_entry {
+	struct dictionary_entry *same_hash;
 	union {
 		void *pointer;
 		struct {
@@ -32,23 +32,23 @@ struct dictionary {
 void dictionary_free(struct dictionary *dictionary);
 
 /* The key's entry, or NULL if there is none. */
-struct entry *dictionary_find(const struct dictionary *dictionary, const void *key, size_t size);
+struct dictionary_entry *dictionary_find(const struct dictionary *dictionary, const void *key, size_t size);
 
 /* The key's entry, which may be new. NULL if out of memory. */
-struct entry *dictionary_add(struct dictionary *dictionary, const void *key, size_t size);
+struct dictionary_entry *dictionary_add(struct dictionary *dictionary, const void *key, size_t size);
 
 /* The one copy of the text, so that equal texts have equal addresses, which are multiples of 8. "" if out of memory. */
 const char *dictionary_text(struct dictionary *dictionary, const char *text);
 
 struct dictionary_walk {
 	size_t cursor;
-	struct entry *next;
+	struct dictionary_entry *next;
 };
 
 /* Visits every entry: start with a zeroed walk and stop at NULL. */
-struct entry *dictionary_next(const struct dictionary *dictionary, struct dictionary_walk *walk);
+struct dictionary_entry *dictionary_next(const struct dictionary *dictionary, struct dictionary_walk *walk);
 
 /* An array of all `count` entries for the caller to free, sorted by qsort(). NULL if out of memory. */
-struct entry **dictionary_sorted(struct dictionary *dictionary, int (*compare)(const void *, const void *));
+struct dictionary_entry **dictionary_sorted(struct dictionary *dictionary, int (*compare)(const void *, const void *));
 
 #endif

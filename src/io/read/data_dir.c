@@ -20,17 +20,15 @@ bool data_dir_part_number(const char *name, uint32_t *out)
 	return strcmp(name, proper) == 0;
 }
 
-static int compare_numbers(const void *left, const void *right)
+static int by_number(const void *left, const void *right)
 {
-	const uint32_t a = load_u32(left), b = load_u32(right);
-
-	return (a > b) - (a < b);
+	return compare_numbers(load_u32(left), load_u32(right));
 }
 
 void data_dir_sort_parts(struct buf *numbers)
 {
 	if (numbers->size)
-		qsort(numbers->data, numbers->size / sizeof(uint32_t), sizeof(uint32_t), compare_numbers);
+		qsort(numbers->data, numbers->size / sizeof(uint32_t), sizeof(uint32_t), by_number);
 }
 
 int data_dir_list_parts(const char *directory, struct buf *numbers, uint64_t *bytes)

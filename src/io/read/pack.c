@@ -11,7 +11,7 @@ void pack_free(struct pack *pack)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&pack->members, &walk));) {
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&pack->members, &walk));) {
 		struct pack_member *member = entry->pointer;
 
 		if (member)
@@ -26,7 +26,7 @@ void pack_free(struct pack *pack)
 
 int pack_add(struct pack *pack, const char *path, struct pack_member **out)
 {
-	struct entry *entry = dictionary_add(&pack->members, path, strlen(path));
+	struct dictionary_entry *entry = dictionary_add(&pack->members, path, strlen(path));
 	struct buf label = { 0 };
 
 	if (!entry)
@@ -47,7 +47,7 @@ int pack_add(struct pack *pack, const char *path, struct pack_member **out)
 
 struct pack_member *pack_find(const struct pack *pack, const char *path)
 {
-	const struct entry *entry = dictionary_find(&pack->members, path, strlen(path));
+	const struct dictionary_entry *entry = dictionary_find(&pack->members, path, strlen(path));
 
 	return entry ? entry->pointer : NULL;
 }

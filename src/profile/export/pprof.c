@@ -106,7 +106,7 @@ static uint32_t take_string(struct pprof *pprof)
 	const char *text = buf_text(&pprof->text);
 	const size_t limit = pprof->limits.name_bytes ? pprof->limits.name_bytes : SIZE_MAX;
 	const size_t length = utf8_length_within(text, pprof->text.size, limit);
-	struct entry *entry = length ? dictionary_add(&pprof->strings, text, length) : NULL;
+	struct dictionary_entry *entry = length ? dictionary_add(&pprof->strings, text, length) : NULL;
 
 	if (entry && !entry->samples) {
 		entry->samples = pprof->strings.count;

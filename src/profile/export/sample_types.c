@@ -40,14 +40,14 @@ static void name_event(const struct profile_event *event, struct dictionary *tak
 		spell(event->name, type);
 
 	const size_t length = strlen(type->name);
-	struct entry *first = dictionary_add(taken, type->name, length);
+	struct dictionary_entry *first = dictionary_add(taken, type->name, length);
 	if (!first || !first->samples++)
 		return;
 	do {
 		snprintf(type->name + length, sizeof(type->name) - length, "_%" PRIu64, first->samples);
 	} while (dictionary_find(taken, type->name, strlen(type->name)) && first->samples++);
 
-	struct entry *own = dictionary_add(taken, type->name, strlen(type->name));
+	struct dictionary_entry *own = dictionary_add(taken, type->name, strlen(type->name));
 	if (own)
 		own->samples = 1;
 }

@@ -48,7 +48,7 @@ static void add_name(struct script *script, struct buf *out, const char *name, b
 				dictionary_add(&script->escaped, buf_text(&script->scratch), script->scratch.size);
 	}
 
-	const struct entry *entry = slot ? slot->pointer : NULL;
+	const struct dictionary_entry *entry = slot ? slot->pointer : NULL;
 	if (LIKELY(entry))
 		buf_append(out, entry->key, entry->size);
 	else

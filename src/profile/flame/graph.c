@@ -63,7 +63,7 @@ static uint32_t share_stack(struct builder *builder, uint32_t caller, uint32_t f
 /* Two builds may have "parse.isra.0" and "parse.part.3" for one function. */
 static const char *name_across_builds(struct flame_graph *graph, const char *symbol)
 {
-	const struct entry *entry = dictionary_add(&graph->names, symbol, function_name_length(symbol));
+	const struct dictionary_entry *entry = dictionary_add(&graph->names, symbol, function_name_length(symbol));
 
 	return entry ? entry->key : symbol;
 }

@@ -61,7 +61,7 @@ static void put_step(const struct page *page, uint64_t from, uint64_t to)
 /* Puts the number of page->text, and empties that. */
 static void put_built_text(struct page *page)
 {
-	struct entry *entry = dictionary_add(&page->texts, buf_text(&page->text), page->text.size);
+	struct dictionary_entry *entry = dictionary_add(&page->texts, buf_text(&page->text), page->text.size);
 
 	if (entry && !entry->samples)
 		entry->samples = page->texts.count;
@@ -220,15 +220,16 @@ static void put_losses(const struct page *page)
 
 static int by_number(const void *left, const void *right)
 {
-	const struct entry *a = *(const struct entry *const *)left, *b = *(const struct entry *const *)right;
+	const struct dictionary_entry *a = *(const struct dictionary_entry *const *)left,
+				      *b = *(const struct dictionary_entry *const *)right;
 
-	return (a->samples > b->samples) - (a->samples < b->samples);
+	return compare_numbers(a->samples, b->samples);
 }
 
 /* One to a line, in an element that is not shown. */
 static void put_texts(struct page *page)
 {
-	struct entry **texts = dictionary_sorted(&page->texts, by_number);
+	struct dictionary_entry **texts = dictionary_sorted(&page->texts, by_number);
 
 	page->texts.failed |= !texts;
 	for (size_t i = 0; texts && i < page->texts.count && drain(page); i++) {

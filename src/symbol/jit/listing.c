@@ -99,7 +99,7 @@ static int by_time(const void *left, const void *right)
 {
 	const struct generation *a = left, *b = right;
 
-	return (a->since_ns > b->since_ns) - (a->since_ns < b->since_ns);
+	return compare_numbers(a->since_ns, b->since_ns);
 }
 
 /* Several stores may tell of one generation. */

@@ -1,5 +1,6 @@
 #include "symbol/jit/origin.h"
 
+#include "io/read/wall_clock.h"
 #include "symbol/jit/process.h"
 
 #include <sys/stat.h>
@@ -29,15 +30,11 @@ static uint64_t derive_run_id(const struct data_info *info)
 
 static void read_clock(struct origin *origin, const struct data_info *info)
 {
-	struct data_cursor clock = data_info_feature(info, FEATURE_CLOCK_DATA);
+	const struct wall_clock clock = wall_clock_of(info);
 	struct data_cursor samples = data_info_feature(info, FEATURE_SAMPLE_TIME);
 
-	cursor_u32(&clock); /* the version */
-	origin->clock = (clockid_t)cursor_u32(&clock);
-	origin->wall_shift_ns = cursor_u64(&clock);
-	origin->wall_shift_ns -= cursor_u64(&clock);
-	if (clock.overrun)
-		origin->clock = NO_CLOCK;
+	origin->clock = clock.has_dates ? clock.clock_id : NO_CLOCK;
+	origin->wall_shift_ns = clock.offset_ns;
 	origin->is_monotonic = info->event_count && info->events[0]->attr.use_clockid &&
 			       info->events[0]->attr.clockid == CLOCK_MONOTONIC;
 	cursor_u64(&samples);

@@ -30,22 +30,23 @@ void plain_maps_add(struct plain_maps *maps, uint32_t pid, const struct code *co
 		dictionary_add(&maps->codes, maps->key.data, maps->key.size);
 }
 
-static const struct named_code *code_of(const struct entry *entry)
+static const struct named_code *code_of(const struct dictionary_entry *entry)
 {
 	return (const void *)entry->key;
 }
 
 static int by_place(const void *left, const void *right)
 {
-	const struct named_code *a = code_of(*(struct entry *const *)left), *b = code_of(*(struct entry *const *)right);
+	const struct named_code *a = code_of(*(struct dictionary_entry *const *)left),
+				*b = code_of(*(struct dictionary_entry *const *)right);
 
 	if (a->pid != b->pid)
-		return a->pid < b->pid ? -1 : 1;
-	return (a->start > b->start) - (a->start < b->start);
+		return compare_numbers(a->pid, b->pid);
+	return compare_numbers(a->start, b->start);
 }
 
 /* Takes the first code and all that overlaps it, directly or not. Returns how many those are. */
-static size_t print_group(struct entry *const *entries, size_t count, struct buf *out)
+static size_t print_group(struct dictionary_entry *const *entries, size_t count, struct buf *out)
 {
 	const struct named_code *first = code_of(entries[0]);
 	uint64_t last = first->last;
@@ -67,7 +68,7 @@ static size_t print_group(struct entry *const *entries, size_t count, struct buf
 
 int plain_maps_list(struct plain_maps *maps, jit_item_visitor *visit, void *context)
 {
-	struct entry **entries =
+	struct dictionary_entry **entries =
 		maps->codes.failed || maps->key.failed ? NULL : dictionary_sorted(&maps->codes, by_place);
 	const size_t count = maps->codes.count;
 	struct buf text = { 0 };

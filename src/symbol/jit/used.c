@@ -9,7 +9,7 @@ void used_free(struct used *used)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&used->items, &walk));) {
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&used->items, &walk));) {
 		if (entry->pointer)
 			buf_free(entry->pointer);
 		free(entry->pointer);
@@ -25,7 +25,8 @@ static struct buf *item_of(struct used *used, uint64_t run_id, const char *name)
 	store_jit_path(&path, "", run_id, name);
 
 	/* The name is what follows the first slash. */
-	struct entry *entry = path.failed ? NULL : dictionary_add(&used->items, path.data + 1, path.size - 1);
+	struct dictionary_entry *entry =
+		path.failed ? NULL : dictionary_add(&used->items, path.data + 1, path.size - 1);
 	buf_free(&path);
 	if (entry && !entry->pointer)
 		entry->pointer = calloc(1, sizeof(struct buf));
@@ -69,12 +70,12 @@ void used_add_line(struct used *used, uint64_t run_id, uint32_t pid, struct inde
 
 static int by_path(const void *left, const void *right)
 {
-	return strcmp((*(struct entry *const *)left)->key, (*(struct entry *const *)right)->key);
+	return strcmp((*(struct dictionary_entry *const *)left)->key, (*(struct dictionary_entry *const *)right)->key);
 }
 
 int used_list(struct used *used, jit_item_visitor *visit, void *context)
 {
-	struct entry **entries = used->failed ? NULL : dictionary_sorted(&used->items, by_path);
+	struct dictionary_entry **entries = used->failed ? NULL : dictionary_sorted(&used->items, by_path);
 	int rc = entries ? 0 : -ENOMEM;
 
 	for (size_t i = 0; rc == 0 && i < used->items.count; i++) {

@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NAMES_MAX_BYTES (16 * MIB)
-
 static void read_debug_link(int fd, const GElf_Shdr *header, char name[static NAME_MAX + 1])
 {
 	const ssize_t size = pread(fd, name, min_u64(header->sh_size, NAME_MAX + 1), (off_t)header->sh_offset);
@@ -21,9 +19,7 @@ static void read_sections(int fd, Elf *elf, struct elf_parts *parts)
 	GElf_Shdr header;
 	size_t names;
 
-	/* libelf reads the table of names whole. */
-	if (elf_getshdrstrndx(elf, &names) < 0 || !gelf_getshdr(elf_getscn(elf, names), &header) ||
-	    header.sh_size > NAMES_MAX_BYTES || (header.sh_flags & SHF_COMPRESSED))
+	if (elf_check_tables(elf) || elf_getshdrstrndx(elf, &names) < 0)
 		return;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
 		const char *name = elf_strptr(elf, names, header.sh_name);

@@ -214,7 +214,7 @@ static int compare_stamps(const void *a, const void *b)
 {
 	const uint64_t first = (*(struct need *const *)a)->stamp, second = (*(struct need *const *)b)->stamp;
 
-	return (first > second) - (first < second);
+	return compare_numbers(first, second);
 }
 
 int needs_load(struct needs *needs)

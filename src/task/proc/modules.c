@@ -23,7 +23,7 @@ static int compare_addresses(const void *left, const void *right)
 	const struct proc_module *a = left;
 	const struct proc_module *b = right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return compare_numbers(a->address, b->address);
 }
 
 int modules_parse(char *text, struct buf *out)

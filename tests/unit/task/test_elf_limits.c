@@ -114,14 +114,39 @@ Test(elf_limits, a_compressed_table_counts_at_its_unpacked_size)
 	cr_expect_null(elf_open(fd));
 }
 
-Test(elf_limits, a_few_large_sections_that_hold_no_symbols_are_allowed_but_not_many)
+Test(elf_limits, large_sections_that_hold_no_symbols_are_allowed)
 {
 	put_header(1 + TABLES, TABLE_OFFSET);
-	for (size_t i = 1; i <= TABLES; i++) {
+	for (size_t i = 1; i <= TABLES; i++)
 		put_section(i, (Elf64_Shdr){ .sh_type = SHT_PROGBITS, .sh_size = 2 * ELF_MAX_TABLE_BYTES });
 
-		Elf *elf = elf_open(fd);
-		cr_expect_eq(elf != NULL, i <= 16, "with %zu", i);
-		elf_end(elf);
-	}
+	Elf *elf = elf_open(fd);
+	cr_expect_not_null(elf);
+	elf_end(elf);
+}
+
+/* The file has one section: the table of names, which begins with its own. */
+static bool accepts_names(size_t name_bytes, uint64_t table_bytes, char last_byte)
+{
+	static char name[8 * KIB];
+
+	cr_assert_eq(ftruncate(fd, 0), 0);
+	put_header(2, TABLE_OFFSET + table_bytes);
+	put(offsetof(Elf64_Ehdr, e_shstrndx), &(uint16_t){ 1 }, sizeof(uint16_t));
+	put_section(1, (Elf64_Shdr){ .sh_type = SHT_STRTAB, .sh_offset = TABLE_OFFSET, .sh_size = table_bytes });
+	put(TABLE_OFFSET, memset(name, 'x', sizeof(name)), name_bytes);
+	put(TABLE_OFFSET + table_bytes - 1, &last_byte, 1);
+
+	Elf *elf = elf_open(fd);
+	const bool is_accepted = elf;
+	elf_end(elf);
+	return is_accepted;
+}
+
+Test(elf_limits, names_that_would_be_searched_again_for_each_section_are_refused)
+{
+	cr_expect(accepts_names(4 * KIB - 1, 16 * MIB, 0));
+	cr_expect_not(accepts_names(4 * KIB, 16 * MIB, 0));
+	cr_expect_not(accepts_names(1, 16 * MIB + 1, 0));
+	cr_expect_not(accepts_names(1, MIB, 'x'));
 }

@@ -19,7 +19,7 @@ void push_settings_free(struct push_settings *settings)
 /* "" if out of memory. */
 static const char *keep(struct push_settings *settings, struct span span)
 {
-	const struct entry *entry = dictionary_add(&settings->texts, span.text, span.length);
+	const struct dictionary_entry *entry = dictionary_add(&settings->texts, span.text, span.length);
 
 	return entry ? entry->key : "";
 }

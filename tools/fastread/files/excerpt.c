@@ -45,7 +45,7 @@ static void sum_counters(struct excerpt *excerpt, struct stream *stream, const s
 		if (!event || !stream_selects_record(stream) || !stream_selects_event(stream, event))
 			continue;
 
-		struct entry *sum = dictionary_add(&excerpt->sums, &key, sizeof(key));
+		struct dictionary_entry *sum = dictionary_add(&excerpt->sums, &key, sizeof(key));
 		if (sum)
 			sum->period += walk.moved_by;
 		else
@@ -87,7 +87,7 @@ static void write_sums(const struct excerpt *excerpt, const struct stream *strea
 
 	for (size_t at = 0; layout.size + at <= record->sample.read_size; at += layout.stride) {
 		const struct counter_key key = key_of(record, at);
-		const struct entry *sum = dictionary_find(&excerpt->sums, &key, sizeof(key));
+		const struct dictionary_entry *sum = dictionary_find(&excerpt->sums, &key, sizeof(key));
 
 		store(stream, values + layout.first + at, sum ? sum->period : 0);
 	}

@@ -15,7 +15,7 @@ void joined_ids_free(struct joined_ids *ids)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&ids->paths, &walk));)
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&ids->paths, &walk));)
 		free(entry->pointer);
 	dictionary_free(&ids->paths);
 	dictionary_free(&ids->known_entries);
@@ -25,7 +25,7 @@ void joined_ids_free(struct joined_ids *ids)
 
 static void note_path(struct joined_ids *ids, const char *path, const struct build_id *id)
 {
-	struct entry *entry = dictionary_add(&ids->paths, path, strlen(path));
+	struct dictionary_entry *entry = dictionary_add(&ids->paths, path, strlen(path));
 	struct joined_path *known = entry ? entry->pointer : NULL;
 
 	if (known) {
@@ -110,7 +110,7 @@ void joined_ids_write(const struct joined_ids *ids, bool swapped, struct buf *ou
 	struct data_build_id listed;
 
 	for (const uint8_t *start = cursor.at; data_info_next_build_id(&cursor, &listed); start = cursor.at) {
-		const struct entry *entry = dictionary_find(&ids->paths, listed.path, strlen(listed.path));
+		const struct dictionary_entry *entry = dictionary_find(&ids->paths, listed.path, strlen(listed.path));
 		const struct joined_path *path = entry ? entry->pointer : NULL;
 
 		if (is_of_guest(&listed) || (path && path->id.size))

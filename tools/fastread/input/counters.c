@@ -13,7 +13,7 @@ bool counter_next(struct counter_walk *walk, struct stream *stream)
 		/* Where a counter is inherited, the kernel gives each thread's own value. */
 		const uint64_t counter[] = { id, attr->inherit ? sample->tid : 0 };
 		const size_t known = last_values->count;
-		struct entry *last = dictionary_add(last_values, counter, sizeof(counter));
+		struct dictionary_entry *last = dictionary_add(last_values, counter, sizeof(counter));
 
 		if (!last) {
 			failures_no_memory(stream->failures);

@@ -12,7 +12,7 @@ void duplicates_free(struct duplicates *duplicates)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *entry; (entry = dictionary_next(&duplicates->by_size, &walk));)
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&duplicates->by_size, &walk));)
 		free(entry->pointer);
 	dictionary_free(&duplicates->by_size);
 	dictionary_free(&duplicates->by_content);
@@ -67,9 +67,9 @@ static const char *add_contents(struct duplicates *duplicates, const struct reco
 	if (!open_contents(recording, &contents))
 		return NULL;
 
-	struct entry *entry = extent_read(contents, NULL, NULL, &hash) == 0
-				      ? dictionary_add(&duplicates->by_content, &hash, sizeof(hash))
-				      : NULL;
+	struct dictionary_entry *entry = extent_read(contents, NULL, NULL, &hash) == 0
+						 ? dictionary_add(&duplicates->by_content, &hash, sizeof(hash))
+						 : NULL;
 	const char *original = entry ? entry->pointer : NULL;
 	if (entry && !original)
 		entry->pointer = (void *)recording->name;
@@ -88,7 +88,8 @@ int duplicates_add(struct duplicates *duplicates, const struct recording *record
 		return 0;
 	file_close(&contents.fd);
 
-	struct entry *same_size = dictionary_add(&duplicates->by_size, &contents.size, sizeof(contents.size));
+	struct dictionary_entry *same_size =
+		dictionary_add(&duplicates->by_size, &contents.size, sizeof(contents.size));
 	if (!same_size)
 		return -ENOMEM;
 	if (duplicates->by_size.count > known_sizes && !is_fleeting) {

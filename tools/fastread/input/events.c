@@ -71,7 +71,7 @@ static struct stream_event *add_event(struct stream_events *events, const char *
 /* The first event of that name that the input has not taken yet. */
 static struct stream_event *take_event(struct stream_events *events, const char *name)
 {
-	struct entry *entry = dictionary_add(&events->names, name, strlen(name));
+	struct dictionary_entry *entry = dictionary_add(&events->names, name, strlen(name));
 
 	if (entry && !entry->pointer)
 		entry->pointer = add_event(events, entry->key);

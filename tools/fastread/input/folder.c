@@ -78,8 +78,7 @@ static void visit(void *context, const char *name)
 	struct input_source source = { .mode = status.st_mode,
 				       .bytes = (uint64_t)status.st_size,
 				       .is_found = true,
-				       .changed_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_S +
-						     (uint64_t)status.st_mtim.tv_nsec };
+				       .changed_ns = ns_from_timespec(status.st_mtim) };
 	const int rc = look_into(listing, name, &source);
 
 	listing->has_header |= rc >= 0 && S_ISREG(status.st_mode) && strcmp(name, DIRECTORY_HEADER) == 0;
@@ -98,17 +97,49 @@ static void visit(void *context, const char *name)
 }
 
 /* What unpack made of a selection has no run id, and may be from an unpacked file that has one. */
-static bool repeats_a_recording(const struct input_list *sources, size_t first, const struct outline *unpacked)
-{
-	for (size_t i = first; i < input_list_count(sources); i++) {
-		const struct outline *other = &input_list_at(sources, i)->outline;
-		const bool may_be_original = !other->is_unpacked || (other->run_id && !unpacked->run_id);
+enum generation {
+	RECORDED,
+	UNPACKED,
+	SELECTED,
+	GENERATION_COUNT
+};
 
-		if (may_be_original && other->first_ns && other->first_ns <= unpacked->last_ns &&
-		    (!other->last_ns || unpacked->first_ns <= other->last_ns))
-			return true;
+static enum generation generation_of(const struct outline *outline)
+{
+	return !outline->is_unpacked ? RECORDED : outline->run_id ? UNPACKED : SELECTED;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct input_source *a = left, *b = right;
+
+	return compare_numbers(a->outline.first_ns, b->outline.first_ns);
+}
+
+/* Skips each file whose times overlap those of one of an earlier generation. It sorts the files. */
+static void skip_repeats(struct input_source *sources, size_t count)
+{
+	/* For each generation, of the files that come before or after this one and that it could repeat. */
+	uint64_t last_end_ns[GENERATION_COUNT] = { 0 }, next_start_ns[GENERATION_COUNT] = { 0 };
+
+	qsort(sources, count, sizeof(*sources), by_start);
+	for (size_t i = 0; i < count; i++) {
+		const struct outline *outline = &sources[i].outline;
+		const enum generation own = generation_of(outline);
+
+		sources[i].is_skipped |= outline->last_ns && last_end_ns[own] && last_end_ns[own] >= outline->first_ns;
+		for (size_t later = own + 1; outline->first_ns && later < GENERATION_COUNT; later++)
+			last_end_ns[later] =
+				max_u64(last_end_ns[later], outline->last_ns ? outline->last_ns : TIME_NEVER);
 	}
-	return false;
+	for (size_t i = count; i--;) {
+		const struct outline *outline = &sources[i].outline;
+		const enum generation own = generation_of(outline);
+
+		sources[i].is_skipped |= next_start_ns[own] && next_start_ns[own] <= outline->last_ns;
+		for (size_t later = own + 1; outline->first_ns && later < GENERATION_COUNT; later++)
+			next_start_ns[later] = outline->first_ns;
+	}
 }
 
 static int by_time(const void *left, const void *right)
@@ -116,9 +147,9 @@ static int by_time(const void *left, const void *right)
 	const struct input_source *a = left, *b = right;
 
 	if (a->order_ns != b->order_ns)
-		return a->order_ns < b->order_ns ? -1 : 1;
+		return compare_numbers(a->order_ns, b->order_ns);
 	if (a->outline.first_file != b->outline.first_file)
-		return a->outline.first_file < b->outline.first_file ? -1 : 1;
+		return compare_numbers(a->outline.first_file, b->outline.first_file);
 	return strcmp(a->name, b->name);
 }
 
@@ -128,12 +159,10 @@ static int settle(const struct listing *listing, size_t first, struct error *err
 	const size_t found = input_list_count(sources) - first;
 	const bool is_one = listing->has_header ? listing->has_parts || found <= 1 : listing->has_parts && !found;
 
-	for (size_t i = first; i < input_list_count(sources); i++) {
-		struct input_source *source = input_list_at(sources, i);
-
-		source->is_skipped = is_one || (source->outline.is_unpacked &&
-						repeats_a_recording(sources, first, &source->outline));
-	}
+	for (size_t i = first; i < input_list_count(sources); i++)
+		input_list_at(sources, i)->is_skipped = is_one;
+	if (found)
+		skip_repeats(input_list_at(sources, first), found);
 	input_list_drop_skipped(sources, first);
 	if (is_one)
 		input_list_insert(

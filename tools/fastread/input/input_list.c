@@ -80,9 +80,9 @@ static int by_place_in_run(const void *left, const void *right)
 	const struct input_source *a = *(struct input_source *const *)left, *b = *(struct input_source *const *)right;
 
 	if (a->outline.run_id != b->outline.run_id)
-		return a->outline.run_id < b->outline.run_id ? -1 : 1;
+		return compare_numbers(a->outline.run_id, b->outline.run_id);
 	if (a->outline.first_file != b->outline.first_file)
-		return a->outline.first_file < b->outline.first_file ? -1 : 1;
+		return compare_numbers(a->outline.first_file, b->outline.first_file);
 	return (a > b) - (a < b);
 }
 

@@ -12,19 +12,6 @@
 #define TAIL_BYTES (2 * KIB) /* for the feature table and the note */
 #define ATTR_START_BYTES 48  /* up to and with its flags */
 
-static struct wall_clock parse_clock(struct data_cursor cursor)
-{
-	cursor_u64(&cursor); /* its version, and the clock's id */
-
-	const uint64_t wall_ns = cursor_u64(&cursor), clock_ns = cursor_u64(&cursor);
-	return cursor.overrun ? (struct wall_clock){ 0 } : (struct wall_clock){ true, wall_ns - clock_ns, wall_ns };
-}
-
-struct wall_clock wall_clock_of(const struct data_info *info)
-{
-	return parse_clock(data_info_feature(info, FEATURE_CLOCK_DATA));
-}
-
 static void take_event(struct outline *outline, const struct perf_event_attr *attr)
 {
 	/* Other events of BPF's have the numbers of offcpu-time too, which costs only the reading of more files. */
@@ -154,7 +141,7 @@ int outline_of_extent(struct extent extent, struct outline *out)
 	if (rest.overrun || clock.overrun)
 		return 1;
 	out->is_sound = true;
-	out->clock = parse_clock(clock);
+	out->clock = wall_clock_parse(clock);
 	take_events(out, extent, head, &header);
 	if (data_info_parse_note(rest, &note))
 		take_note(out, &note);

@@ -7,13 +7,7 @@
 #define FASTREAD_INPUT_OUTLINE_H
 
 #include "io/read/data_reader.h"
-
-/* How the times of a recording become dates. Without has_dates, the rest is 0. */
-struct wall_clock {
-	bool has_dates;
-	uint64_t offset_ns; /* modulo 2^64 */
-	uint64_t opened_ns; /* the date at which the file was begun */
-};
+#include "io/read/wall_clock.h"
 
 /* Zeroed memory knows nothing. */
 struct outline {
@@ -30,8 +24,6 @@ struct outline {
 	uint64_t run_id, first_file, last_file;
 	bool is_unfinished, is_unpacked;
 };
-
-struct wall_clock wall_clock_of(const struct data_info *info);
 
 /* Returns 1 if that was enough; 0 for a recording that needs outline_of_reader(); -EBADMSG if it is none; or an errno.
  */

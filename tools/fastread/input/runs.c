@@ -5,6 +5,7 @@
 #include "fastread/input/outline.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -19,6 +20,7 @@ static struct run_part *parts_of(const struct runs *runs, size_t *count)
 void runs_free(struct runs *runs)
 {
 	buf_free(&runs->parts);
+	tdestroy(runs->tree, free);
 	map64_free(&runs->by_id);
 }
 
@@ -65,19 +67,21 @@ bool runs_identify(const struct runs *runs, const char *name, const struct data_
 	return true;
 }
 
+/* Parts that overlap are equal. */
+static int compare_parts(const void *left, const void *right)
+{
+	const struct run_part *a = left, *b = right;
+
+	if (a->run_id != b->run_id)
+		return compare_numbers(a->run_id, b->run_id);
+	return (a->first > b->last) - (a->last < b->first);
+}
+
 const struct run_part *runs_find_overlap(const struct runs *runs, const struct run_part *part)
 {
-	const struct map64_slot *range = map64_find(&runs->by_id, part->run_id);
-	size_t count;
-	const struct run_part *parts = parts_of(runs, &count);
+	struct run_part *const *found = tfind(part, &runs->tree, compare_parts);
 
-	if (!range || part->last < range->number >> 32 || part->first > (uint32_t)range->number)
-		return NULL;
-	for (const struct run_part *other = parts; other < parts + count; other++) {
-		if (other->run_id == part->run_id && other->first <= part->last && part->first <= other->last)
-			return other;
-	}
-	return NULL;
+	return found ? *found : NULL;
 }
 
 bool run_part_holds(const struct run_part *whole, const struct run_part *part)
@@ -92,24 +96,14 @@ bool run_part_holds(const struct run_part *whole, const struct run_part *part)
 
 void runs_add(struct runs *runs, const struct run_part *part)
 {
-	const struct map64_slot *known = map64_find(&runs->by_id, part->run_id);
-	const uint64_t first = known ? min_u64(known->number >> 32, part->first) : part->first;
-	const uint64_t last = known ? max_u64((uint32_t)known->number, part->last) : part->last;
-	struct map64_slot *range = map64_insert(&runs->by_id, part->run_id);
+	struct run_part *copy = malloc(sizeof(*copy));
 
-	if (range)
-		range->number = first << 32 | last;
+	if (!copy || !tsearch(memcpy(copy, part, sizeof(*part)), &runs->tree, compare_parts)) {
+		free(copy);
+		runs->failed = true;
+	}
 	buf_append(&runs->parts, part, sizeof(*part));
-	runs->failed |= !range || runs->parts.failed;
-}
-
-static int compare_parts(const void *left, const void *right)
-{
-	const struct run_part *a = left, *b = right;
-
-	if (a->run_id != b->run_id)
-		return a->run_id < b->run_id ? -1 : 1;
-	return (a->first > b->first) - (a->first < b->first);
+	runs->failed |= !map64_insert(&runs->by_id, part->run_id) || runs->parts.failed;
 }
 
 void runs_finish(struct runs *runs, struct read_stats *total, struct printer *printer)

@@ -22,7 +22,8 @@ struct run_part {
 
 struct runs {
 	struct buf parts;
-	struct map64 by_id; /* for each run id: its lowest file number << 32 | its highest */
+	void *tree;	    /* of copies of those, for tsearch() */
+	struct map64 by_id; /* a set */
 	bool failed;	    /* memory ran out */
 };
 
@@ -31,7 +32,7 @@ void runs_free(struct runs *runs);
 /* Fills *out from what is known of an input so far. Returns false if that does not place it in a run. */
 bool runs_identify(const struct runs *runs, const char *name, const struct data_info *info, struct run_part *out);
 
-/* An added part that has one of the same files, or NULL. It is valid until the next runs_add(). */
+/* An added part that has one of the same files, or NULL. */
 const struct run_part *runs_find_overlap(const struct runs *runs, const struct run_part *part);
 
 /* Whether the first part has all that the second has. */

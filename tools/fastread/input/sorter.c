@@ -138,8 +138,8 @@ static int newest_first(const void *left, const void *right)
 	const struct piled *a = left, *b = right;
 
 	if (a->time_ns != b->time_ns)
-		return a->time_ns > b->time_ns ? -1 : 1;
-	return (a->entry_offset > b->entry_offset) - (a->entry_offset < b->entry_offset);
+		return compare_numbers(b->time_ns, a->time_ns);
+	return compare_numbers(a->entry_offset, b->entry_offset);
 }
 
 static int release_before(struct sorter *sorter, uint64_t horizon_ns)

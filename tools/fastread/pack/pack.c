@@ -95,7 +95,7 @@ static void read_all(struct packing *packing)
 
 static int by_text(const void *left, const void *right)
 {
-	return strcmp((*(struct entry *const *)left)->key, (*(struct entry *const *)right)->key);
+	return strcmp((*(struct dictionary_entry *const *)left)->key, (*(struct dictionary_entry *const *)right)->key);
 }
 
 static void warn_of_missing(const struct resolver *resolver, struct printer *printer)
@@ -112,7 +112,7 @@ static void warn_of_missing(const struct resolver *resolver, struct printer *pri
 		dictionary_text(&lines, buf_text(&line));
 	}
 
-	struct entry **sorted = line.failed || lines.failed ? NULL : dictionary_sorted(&lines, by_text);
+	struct dictionary_entry **sorted = line.failed || lines.failed ? NULL : dictionary_sorted(&lines, by_text);
 	if (!sorted)
 		printer_no_memory(printer);
 	for (size_t i = 0; sorted && i < lines.count; i++)

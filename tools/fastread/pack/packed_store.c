@@ -16,8 +16,8 @@ struct packed_store {
 };
 
 /* Sets store->path. Returns NULL if out of memory. */
-static struct entry *entry_of(struct packed_store *store, const struct binary_file *file, const char *item,
-			      bool *is_new)
+static struct dictionary_entry *entry_of(struct packed_store *store, const struct binary_file *file, const char *item,
+					 bool *is_new)
 {
 	const size_t known = store->written.count;
 
@@ -26,7 +26,7 @@ static struct entry *entry_of(struct packed_store *store, const struct binary_fi
 	store_append_folder(file->key, file->dso->kind == DSO_KERNEL, &store->path);
 	buf_printf(&store->path, "/%s", item);
 
-	struct entry *entry =
+	struct dictionary_entry *entry =
 		store->path.failed ? NULL : dictionary_add(&store->written, store->path.data, store->path.size);
 	*is_new = store->written.count > known;
 	return entry;
@@ -73,7 +73,7 @@ static int add_item(struct packed_store *store, const struct binary_file *file)
 {
 	const struct symbol_names names = file->fd < 0 ? (struct symbol_names){ 0 } : symbol_names_of(file->fd);
 	bool is_new;
-	struct entry *entry = entry_of(store, file, file->item, &is_new);
+	struct dictionary_entry *entry = entry_of(store, file, file->item, &is_new);
 
 	if (entry && !is_new && !entry->samples && names.size)
 		entry = entry_of(store, file, STORE_DEBUG, &is_new);

@@ -29,7 +29,7 @@ static void own_name_of(const struct inputs *inputs, char name[static NAME_MAX +
 /* An entry's `samples` counts how often its name was wanted. NULL if out of memory. */
 static const char *take_name(struct dictionary *names, const char *own)
 {
-	struct entry *first = dictionary_add(names, own, strlen(own)), *entry = first;
+	struct dictionary_entry *first = dictionary_add(names, own, strlen(own)), *entry = first;
 	char name[NAME_MAX + 1];
 
 	if (first && !first->samples && (strcmp(own, PACK_STORE) == 0 || strcmp(own, PACK_PERF_MAPS) == 0))

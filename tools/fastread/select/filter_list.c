@@ -127,14 +127,14 @@ int filter_list_parse(struct filter_list *list, enum filter_kind kind, struct wo
 	return rc;
 }
 
-static bool fits(const struct filter_list *list, const struct item *item, const struct entry *value)
+static bool fits(const struct filter_list *list, const struct item *item, const struct dictionary_entry *value)
 {
 	if (kinds[list->kind].matches)
 		return kinds[list->kind].matches(item->text, value->key);
 	return load_u32(value->key) >= item->first && load_u32(value->key) <= item->last;
 }
 
-static enum verdict judge(const struct filter_list *list, const struct entry *value)
+static enum verdict judge(const struct filter_list *list, const struct dictionary_entry *value)
 {
 	size_t count;
 	const struct item *items = items_of(list, &count);
@@ -148,7 +148,7 @@ static enum verdict judge(const struct filter_list *list, const struct entry *va
 
 bool filter_list_takes(struct filter_list *list, const void *value, size_t size, uint64_t count)
 {
-	struct entry *entry = list->last;
+	struct dictionary_entry *entry = list->last;
 
 	if (!entry || entry->size != size || memcmp(entry->key, value, size) != 0)
 		entry = list->last = dictionary_add(&list->values, value, size);
@@ -164,7 +164,7 @@ static bool was_met(const struct filter_list *list, const struct item *item)
 {
 	struct dictionary_walk walk = { 0 };
 
-	for (const struct entry *value; (value = dictionary_next(&list->values, &walk));) {
+	for (const struct dictionary_entry *value; (value = dictionary_next(&list->values, &walk));) {
 		if (value->samples && value->period == VERDICT_TAKEN && fits(list, item, value))
 			return true;
 	}
@@ -173,16 +173,17 @@ static bool was_met(const struct filter_list *list, const struct item *item)
 
 static int by_count(const void *left, const void *right)
 {
-	const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+	const struct dictionary_entry *a = *(struct dictionary_entry *const *)left,
+				      *b = *(struct dictionary_entry *const *)right;
 
 	if (a->samples != b->samples)
-		return a->samples > b->samples ? -1 : 1;
+		return compare_numbers(b->samples, a->samples);
 	return memcmp(a->key, b->key, min_u64(a->size, b->size) + 1);
 }
 
 static void describe_values(struct filter_list *list, struct buf *out)
 {
-	struct entry **sorted = dictionary_sorted(&list->values, by_count);
+	struct dictionary_entry **sorted = dictionary_sorted(&list->values, by_count);
 	size_t count = 0;
 
 	while (sorted && count < list->values.count && sorted[count]->samples)

@@ -27,7 +27,7 @@ struct filter_list {
 	struct buf items;
 	struct dictionary texts;  /* of the items */
 	struct dictionary values; /* `samples` is how often each was counted, and `period` its verdict */
-	struct entry *last;
+	struct dictionary_entry *last;
 };
 
 /* The words are lists with commas. Returns 0 or a negative errno; either way, filter_list_free() must follow. */

@@ -124,9 +124,9 @@ static int compare_rows(const void *left, const void *right)
 	const struct summary_row *a = left, *b = right;
 
 	if (a->total_ns != b->total_ns)
-		return a->total_ns > b->total_ns ? -1 : 1;
+		return compare_numbers(b->total_ns, a->total_ns);
 	if (a->calls != b->calls)
-		return a->calls > b->calls ? -1 : 1;
+		return compare_numbers(b->calls, a->calls);
 	return strcmp(a->name, b->name);
 }
 

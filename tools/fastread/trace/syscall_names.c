@@ -51,7 +51,7 @@ void syscall_names_free(struct syscall_names *names)
 const char *syscall_name(struct syscall_names *names, uint32_t architecture, int64_t number, const char *fallback)
 {
 	const int64_t key[] = { architecture, number };
-	struct entry *entry = dictionary_add(&names->by_number, key, sizeof(key));
+	struct dictionary_entry *entry = dictionary_add(&names->by_number, key, sizeof(key));
 
 	names->texts.failed |= !entry;
 	if (!entry || entry->pointer)

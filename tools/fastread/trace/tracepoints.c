@@ -49,7 +49,7 @@ void tracepoints_destroy(struct tracepoints *tracepoints)
 
 	if (!tracepoints)
 		return;
-	for (const struct entry *entry; (entry = dictionary_next(&tracepoints->formats, &walk));) {
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(&tracepoints->formats, &walk));) {
 		const struct tep_event *format = entry->pointer;
 
 		if (format)
@@ -186,7 +186,7 @@ struct tep_event *tracepoints_format(struct tracepoints *tracepoints, struct str
 		return NULL;
 
 	const size_t known = tracepoints->formats.count;
-	struct entry *entry = dictionary_add(&tracepoints->formats, source.text, source.size);
+	struct dictionary_entry *entry = dictionary_add(&tracepoints->formats, source.text, source.size);
 	if (!entry || tracepoints->formats.count == known)
 		return entry ? entry->pointer : NULL;
 	if (!takes_width_from_data(&source) && survives_trial(tracepoints, &source, false))

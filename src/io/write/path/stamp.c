@@ -59,5 +59,5 @@ uint64_t stamp_parse(const char *text)
 
 int stamp_compare(const void *one, const void *other)
 {
-	return (load_u64(one) > load_u64(other)) - (load_u64(one) < load_u64(other));
+	return compare_numbers(load_u64(one), load_u64(other));
 }
