@@ -151,6 +151,16 @@ def test_the_memory_of_a_dump_is_given_back(lab):
     recorder.wait_for(lambda: private_bytes(recorder.pid) < idle + 2 * MIB, "the memory to come back")
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps memory of its own")
+def test_no_heap_or_buffer_may_get_huge_pages(lab):
+    """Where those are always on, they would make the recorder tens of MiB larger."""
+    recorder = lab.start("-p", lab.hold("storm", 1, 0).pid, "-e", STORM_EVENT)
+    smaps = Path(f"/proc/{recorder.pid}/smaps").read_text()
+    anonymous = re.findall(r" rw-p 0+ 00:00 0 \nSize: +(\d+) kB.*?VmFlags:([^\n]*)", smaps, re.S)
+    large = [flags.split() for kib, flags in anonymous if int(kib) >= 4096]  # more than any static data
+    assert large and all("nh" in flags for flags in large)
+
+
 def test_attaching_needs_no_more_descriptors_than_one_for_each_thread_and_cpu(lab):
     threads = 300
     limit = (threads + 4) * os.cpu_count() + 64

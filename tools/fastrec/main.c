@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* For jemalloc. Where huge pages are always on, as on Debian, each of its arenas would otherwise take megabytes. */
+extern const char *malloc_conf;
+const char *malloc_conf = "thp:never";
+
 static void block_signals_early(void)
 {
 	signals_block();
