@@ -41,7 +41,7 @@ def line(text, *marks):
         line("-F 999 -ag --kernel-callchains -T --", ROOT_ONLY),
         line("-c 1 -e faults/max-stack=5/ -g"),
         line("-a -R -m 1024 -c 1 -e sched:sched_switch --filter common_pid~!=~1 -e sched:sched_wakeup", TRACEPOINTS),
-        line("-R -m 1024 -c 1 --synth task -e sched:sched_process_exit --call-graph fp,8", TRACEPOINTS),
+        line("-R -m 1024 -c 1 --synth task -e sched:sched_process_exec --call-graph fp,8", TRACEPOINTS),
         line("-R -m 1024 -c 1 -e raw_syscalls:sys_enter,raw_syscalls:sys_exit --filter id~!=~0", TRACEPOINTS),
         line("--threads --aio=2 -NB --no-bpf-event --tail-synthesize --affinity=sys -k 1 -Pd --outp perf.data"),
         line("--per-thread -c 100000 --intr-regs=sp --no-buffering --mmap-flush 1M"),

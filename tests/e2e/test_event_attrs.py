@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import PerfData, perf
+from harness.machine import kernel_version, version_of
 
 SPELLINGS = {
     "rates": """
@@ -231,13 +232,15 @@ def spellings(topic):
 @pytest.mark.tracefs
 @pytest.mark.parametrize("topic", SPELLINGS)
 def test_attributes_equal_perfs(lab, topic):
-    version = tuple(map(int, re.search(r"(\d+)\.(\d+)", perf("--version")).groups()))
+    version = version_of(perf("--version"))
     # Older ones lack the first topic's spellings, and newer ones take the second's group apart.
     comparable = {"newer spellings": version >= (7, 0), "a tracepoint in a group": version <= MODEL}.get(topic, True)
     target = lab.hold("spin", 1)
     runs = []
     for number, spelling in enumerate(spellings(topic)):
         args = [*shlex.split(spelling.replace("{pid}", str(target.pid))), "-B", "-N", "--no-bpf-event", "--synth=no"]
+        if re.search(r"\w:S", spelling) and kernel_version() < (6, 12):
+            args.append("--no-inherit")  # which fastrec falls back to, and perf does not
         if not comparable:
             lab.record(*args, "--", "true")
             continue

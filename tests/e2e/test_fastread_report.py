@@ -38,8 +38,10 @@ def counts(found, *keys):
 def comparable(command, image, symbol):
     """perf 6.1 gives some stubs a neighbour's name, stretches _init past its section, and may not read the vdso.
 
-    perf 6.12 calls the first stub .plt.
+    perf 6.12 calls the first stub .plt. Where perf reads /proc/kcore, it counts the modules as part of the kernel.
     """
+    if image.startswith("[") and Path("/sys/module", image.strip("[]"), "sections").exists():
+        image = "[kernel.kallsyms]"
     if not symbol or image == "[vdso]" or re.fullmatch(r"0x[0-9a-f]+|0+|_init|_fini|\.plt|.*@plt", symbol):
         symbol = None
     return command, image, symbol

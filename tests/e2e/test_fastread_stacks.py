@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import PerfData, lacks_hardware
+from harness.machine import kernel_version
 from made_up import CONTEXT_KERNEL, CONTEXT_USER_DEFERRED, KERNEL, NO_PID, PERIOD, READ, MadeUp, MadeUpRotated
 
 TEXT = 0xFFFFFFFF81000000
@@ -161,7 +162,7 @@ def test_the_recorders_own_deferred_frames(lab, form):
     done = lab.record(*form, *arguments, status=None)
     files = sorted(lab.dir.glob("perf.data*"))
     if not any(PerfData(path).counts()["CALLCHAIN_DEFERRED"] for path in files):
-        assert tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 19) or os.uname().machine != "x86_64"
+        assert kernel_version() < (6, 19) or os.uname().machine != "x86_64"
         lacks_hardware("a kernel that defers call chains")
     assert done.status == 0
     events = json.loads(lab.read("report", "--json", "-s", "sym", *files).stdout)["events"]

@@ -39,7 +39,7 @@ void _start(void) {{
     syscall(SYS_exit, 0);
 }}
 """
-CLOCK_READER = "#include <time.h>\nint main(void) {{ while (clock() < 100000) for (int i = 0; i < 99999; i++) time(0); }}"
+CLOCK_READER = "#include <time.h>\nint main(void) {{ for (clock_t end = clock() + 100000; clock() < end;) for (int i = 0; i < 99999; i++) time(0); }}"
 
 
 def by_perf(folder, path):

@@ -157,7 +157,8 @@ def test_a_zero_in_the_frame_pointers_register_is_not_taken_for_the_root(lab):
     require(platform.machine() == "x86_64", "x86-64")
     (lab.dir / "zero.c").write_text(
         "#include <string.h>\n#include <time.h>\nchar bytes[1 << 22]; volatile int sink;\n"
-        '__attribute__((noinline)) void clears(void) { while (clock() < 60000) { __asm__ volatile("xor %%ebp, %%ebp" ::: "rbp");'
+        'static clock_t end; __attribute__((noinline)) void clears(void) { for (end = clock() + 60000; clock() < end;)'
+        ' { __asm__ volatile("xor %%ebp, %%ebp" ::: "rbp");'
         " memset(bytes, sink, sizeof(bytes)); } }\nint main(void) { clears(); return sink; }"
     )
     lab.run("gcc", "-g", "-O2", "-fno-asynchronous-unwind-tables", "-o", "zero", "zero.c")

@@ -45,7 +45,7 @@ __attribute__((noinline)) int outer(volatile int *n) {
 }
 using space::outer;
 #endif
-int main(void) { volatile int n = 1000000; while (clock() < 100000) outer(&n); }
+int main(void) { volatile int n = 1000000; for (const clock_t end = clock() + 100000; clock() < end;) outer(&n); }
 """
 GO = """package main
 type Mill[T any] struct{ n int; v T }

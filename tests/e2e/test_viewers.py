@@ -1,11 +1,11 @@
 """What perf can do with perf record's files, it can do with ours. `make test-viewers` repeats this with other perfs."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
 from harness import PerfData, perf, perf_report, perf_script, require
+from harness.machine import kernel_version, version_of
 from harness.perfdata import COMPRESSED
 from layouts import LAYOUTS, stack_dumps, view
 from made_up_host import fastrec_for_any_cpus, large_host
@@ -40,11 +40,7 @@ def record_for_perf(lab, layout):
 
 def require_working_inject():
     if version_of(perf("--version")) < (5, 11):
-        require(version_of(os.uname().release) < (5, 11), "perf 5.11 or later, to inject into a newer kernel's file")
-
-
-def version_of(text):
-    return tuple(map(int, re.search(r"(\d+)\.(\d+)", text).groups()))
+        require(kernel_version() < (5, 11), "perf 5.11 or later, to inject into a newer kernel's file")
 
 
 def samples_in(symbol, path):

@@ -12,7 +12,7 @@ BASE = 0x10000000
 PROGRAM = """
 #include <time.h>
 __attribute__((noinline)) static void FUNCTION(void) { for (volatile int i = 0; i < 1000000; i++); }
-int main(void) { while (clock() < 50000) FUNCTION(); }
+int main(void) { for (const clock_t end = clock() + 50000; clock() < end;) FUNCTION(); }
 """
 
 

@@ -1,6 +1,7 @@
 """The build under test, what this machine can do, and how long to wait for it."""
 
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -61,3 +62,11 @@ def mount_tracefs():
 
 def paranoid_level():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def version_of(text):
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", text).groups()))
+
+
+def kernel_version():
+    return version_of(os.uname().release)
