@@ -282,10 +282,11 @@ def test_a_recorded_fork_overrules_a_parent_that_the_recorder_guessed(lab, compi
     assert names(lab) == [None, "parents"]
 
 
-def plant(path, kind, lab):
+def plant(path, kind, request):
     """Puts something at the map's path that is not the process's own."""
     text = f"{BASE:x} 40 planted\n"
-    other = lab.dir / "other"
+    other = path.with_suffix(".other")
+    request.addfinalizer(lambda: other.unlink(missing_ok=True))
     (other if "link" in kind else path).write_text(text)
     if kind == "symbolic link":
         path.symlink_to(other)
@@ -314,9 +315,9 @@ def plant(path, kind, lab):
         pytest.param("private", "another user", marks=pytest.mark.root),
     ],
 )
-def test_a_file_that_is_not_the_processs_own_gives_no_names(lab, compiler, store, kind, why):
+def test_a_file_that_is_not_the_processs_own_gives_no_names(lab, compiler, request, store, kind, why):
     jit = compiler().do("map anon", *[f"user {NOBODY}"] * (kind == "private"))
-    plant(map_of(jit.pid), kind, lab)
+    plant(map_of(jit.pid), kind, request)
     recorder = attach(lab, jit, *store)
     jit.do("run 0")
     finish(recorder)
@@ -338,9 +339,9 @@ def test_a_file_that_is_mounted_on_the_map_is_not_stored(lab, compiler):
     assert "a mount" in reason(lab) and "planted" not in stored_text(lab)
 
 
-def test_of_a_stale_map_only_what_the_process_adds_counts(lab, compiler):
+def test_of_a_stale_map_only_what_the_process_adds_counts(lab, compiler, request):
     jit = compiler().do("map anon")
-    plant(map_of(jit.pid), "stale", lab)
+    plant(map_of(jit.pid), "stale", request)
     recorder = attach(lab, jit)
     wait_for_stored(lab, "problem")
     jit.do("run 0", "name 1 own", "run 1")

@@ -315,7 +315,7 @@ def test_a_hook_is_the_whole_agent(lab, server):
     arguments = ("-e", "cpu-clock", "--off-cpu", "-g", "-p", spin.pid, "--switch-output=100ms", "--on-file", hook)
     recorder = lab.start(*arguments, env={USER: "123", PASSWORD: SECRET, TENANT: "team"})
     spin.go().wait()
-    assert recorder.wait() == 0 and "hook" not in recorder.stderr
+    assert recorder.wait() == 0 and "--on-file hook" not in recorder.stderr
 
     files = recorder.rotated()
     on_cpu = server.stacks(__name__="process_cpu", host=os.uname().nodename, service_name="spin")

@@ -74,9 +74,12 @@ def record_in_time(lab, *command):
 def test_stacks_are_whole_for_perf_and_fastread_and_hold_no_stack_bytes(lab, way):
     record_in_time(lab, build(lab), way, 60)
     check_hot(read_by_perf(lab, lab.data), way)
-    check_hot(read_by_fastread(lab, lab.data), way)
+    stacks = read_by_fastread(lab, lab.data)
+    check_hot(stacks, way)
     assert SECRET not in lab.data.read_bytes() and not PerfData(lab.data).is_compressed
-    assert re.search(r"^ +(9\d|100)\.\d+% .* spin$", perf_report(lab.data, "--children", "-g", "none"), re.M)
+    below_spin = sum(count for stack, count in stacks.items() if "spin" in stack.split(";"))
+    share = re.search(r"^ +([\d.]+)% .* spin$", perf_report(lab.data, "--children", "-g", "none"), re.M)[1]
+    assert float(share) == pytest.approx(100 * below_spin / len(PerfData(lab.data).sample_table()), abs=0.01)
 
 
 @pytest.mark.parametrize("flags", [("-fuse-ld=lld",), ("-static",), ("-g", "-fno-asynchronous-unwind-tables", "-gz")], ids=str)

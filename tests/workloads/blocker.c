@@ -2,7 +2,7 @@
  * blocker MILLISECONDS - one thread is blocked that long in block_long(). Another, `napper`, sleeps 100 times in
  * nap_often(), for a tenth of that in all.
  *
- * It prints the nanoseconds that each of the two functions took, in that order.
+ * It prints the nanoseconds that each of the two functions spent off the CPU, in that order.
  */
 #include "workload.h"
 
@@ -18,15 +18,20 @@ STEP nap_often(void);
 
 static uint64_t block_ns, blocked_ns, napped_ns;
 
-/* Returns how long it took. libc has no frame pointers, so a chain that follows them lacks this function. */
+static uint64_t off_cpu_ns(void)
+{
+	return workload_clock_ns(CLOCK_MONOTONIC) - workload_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* Returns the time off the CPU. libc has no frame pointers, so a chain that follows them lacks this function. */
 static __attribute__((noinline)) uint64_t sleep_for(uint64_t time_ns)
 {
-	const uint64_t start_ns = workload_clock_ns(CLOCK_MONOTONIC);
+	const uint64_t start_ns = off_cpu_ns();
 	struct timespec left = { (time_t)(time_ns / WORKLOAD_NS_PER_SECOND), (long)(time_ns % WORKLOAD_NS_PER_SECOND) };
 
 	while (nanosleep(&left, &left))
 		continue;
-	return workload_clock_ns(CLOCK_MONOTONIC) - start_ns;
+	return off_cpu_ns() - start_ns;
 }
 
 STEP block_long(void)
