@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from harness import scaled
 from made_up import CONTEXT_USER, MadeUp
 from profiles import ENABLE_ON_EXEC, MS, SECOND, WRITE_BACKWARD, Profile, as_json, column, read, table
 
@@ -11,7 +12,7 @@ PROGRAM = """
 #include <time.h>
 static inline __attribute__((always_inline)) void use(long ms) {
     static volatile unsigned long sink;
-    for (const clock_t end = clock() + ms * 1000; clock() < end;) for (int i = 0; i < 100000; i++) sink++;
+    for (const clock_t end = clock() + ms * MS; clock() < end;) for (int i = 0; i < 100000; i++) sink++;
 }
 #if SLOW > 40
 void moves_the_others(void) { use(1); }
@@ -64,14 +65,14 @@ def test_whole_commands_are_compared_by_their_totals(lab):
 def test_two_builds_match_by_name(lab, other_path):
     lab.require_user_recording()
     (lab.dir / "app.c").write_text(PROGRAM)
-    for side, slow, rate in (("a", 40, "2000"), ("b", 240, "1000")):
+    for side, slow, rate in (("a", 40, 2000), ("b", 240, 1000)):
         program = lab.dir / (f"app-{side}" if other_path else "app")
-        lab.run("cc", "-O1", f"-DSLOW={slow}", "-Wl,--build-id", "-o", program, "app.c")
+        lab.run("cc", "-O1", f"-DSLOW={slow}", f"-DMS={scaled(1000):.0f}", "-Wl,--build-id", "-o", program, "app.c")
         (lab.dir / side).mkdir()
-        lab.record("-e", "cpu-clock:u", "-F", rate, "-o", f"{side}/perf.data", "--", program)
+        lab.record("-e", "cpu-clock:u", "-F", round(rate / scaled(1)), "-o", f"{side}/perf.data", "--", program)
         lab.read("pack", "-i", f"{side}/perf.data", "-o", f"{side}.tar")
     basis, found = changes(lab, "a/perf.data", "b/perf.data")
-    assert basis == "total" and found[0][0] == "changed" and found[0][1] > 150
+    assert basis == "total" and found[0][0] == "changed" and found[0][1] > scaled(150)
     assert abs(dict(found)["steady"]) < found[0][1] / 3
     assert changes(lab, "a", "b")[1] == found
     shutil.rmtree(lab.home / ".debug")
