@@ -78,7 +78,7 @@ def test_max_bytes_caps_the_disk_with_the_live_file(lab):
 
 
 def test_max_bytes_keeps_no_room_after_the_last_file(lab):
-    recorder = lab.start("--switch-max-bytes=128K", *IDLE)
+    recorder = lab.start("--switch-max-bytes=128K", "-N", *IDLE)  # a binary would take room too
     recorder.wait_for(lambda: recorder.rotate() and sequences(recorder)[0] > 0, "the first deletion")
     for _ in range(2):
         recorder.rotate()
