@@ -1,7 +1,8 @@
 # The end-to-end tests in an emulated machine with Debian's kernel, and the tests that would disturb a real one.
 #   VM_SUITES  vm (tests/vm), e2e (tests/e2e) or both; or single files of either
 #   VM_KERNEL  the Debian package of the kernel; it is unpacked under build/, not installed
-# ONLY and PYTEST_ARGS work as they do for test-e2e.
+# ONLY and PYTEST_ARGS work as they do for test-e2e. Emulated CPUs beyond the host's own slow the guest down, so on a host
+# with two, run the suites apart, and give e2e VM_CPUS=2 PYTEST_ARGS='-n 2'. It then takes about an hour and a half.
 
 VM_SUITES ?= vm e2e
 VM_KERNEL ?= linux-image-amd64
