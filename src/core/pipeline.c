@@ -490,16 +490,6 @@ struct pipeline_costs pipeline_wait(struct pipeline *pipeline)
 	return costs;
 }
 
-static void add_counts(struct record_counts *sum, const struct record_counts *part)
-{
-	sum->samples += part->samples;
-	sum->lost_samples += part->lost_samples;
-	sum->shed_samples += part->shed_samples;
-	sum->lost_tracking += part->lost_tracking;
-	sum->late += part->late;
-	sum->throttled += part->throttled;
-}
-
 void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 {
 	const struct pipeline_config *config = &pipeline->config;
@@ -532,7 +522,7 @@ void pipeline_stats(struct pipeline *pipeline, struct run_stats *stats)
 	};
 	for (size_t i = 0; i < config->source_count; i++) {
 		pipeline->cpu_stats[i] = (struct cpu_stats){ config->sources[i].cpu, pipeline->lane_counts[i] };
-		add_counts(&stats->counts, &pipeline->lane_counts[i]);
+		record_counts_add(&stats->counts, &pipeline->lane_counts[i]);
 	}
 	if (finished) {
 		stats->unwritten_samples += stats->counts.samples - progress.samples;

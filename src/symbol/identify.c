@@ -28,19 +28,10 @@ struct local_file {
 	bool gave_listed_id;
 };
 
-static void free_with_values(struct dictionary *dictionary)
-{
-	struct dictionary_walk walk = { 0 };
-
-	for (const struct dictionary_entry *entry; (entry = dictionary_next(dictionary, &walk));)
-		free(entry->pointer);
-	dictionary_free(dictionary);
-}
-
 void identify_free(struct identify *identify)
 {
-	free_with_values(&identify->paths);
-	free_with_values(&identify->inodes);
+	dictionary_free_with_values(&identify->paths, free);
+	dictionary_free_with_values(&identify->inodes, free);
 	identities_free(&identify->packed);
 	buf_free(&identify->scratch);
 }

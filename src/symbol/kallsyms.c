@@ -16,14 +16,7 @@
 
 static void kallsyms_free(struct kallsyms *kallsyms)
 {
-	struct dictionary_walk walk = { 0 };
-
-	for (const struct dictionary_entry *entry; (entry = dictionary_next(&kallsyms->owners, &walk));) {
-		if (entry->pointer)
-			buf_free(entry->pointer);
-		free(entry->pointer);
-	}
-	dictionary_free(&kallsyms->owners);
+	dictionary_free_with_values(&kallsyms->owners, buf_destroy);
 	kallsyms->kernel = NULL;
 }
 

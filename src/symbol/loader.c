@@ -12,7 +12,7 @@ struct binary_key {
 	enum dso_kind kind;
 };
 
-static void destroy(struct binary *binary)
+static void destroy(void *binary)
 {
 	if (binary)
 		binary_free(binary);
@@ -21,11 +21,7 @@ static void destroy(struct binary *binary)
 
 void loader_free(struct loader *loader)
 {
-	struct dictionary_walk walk = { 0 };
-
-	for (const struct dictionary_entry *entry; (entry = dictionary_next(&loader->binaries, &walk));)
-		destroy(entry->pointer);
-	dictionary_free(&loader->binaries);
+	dictionary_free_with_values(&loader->binaries, destroy);
 	kallsyms_cache_free(&loader->kallsyms);
 	search_free(&loader->search);
 }

@@ -15,9 +15,9 @@
 struct unwind_rules;
 
 /*
- * fd is that of `elf`, or -1; and `elf` has passed elf_check_tables(). It copies what it needs, so finding a rule reads
- * no file. A binary without usable rules still gives some, which know its entry point and its PLT. Returns 0, -ENOMEM,
- * or -ENOEXEC if it is not for that architecture.
+ * fd is that of `elf`, or -1; and `elf` is our own vdso or has passed elf_check_tables(). It copies what it needs, so
+ * finding a rule reads no file. A binary without usable rules still gives some, which know its entry point and its PLT.
+ * Returns 0, -ENOMEM, or -ENOEXEC if it is not for that architecture.
  */
 int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arch, Elf *elf, int fd, bool is_vdso);
 void unwind_rules_destroy(struct unwind_rules *rules); /* NULL is fine. */

@@ -10,6 +10,12 @@ void buf_free(struct buf *buf)
 	*buf = (struct buf){ 0 };
 }
 
+void buf_destroy(void *buf)
+{
+	buf_free(buf);
+	free(buf);
+}
+
 void buf_truncate(struct buf *buf, size_t size)
 {
 	if (size >= buf->size)

@@ -21,6 +21,9 @@ struct buf {
 /* Frees the bytes and leaves an empty buffer. */
 void buf_free(struct buf *buf);
 
+/* For a struct buf that is itself from malloc(): frees both. */
+void buf_destroy(void *buf);
+
 /* Shortens the buffer to size bytes and keeps its memory. */
 void buf_truncate(struct buf *buf, size_t size);
 

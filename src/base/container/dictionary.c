@@ -95,3 +95,14 @@ void dictionary_free(struct dictionary *dictionary)
 	map64_free(&dictionary->by_hash);
 	*dictionary = (struct dictionary){ 0 };
 }
+
+void dictionary_free_with_values(struct dictionary *dictionary, void (*free_value)(void *pointer))
+{
+	struct dictionary_walk walk = { 0 };
+
+	for (const struct dictionary_entry *entry; (entry = dictionary_next(dictionary, &walk));) {
+		if (entry->pointer)
+			free_value(entry->pointer);
+	}
+	dictionary_free(dictionary);
+}

@@ -31,6 +31,9 @@ struct dictionary {
 /* Frees the entries, not what they point to. */
 void dictionary_free(struct dictionary *dictionary);
 
+/* The same, after a call for each entry's `pointer` that is not NULL. */
+void dictionary_free_with_values(struct dictionary *dictionary, void (*free_value)(void *pointer));
+
 /* The key's entry, or NULL if there is none. */
 struct dictionary_entry *dictionary_find(const struct dictionary *dictionary, const void *key, size_t size);
 

@@ -91,6 +91,16 @@ struct record_counts {
 	uint64_t throttled;	/* times that the kernel paused an event for firing too fast */
 };
 
+static inline void record_counts_add(struct record_counts *sum, const struct record_counts *part)
+{
+	sum->samples += part->samples;
+	sum->lost_samples += part->lost_samples;
+	sum->shed_samples += part->shed_samples;
+	sum->lost_tracking += part->lost_tracking;
+	sum->late += part->late;
+	sum->throttled += part->throttled;
+}
+
 #define FILE_NOTE_MAGIC "FASTREC"
 #define FILE_NOTE_VERSION 3
 #define FILE_NOTE_CLOSED 1U /* the recorder finished the file; without it, this is a checkpoint */

@@ -7,14 +7,7 @@
 
 void used_free(struct used *used)
 {
-	struct dictionary_walk walk = { 0 };
-
-	for (const struct dictionary_entry *entry; (entry = dictionary_next(&used->items, &walk));) {
-		if (entry->pointer)
-			buf_free(entry->pointer);
-		free(entry->pointer);
-	}
-	dictionary_free(&used->items);
+	dictionary_free_with_values(&used->items, buf_destroy);
 	dictionary_free(&used->lines);
 }
 

@@ -13,11 +13,7 @@ struct joined_path {
 
 void joined_ids_free(struct joined_ids *ids)
 {
-	struct dictionary_walk walk = { 0 };
-
-	for (const struct dictionary_entry *entry; (entry = dictionary_next(&ids->paths, &walk));)
-		free(entry->pointer);
-	dictionary_free(&ids->paths);
+	dictionary_free_with_values(&ids->paths, free);
 	dictionary_free(&ids->known_entries);
 	buf_free(&ids->entries);
 	identify_free(&ids->identify);

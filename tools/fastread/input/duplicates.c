@@ -10,11 +10,7 @@
 
 void duplicates_free(struct duplicates *duplicates)
 {
-	struct dictionary_walk walk = { 0 };
-
-	for (const struct dictionary_entry *entry; (entry = dictionary_next(&duplicates->by_size, &walk));)
-		free(entry->pointer);
-	dictionary_free(&duplicates->by_size);
+	dictionary_free_with_values(&duplicates->by_size, free);
 	dictionary_free(&duplicates->by_content);
 }
 

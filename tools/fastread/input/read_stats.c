@@ -79,12 +79,7 @@ void read_stats_add(struct read_stats *sum, const struct read_stats *file)
 	sum->skipped_files += file->skipped_files;
 	sum->records += file->records;
 	stack_counts_add(&sum->stacks, &file->stacks);
-	sum->counts.samples += file->counts.samples;
-	sum->counts.lost_samples += file->counts.lost_samples;
-	sum->counts.shed_samples += file->counts.shed_samples;
-	sum->counts.lost_tracking += file->counts.lost_tracking;
-	sum->counts.late += file->counts.late;
-	sum->counts.throttled += file->counts.throttled;
+	record_counts_add(&sum->counts, &file->counts);
 	sum->lost_records += file->lost_records;
 	sum->oldest_ns = earlier_ns(sum->oldest_ns, file->oldest_ns);
 	sum->newest_ns = max_u64(sum->newest_ns, file->newest_ns);
