@@ -2,7 +2,7 @@
 #   VM_SUITES  vm (tests/vm), e2e (tests/e2e) or both; or single files of either
 #   VM_KERNEL  the Debian package of the kernel; it is unpacked under build/, not installed
 # ONLY and PYTEST_ARGS work as they do for test-e2e. Emulated CPUs beyond the host's own slow the guest down, so on a host
-# with two, run the suites apart, and give e2e VM_CPUS=2 PYTEST_ARGS='-n 2'. It then takes about an hour and a half.
+# with two, run the suites apart, and give e2e VM_CPUS=2 PYTEST_ARGS='-n 2'. With qemu 10, allow an hour and a half.
 
 VM_SUITES ?= vm e2e
 VM_KERNEL ?= linux-image-amd64
