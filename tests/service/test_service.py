@@ -44,6 +44,12 @@ class Service:
         self("reload")
         wait_until(lambda: len(self.files()) > count, "a finished file")
 
+    def wait_for_the_store(self):
+        """A file is finished without waiting for its binaries to be copied."""
+        notes = self.lab.run("readelf", "--notes", self.lab.workload("spin")).stdout
+        build_id = re.search(r"Build ID: (\w+)", notes)[1]
+        wait_until((STATE / ".debug/.build-id" / build_id[:2] / build_id[2:] / "elf").exists, "the program to be in the store")
+
     def check_it_is_content(self):
         assert not re.search("warning|error|cannot", self.journal(), re.IGNORECASE)
 
@@ -86,8 +92,7 @@ def test_the_sandbox_lets_names_outlive_a_deploy(lab, kernel, service, level):
 
     delete = run_as_a_service(lab, "shop", "PrivateTmp=yes")
     service.rotate()
-    build_id = re.search(r"Build ID: (\w+)", lab.run("readelf", "--notes", lab.workload("spin")).stdout)[1]
-    wait_until((STATE / ".debug/.build-id" / build_id[:2] / build_id[2:] / "elf").exists, "the program to be in the store")
+    service.wait_for_the_store()
     delete()
     assert STACK in service.stacks("--comm", "shop", "--since", "-5min")
     assert "spin_hot" in perf("--buildid-dir", STATE / ".debug", "script", "-i", service.files()[0], "-F", "ip,sym")
@@ -103,6 +108,7 @@ def test_the_sandbox_allows_unwinding_and_waits(lab, service):
     run_as_a_service(lab, "shop")()
     lab.run("sleep", 1)
     service.rotate()
+    service.wait_for_the_store()
     assert re.search(f"_start;.*{STACK}", service.stacks("--comm", "shop", "-e", "cpu-clock"))
     assert "nanosleep" in service.stacks("--comm", "sleep", "-e", "offcpu-time")
     service.check_it_is_content()
