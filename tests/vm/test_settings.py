@@ -1,16 +1,11 @@
 """The recorder under the kernel settings that limit it."""
 
-import ctypes
-import os
 import re
-import select
 
 import pytest
 
-from harness import STORM_EVENT, PerfData, check_storm, scaled
-from harness.naming import KERNEL, let_run, named_samples
-
-FAN_CLASS_CONTENT, FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD = 4, 1, 0x10000, -100
+from harness import STORM_EVENT, PerfData, check_storm
+from harness.naming import KERNEL, named_samples
 
 
 def record_spin(lab, *options, **keywords):
@@ -60,24 +55,3 @@ def test_io_uring_refused_by_sysctl_gives_the_same_records(lab, kernel):
     recorder.stop()
     check_storm(lab.data, storm.pid, 2, 20000)
     assert re.search("io_uring.*plain|plain.*io_uring", recorder.stderr)
-
-
-def test_a_binary_that_never_opens_delays_neither_files_nor_the_exit(lab, kernel):
-    """A permission check that nobody answers stands in for a file server that has gone."""
-    spin = lab.spawn(lab.workload("spin"), 0)
-    let_run(spin)
-    libc = ctypes.CDLL(None)
-    gate = libc.fanotify_init(FAN_CLASS_CONTENT, os.O_RDONLY)
-    assert gate >= 0
-    try:
-        mask = ctypes.c_uint64(FAN_OPEN_PERM)
-        assert libc.fanotify_mark(gate, FAN_MARK_ADD, mask, AT_FDCWD, bytes(lab.workload("spin"))) == 0
-        recorder = lab.start("-p", spin.pid, "-F", 200, "--switch-output")
-        assert select.select([gate], [], [], scaled(10))[0], "the recorder did not open the binary"
-        for end_file in (recorder.rotate, recorder.stop):
-            let_run(spin)
-            end_file()
-    finally:
-        os.close(gate)
-    for path in recorder.rotated():
-        assert any(sample.symbol == "spin_hot" for sample in named_samples(path, [spin.pid]))

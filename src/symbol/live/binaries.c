@@ -16,6 +16,7 @@
 #define IDLE_MAX 4096
 #define DESCRIPTORS_MAX 16384
 #define READING_WAIT_NS (250 * NS_PER_MS)
+#define QUEUE_WAIT_NS (5 * NS_PER_S)
 #define RULES_RETRY_NS (100 * NS_PER_MS)
 
 int binaries_create(struct binaries **out, const struct binaries_config *config, struct error *err)
@@ -137,6 +138,7 @@ static void add_job(struct binaries *binaries, enum job_kind kind, struct mapped
 	} else if (kind == JOB_READ) {
 		binary->state = BINARY_QUEUED;
 		binary->queued_ns = clock_now_ns(CLOCK_MONOTONIC);
+		binary->begun_ns = 0;
 	} else if (kind == JOB_READ_RULES) {
 		binary->rules_state = BINARY_QUEUED;
 		binary->rules_queued_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -367,11 +369,24 @@ bool binaries_note(struct binaries *binaries, const struct perf_event_header *re
 	return is_new;
 }
 
-static void await_reading(struct binaries *binaries, _Atomic uint32_t *state, uint64_t queued_ns,
-			  const _Atomic bool *hurry)
+/* A queue that moves is waited for: a recording can start with thousands of binaries, none of them in memory. */
+static uint64_t id_deadline(const struct binaries *binaries, const struct mapped_binary *binary)
 {
+	const uint64_t from_ns = binary->begun_ns ? binary->begun_ns : max_u64(binary->queued_ns, binaries->taken_ns);
+
+	return min_u64(from_ns + READING_WAIT_NS, binary->queued_ns + QUEUE_WAIT_NS);
+}
+
+/* For JOB_READ or JOB_READ_RULES. */
+static void await_job(struct binaries *binaries, struct mapped_binary *binary, enum job_kind kind,
+		      const _Atomic bool *hurry)
+{
+	_Atomic uint32_t *state = kind == JOB_READ ? &binary->state : &binary->rules_state;
+	const uint64_t rules_deadline_ns = binary->rules_queued_ns + READING_WAIT_NS;
+
 	while (*state == BINARY_QUEUED) {
-		const uint64_t left_ns = sub_or_zero(queued_ns + READING_WAIT_NS, clock_now_ns(CLOCK_MONOTONIC));
+		const uint64_t deadline_ns = kind == JOB_READ ? id_deadline(binaries, binary) : rules_deadline_ns;
+		const uint64_t left_ns = sub_or_zero(deadline_ns, clock_now_ns(CLOCK_MONOTONIC));
 
 		opener_replace_if_stuck(binaries);
 		if (!left_ns || atomic_load_explicit(hurry, memory_order_relaxed)) /* it guards no data */
@@ -385,9 +400,17 @@ static void await_reading(struct binaries *binaries, _Atomic uint32_t *state, ui
 bool binaries_identify(struct binaries *binaries, struct mapped_binary *binary, const _Atomic bool *hurry,
 		       struct binary_id *out)
 {
+	const bool in_kernel = binary->kind == BINARY_KERNEL || binary->kind == BINARY_MODULE;
+	struct build_id id = { 0 };
+
+	/* The kernel answers at once, so its ids need not wait behind files, even in a hurry. */
+	if (in_kernel && binary->state == BINARY_QUEUED && build_id_from_kernel(binary->path, &id) == 0) {
+		*out = binary_id_of_build_id(&id);
+		return true;
+	}
 	pthread_mutex_lock(&binaries->lock);
 	if (!binary->recorded.has_build_id)
-		await_reading(binaries, &binary->state, binary->queued_ns, hurry);
+		await_job(binaries, binary, JOB_READ, hurry);
 
 	const bool is_known = binary->is_identified || binary->recorded.has_build_id;
 	*out = binary->is_identified ? binary->id : binary->recorded;
@@ -411,7 +434,7 @@ int binaries_find_rules(struct binaries *binaries, const struct task_mapping *ma
 			binary->seen.place = place_of(binaries, pid, pid, mapping->start, mapping->end);
 		add_job(binaries, JOB_READ_RULES, binary, 0);
 	}
-	await_reading(binaries, &binary->rules_state, binary->rules_queued_ns, hurry);
+	await_job(binaries, binary, JOB_READ_RULES, hurry);
 	*out = binary->rules;
 
 	const int rc = binary->rules_state == BINARY_QUEUED ? -EAGAIN

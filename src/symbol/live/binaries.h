@@ -49,15 +49,17 @@ void binaries_retain(void *context, void *held);
 void binaries_release(void *context, void *binary);
 
 /*
- * What a record should say of the binary. Returns false if that is not known. It waits while the file is being
- * read and *hurry is false, but no longer than a quarter of a second from when the reading was asked for.
+ * What a record should say of the binary. Returns false if that is not known. While *hurry is false, it waits a quarter
+ * of a second for the file's reading, or for any one job ahead of it, and up to 5 s from when the reading was asked
+ * for.
  */
 bool binaries_identify(struct binaries *binaries, struct mapped_binary *binary, const _Atomic bool *hurry,
 		       struct binary_id *out);
 
 /*
- * The unwind rules of a process's mapping, whose attachment is a binary; they last as long as the mapping. It waits as
- * binaries_identify() does. Returns 0; -EAGAIN if they are still being read; -ENOEXEC if it is no binary; or -ENOENT.
+ * The unwind rules of a process's mapping, whose attachment is a binary; they last as long as the mapping. While *hurry
+ * is false, it waits up to a quarter of a second from when they were asked for.
+ * Returns 0; -EAGAIN if they are still being read; -ENOEXEC if it is no binary; or -ENOENT.
  */
 int binaries_find_rules(struct binaries *binaries, const struct task_mapping *mapping, uint32_t pid,
 			const _Atomic bool *hurry, struct unwind_rules **out);

@@ -375,6 +375,9 @@ static void run_opener(void *argument)
 
 		struct job *job = LIST_MEMBER(binaries->jobs.first, struct job, in_queue);
 		list_remove(&binaries->jobs, &job->in_queue);
+		binaries->taken_ns = clock_now_ns(CLOCK_MONOTONIC);
+		if (job->kind == JOB_READ)
+			job->binary->begun_ns = binaries->taken_ns;
 		do_job(opener, job);
 		if (job->binary)
 			registry_release(binaries, job->binary);

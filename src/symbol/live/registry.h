@@ -44,8 +44,8 @@ struct mapped_binary {
 
 	struct mappings_seen seen;
 
-	_Atomic uint32_t state; /* atomic only for the futex */
-	uint64_t queued_ns;
+	_Atomic uint32_t state;	      /* atomic for the futex, and for a look without the lock that guards no data */
+	uint64_t queued_ns, begun_ns; /* of the last reading; the second is 0 while that is in the queue */
 	int failure; /* of the last reading: 0, a shortage, -ENOENT, -ENOEXEC, or -ESTALE if it was overwritten */
 	bool is_identified;
 	struct binary_id id;
@@ -78,6 +78,7 @@ struct binaries {
 	struct map64 first_names;   /* from the hash of a build id to the struct symbol_names that it first had */
 	struct map64 paths_with_id; /* the hashes of those at which a binary had a build id */
 	struct opener *opener;	    /* the one that takes jobs */
+	uint64_t taken_ns;	    /* when it last took one */
 	bool stopping;
 	struct resource_warning warning;
 	struct {

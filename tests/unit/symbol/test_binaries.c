@@ -400,6 +400,25 @@ Test(binaries, the_kernel_has_the_running_ones_id)
 		     id.bytes[0]);
 }
 
+Test(binaries, the_kernels_id_is_known_at_once_even_in_a_hurry)
+{
+	struct build_id running;
+	struct binary_id id;
+
+	if (build_id_from_kernel("[kernel.kallsyms]", &running) < 0)
+		cr_skip_test("needs /sys/kernel/notes");
+	/* Each later mapping is read afresh. */
+	for (int i = 0; i < 100; i++) {
+		struct mapped_binary *kernel = map_at(record_clock_now(&record_clock), PERF_RECORD_MISC_KERNEL,
+						      (union mapped_file_id){ 0 }, "[kernel.kallsyms]_text");
+
+		cr_assert(binaries_identify(binaries, kernel, &hurry, &id));
+		cr_assert_arr_eq(id.file.build_id, running.bytes, running.size);
+		binaries_release(binaries, held[--held_count]);
+		end_file();
+	}
+}
+
 Test(binaries, notes_of_other_owners_and_cut_ones_are_passed_over)
 {
 	const struct {
