@@ -517,6 +517,7 @@ struct source resolver_source(struct resolver *resolver, const struct location *
 void resolver_go_live(struct resolver *resolver, bool wants_kernel)
 {
 	jit_names_go_live(resolver->jit);
+	resolver->user_generation++; /* names found so far were taken to last */
 	if (wants_kernel)
 		kallsyms_preload(&resolver->loader.kallsyms);
 }

@@ -403,15 +403,28 @@ def test_perfs_own_recording_has_names(lab, compiler):
         map_of(done.stdout.split()[1]).unlink()
 
 
-def test_a_live_trace_follows_the_map(lab, compiler):
-    jit = compiler().do("map anon", "name 0 first")
-    script = f'"$0" {" ".join(EVENT)} -p {jit.pid} -o - | "$1" trace -i -'
-    trace = lab.spawn("sh", "-c", script, lab.fastrec, lab.fastread)
+def check_follows(trace, jit):
     for name in ("first", "second", "third"):
         jit.do(f"name 0 {name}")
         trace.wait_for(lambda: names_in(jit.do("run 0") and trace.stdout)[-1:] == [name], name)
     jit.end()
+
+
+def test_a_live_trace_follows_the_map(lab, compiler):
+    jit = compiler().do("map anon", "name 0 first")
+    script = f'"$0" {" ".join(EVENT)} -p {jit.pid} -o - | "$1" trace -i -'
+    trace = lab.spawn("sh", "-c", script, lab.fastrec, lab.fastread)
+    check_follows(trace, jit)
     trace.wait()
+
+
+def test_a_live_trace_that_starts_behind_follows_the_map(lab, compiler):
+    jit = compiler().do("map anon", "name 0 first")
+    recorder = lab.spawn(lab.fastrec, *EVENT, "-p", jit.pid, "-o", "-")
+    stream = recorder.stdout_path
+    recorder.wait_for(lambda: names_in(jit.do("run 0") and lab.read("trace", stream, status=None).stdout), "samples")
+    script = 'tail -f -c +1 "$0" | "$1" trace -i -'
+    check_follows(lab.spawn("sh", "-c", script, stream, lab.fastread), jit)
 
 
 @pytest.mark.root
