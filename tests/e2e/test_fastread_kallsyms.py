@@ -7,7 +7,8 @@ import pytest
 
 @pytest.mark.root
 def test_a_stored_copy_is_preferred_only_if_it_is_whole_and_of_this_boot(lab):
-    lab.record("-e", "cpu-clock:k", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000")
+    # No sample may be in a module: /proc/kallsyms is read for that, and then serves for the kernel too.
+    lab.record("-e", "context-switches:k", "-c", 1, "--", "sleep", 0.1)
     [copy] = (lab.home / ".debug").glob("?kernel.kallsyms?/*/kallsyms")
     lines = [line.split() for line in copy.read_text().splitlines()]
 
