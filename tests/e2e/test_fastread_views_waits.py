@@ -24,12 +24,12 @@ def test_one_long_wait_outweighs_many_naps(lab, how):
     events = ["--off-cpu", "-n"] if how == "off-cpu" else ["-e", SWITCH, "--switch-events"]
     rotation = ["--switch-output=300ms"] if how == "rotated" else []
     run = lab.run(*command, *events, *rotation, "-g", "--", lab.workload("blocker"), "2000")
-    blocked_ns, napped_ns = map(int, run.stdout.split())
+    blocked_ns, napped_ns, naps_took_ns = map(int, run.stdout.split())
 
     (event,) = as_json(lab, "report", "--children", "-s", "sym")["events"]
     rows = {row["sym"]: row for row in event["rows"]}
     assert 1.99 * SECOND <= rows["block_long"]["children_period"] == pytest.approx(blocked_ns, rel=0.02)
-    assert 0.19 * SECOND <= rows["nap_often"]["children_period"] == pytest.approx(napped_ns, rel=0.1)
+    assert max(0.19 * SECOND, 0.9 * napped_ns) <= rows["nap_often"]["children_period"] <= 1.01 * naps_took_ns
     text = read(lab, "report", "--callers", "block_long").stdout
     assert re.search(r" samples, \d\.\d{3}s of waiting\n", text) and re.fullmatch(r"\d\.\d{3}s", table(text)[0][2])
 

@@ -2,7 +2,8 @@
  * blocker MILLISECONDS - one thread is blocked that long in block_long(). Another, `napper`, sleeps 100 times in
  * nap_often(), for a tenth of that in all.
  *
- * It prints the nanoseconds that each of the two functions spent off the CPU, in that order.
+ * It prints the nanoseconds that each of the two functions spent off the CPU, in that order, and then all that
+ * nap_often() took. The kernel may count the time from a wake-up to the switch as time on the CPU.
  */
 #include "workload.h"
 
@@ -16,7 +17,7 @@
 STEP block_long(void);
 STEP nap_often(void);
 
-static uint64_t block_ns, blocked_ns, napped_ns;
+static uint64_t block_ns, blocked_ns, napped_ns, naps_took_ns;
 
 static uint64_t off_cpu_ns(void)
 {
@@ -41,8 +42,11 @@ STEP block_long(void)
 
 STEP nap_often(void)
 {
+	const uint64_t start_ns = workload_clock_ns(CLOCK_MONOTONIC);
+
 	for (int i = 0; i < NAPS; i++)
 		napped_ns += sleep_for(block_ns / 10 / NAPS);
+	naps_took_ns = workload_clock_ns(CLOCK_MONOTONIC) - start_ns;
 }
 
 static void *run_napper(void *unused)
@@ -64,6 +68,6 @@ int main(int argc, char **argv)
 	workload_must(pthread_create(&napper, NULL, run_napper, NULL) == 0, "pthread_create");
 	block_long();
 	pthread_join(napper, NULL);
-	printf("%" PRIu64 " %" PRIu64 "\n", blocked_ns, napped_ns);
+	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", blocked_ns, napped_ns, naps_took_ns);
 	return 0;
 }
