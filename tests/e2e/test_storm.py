@@ -45,7 +45,9 @@ def test_a_level_too_slow_for_the_storm_gives_way_and_says_so(lab):
 
 @pytest.mark.exclusive
 def test_rotating_every_20_ms_among_1000_processes_loses_nothing(lab):
-    crowd = lab.spawn("sh", "-c", "for i in $(seq 1000); do sleep 1000 & done; echo ready; wait")
+    # They share their files: a guest's 9p hangs when a thousand killed processes each close their own.
+    script = "printf crowd >/proc/$$/comm; exec 3<&0; for i in $(seq 1000); do read -r _ <&3 & done; echo ready; wait"
+    crowd = lab.spawn("sh", "-c", script, stdin=subprocess.PIPE)
     crowd.wait_for(lambda: "ready" in crowd.stdout, "the crowd")
     storm = lab.hold("storm", 2, CALLS // 2)
     recorder = lab.start("-a", "-e", STORM_EVENT, "--switch-output", "--stats-json", "stats.json")
@@ -65,7 +67,7 @@ def test_rotating_every_20_ms_among_1000_processes_loses_nothing(lab):
     assert [note.sequence for note in notes] == list(range(len(files)))
     spans = [(note.first_ns, note.last_ns) for note in notes if note.samples]
     assert all(earlier[1] < later[0] for earlier, later in zip(spans, spans[1:]))
-    assert sum(record.comm == "sleep" for record in PerfData(files[-1]).records("COMM")) >= 1000
+    assert sum(record.comm == "crowd" for record in PerfData(files[-1]).records("COMM")) >= 1000
 
 
 @pytest.mark.parametrize(
