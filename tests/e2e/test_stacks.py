@@ -60,14 +60,17 @@ def counts_of(lab, *paths):
     return json.loads(lab.read("check", "--json", "-i", *paths).stdout)["stacks"]
 
 
-def record_in_time(lab, *command):
-    """A recorder that a busy machine holds up for 250 ms rightly keeps dumps, so such a recording is made again."""
+def record_in_time(lab, *command, options=()):
+    """A recorder that a busy machine holds up rightly keeps dumps, so such a recording is made again."""
 
-    def was_in_time():
-        lab.record(*DWARF, "--", *command)
-        return counts_of(lab, lab.data)["no_time"] == 0
+    def recorder_if_in_time():
+        for earlier in lab.dir.glob("perf.data*"):
+            earlier.unlink()
+        with lab.data.open("wb") if "-o" in options else open(os.devnull, "wb") as out:
+            recorder = lab.record(*DWARF, *options, "--", *command, stdout=out)
+        return counts_of(lab, *sorted(lab.dir.glob("perf.data*")))["no_time"] == 0 and recorder
 
-    wait_until(was_in_time, "a recording with time for every stack")
+    return wait_until(recorder_if_in_time, "a recording with time for every stack")
 
 
 @pytest.mark.parametrize("way", CHAINS)
@@ -102,8 +105,7 @@ def test_stacks_lead_out_of_the_vdso_and_the_plt(lab, flags):
     "options", [("-z",), ("-B",), ("--switch-output=30ms",), ("--overwrite",), ("-o", "-"), ("-e", "faults/period=1/u")], ids=str
 )
 def test_every_kind_of_output_is_unwound(lab, options):
-    with lab.data.open("wb") if "-o" in options else open(os.devnull, "wb") as out:
-        lab.record(*DWARF, *options, "--", build(lab), "signal", 100, stdout=out)
+    record_in_time(lab, build(lab), "signal", 100, options=options)
     files = sorted(lab.dir.glob("perf.data*"))
     check_hot(read_by_perf(lab, *files), "signal")
     counts = counts_of(lab, *files)
@@ -131,7 +133,7 @@ def test_the_reader_unwinds_perfs_own_recordings(lab):
 
 
 def test_a_dump_that_is_too_small_is_told_of_with_the_remedy_everywhere(lab):
-    recorder = lab.record(*DWARF, "--call-graph=dwarf,8192", "--stats-json", "stats", "--", build(lab), "large", 60)
+    recorder = record_in_time(lab, build(lab), "large", 60, options=("--call-graph=dwarf,8192", "--stats-json", "stats"))
     counts = counts_of(lab, lab.data)
     advice = f"{counts['cut']} stacks are deeper than the dump; use --call-graph dwarf,65528"
     assert counts["cut"] >= 20 and counts["advice"][0].startswith(advice)
@@ -142,7 +144,7 @@ def test_a_dump_that_is_too_small_is_told_of_with_the_remedy_everywhere(lab):
 
 
 def test_code_without_rules_keeps_its_dump_and_gets_no_invented_frame(lab):
-    recorder = lab.record(*DWARF, "--", build(lab, "-fno-asynchronous-unwind-tables"), "callback", 60)
+    recorder = record_in_time(lab, build(lab, "-fno-asynchronous-unwind-tables"), "callback", 60)
     counts = counts_of(lab, lab.data)
     assert counts["kept_dumps"] >= counts["no_rules"] >= 20 and "-fasynchronous-unwind-tables" in recorder.stderr
     assert {stack for stack in read_by_fastread(lab, lab.data) if stack.split(";")[-1] == "hot"} == {"hot"}
@@ -238,7 +240,7 @@ def test_go_with_and_without_its_rules(lab, flags):
         "//go:noinline\nfunc outer() { hot() }\nfunc main() { outer() }\n"
     )
     lab.run("go", "build", f"-ldflags={flags}", "-o", "toy", "toy.go", env={"GOCACHE": lab.dir / "cache", "GOPROXY": "off"})
-    lab.record(*DWARF, "--", "./toy")
+    record_in_time(lab, "./toy")
     stacks = read_by_fastread(lab, lab.data)
     hot = Counter({re.sub(r"\.abi0", "", stack): count for stack, count in stacks.items() if stack.endswith("main.hot")})
     assert hot["runtime.goexit;runtime.main;main.main;main.outer;main.hot"] > max(0.95 * hot.total(), 20), stacks
