@@ -1,6 +1,5 @@
 """Binaries that open slowly, or never. A permission check stands in for the disk or the file server."""
 
-import ctypes
 import os
 import re
 import select
@@ -12,9 +11,10 @@ import time
 from contextlib import contextmanager
 
 from harness import perf_script, scaled
+from harness.holding import gate_before
 from harness.naming import let_run, named_samples
 
-FAN_CLASS_CONTENT, FAN_MARK_ADD, FAN_OPEN_PERM, FAN_ALLOW, AT_FDCWD = 4, 1, 0x10000, 1, -100
+FAN_ALLOW = 1
 EVENT = struct.Struct("IBBHQii")  # fanotify_event_metadata
 
 MAP_AS_CODE = """
@@ -26,29 +26,15 @@ signal.pause()
 
 
 @contextmanager
-def gate_before(*paths):
-    """Each open of one of the files waits for an answer on the descriptor."""
-    libc = ctypes.CDLL(None)
-    gate = libc.fanotify_init(FAN_CLASS_CONTENT, os.O_RDONLY)
-    assert gate >= 0
-    try:
-        for path in paths:
-            assert libc.fanotify_mark(gate, FAN_MARK_ADD, ctypes.c_uint64(FAN_OPEN_PERM), AT_FDCWD, bytes(path)) == 0
-        yield gate
-    finally:
-        os.close(gate)
-
-
-@contextmanager
 def allowing_slowly(gate):
     done = threading.Event()
 
     def answer():
         while not done.is_set():
             if select.select([gate], [], [], 0.1)[0]:
-                *_, fd, _ = EVENT.unpack(os.read(gate, EVENT.size))
+                *_, fd, _ = EVENT.unpack(gate.read(EVENT.size))
                 time.sleep(0.02)
-                os.write(gate, struct.pack("iI", fd, FAN_ALLOW))
+                os.write(gate.fileno(), struct.pack("iI", fd, FAN_ALLOW))
                 os.close(fd)
 
     thread = threading.Thread(target=answer)
