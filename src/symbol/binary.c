@@ -1,7 +1,7 @@
 #include "symbol/binary.h"
 
+#include "go/go_binary.h"
 #include "symbol/elf_symbols.h"
-#include "symbol/go_binary.h"
 #include "symbol/mini_debuginfo.h"
 #include "task/elf_limits.h"
 
@@ -59,7 +59,7 @@ static void add_other_symbols(struct binary *binary, struct files *files, struct
 
 		if (rc == -EFBIG)
 			binary->limit = "its MiniDebugInfo is larger than the limit of 256 MiB";
-		if (rc != -ENOENT || go_binary_add_symbols(files->main.elf, &binary->symbols) ||
+		if (rc != -ENOENT || elf_add_go_symbols(files->main.elf, &binary->symbols) ||
 		    !search_fetch_debug_file(search, &files->main, NEED_SYMBOLS, &files->debug))
 			return;
 	}
@@ -145,7 +145,7 @@ static int load_dwarf(struct binary *binary, struct elf_file *file, struct elf_f
 
 static int load_go_table(struct binary *binary, Elf *elf, uint64_t *budget_bytes)
 {
-	if (!go_binary_find_table(elf, &binary->go))
+	if (!go_binary_find_table(elf, ELF_MAX_TABLE_BYTES, &binary->go))
 		return 0;
 	if (spend(budget_bytes, binary->go.size) < 0)
 		return -EFBIG;

@@ -5,8 +5,8 @@
 #define FASTREC_SYMBOL_BINARY_H
 
 #include "base/container/map64.h"
+#include "go/go_table.h"
 #include "symbol/dwarf_source.h"
-#include "symbol/go_table.h"
 #include "symbol/search.h"
 #include "symbol/symbol_table.h"
 #include "unwind/rules.h"

@@ -1,24 +1,18 @@
 /*
- * elf_file.h - an open ELF file that is within the limits of elf_limits.h, and its sections.
+ * elf_file.h - an open ELF file that is within the limits of elf_limits.h.
  */
 #ifndef FASTREC_SYMBOL_ELF_FILE_H
 #define FASTREC_SYMBOL_ELF_FILE_H
 
 #include "base/container/buf.h"
 #include "task/elf_id.h"
-
-#include <gelf.h>
+#include "task/elf_section.h"
 
 struct elf_file {
 	int fd; /* or -1 */
 	Elf *elf;
 	struct build_id id; /* of size 0 if it has none */
 	const char *limit;  /* the one that the file is past, or NULL */
-};
-
-struct elf_section {
-	GElf_Shdr header;
-	Elf_Scn *scn; /* NULL if there is no such section */
 };
 
 /*
@@ -35,11 +29,5 @@ const char *elf_file_adopt(struct elf_file *file, int fd);
 const char *elf_file_from_memory(struct elf_file *file, struct buf *bytes);
 
 void elf_file_close(struct elf_file *file); /* A closed one is fine. */
-
-/* By name, or by type if that is NULL. One whose contents are not in the file does not count. */
-struct elf_section elf_find_section(Elf *elf, const char *name, uint32_t type);
-
-/* NULL if there is no section, or if it is empty or past the limit of a table. */
-Elf_Data *elf_section_data(const struct elf_section *section);
 
 #endif

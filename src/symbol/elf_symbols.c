@@ -1,5 +1,6 @@
 #include "symbol/elf_symbols.h"
 
+#include "go/go_binary.h"
 #include "symbol/elf_file.h"
 #include "task/elf_limits.h"
 
@@ -240,4 +241,19 @@ bool elf_move_to_code_at(const struct buf *segments, uint64_t address, struct ta
 		}
 	}
 	return false;
+}
+
+bool elf_add_go_symbols(Elf *elf, struct symbol_table *symbols)
+{
+	struct go_function function;
+	struct go_table table;
+
+	if (!go_binary_find_table(elf, ELF_MAX_TABLE_BYTES, &table))
+		return false;
+	for (uint64_t i = 0; !symbols->is_too_large && go_table_function(&table, i, &function); i++) {
+		if (*function.name && function.start < function.end)
+			symbol_table_add(symbols, (struct symbol){ .start = function.start, .end = function.end },
+					 function.name, strlen(function.name));
+	}
+	return true;
 }

@@ -33,4 +33,7 @@ uint64_t elf_offset_of(const struct buf *segments, uint64_t address);
  */
 bool elf_move_to_code_at(const struct buf *segments, uint64_t address, struct task_mapping *mapping);
 
+/* From the table that Go's runtime needs. Returns false if there is none. */
+bool elf_add_go_symbols(Elf *elf, struct symbol_table *symbols);
+
 #endif

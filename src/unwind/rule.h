@@ -15,6 +15,7 @@ enum rule_kind {
 	RULE_FRAME_POINTER, /* nothing but that the language keeps one */
 	RULE_ENTRY,	    /* near the entry point, so the root unless the frame pointer leads on */
 	RULE_UNUSABLE,
+	RULE_OTHER_STACK, /* the caller's frame is on a stack that the dump does not have */
 	RULE_ROOT,
 	RULE_SIMPLE,
 	RULE_GENERAL,

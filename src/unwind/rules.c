@@ -1,6 +1,7 @@
 #include "unwind/rules.h"
 
 #include "unwind/cfi.h"
+#include "unwind/go_runtime.h"
 
 #include <errno.h>
 #include <gelf.h>
@@ -26,6 +27,7 @@ struct unwind_rules {
 	size_t segment_count, stub_count;
 	uint64_t entry, sigreturn; /* addresses, or 0 */
 	bool keeps_frame_pointers;
+	struct buf go_runtime;
 	pthread_mutex_t lock; /* guards the rest */
 	struct cfi eh_frame, debug_frame;
 };
@@ -129,6 +131,11 @@ int unwind_rules_create(struct unwind_rules **out, const struct unwind_arch *arc
 
 		cfi_open(&rules->eh_frame, arch, source_of(found.eh_frame, fd), &index);
 		cfi_open(&rules->debug_frame, arch, source_of(found.debug_frame, fd), NULL);
+		go_runtime_list(&rules->go_runtime, elf, RULES_SECTION_MAX_BYTES);
+	}
+	if (rules->go_runtime.failed) {
+		unwind_rules_destroy(rules);
+		return -ENOMEM;
 	}
 	*out = rules;
 	return 0;
@@ -149,13 +156,15 @@ void unwind_rules_destroy(struct unwind_rules *rules)
 		return;
 	cfi_close(&rules->eh_frame);
 	cfi_close(&rules->debug_frame);
+	buf_free(&rules->go_runtime);
 	pthread_mutex_destroy(&rules->lock);
 	free(rules);
 }
 
 size_t unwind_rules_bytes(const struct unwind_rules *rules)
 {
-	return sizeof(*rules) + rules->eh_frame.memory_bytes + rules->debug_frame.memory_bytes;
+	return sizeof(*rules) + rules->go_runtime.capacity + rules->eh_frame.memory_bytes +
+	       rules->debug_frame.memory_bytes;
 }
 
 uint64_t unwind_rules_serial(const struct unwind_rules *rules)
@@ -201,8 +210,11 @@ struct rule unwind_rules_find(struct unwind_rules *rules, uint64_t file_offset, 
 		return (struct rule){ .kind = RULE_MISSING };
 
 	const uint64_t address = file_offset - segment->file_offset + segment->address;
+	const uint8_t go_kind = go_runtime_kind(&rules->go_runtime, address);
 	uint64_t rule_end = 0;
 
+	if (go_kind != RULE_MISSING)
+		return (struct rule){ .kind = go_kind };
 	pthread_mutex_lock(&rules->lock);
 	struct rule rule = cfi_find(&rules->eh_frame, rules->arch, address, &rule_end);
 	if (rule.kind == RULE_MISSING)

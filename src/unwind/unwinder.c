@@ -147,10 +147,13 @@ static struct unwind_result stopping(const struct walk *walk, uint8_t kind, enum
 {
 	if (kind == RULE_ENTRY)
 		return ending(walk, STACK_WHOLE, false);
+	/* A frame pointer that is always kept fails only where it leads out of the dump. */
+	if (kind == RULE_OTHER_STACK || kind == RULE_FRAME_POINTER)
+		return ending(walk, STACK_CUT, false);
 	if (walk->has_left_dump || (step == STEP_PAST_DUMP && walk->input->stack_goes_on))
 		return ending(walk, STACK_CUT, false);
 	/* No file has rules for generated code, so no other unwinder gets further. */
-	return ending(walk, STACK_NO_RULES, !is_generated && kind != RULE_FRAME_POINTER);
+	return ending(walk, STACK_NO_RULES, !is_generated);
 }
 
 static const struct rule no_rule = { .kind = RULE_MISSING }, root_rule = { .kind = RULE_ROOT };
@@ -209,9 +212,8 @@ static struct unwind_result unwind_frames(struct walk *walk)
 			return ending(walk, STACK_WHOLE, false);
 
 		const enum step step = UNLIKELY(follows_pointer) ? rule_follow_frame_pointer(arch, &walk->stack, frame)
-				       : UNLIKELY(rule->kind == RULE_UNUSABLE)
-					       ? STEP_FAILED
-					       : rule_apply(rule, arch, &walk->stack, frame);
+				       : UNLIKELY(rule->kind < RULE_ROOT) ? STEP_FAILED
+									  : rule_apply(rule, arch, &walk->stack, frame);
 		if (step == STEP_TAKEN && !follows_pointer && !frame->values[arch->pc])
 			return ending(walk, STACK_WHOLE, false);
 		if (UNLIKELY(step != STEP_TAKEN) || UNLIKELY(!add_caller(walk)))

@@ -231,20 +231,63 @@ def test_a_file_system_that_hangs_costs_dumps_and_no_sample(lab):
     check_hot(read_by_fastread(lab, lab.data), "callback")
 
 
+def build_go(lab, source, flags):
+    (lab.dir / "toy.go").write_text(source)
+    lab.run("go", "build", f"-ldflags={flags}", "-o", "toy", "toy.go", env={"GOCACHE": lab.dir / "cache", "GOPROXY": "off"})
+
+
 @pytest.mark.program("go")
 @pytest.mark.parametrize("flags", ["", "-s -w"])
 def test_go_with_and_without_its_rules(lab, flags):
-    (lab.dir / "toy.go").write_text(
+    source = (
         "package main\nvar sink int\n"
         "//go:noinline\nfunc hot() { var a [16]int; for i := 0; i < 60000000; i++ { a[i&15] += i }; sink = a[sink&15] }\n"
         "//go:noinline\nfunc outer() { hot() }\nfunc main() { outer() }\n"
     )
-    lab.run("go", "build", f"-ldflags={flags}", "-o", "toy", "toy.go", env={"GOCACHE": lab.dir / "cache", "GOPROXY": "off"})
+    build_go(lab, source, flags)
     record_in_time(lab, "./toy")
     stacks = read_by_fastread(lab, lab.data)
     hot = Counter({re.sub(r"\.abi0", "", stack): count for stack, count in stacks.items() if stack.endswith("main.hot")})
     assert hot["runtime.goexit;runtime.main;main.main;main.outer;main.hot"] > max(0.95 * hot.total(), 20), stacks
     assert counts_of(lab, lab.data)["whole"] >= 0.95 * hot.total()
+
+
+# Its main thread takes turns at the collector and the scheduler, which run on the thread's own stack. An earlier call has left
+# a return address there, just where the rules of systemstack() look for one.
+GO_COLLECTOR = """package main
+import ("runtime"; "time")
+type node struct{ next *node }
+var list *node
+func main() {
+    runtime.GOMAXPROCS(1)
+    for i := 0; i < 100000; i++ { list = &node{list} }
+    for end := time.Now().Add(time.Second / 2); time.Now().Before(end); {
+        runtime.GC()
+        for i := 0; i < 5000; i++ { runtime.Gosched() }
+    }
+}
+"""
+
+
+@pytest.mark.program("go")
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_go_gets_no_false_caller_where_its_runtime_changes_stacks(lab, flags):
+    def samples(pattern):
+        return sum(count for stack, count in stacks.items() if re.search(pattern, stack.replace(".abi0", "")))
+
+    build_go(lab, GO_COLLECTOR, flags)
+    recorder = record_in_time(lab, "./toy")
+    stacks, counts = read_by_fastread(lab, lab.data), counts_of(lab, lab.data)
+    collecting, scheduling = samples(r"^runtime\.systemstack;"), samples(r"^runtime\.mcall;")
+    assert collecting > 10 and scheduling > 10, stacks
+    assert samples(r";runtime\.(systemstack|mcall|morestack);") == 0, stacks
+    assert counts["cut"] >= collecting and counts["whole"] >= scheduling
+    assert "For Go, whose runtime changes stacks, use -g" in recorder.stderr
+    assert "-fasynchronous-unwind-tables" not in recorder.stderr
+
+    lab.record("-e", "cpu-clock:u", "-g", "--", "./toy")
+    stacks = read_by_fastread(lab, lab.data)
+    assert samples(r"^runtime\.goexit;(.*;)?runtime\.systemstack;") > 0.9 * samples(r"runtime\.systemstack;") > 0, stacks
 
 
 @pytest.mark.program("node")

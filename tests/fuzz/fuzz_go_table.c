@@ -1,5 +1,5 @@
 /* Any bytes give names and files that lie within them, or nothing. */
-#include "symbol/go_table.h"
+#include "go/go_table.h"
 
 #include <stdlib.h>
 
@@ -21,6 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!go_table_open(&table, data, size))
 		return 0;
 	for (uint64_t i = 0; i <= table.function_count; i++) {
+		if (i < table.function_count && go_table_flags(&table, i) > (GO_IS_TOP_FRAME | GO_WRITES_SP))
+			abort();
 		if (!go_table_function(&table, i, &function))
 			continue;
 		check_text(function.name, data, size);

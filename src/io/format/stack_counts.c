@@ -7,6 +7,7 @@ static const struct {
 } ends[STACK_END_COUNT] = {
 	[STACK_WHOLE] = { "whole", NULL },
 	[STACK_CUT] = { "cut", "deeper than the dump; use --call-graph dwarf,65528 if that is not the size yet. "
+			       "For Go, whose runtime changes stacks, use -g. "
 			       "Nothing helps past 1,024 frames, or in a signal handler with a stack of its own" },
 	[STACK_NO_RULES] = { "no_rules", "stopped at code without unwind rules or a frame pointer; build it with "
 					 "-fasynchronous-unwind-tables, or run Java with -XX:+PreserveFramePointer" },

@@ -9,7 +9,7 @@
 /* The numbers are part of the file format. */
 enum stack_end {
 	STACK_WHOLE,
-	STACK_CUT,	 /* it is deeper than its dump, or than the most frames that a sample takes */
+	STACK_CUT,	 /* it goes on outside its dump, or past the most frames that a sample takes */
 	STACK_NO_RULES,	 /* at code that has neither a usable rule nor a frame pointer */
 	STACK_NO_BINARY, /* at a binary that could not be read */
 	STACK_NO_TIME,	 /* the recorder was behind, and did not try */

@@ -1,4 +1,4 @@
-#include "symbol/go_table.h"
+#include "go/go_table.h"
 
 #include "io/read/cursor.h"
 
@@ -14,6 +14,7 @@ enum field {
 	FIELD_FILES = 4,
 	FIELD_LINES = 5,
 	FIELD_UNIT = 7,
+	FIELD_BYTES = 8, /* four of them, of which the second has the flags; a start line comes before it */
 };
 
 static struct data_cursor cursor_at(const struct go_table *table, uint64_t part, uint64_t offset)
@@ -52,6 +53,7 @@ bool go_table_open(struct go_table *table, const void *bytes, size_t size)
 	table->instruction_bytes = sizes[2];
 	table->word_bytes = sizes[3];
 	table->is_relative = magic != MAGIC_1_16;
+	table->has_start_lines = magic == MAGIC_1_20;
 	table->function_count = take_number(&cursor, table->word_bytes);
 	take_number(&cursor, table->word_bytes); /* the number of files */
 	table->text_field = size - cursor.left;
@@ -86,14 +88,20 @@ static uint64_t listed(const struct go_table *table, uint64_t index, bool wants_
 	return take_number(&cursor, address_bytes(table)) + (wants_record ? 0 : table->text);
 }
 
-/* UINT32_MAX if it is outside the table. */
-static uint32_t field_of(const struct go_table *table, uint64_t index, enum field field)
+static struct data_cursor cursor_at_field(const struct go_table *table, uint64_t index, size_t field)
 {
 	struct data_cursor cursor = cursor_at(table, table->functions, listed(table, index, true));
 
 	cursor_bytes(&cursor, address_bytes(table) + sizeof(uint32_t) * field);
+	return cursor;
+}
 
+/* UINT32_MAX if it is outside the table. */
+static uint32_t field_of(const struct go_table *table, uint64_t index, enum field field)
+{
+	struct data_cursor cursor = cursor_at_field(table, index, field);
 	const uint32_t value = cursor_u32(&cursor);
+
 	return cursor.overrun ? UINT32_MAX : value;
 }
 
@@ -104,6 +112,14 @@ bool go_table_function(const struct go_table *table, uint64_t index, struct go_f
 	*out = (struct go_function){ listed(table, index, false), listed(table, index + 1, false),
 				     text_at(table, table->names, field_of(table, index, FIELD_NAME)) };
 	return out->name && out->start <= out->end;
+}
+
+uint32_t go_table_flags(const struct go_table *table, uint64_t index)
+{
+	struct data_cursor cursor = cursor_at_field(table, index, (size_t)FIELD_BYTES + table->has_start_lines);
+	const uint8_t *bytes = cursor_bytes(&cursor, sizeof(uint32_t));
+
+	return bytes ? bytes[1] & (GO_IS_TOP_FRAME | GO_WRITES_SP) : 0;
 }
 
 static uint32_t take_varint(struct data_cursor *cursor)

@@ -1,4 +1,4 @@
-#include "symbol/go_table.h"
+#include "go/go_table.h"
 
 #include "base/container/buf.h"
 
@@ -25,7 +25,7 @@ static void make_table(struct buf *out, const struct layout *layout)
 {
 	static const char names[] = "main.one\0main.T[...].two", files[] = "a.go\0b.go";
 	static const uint8_t values[] = { 0, 4, 2, 1, 6, 0, 0x92, 3, 2, 5, 6, 0 };
-	const bool is_relative = layout->magic != 0xfffffffa;
+	const bool is_relative = layout->magic != 0xfffffffa, has_start_lines = layout->magic == 0xfffffff1;
 	const size_t word = layout->word_bytes, address = is_relative ? 4 : word;
 	const size_t sizes[] = { 8 + (7 + (size_t)is_relative) * word, sizeof(names), 12, sizeof(files),
 				 sizeof(values) };
@@ -46,7 +46,7 @@ static void make_table(struct buf *out, const struct layout *layout)
 	buf_append(out, values, sizeof(values));
 	for (size_t i = 0; i < 3; i++) {
 		add(out, layout, address, first + 32 * i);
-		add(out, layout, address, 6 * address + i * (address + 32));
+		add(out, layout, address, 6 * address + i * (address + (has_start_lines ? 40 : 36)));
 	}
 	for (size_t i = 0; i < 2; i++) {
 		const uint64_t fields[] = { 9 * i, 0, 0, 0, 1, 6, 0, 1 };
@@ -54,6 +54,9 @@ static void make_table(struct buf *out, const struct layout *layout)
 		add(out, layout, address, first + 32 * i);
 		for (size_t j = 0; j < ARRAY_SIZE(fields); j++)
 			add(out, layout, 4, fields[j]);
+		if (has_start_lines)
+			add(out, layout, 4, 0x01010101);
+		buf_append(out, (uint8_t[]){ 3, i ? 6 : 1, 0, 3 }, 4);
 	}
 }
 
@@ -70,6 +73,7 @@ static void check_layout(const struct layout *layout)
 	cr_assert(go_table_function(&table, 1, &function));
 	cr_expect(function.start == TEXT + 32 && function.end == TEXT + 64);
 	cr_expect_str_eq(function.name, "main.T[...].two");
+	cr_expect(go_table_flags(&table, 0) == GO_IS_TOP_FRAME && go_table_flags(&table, 1) == GO_WRITES_SP);
 	cr_expect_not(go_table_function(&table, 2, &function));
 	cr_expect(go_table_line(&table, TEXT + 39, &file, &line) && line == 200 && strcmp(file, "b.go") == 0);
 	cr_expect(go_table_line(&table, TEXT + 40, &file, &line) && line == 197 && strcmp(file, "a.go") == 0);
@@ -77,7 +81,7 @@ static void check_layout(const struct layout *layout)
 	buf_free(&bytes);
 }
 
-Test(go_table, every_layout_gives_the_same_functions_and_lines)
+Test(go_table, every_layout_gives_the_same_functions_flags_and_lines)
 {
 	static const uint32_t magics[] = { 0xfffffffa, 0xfffffff0, 0xfffffff1 };
 
