@@ -514,12 +514,9 @@ struct source resolver_source(struct resolver *resolver, const struct location *
 	return source ? (struct source){ source->frames, source->count } : (struct source){ &unknown, 1 };
 }
 
-void resolver_go_live(struct resolver *resolver, bool wants_kernel)
+void resolver_preload_kernel(struct resolver *resolver)
 {
-	jit_names_go_live(resolver->jit);
-	resolver->user_generation++; /* names found so far were taken to last */
-	if (wants_kernel)
-		kallsyms_preload(&resolver->loader.kallsyms);
+	kallsyms_preload(&resolver->loader.kallsyms);
 }
 
 static struct unwind_code find_code(void *context, uint64_t address)

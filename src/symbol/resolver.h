@@ -80,8 +80,8 @@ struct source resolver_source(struct resolver *resolver, const struct location *
 /* The mapping of the process or the kernel that holds the address. Returns false if none is known. */
 bool resolver_mapping(const struct resolver *resolver, uint32_t pid, uint64_t address, struct task_mapping *out);
 
-/* For a live pipe: reads the kernel's symbols now if wanted, and from now on rereads perf maps that have grown. */
-void resolver_go_live(struct resolver *resolver, bool wants_kernel);
+/* For a live pipe: reads the kernel's symbols now, so that no line has to wait for them. */
+void resolver_preload_kernel(struct resolver *resolver);
 
 /* Call it before the first record, to use resolver_take_identities(), and the listings of jit/names.h. */
 void resolver_remember_use(struct resolver *resolver);

@@ -427,6 +427,21 @@ def test_a_live_trace_that_starts_behind_follows_the_map(lab, compiler):
     check_follows(lab.spawn("sh", "-c", script, stream, lab.fastread), jit)
 
 
+@pytest.mark.parametrize("by_perf", [False, True], ids=["fastrec", "perf"])
+def test_a_report_of_a_live_pipe_has_code_that_was_compiled_later(lab, compiler, by_perf):
+    jit = compiler().do("map anon")
+    record = ("perf", "record", "-N", "-m", "4") if by_perf else (lab.fastrec,)
+    script = 'reader=$1; shift; "$@" -o - | tee "$0" | "$reader" report --folded -i -'
+    copy = lab.dir / "copy"
+    report = lab.spawn("sh", "-c", script, copy, lab.fastread, *record, *EVENT, "-p", jit.pid)
+    wanted = ("first", "second", "third")
+    for place, name in enumerate(wanted):
+        jit.do(f"name {place} {name}")
+        report.wait_for(lambda: name in names_in(jit.do(f"run {place}") and lab.read("trace", copy, status=None).stdout), name)
+    jit.end()
+    assert report.wait() == 0 and set(wanted) <= set(re.findall(r";([a-z]+)\S* \d+$", report.stdout, re.M)), report.stdout
+
+
 @pytest.mark.root
 def test_a_file_system_that_hangs_holds_up_neither_the_recorder_nor_other_names(lab, compiler):
     if not os.path.exists("/dev/fuse"):

@@ -18,6 +18,7 @@ struct jit_names {
 	struct plain_maps given;
 	uint64_t held_bytes; /* of the data_info, when the origin was read from it */
 	uint64_t edition;    /* a listing of an earlier one is read again */
+	uint64_t created_ns; /* a time of day */
 	uint64_t now_ns, swept_ns;
 	uint64_t steps; /* records and queries since the last sweep */
 };
@@ -27,6 +28,7 @@ int jit_names_create(struct jit_names **out, const char *symfs)
 	*out = calloc(1, sizeof(**out));
 	if (!*out)
 		return -ENOMEM;
+	(*out)->created_ns = clock_now_ns(CLOCK_REALTIME);
 	(*out)->context.symfs = symfs;
 	(*out)->lives.free_listing = listing_destroy;
 	return 0;
@@ -118,10 +120,14 @@ void jit_names_learn(struct jit_names *names, const struct recording *recording,
 	lives_learn(&names->lives, record);
 }
 
-void jit_names_go_live(struct jit_names *names)
+/* How long after that time a pipe is live: its records are from after we began, so its maps may grow as we read. */
+static uint64_t time_until_live(const struct jit_names *names, uint64_t time_ns)
 {
-	names->context.is_live = true;
-	names->edition++;
+	const struct jit_context *context = &names->context;
+
+	if (context->origin.path.size || context->sources.packs)
+		return TIME_NEVER;
+	return sub_or_zero(names->created_ns, origin_latest_ns(&context->origin, time_ns));
 }
 
 static struct listing *listing_of(struct jit_names *names, uint32_t pid, uint64_t time_ns)
@@ -136,13 +142,16 @@ static struct listing *listing_of(struct jit_names *names, uint32_t pid, uint64_
 	if (listing && listing->edition == names->edition && time_ns >= listing->first_ns &&
 	    time_ns <= listing->last_ns)
 		return listing;
+
+	const uint64_t until_live_ns = time_until_live(names, time_ns);
+	names->context.is_live = !until_live_ns;
 	listing_destroy(listing);
 	listing = life->listing = listing_create(&names->context, life, time_ns);
 	if (!listing)
 		return NULL;
 	listing->edition = names->edition;
-	if (names->context.is_live)
-		listing->last_ns = min_u64(listing->last_ns, time_ns + LIVE_REREAD_NS);
+	if (until_live_ns != TIME_NEVER)
+		listing->last_ns = min_u64(listing->last_ns, time_ns + max_u64(until_live_ns, LIVE_REREAD_NS));
 	return listing;
 }
 

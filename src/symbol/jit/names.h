@@ -53,9 +53,6 @@ void jit_names_begin(struct jit_names *names, const struct recording *recording)
 /* Show it every record but the samples, in time order. */
 void jit_names_learn(struct jit_names *names, const struct recording *recording, const struct data_record *record);
 
-/* For a live pipe: from now on it rereads maps that have grown. */
-void jit_names_go_live(struct jit_names *names);
-
 /*
  * Takes any address in user space, and is quick for an ordinary file's. Returns whether it is in JIT code, as all
  * anonymous memory is taken to be. If not, only out->last_ns has a meaning.

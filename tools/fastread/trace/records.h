@@ -33,7 +33,7 @@ struct trace {
 	uint64_t steps_back;
 	uint64_t broken_off_ns; /* the newest time before the last break, as a date if that input had dates */
 	bool broke_off_with_dates;
-	bool is_live;
+	bool has_waited; /* for input, with its events known */
 };
 
 /* For struct syscalls_config. The context is the trace. */

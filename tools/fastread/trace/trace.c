@@ -92,9 +92,10 @@ static int on_wait(void *context)
 	const int call_ms = syscalls_announce(&trace->syscalls, trace->view.least_ns, now_ns);
 	const int frames_ms = backlog_drain_live(&trace->text.backlog, now_ns);
 	printer_flush(trace->failures.printer);
-	if (!trace->is_live && info->event_count) {
-		trace->is_live = true;
-		resolver_go_live(trace->text.resolver, shows_kernel_symbols(info));
+	if (!trace->has_waited && info->event_count) {
+		trace->has_waited = true;
+		if (shows_kernel_symbols(info))
+			resolver_preload_kernel(trace->text.resolver);
 	}
 	return call_ms < 0 || (frames_ms >= 0 && frames_ms < call_ms) ? frames_ms : call_ms;
 }
