@@ -24,6 +24,7 @@ void kallsyms_cache_free(struct kallsyms_cache *cache)
 {
 	kallsyms_free(&cache->named);
 	kallsyms_free(&cache->running);
+	buf_free(&cache->modules);
 }
 
 /* The lines of a module, or for "" the kernel's, which may be new. NULL if out of memory. */
@@ -106,10 +107,19 @@ static void add_symbols(struct binary *binary, const struct buf *lines, const ch
 	}
 }
 
+static void read_running(struct kallsyms_cache *cache)
+{
+	kallsyms_free(&cache->running);
+	cache->running = (struct kallsyms){ 0 };
+	buf_free(&cache->modules);
+	modules_list(&cache->modules);
+	kallsyms_read(&cache->running, "/proc/kallsyms");
+}
+
 void kallsyms_preload(struct kallsyms_cache *cache)
 {
-	if (!cache->named_path)
-		kallsyms_read(&cache->running, "/proc/kallsyms");
+	if (!cache->named_path && !cache->running.is_read)
+		read_running(cache);
 }
 
 static bool is_running(const struct dso *dso)
@@ -152,6 +162,16 @@ static bool take_lines(struct listing *listing, struct kallsyms *kallsyms, const
 	const struct buf *lines = kallsyms_lines(kallsyms, listing->module);
 	listing->lines = lines && has_addresses(lines) ? lines : NULL;
 	return listing->lines;
+}
+
+/* A live pipe can have a module that was loaded, or loaded again, since /proc/kallsyms was read. */
+static bool take_running(struct listing *listing, const struct dso *dso, struct kallsyms_cache *cache)
+{
+	const uint64_t address = dso->kind == DSO_MODULE ? module_address_of(dso->path) : 0;
+
+	if (!cache->running.is_read || (address && address != modules_address_of(&cache->modules, dso->path)))
+		read_running(cache);
+	return take_lines(listing, &cache->running, "/proc/kallsyms");
 }
 
 static void take_from_stores(struct listing *listing, const struct dso *dso, const struct stores *stores)
@@ -225,7 +245,7 @@ static void find_lines(struct listing *listing, const struct dso *dso, struct ka
 		listing->problem = "it is not the running kernel's build; give --kallsyms";
 	else if (dso->kind == DSO_KERNEL && !cache->running.is_read && take_current_copy(listing, dso, stores))
 		return;
-	else if (!take_lines(listing, &cache->running, "/proc/kallsyms") && listing->code)
+	else if (!take_running(listing, dso, cache) && listing->code)
 		listing->problem = "/proc/kallsyms cannot be read";
 	else if (dso->kind == DSO_KERNEL)
 		listing->problem = "/proc/kallsyms hides the addresses; run as root, or give --kallsyms";

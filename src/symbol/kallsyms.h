@@ -22,6 +22,7 @@ struct kallsyms {
 struct kallsyms_cache {
 	const char *named_path; /* a copy to use whatever kernel is running, or NULL */
 	struct kallsyms named, running;
+	struct buf modules; /* as modules_list() gave them just before `running` was read */
 };
 
 void kallsyms_cache_free(struct kallsyms_cache *cache);

@@ -69,3 +69,13 @@ def test_a_module_in_a_ko_zst_file_is_not_taken_for_the_kernel(lab, kernel):
     ids = perf("buildid-list", "--force", "-i", lab.data)
     assert ids.splitlines()[0].endswith(" [kernel.kallsyms]") and " [wp512]\n" in ids and ".zst" not in ids
     assert re.search(r"\[wp512\].* wp512", lab.read("report", "-i", lab.data).stdout)
+
+
+def test_a_live_trace_names_a_module_that_is_loaded_after_it_has_read_kallsyms(lab, kernel):
+    script = '"$0" -N -a -F 50 -o - | "$1" trace -i -'
+    trace = lab.spawn("sh", "-c", script, lab.fastrec, lab.fastread)
+    for module in ("wp512", "rmd160"):
+        hasher = hash_in(lab, kernel, module)
+        trace.wait_for(lambda: re.search(rf"{module}_\w+\+0x\w+ \(\[{module}\]\)", trace.stdout), f"a name in {module}")
+        hasher.close()
+    trace.close()

@@ -58,19 +58,26 @@ int modules_list(struct buf *out)
 	return resource_error_or(rc, 0);
 }
 
+uint64_t modules_address_of(const struct buf *list, const char *path)
+{
+	const struct proc_module *modules = (const void *)list->data;
+	char name[MODULE_NAME_BYTES];
+
+	if (!module_name_of(path, name))
+		return 0;
+	for (size_t i = 0; i < list->size / sizeof(*modules); i++)
+		if (strcmp(modules[i].name, name) == 0)
+			return modules[i].address;
+	return 0;
+}
+
 uint64_t module_address_of(const char *path)
 {
-	char name[MODULE_NAME_BYTES];
 	struct buf list = { 0 };
-	uint64_t address = 0;
 
-	if (module_name_of(path, name))
-		modules_list(&list);
+	modules_list(&list);
 
-	const struct proc_module *modules = (const void *)list.data;
-	for (size_t i = 0; i < list.size / sizeof(*modules); i++)
-		if (strcmp(modules[i].name, name) == 0)
-			address = modules[i].address;
+	const uint64_t address = modules_address_of(&list, path);
 	buf_free(&list);
 	return address;
 }

@@ -15,7 +15,8 @@ int modules_list(struct buf *out);
 /* The same from the text of /proc/modules, which it changes. */
 int modules_parse(char *text, struct buf *out);
 
-/* Where the module that a path names is loaded now; 0 if that is unknown. */
+/* Where the module that a path names is loaded, according to a list or now; 0 if that is unknown. */
+uint64_t modules_address_of(const struct buf *list, const char *path);
 uint64_t module_address_of(const char *path);
 
 /* Each is named by the path of its file if that ends in .ko, .ko.gz or .ko.xz, and otherwise as [name]. */
