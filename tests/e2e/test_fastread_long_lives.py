@@ -1,5 +1,6 @@
 """Names that last: over a thousand files, through a flood of mappings, and when a program moves its code."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from made_up import CONTEXT_USER, MadeUpRotated
 from toolchain import BASE, build, build_id, names, place_of, report, rows
 
 FORK_OF_A_SCAN = 1 << 13
+PR_SET_THP_DISABLE = 41
 HOT = """
 __attribute__((noinline, section(".hot"))) void hot_loop(void) { for (volatile int i = 0; i < 1000000; i++); }
 __asm__(".section .hot,\\"ax\\"\\n.subsection 1\\n.balign 65536\\n.skip 65536\\n.text");
@@ -43,9 +45,14 @@ int main(int argc, char **argv) {
 """
 
 
+def refuse_huge_pages():
+    """Where they are always on, the place of the heap decides whether one more is touched, which adds 2 MiB."""
+    assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+
+
 def peak_kib(lab, *args):
     """The reader is the child of a small program, as a process starts with its parent's peak."""
-    done = lab.run("time", "-f", "%M", lab.fastread, *args)
+    done = lab.run("time", "-f", "%M", lab.fastread, *args, preexec_fn=refuse_huge_pages)
     return int(done.stderr.split()[-1]), done.stdout
 
 
