@@ -12,6 +12,7 @@ import pytest
 
 from harness import STORM_EVENT, PerfData, check_storm, storm_calls
 from harness.naming import cpu_ticks, let_run
+from harness.process import descriptors
 
 PERF_EVENT_IOC_DISABLE = 0x2401
 PIDFD_GETFD = 438
@@ -27,9 +28,9 @@ def other_kernel(lab, **behaviour):
 def copies_of_events(pid):
     """Yields a descriptor of our own for each of the process's events."""
     pidfd = os.pidfd_open(pid)
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        if os.path.realpath(link).endswith("[perf_event]"):
-            fd = ctypes.CDLL(None).syscall(PIDFD_GETFD, pidfd, int(link.name), 0)
+    for number, target in descriptors(pid).items():
+        if target.endswith("[perf_event]"):
+            fd = ctypes.CDLL(None).syscall(PIDFD_GETFD, pidfd, number, 0)
             if fd >= 0:
                 yield fd
                 os.close(fd)

@@ -7,11 +7,11 @@ import re
 import signal
 import subprocess
 import tarfile
-from pathlib import Path
 
 import pytest
 import zstandard
 
+from harness.process import descriptors
 from made_up import MadeUp, MadeUpRotated
 from packs import PACK, flip, member_ending, members, pack, sample_in
 from toolchain import build, build_id, names, reasons
@@ -91,7 +91,7 @@ def test_its_copies_have_no_names(lab, packed):
     os.write(reader.popen.stdin.fileno(), packed.read_bytes()[:8192])
 
     def has_copy():
-        return any(os.path.realpath(link).startswith(f"{temporary}/") for link in Path(f"/proc/{reader.pid}/fd").iterdir())
+        return any(target.startswith(f"{temporary}/") for target in descriptors(reader.pid).values())
 
     reader.wait_for(has_copy, "a temporary file")
     assert not list(temporary.iterdir())

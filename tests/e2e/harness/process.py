@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from contextlib import suppress
 
 from harness.machine import PATIENCE_SECONDS, wait_until
 
@@ -16,6 +17,15 @@ def prepare_signals():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def descriptors(pid):
+    """What each number leads to, but for those that the process closes meanwhile."""
+    targets = {}
+    for number in os.listdir(f"/proc/{pid}/fd"):
+        with suppress(FileNotFoundError):
+            targets[int(number)] = os.readlink(f"/proc/{pid}/fd/{number}")
+    return targets
 
 
 class Process:
